@@ -7,8 +7,9 @@ from pathlib import Path
 
 def main(names):
     scripts = sorted(Path(__file__).parent.glob("[!_]*.py"))
+    every = [script.stem for script in scripts if '== "__main__"' in script.read_text("utf-8")]
     broken = []
-    for name in names or [script.stem for script in scripts if '== "__main__"' in script.read_text("utf-8")]:
+    for name in names or [*every, "sizes"]:
         print(f"\n## {name}", flush=True)
         if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
             broken.append(name)
