@@ -136,6 +136,22 @@ class AlchemyEngine(Engine):
         with self.inspector() as inspector:
             return tuple(inspector.get_pk_constraint(entry.name, _schema(entry))["constrained_columns"])
 
+    def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
+        keys, table = super().unique_keys(entry), (entry.name, _schema(entry))
+        with self.inspector() as inspector, suppress(NotImplementedError):
+            keys += [tuple(key["column_names"]) for key in inspector.get_unique_constraints(*table)]
+            # SQLite shows some unique columns only by the indexes that it made for them.
+            for index in inspector.get_indexes(*table, include_auto_indexes=True):
+                is_partial = any(option.endswith("_where") for option in index.get("dialect_options", {}))
+                if index["unique"] and not is_partial and all(index["column_names"]):
+                    keys.append(tuple(map(str, index["column_names"])))
+        return keys
+
+    def not_null_columns(self, entry: Entry) -> set[str]:
+        with self.inspector() as inspector:
+            columns = inspector.get_columns(entry.name, _schema(entry))
+        return super().not_null_columns(entry) | {each["name"] for each in columns if not each["nullable"]}
+
     def view_definition(self, entry: Entry) -> str | None:
         with self.inspector() as inspector, suppress(sa.exc.NoSuchTableError, NotImplementedError):
             return inspector.get_view_definition(entry.name, _schema(entry))

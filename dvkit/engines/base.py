@@ -112,6 +112,13 @@ class Engine(Dialect, ABC):
     @abstractmethod
     def foreign_keys(self, entry: Entry) -> list[ForeignKey]: ...
 
+    def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
+        """The primary key, and all other columns that are declared unique over the whole table."""
+        return [key] if (key := self.primary_key(entry)) else []
+
+    def not_null_columns(self, entry: Entry) -> set[str]:
+        return set(self.primary_key(entry))
+
     def distinct_values(self, entry: Entry) -> dict[str, float]:
         """Estimated numbers of values, for the columns that group exactly and more cheaply than they test."""
         return {}

@@ -113,6 +113,13 @@ class DuckDB(Engine):
         keys = self._constraints(entry, "PRIMARY KEY", "constraint_column_names")
         return tuple(keys[0][0]) if keys else ()
 
+    def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
+        keys = self._constraints(entry, "UNIQUE", "constraint_column_names")
+        return super().unique_keys(entry) + [tuple(names) for (names,) in keys]
+
+    def not_null_columns(self, entry: Entry) -> set[str]:
+        return {name for (name,) in self._constraints(entry, "NOT NULL", "constraint_column_names[1]")}
+
     def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
         wanted = "constraint_column_names, referenced_table, referenced_column_names"
         keys = self._constraints(entry, "FOREIGN KEY", wanted)
