@@ -35,8 +35,13 @@ def checks(connection):
 
 def overheard(engine):
     """The list to which each statement that the engine sends is added."""
-    sent, execute = [], engine.execute
-    engine.execute = lambda session, sql, **how: sent.append(sql) or execute(session, sql, **how)
+    sent, running = [], engine.running
+
+    def heard(sql=""):
+        sent.extend(filter(None, [sql]))
+        return running(sql)
+
+    engine.running = heard
     return sent
 
 

@@ -1,6 +1,6 @@
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from dvkit.checks.core.scope import Scope
 from dvkit.checks.core.tolerance import Fraction
 from dvkit.errors import DvkitError
 from dvkit.evidence.level import Level
-from dvkit.evidence.mix import Mix
+from dvkit.evidence.mix import Mix, Move
 from dvkit.measures.measure import SAMPLE_ROWS, shown
 from dvkit.stats.forecast.shares import Shares, mix_of
 from dvkit.tables.rows import Rows
@@ -25,17 +25,6 @@ ROUNDING = Decimal("1e-12")
 # A value that moved less than this part of the largest move in its direction goes unnamed.
 MINOR = 1 / 3
 MOST_NAMED = 3
-
-
-@dataclass(frozen=True)
-class _Move:
-    category: Any
-    share: float
-    expected: float
-
-    @property
-    def change(self) -> float:
-        return self.share - self.expected
 
 
 class Distribution(Learned, ColumnCheck):
@@ -100,31 +89,24 @@ class Distribution(Learned, ColumnCheck):
         column = mix.now.rows.column(mix.by[0])
         listed = [vars(move) | {"category": shown(column, move.category)} for move in moves[:SAMPLE_ROWS]]
         details = {"shares": listed, "categories": len(moves), "limit": judged.limit}
-        gained, lost = (self._main(moves, sign) for sign in (1, -1))
-        telling = max(gained, lost, key=lambda side: sum(x.change**2 / (x.share + x.expected) for x in side))
-        mix = replace(
-            mix, movers=tuple(x.category for x in telling), gainers=tuple(x.category for x in gained)
-        )
+        gained, lost = (_main(moves, sign) for sign in (1, -1))
+        mix = replace(mix, gained=gained, lost=lost, follows_gain=_surprise(gained) >= _surprise(lost))
 
         status = self._status(mix, judged)
         if status == "skip":
             message = f"{self.subject.name} has too few rows for any change in {column.name} to show"
         else:
-            message = self._told(mix, judged, status, gained, lost)
+            message = self._told(mix, judged, status)
         stake = 0 if status in ("pass", "skip") else judged.moved
         return Finding(status, message, round(judged.moved, 12), details, stake=stake, evidence=mix)
 
-    def _moves(self, mix: Mix, judged: Shares) -> list[_Move]:
+    def _moves(self, mix: Mix, judged: Shares) -> list[Move]:
         values = [value for (value,) in mix.past.keys]
         shares = mix_of([float(mix.past.latest.get((value,), 0)) for value in values]).tolist()
-        moves = [_Move(*each) for each in zip(values, shares, judged.expected.tolist(), strict=True)]
+        moves = [Move(*each) for each in zip(values, shares, judged.expected.tolist(), strict=True)]
         seen = set(values)
-        moves += [_Move(value, 0, share) for value, share in (mix.stated or {}).items() if value not in seen]
+        moves += [Move(value, 0, share) for value, share in (mix.stated or {}).items() if value not in seen]
         return sorted((x for x in moves if x.share or x.expected > ROUNDING), key=lambda x: -abs(x.change))
-
-    def _main(self, moves: list[_Move], sign: int) -> list[_Move]:
-        side = [move for move in moves if move.change * sign > ROUNDING]
-        return [move for move in side[:SAMPLE_ROWS] if move.change / side[0].change >= MINOR]
 
     def _status(self, mix: Mix, judged: Shares) -> Status:
         if not (self.tolerance or mix.stated):
@@ -134,7 +116,7 @@ class Distribution(Learned, ColumnCheck):
                 return "skip" if judged.limit >= 1 else "pass"
         return self.grade(Decimal(judged.moved), 1, ROUNDING)
 
-    def _told(self, mix: Mix, judged: Shares, status: Status, gained: list[_Move], lost: list[_Move]) -> str:
+    def _told(self, mix: Mix, judged: Shares, status: Status) -> str:
         column = mix.now.rows.column(mix.by[0])
         of = "the " + measure_text(self.measure).removeprefix("number of ")
         share = wording.percent(round(judged.moved, 12))
@@ -145,7 +127,7 @@ class Distribution(Learned, ColumnCheck):
         if status == "pass":
             return message
 
-        def named(side: list[_Move]) -> str:
+        def named(side: Sequence[Move]) -> str:
             return wording.listed(
                 (
                     f"{wording.text(shown(column, x.category))} "
@@ -155,7 +137,17 @@ class Distribution(Learned, ColumnCheck):
                 MOST_NAMED,
             )
 
-        return f"{message}: {named(gained)} gained, and {named(lost)} lost"
+        return f"{message}: {named(mix.gained)} gained, and {named(mix.lost)} lost"
 
     def default_name(self) -> str:
         return f"{self.label} has its {'expected' if self.expected else 'usual'} shares"
+
+
+def _main(moves: list[Move], sign: int) -> tuple[Move, ...]:
+    side = [move for move in moves if move.change * sign > ROUNDING]
+    return tuple(move for move in side[:SAMPLE_ROWS] if move.change / side[0].change >= MINOR)
+
+
+def _surprise(moves: Sequence[Move]) -> float:
+    """The same change tells more of a small share than of a large one."""
+    return sum(move.change**2 / (move.share + move.expected) for move in moves)

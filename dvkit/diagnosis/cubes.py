@@ -98,20 +98,11 @@ class Cube:
             rest -= set(keys)
         gross = sum(part for _, part in parts) + abs(total(self.cells, list(rest)).miss)
         restated = [
-            replace(
-                cause,
-                actual=_figure(own.actual, own.actual_of),
-                expected=_figure(own.expected, own.expected_of),
-                share=part / gross,
-            )
+            replace(cause, actual=own.found, expected=own.due, share=part / gross)
             for cause, (own, part) in zip(causes, parts, strict=True)
             if part
         ]
         return sorted(restated, key=lambda cause: -cause.share)
-
-
-def _figure(amount: float, of: float | None) -> float:
-    return amount if of is None else amount / (of or math.nan)
 
 
 def total(cells: Mapping[Key, Cell], keys: Sequence[Key] | None = None) -> Cell:

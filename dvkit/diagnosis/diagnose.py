@@ -1,6 +1,7 @@
 """Why a check failed: where, since when, and what the fault looks like."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -11,11 +12,12 @@ from dvkit.diagnosis.cubes import NEARLY_ALL, Cube
 from dvkit.diagnosis.dimensions import Choice, choose, usable
 from dvkit.diagnosis.remark import Remark
 from dvkit.diagnosis.since import since_when
-from dvkit.diagnosis.survey import cube_of, in_rows, survey
+from dvkit.diagnosis.survey import MOST_CELLS, cube_of, survey
 from dvkit.errors import DvkitError
 from dvkit.evidence.base import Cell, Evidence, periods_affordable
 from dvkit.evidence.gap import Gap
 from dvkit.evidence.level import Level
+from dvkit.measures.measure import count
 from dvkit.measures.request import together
 from dvkit.models import as_list
 
@@ -34,18 +36,20 @@ async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) 
     """Search the given dimensions, else the table's, else those that the data suggest."""
     if isinstance(evidence, Level):
         return Diagnosis()
-    if reason := _unexplainable(evidence):
+    if reason := evidence.unexplainable:
         line = await evidence.timeline() if evidence.knows_past else {}
-        return _joined([], [Remark((reason,)), _since(evidence, line)])
-    choice = await _choice(evidence, dimensions)
-    counting = in_rows(evidence) if evidence.is_exact else None
+        return _joined([], [Remark((reason,)), shape.told(evidence.shape), _since(evidence, line)])
+    choice = await candidates(evidence, dimensions)
+    counting = evidence.in_rows() if evidence.is_exact else None
     cubes, line, counted = await together(
         survey(choice), _timeline(evidence, choice.rows), _timeline(counting, choice.rows)
     )
     causes = cubes[0].causes if cubes else []
+    if not causes and (switched := await _switched(choice)):
+        choice, cubes, causes = switched
     # A few large amounts make a steady fault look fitful, so its rows are followed where they show it.
     by_rows = cubes and any(cell.miss for cell in (cubes[0].counts or {}).values())
-    remarks, empty = [_since(evidence, (by_rows and counted) or line)], []
+    looks, remarks, empty = shape.told(evidence.shape), [_since(evidence, (by_rows and counted) or line)], []
     if isinstance(evidence, Gap) and isinstance(gap := choice.evidence, Gap):
         cube = cubes[0] if cubes else await cube_of(evidence, ())
         empty, reasons = await together(
@@ -55,34 +59,44 @@ async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) 
         looks = shape.shape(evidence, cube, line)
         if looks.details.get("shape") == shape.SHIFTED and not causes:
             return _joined([], [looks, reasons])
-        remarks = [looks, *remarks, _recoded(cubes), reasons]
+        remarks += [_recoded(cubes), reasons]
     hours = sentences.of_hours(cubes, causes)
     causes = [sentences.public(cause, choice.evidence) for cause in causes]
     if causes:
-        why = [*sentences.of_causes(evidence, causes, empty), *hours]
+        why = [*sentences.of_causes(choice.evidence, causes, empty), *hours]
     elif empty:
         why = [f"Just as many rows are missing as have an empty {wording.listed(empty, last='or')}."]
     else:
-        why = [sentences.of_no_cause(choice, cubes)]
+        # A value that is renamed everywhere is itself the cause, and it needs no other.
+        why = [] if evidence.shape else [sentences.of_no_cause(choice, cubes)]
     searched = dict.fromkeys(name for cube in cubes for name in cube.names)
-    return _joined(causes, [Remark(tuple(why), {"dimensions": list(searched)}), *remarks])
+    return _joined(causes, [Remark(tuple(why), {"dimensions": list(searched)}), looks, *remarks])
 
 
-async def candidates(evidence: Evidence) -> tuple[Evidence, list[str]]:
+async def candidates(evidence: Evidence, given: Sequence[str] | None = None) -> Choice:
     """The dimensions worth splitting by, and the evidence to use with them, which has further lookups."""
-    choice = await _choice(evidence)
-    return choice.evidence, list(choice.sizes)
+    optional = len(rejects.sides(evidence)) if isinstance(evidence, Gap) else 0
+    choice = await choose(evidence, given and as_list(given), optional=optional)
+    if not (optional and isinstance(gap := choice.evidence, Gap)):
+        return choice
+    shared = {n: size for n, size in choice.sizes.items() if all(usable(s, n) for s in gap.sides[-optional:])}
+    if len(shared) < len(choice.sizes) and (simpler := await rejects.taken_out(gap)):
+        return replace(choice, evidence=simpler)
+    return replace(choice, sizes=shared)
 
 
-async def best_splits(evidence: Evidence, dimensions: Sequence[str]) -> list[str]:
-    """Those of the `candidates` that still divide the evidence, the most telling first."""
-    if not dimensions or _unexplainable(evidence):
-        return list(dimensions)
-    cubes = await survey(await choose(evidence, dimensions))
+async def best_splits(evidence: Evidence, sizes: Mapping[str, int]) -> list[str]:
+    """Those of the `candidates` that still divide some part of their evidence, the most telling first."""
+    if not sizes or evidence.unexplainable:
+        return list(sizes)
+    # The rows only bound the number of cells, so they go uncounted where those are few anyway.
+    few = math.prod(sizes.values()) <= MOST_CELLS
+    most_rows = MOST_CELLS if few else max(await together(*map(count, evidence.sides)))
+    cubes = await survey(Choice(evidence, dict(sizes), most_rows))
     if isinstance(evidence, Level):
         # With nothing to explain, any split will do but one that leaves nearly all rows together.
         rows = {name: [c.rows for c in cube.margin(name).values()] for cube in cubes for name in cube.names}
-        divided = [name for name in dimensions if len(rows.get(name, ())) > 1]
+        divided = [name for name in sizes if len(rows.get(name, ())) > 1]
         return sorted(divided, key=lambda name: max(rows[name]) > NEARLY_ALL * sum(rows[name]))
     named = [name for cause in (cubes[0].causes if cubes else ()) for name in cause.segment]
     # Many values are uneven by chance.
@@ -95,23 +109,17 @@ async def best_splits(evidence: Evidence, dimensions: Sequence[str]) -> list[str
     return list(dict.fromkeys([*named, *sorted(scores, key=lambda name: -scores[name])]))
 
 
-def _unexplainable(evidence: Evidence) -> str | None:
-    if isinstance(evidence, Gap) and not all(
-        side.measures[evidence.measure].is_amount for side in evidence.ends
-    ):
-        return f"{evidence.measure} is no sum or count, so no segment can account for it."
-    return evidence.unexplainable
+async def _switched(choice: Choice) -> tuple[Choice, list[Cube], list["Cause"]] | None:
+    """Segments that went over from one value to another as a whole, such as products to a new category.
 
-
-async def _choice(evidence: Evidence, given: Sequence[str] | None = None) -> Choice:
-    optional = len(rejects.sides(evidence)) if isinstance(evidence, Gap) else 0
-    choice = await choose(evidence, given and as_list(given), optional=optional)
-    if not (optional and isinstance(gap := choice.evidence, Gap)):
-        return choice
-    shared = {n: size for n, size in choice.sizes.items() if all(usable(s, n) for s in gap.sides[-optional:])}
-    if len(shared) < len(choice.sizes) and (simpler := await rejects.taken_out(gap)):
-        return replace(choice, evidence=simpler)
-    return replace(choice, sizes=shared)
+    Where they were all of the one value, they stand out only among those of the other.
+    """
+    if not (mirrored := choice.evidence.mirrored()):
+        return None
+    choice = replace(choice, evidence=mirrored)
+    cubes = await survey(choice)
+    causes = [c for c in (cubes[0].causes if cubes else ()) if abs(c.actual - c.expected) >= NEARLY_ALL]
+    return (choice, cubes, causes) if causes else None
 
 
 async def _timeline(evidence: Evidence | None, rows: int) -> dict[datetime, Cell]:

@@ -4,6 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 
+class New(str):
+    """A sentence which says that the fault began in the judged period."""
+
+
+class Old(str):
+    """A sentence which says that the data show the fault in earlier periods too."""
+
+
 @dataclass(frozen=True)
 class Remark:
     """Sentences for the reader, and the same for a program."""

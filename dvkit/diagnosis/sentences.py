@@ -55,22 +55,13 @@ def of_causes(evidence: Evidence, causes: Sequence["Cause"], also_empty: Sequenc
             continue
         verb = "lies where" if next(iter(cause.segment.values())) is None else "is"
         opening = f"Another {part}" if n else f"{part} of {whole}"
-        sentences.append(f"{opening} {verb} {where}{_figures(evidence, cause)}.")
+        figures = evidence.compared(cause.actual, cause.expected)
+        sentences.append(f"{opening} {verb} {where}{figures and ': '}{figures}.")
     return sentences
 
 
 def _part(share: float) -> str:
     return "All" if share >= ALL else "Nearly all" if share >= ROUNDS_TO_ALL else wording.percent(share)
-
-
-def _figures(evidence: Evidence, cause: "Cause") -> str:
-    if not isinstance(evidence, Gap):
-        return f": {evidence.compared(cause.actual, cause.expected)}"
-    return (
-        f": {wording.number(cause.actual)} instead of {wording.number(cause.expected)}"
-        if cause.actual
-        else ""
-    )
 
 
 def of_hours(cubes: Sequence[Cube], causes: Sequence["Cause"]) -> list[str]:

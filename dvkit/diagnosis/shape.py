@@ -49,9 +49,12 @@ async def empty_in_lost_rows(gap: Gap, cube: Cube, segment: Mapping[str, Any]) -
 
 def shape(gap: Gap, cube: Cube, line: Mapping[datetime, Cell]) -> Remark:
     """`line` holds the periods around the window."""
-    found = (
-        (gap.window and _shifted(gap.window, line)) or _in_rows(cube, gap.ends[0].rows) or _in_values(cube)
-    )
+    shifted = gap.window and _shifted(gap.window, line)
+    return told(shifted or _in_rows(cube, gap.ends[0].rows) or _in_values(cube))
+
+
+def told(found: tuple[str, str] | None) -> Remark:
+    """A shape with its sign."""
     return Remark((f"It looks like {found[0]}: {found[1]}.",), {"shape": found[0]}) if found else Remark()
 
 

@@ -7,7 +7,7 @@ from itertools import compress
 from statistics import median
 
 from dvkit import wording
-from dvkit.diagnosis.remark import Remark
+from dvkit.diagnosis.remark import New, Old, Remark
 from dvkit.evidence.base import Cell
 from dvkit.tables.window import DAY, Window
 
@@ -33,24 +33,24 @@ def since_when(window: Window, line: Mapping[datetime, Cell]) -> Remark:
         bad = [cell.outside for cell in cells]
     if all(bad):
         before = f"the {unit}" if len(bad) == 2 else f"each of the {len(bad) - 1} {unit}s"
-        return Remark((f"It is not new: {before} before had it too.",))
+        return Remark((Old(f"It is not new: {before} before had it too."),))
 
     from dvkit.stats.onset import onset
 
     if not (began := onset(deviations, bad)):
         return Remark()
     if sum(bad[: began.index]) > max(ONSET * began.index, 1):
-        return Remark((f"It comes and goes: {sum(bad)} of the last {len(bad)} {unit}s had it.",))
+        return Remark((Old(f"It comes and goes: {sum(bad)} of the last {len(bad)} {unit}s had it."),))
     start, lasted = starts[began.index], (now - starts[began.index]) // window.length + 1
     when = wording.text(start) if window.whole_days else f"{start:%Y-%m-%d %H:%M}"
     if began.shape == "drift":
-        sentence = f"It has been growing since {when}."
+        sentence: str = Old(f"It has been growing since {when}.")
     elif lasted > 1:
-        sentence = f"It began suddenly on {when}, and has lasted {lasted} {unit}s."
+        sentence = Old(f"It began suddenly on {when}, and has lasted {lasted} {unit}s.")
     elif window.length == DAY and {now - 7 * DAY, now - 14 * DAY} <= set(compress(starts, bad)):
-        sentence = "It comes back each week: the same weekday had it in the two weeks before."
+        sentence = Old("It comes back each week: the same weekday had it in the two weeks before.")
     else:
-        sentence = f"It is new: the {unit} before did not have it."
+        sentence = New(f"It is new: the {unit} before did not have it.")
     return Remark((sentence,), {"began": start, "onset": began.shape})
 
 

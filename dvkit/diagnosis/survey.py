@@ -10,7 +10,6 @@ from dvkit.diagnosis.dimensions import Choice
 from dvkit.diagnosis.hours import with_stretch
 from dvkit.evidence.base import Cell, Evidence
 from dvkit.evidence.gap import Gap
-from dvkit.measures.formula import COUNT
 from dvkit.measures.measure import Key
 from dvkit.measures.request import settled, together
 from dvkit.scans.scanner import TooManyGroups
@@ -63,16 +62,8 @@ async def _cubes(evidence: Evidence, packs: Sequence[Sequence[str]]) -> list[Cub
     return [with_stretch(outcome) for outcome in outcomes if isinstance(outcome, Cube)]
 
 
-def in_rows(evidence: Evidence) -> Evidence | None:
-    """The same evidence about the number of rows, if it has one."""
-    if not isinstance(evidence, Gap):
-        return evidence.in_rows()
-    counting = {evidence.measure: COUNT}
-    return replace(evidence, ends=tuple(replace(side, measures=counting) for side in evidence.ends))
-
-
 async def cube_of(evidence: Evidence, names: Sequence[str]) -> Cube:
-    versions = filter(None, [evidence, in_rows(evidence)])
+    versions = filter(None, [evidence, evidence.in_rows()])
     cells, *counted = map(_keyed, await together(*(each.cells(names) for each in versions)))
     if isinstance(evidence, Gap):
         return _of_gap(tuple(names), cells, counted[0])

@@ -10,7 +10,7 @@ from typing import Any, Self
 from dvkit import wording
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
-from dvkit.measures.measure import Key
+from dvkit.measures.measure import Key, count
 from dvkit.tables.clock import EARLIEST
 from dvkit.tables.rows import HOUR, Dimension, Rows
 from dvkit.tables.window import Window
@@ -67,10 +67,19 @@ class Cell:
     @property
     def miss(self) -> float:
         """How much more was found than expected; of a ratio, in its numerator."""
-        due = self.expected
+        part = self.expected
         if self.actual_of is not None:
-            due = self.expected * self.actual_of / self.expected_of if self.expected_of else 0
-        return 0 if abs(self.actual - due) <= ROUNDING * abs(due) else self.actual - due
+            part = self.expected * self.actual_of / self.expected_of if self.expected_of else 0
+        return 0 if abs(self.actual - part) <= ROUNDING * abs(part) else self.actual - part
+
+    @property
+    def found(self) -> float:
+        """The actual figure: an amount, or a ratio."""
+        return self.actual if self.actual_of is None else self.actual / (self.actual_of or math.nan)
+
+    @property
+    def due(self) -> float:
+        return self.expected if self.expected_of is None else self.expected / (self.expected_of or math.nan)
 
     @property
     def size(self) -> float:
@@ -125,11 +134,20 @@ class Evidence(ABC):
         """Why no segment can be held to account, if none can."""
         return None
 
+    @property
+    def shape(self) -> tuple[str, str] | None:
+        """What the fault looks like and by which sign, where the finding alone shows that."""
+        return None
+
     def compared(self, actual: float, expected: float) -> str:
         """A segment's figure in words. Unless a subclass knows better, it is the share that offends."""
         return (
             "every row there is affected" if actual == 1 else f"{wording.percent(actual)} of that is affected"
         )
+
+    def mirrored(self) -> Self | None:
+        """The same evidence about the other end of a move, such as the values that gained what some lost."""
+        return None
 
     def in_rows(self) -> Self | None:
         """The same evidence about the number of rows, where it is about a sum."""
@@ -140,6 +158,10 @@ class Evidence(ABC):
 
     def during(self, window: Window) -> Self:
         return self.changed(lambda rows: rows.during(window))
+
+    async def periods_to_show(self) -> int:
+        """How long a `timeline` can be afforded."""
+        return periods_affordable(await count(self.sides[0]))
 
     async def timeline(self, periods: int = PERIODS_SHOWN) -> dict[datetime, Cell]:
         """The window and those before it, oldest first, by their starts. One with no rows is left out."""

@@ -7,6 +7,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any, Literal, Self
 
+from dvkit import wording
 from dvkit.engines.column import SINGLE_EPSILON, Column
 from dvkit.evidence.base import Cell, Evidence
 from dvkit.measures.figure import Figure
@@ -38,9 +39,13 @@ class Balance:
         return self.source.or_zero() - self.target.or_zero() - self.rejects.or_zero()
 
     @property
+    def within_noise(self) -> bool:
+        return not self.gap.is_nan and bool(abs(self.gap.exact) <= self.gap.noise)
+
+    @property
     def holds(self) -> bool:
         if self.source.is_number and self.target.is_number:
-            return not self.gap.is_nan and bool(abs(self.gap.exact) <= self.gap.noise)
+            return self.within_noise
         return self.source.exact is not None and bool(self.source.exact == self.target.exact)
 
 
@@ -59,6 +64,37 @@ class Gap(Evidence):
     @property
     def reads(self) -> Sequence[Column]:
         return [c for side in self.ends for each in side.measures.values() for c in each.reads(side.rows)]
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether the measure is a sum or count, of which each segment has a part."""
+        return all(side.measures[self.measure].is_amount for side in self.ends)
+
+    @property
+    def unexplainable(self) -> str | None:
+        reason = f"{self.measure} is no sum or count, so no segment can account for it."
+        return None if self.adds_up else reason
+
+    @property
+    def shared_key(self) -> list[list[Column]] | None:
+        """Each side's columns of one key: by name, as a header's is on its lines, or else by position."""
+        sides = self.sides
+        declared = [[column.name.casefold() for column in rows.relation.key] for rows in sides]
+        given = [names for names in declared if names]
+        common = [name for name in given[0] if all(name in names for names in given)] if given else []
+        # Every table may have an id of its own, so that name proves nothing unless it is declared.
+        for names in [common, *(names for names in given if names != ["id"])]:
+            if names and all(rows.relation.has(name) for rows in sides for name in names):
+                return [[rows.column(name) for name in names] for rows in sides]
+        if given and len(set(map(len, declared))) == 1:
+            return [list(rows.relation.key) for rows in sides]
+        return None
+
+    def compared(self, actual: float, expected: float) -> str:
+        return f"{wording.number(actual)} instead of {wording.number(expected)}" if actual else ""
+
+    def in_rows(self) -> Self:
+        return replace(self, ends=tuple(replace(side, measures={self.measure: COUNT}) for side in self.ends))
 
     def changed(self, change: Callable[[Rows], Rows]) -> Self:
         return replace(self, ends=tuple(replace(side, rows=change(side.rows)) for side in self.ends))

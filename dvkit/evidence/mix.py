@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +18,20 @@ from dvkit.measures.request import together
 from dvkit.stats.forecast.shares import Shares, judge_shares, mix_of, moved
 from dvkit.tables.rows import Dimension, Rows
 
+# A value is gone if less than this part of its share is left.
+TRACE = 0.05
+
+
+@dataclass(frozen=True)
+class Move:
+    category: Any
+    share: float
+    expected: float
+
+    @property
+    def change(self) -> float:
+        return self.share - self.expected
+
 
 @dataclass(frozen=True, kw_only=True)
 class Mix(Usual):
@@ -28,9 +42,10 @@ class Mix(Usual):
 
     stated: Mapping[Any, float] | None = None
     """The expected shares, where they are not learned."""
-    movers: tuple[Any, ...] = ()
-    """The values whose gain, or whose loss, is the most telling."""
-    gainers: tuple[Any, ...] = ()
+    gained: tuple[Move, ...] = ()
+    lost: tuple[Move, ...] = ()
+    """The main moves each way, the largest first."""
+    follows_gain: bool = False
 
     @property
     def reads(self) -> Sequence[Column]:
@@ -40,12 +55,32 @@ class Mix(Usual):
     def unexplainable(self) -> str | None:
         return None if self.stated else super().unexplainable
 
-    def compared(self, actual: float, expected: float) -> str:
+    @property
+    def movers(self) -> list[Any]:
+        """The values that are followed: those that gained, or those that lost."""
+        return [move.category for move in (self.gained if self.follows_gain else self.lost)]
+
+    @property
+    def shape(self) -> tuple[str, str] | None:
+        """Rows that are lost leave their share to all other values, and rows that are renamed to one."""
+        if len(self.lost) != 1 or not self.gained or self.lost[0].share > TRACE * self.lost[0].expected:
+            return None
+        (loser,), heir = self.lost, self.gained[0]
+        gone, inherited = f"{self.named([loser.category])} is gone", heir.change / -loser.change
+        if inherited >= 2 / 3 and inherited >= 1.5 * heir.expected / (1 - loser.expected or 1):
+            return "a renamed value", f"{gone}, and its share went to {self.named([heir.category])}"
+        return None
+
+    def named(self, values: Sequence[Any]) -> str:
         column = self.now.rows.column(self.by[0])
-        values = wording.listed((wording.text(shown(column, value)) for value in self.movers), most=3)
-        return (
-            f"the share of {values} there is {wording.percent(actual)} instead of {wording.percent(expected)}"
-        )
+        return wording.listed((wording.text(shown(column, value)) for value in values), most=3)
+
+    def compared(self, actual: float, expected: float) -> str:
+        share = f"the share of {self.named(self.movers)} there"
+        return f"{share} is {wording.percent(actual)} instead of {wording.percent(expected)}"
+
+    def mirrored(self) -> Self:
+        return replace(self, follows_gain=not self.follows_gain)
 
     def shares(self, past: Past, outlook: Outlook, periods: int = 1) -> list[Shares]:
         """The last periods' expected shares, how much moved, and how much may."""
@@ -115,4 +150,6 @@ class Mix(Usual):
 
     async def offending(self) -> Rows:
         """The rows of the values that gained."""
-        return self.now.rows.where(self.now.rows.is_among(self.by[0], self.gainers))
+        return self.now.rows.where(
+            self.now.rows.is_among(self.by[0], [move.category for move in self.gained])
+        )

@@ -71,6 +71,10 @@ async def fetched(now: Level, baseline: Level | None, by: Sequence[str], last: W
     if baseline:
         jobs.append(_read(now, by))
     (figures, entries), *today = await together(*jobs)
+    if any(key[0] is None for key in entries):
+        # Rows with a date such as 20260231 teach nothing, but may lie inside the judged period's bounds.
+        entries = {key: entry for key, entry in entries.items() if key[0] not in (None, start)}
+        today = today or [await _read(now.during(last), by)]
     open_periods = {key[0] for key in entries}
     latest = {key[1:]: figure for key, figure in figures.items() if key[0] == start}
     if today:

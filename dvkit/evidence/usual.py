@@ -118,6 +118,10 @@ class Usual(Evidence):
             self._judged[asked] = self._line(self.past, outlook, periods or len(self.past.times))
         return self._judged[asked]
 
+    async def periods_to_show(self) -> int:
+        """All the past is read in any case, since each limit is learned from it."""
+        return PERIODS_SHOWN
+
     async def timeline(self, periods: int = PERIODS_SHOWN) -> dict[datetime, Cell]:
         """The period and those before it, each with what was `expected`, and from `low` to `high`."""
         start = start_of(self.period)

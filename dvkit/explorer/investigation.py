@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date, datetime
+from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -159,9 +160,11 @@ class Explorer(Live):
 
     def export(self, path: str | Path) -> int:
         """Write all the rows behind the grid to a new .csv or .parquet file. Returns their number."""
-        from dvkit.explorer.export import export
+        from dvkit.scans.export import save_rows
 
-        return export(self.sights.rows(self.place), Path(path).expanduser())
+        if lexists(Path(path).expanduser()):
+            raise DvkitError(f"{path} exists already, and was left alone. Choose another name.")
+        return save_rows(self.sights.rows(self.place), path)
 
     def keep(self) -> Kept:
         """This view as a check: `.check`, and its text as `.python` and `.yaml`."""

@@ -17,13 +17,13 @@ from dvkit.checks.metric import Metric
 from dvkit.checks.reconcile import Reconcile
 from dvkit.checks.row_count import RowCount
 from dvkit.checks.unknown_ratio import UnknownRatio
-from dvkit.evidence.base import PERIODS_SHOWN, Evidence, periods_affordable
+from dvkit.evidence.base import Evidence
 from dvkit.evidence.gap import Gap
 from dvkit.evidence.level import Level
 from dvkit.evidence.share import Share
 from dvkit.evidence.usual import Usual
 from dvkit.measures.figure import Figure
-from dvkit.measures.measure import Key, count
+from dvkit.measures.measure import Key
 from dvkit.measures.request import together
 from dvkit.tables.rows import Dimension
 
@@ -77,19 +77,17 @@ def under(check: Check | None, evidence: Evidence) -> Evidence:
     """Learned limits belong to the evidence, so it has to follow the check."""
     if not (isinstance(check, Learned) and isinstance(evidence, Usual)):
         return evidence
-    distance = check.tolerance and (lambda expected: float(check.tolerance.of(Decimal(expected))))
-    outlook = replace(evidence.outlook, sensitivity=check.sensitivity, tolerance=distance)
+    outlook = replace(evidence.outlook, sensitivity=check.sensitivity, tolerance=check.distance)
     return replace(evidence, outlook=outlook)
 
 
-async def verdicts(check: Check | None, evidence: Evidence) -> dict[datetime, Status]:
+async def verdicts(check: Check | None, evidence: Evidence, periods: int) -> dict[datetime, Status]:
     """The status of each period that could be judged, up to the evidence's own, oldest first."""
     if not (check and limit_of(check) and (window := evidence.window)):
         return {}
     if isinstance(evidence, Usual):
         judged = {at: cell for at, cell in (await evidence.timeline()).items() if not math.isnan(cell.high)}
         return {at: "fail" if cell.outside else "pass" for at, cell in judged.items()}
-    periods = min(PERIODS_SHOWN, periods_affordable(await count(evidence.sides[0])))
     past = evidence.during(window.with_past(periods - 1))
     found: dict[datetime, list[Status]] = {}
     for (start, *_), status in await _graded(check, past, [window.length, *getattr(check, "by", ())]):

@@ -52,12 +52,12 @@ async def _balanced(gap: Gap, by: list[str]) -> list[Segment]:
     found = []
     for key, balance in (await gap.balances(gap.measure, by)).items():
         figures: dict[str, Any] = {role: getattr(balance, role) for role in roles}
-        if not gap.ends[0].measures[gap.measure].is_amount:
+        if not gap.adds_up:
             values = {role: figure.value for role, figure in figures.items()}
             differs = values["source"] != values["target"]
             found.append(Segment(_value(key), values, float(balance.target), float(balance.source), differs))
             continue
-        left = 0 if balance.gap.is_number and _is_noise(balance.gap) else balance.gap.value
+        left = 0 if balance.gap.is_number and balance.within_noise else balance.gap.value
         values = {role: figure.or_zero().value for role, figure in figures.items()} | {"gap": left}
         lengths = float(values["target"]), float(values["source"])
         found.append(Segment(_value(key), values, *lengths, float(left)))
@@ -70,27 +70,17 @@ def _of_cell(evidence: Evidence, key: tuple[Any, ...], cell: Cell) -> Segment:
         return Segment(value, {"value": cell.actual, "rows": cell.rows}, cell.actual, math.nan)
     if isinstance(evidence, Share | Differing):
         whole = cell.actual_of or 0
-        figures = {"offending": cell.actual, "all": whole, "share": _ratio(cell.actual, whole)}
+        figures = {"offending": cell.actual, "all": whole, "share": cell.found}
         return Segment(value, figures, cell.actual, whole, cell.actual)
-    found, due = cell.actual, cell.expected
-    if cell.actual_of is not None:
-        found, due = _ratio(found, cell.actual_of), _ratio(due, cell.expected_of or 0)
-        if isinstance(evidence, Mix):
-            return Segment(value, {"share": found, "usual share": due}, found, due, cell.miss)
-    figures = {"found": found, "expected": due, "change": _ratio(found - due, abs(due))}
+    found, due = cell.found, cell.due
+    if isinstance(evidence, Mix):
+        return Segment(value, {"share": found, "usual share": due}, found, due, cell.miss)
+    figures = {"found": found, "expected": due, "change": (found - due) / (abs(due) or math.nan)}
     return Segment(value, figures, found, due, cell.miss)
-
-
-def _is_noise(figure: Any) -> bool:
-    return not figure.is_nan and abs(figure.exact) <= figure.noise
 
 
 def _value(key: tuple[Any, ...]) -> Any:
     return key[0] if key else None
-
-
-def _ratio(part: float, whole: float) -> float:
-    return part / whole if whole else math.nan
 
 
 def _size(number: float) -> float:

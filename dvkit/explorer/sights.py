@@ -1,6 +1,6 @@
 """What is to be seen from any place in an investigation. Nothing is fetched or worked out twice."""
 
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -25,6 +25,7 @@ from dvkit.explorer.paging import Page, ordering, page_of, sortable
 from dvkit.explorer.segments import Segment, segments
 from dvkit.measures.formula import COUNT
 from dvkit.measures.request import Answer, together, traced
+from dvkit.models import as_list
 from dvkit.runs.result import Result, Statements
 from dvkit.secrecy import masked_sql
 from dvkit.tables.rows import Rows
@@ -89,15 +90,17 @@ class Sights:
         return limits.tuned(check, place.setting) if check and place.setting is not None else check
 
     @_kept_by("window")
-    async def _widened(self, place: Place) -> tuple[Evidence, list[str]]:
+    async def _widened(self, place: Place) -> tuple[Evidence, dict[str, int]]:
+        """The evidence with all its dimensions, and about how many values the suggested ones have."""
         own = self.result.require_evidence()
         if place.window and place.window != own.window:
-            evidence, names = self._widened(Place(own.window))
+            evidence, sizes = self._widened(Place(own.window))
             # Rejects that lack a dimension were taken out by their keys, which holds for that day alone.
             if len(evidence.sides) == len(own.sides):
-                return evidence.during(place.window), names
+                return evidence.during(place.window), sizes
             own = own.during(place.window)
-        return await candidates(own)
+        choice = await candidates(own)
+        return choice.evidence, choice.sizes
 
     def today(self, place: Place, *also: str | None) -> Evidence:
         """The day's evidence in the segment, with all its sides if they have these dimensions."""
@@ -135,10 +138,13 @@ class Sights:
         if not evidence.window:
             return None, {}
         one_group = set(getattr(evidence, "by", ())) <= set(dict(place.segment))
-        kind = "trend" if result.kind == "distribution" and not isinstance(evidence, Mix) else result.kind
         details = {} if one_group else result.details
-        seen = replace(result, kind=kind, check=check, evidence=evidence, details=details)
-        figure, verdicts = await together(charts.over_time(seen), limits.verdicts(check, evidence))
+        seen = replace(result, check=check, evidence=evidence, details=details)
+        # A segment's rows are fewer, but as many must be read to find them.
+        periods = await self._charted(place.only("newest")).periods_to_show()
+        figure, verdicts = await together(
+            charts.over_time(seen, periods), limits.verdicts(check, evidence, periods)
+        )
         return figure, verdicts
 
     def chart(self, place: Place) -> Figure | None:
@@ -166,7 +172,9 @@ class Sights:
         evidence, open_ = self.widest(place), self.columns(place)
         groups = getattr(evidence, "by", None) or getattr(self.result.check, "by", ())
         own = [evidence.sides[0].column(name).name for name in groups]
-        best = await best_splits(evidence, [name for name in self._widened(place)[1] if name in open_])
+        best = await best_splits(
+            evidence, {n: size for n, size in self._widened(place)[1].items() if n in open_}
+        )
         return [name for name in dict.fromkeys([*own, *best]) if name in open_]
 
     def split(self, place: Place) -> str | None:
@@ -184,7 +192,7 @@ class Sights:
         names = [f"{name} ({n + 1})" if names.count(name) > 1 else name for n, name in enumerate(names)]
         if isinstance(evidence, Level | Usual):
             return names[:1]
-        keyless = isinstance(evidence, Gap) and not _share_a_key(evidence.sides)
+        keyless = isinstance(evidence, Gap) and not evidence.shared_key
         return [*names, OFFENDING] if keyless else [OFFENDING, *names]
 
     @_kept_by("window", "segment", "side")
@@ -213,13 +221,7 @@ class Sights:
             figures = [(name, role) for name in evidence.ends[0].measures for role in (*ROLES, "gap")]
             telling = evidence.measure if evidence.ends[0].measures[evidence.measure] != COUNT else None
             at_the_end = [f"{name}_{role}" for name, role in figures if name != telling or role == "rejects"]
-        order = (
-            ordering(rows, place.sort, place.descending)
-            if place.sort
-            else [worst_first]
-            if worst_first
-            else []
-        )
+        order = ordering(rows, place.sort, place.descending) if place.sort else as_list(worst_first or ())
         return await page_of(rows, place.page, order, at_the_end)
 
     def sql(self, place: Place) -> Statements:
@@ -236,13 +238,6 @@ class Sights:
         return Statements(
             dict.fromkeys(masked_sql(sql) for answer in answers for sql in answer.sql) or self.result.sql
         )
-
-
-def _share_a_key(sides: Sequence[Rows]) -> bool:
-    keys = [rows.relation.key for rows in sides]
-    return all(keys) or any(
-        all(rows.relation.has(c.name) for rows in sides for c in key) for key in keys if key
-    )
 
 
 def _narrowed(evidence: Evidence, place: Place) -> Evidence:

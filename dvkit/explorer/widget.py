@@ -2,6 +2,8 @@
 
 import re
 from datetime import datetime
+from os.path import lexists
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as ipw
@@ -12,7 +14,6 @@ from dvkit.evidence.level import Level
 from dvkit.explorer import drawing, limits
 from dvkit.explorer.browsing import RunExplorer
 from dvkit.explorer.drawing import Act, macros
-from dvkit.explorer.export import free_path
 from dvkit.explorer.investigation import Explorer
 from dvkit.explorer.parts import Chart, Panel
 from dvkit.explorer.responsive import Responsive, offer
@@ -189,6 +190,14 @@ class ExplorerWidget(Responsive):
 
     def _export(self) -> None:
         words = [self.explorer.result.name, self.explorer.day, *self.explorer.segment.values()]
-        path = free_path("-".join(re.findall(r"\w+", " ".join(map(str, filter(None, words))).lower()))[:60])
+        path = _free_path("-".join(re.findall(r"\w+", " ".join(map(str, filter(None, words))).lower()))[:60])
         written = wording.counted(self.explorer.export(path), "row")
         self.message.html = macros().note(f"Wrote {written} to {path.absolute()}")
+
+
+def _free_path(stem: str) -> Path:
+    """A CSV file in the current folder that does not exist yet."""
+    path, number = Path(f"{stem}.csv"), 1
+    while lexists(path):
+        path = Path(f"{stem}-{(number := number + 1)}.csv")
+    return path

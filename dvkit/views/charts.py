@@ -13,10 +13,11 @@ from dvkit.checks.core.learned import measure_text
 from dvkit.diagnosis.diagnose import candidates
 from dvkit.diagnosis.dimensions import usable
 from dvkit.errors import DvkitError
-from dvkit.evidence.base import PERIODS_SHOWN, Cell, Evidence, periods_affordable
+from dvkit.evidence.base import Cell, Evidence
 from dvkit.evidence.gap import Gap
+from dvkit.evidence.mix import Mix
 from dvkit.evidence.share import Share
-from dvkit.measures.measure import Key, count
+from dvkit.measures.measure import Key
 from dvkit.measures.request import settled
 from dvkit.runs.result import Result
 from dvkit.scans.scanner import Scanner
@@ -53,7 +54,7 @@ async def _breakdown(result: Result) -> Figure | None:
     if _is_diff(result):
         missing, changed, extra = (details.get(kind, 0) for kind in DIFFERENCES)
         return figures.differences(missing, changed, extra, "Rows that differ")
-    if isinstance(evidence, Gap) and _adds_up(evidence):
+    if isinstance(evidence, Gap) and evidence.adds_up:
         total = details.get("totals", {}).get(evidence.measure)
         if total and total["gap"] is not None and math.isfinite(total["gap"]):
             names = {role: [e.rows.name for e in evidence.ends if e.role == role] for role in total}
@@ -65,32 +66,29 @@ async def _breakdown(result: Result) -> Figure | None:
     if isinstance(evidence, Share) and not evidence.window:
         part, whole = map(float, (await evidence.parts())[()])
         return figures.offending(part, whole, f"All of {result.table}") if whole else None
-    if result.kind == "distribution" and evidence:
-        column = _field(result, "column")[0]
+    if isinstance(evidence, Mix):
+        column = evidence.by[0]
         if evidence.sides[0].column(column).sensitive:
             return None
         cells = await evidence.cells([column])
         actual, usual = (
             {k[0]: getattr(c, side) for k, c in cells.items()} for side in ("actual", "expected")
         )
-        against = "Expected" if _field(result, "expected") else "Usual"
+        against = "Expected" if evidence.stated else "Usual"
         return figures.shares(actual, usual, f"Share of each {column}", against)
     return None
 
 
-async def over_time(result: Result) -> Figure | None:
-    """The judged period and those before it."""
+async def over_time(result: Result, periods: int | None = None) -> Figure | None:
+    """The judged period and those before it: by default, as many as can be afforded."""
     evidence = result.evidence
     if not evidence or not (evidence.window or evidence.knows_past):
         return None
     if evidence.window and evidence.window.by_load_time:
         return None
-    if isinstance(evidence, Gap) and not _adds_up(evidence):
+    if isinstance(evidence, Gap) and not evidence.adds_up:
         return None
-    periods = PERIODS_SHOWN
-    if not evidence.knows_past:
-        periods = min(periods, periods_affordable(await count(evidence.sides[0])))
-    if not (timeline := await evidence.timeline(periods)):
+    if not (timeline := await evidence.timeline(periods or await evidence.periods_to_show())):
         return None
     # A period with no rows is not in the timeline, and must show all the same.
     window = None if evidence.knows_past else evidence.window
@@ -105,10 +103,10 @@ async def over_time(result: Result) -> Figure | None:
         gaps = [cell and _gap(cell) for cell in cells]
         return figures.gaps(times, gaps, f"Target less source, {each}: {evidence.measure}")
     if isinstance(evidence, Share):
-        parts = [cell.actual / cell.actual_of if cell and cell.actual_of else None for cell in cells]
+        parts = column("found")
         what = "Unknown share" if result.kind == "unknown_ratio" else "Share of offending rows"
         return figures.share_over_time(times, parts, _accepted_share(result), f"{what}, {each}")
-    if result.kind == "distribution":
+    if isinstance(evidence, Mix):
         return figures.share_over_time(times, column("actual"), column("high"), f"Share that moved, {each}")
     measure = _field(result, "measure") or "count(*)"
     group = evidence.knows_past and result.details.get("group")
@@ -140,7 +138,7 @@ async def _causes(result: Result) -> Figure | None:
 
 async def _cells(evidence: Evidence, names: list[str]) -> dict[Key, Cell]:
     if not all(usable(side, name) for side in evidence.sides for name in names):
-        evidence, _ = await candidates(evidence)
+        evidence = (await candidates(evidence)).evidence
     return await evidence.cells(names)
 
 
@@ -150,18 +148,16 @@ def _segments(result: Result, names: list[str], guilty: dict[Key, float], cells:
     others = sorted(cells.keys() - guilty.keys(), key=lambda key: (-cells[key].rows, str(key)))
     keys = [*guilty, *others[:MOST_NEIGHBOURS]]
     labels = [", ".join(map(wording.text, key)) for key in keys]
-    actual = [_figure(cells[key].actual, cells[key].actual_of) for key in keys]
-    expected = [_figure(cells[key].expected, cells[key].expected_of) for key in keys]
+    actual, expected = [cells[key].found for key in keys], [cells[key].due for key in keys]
     by = f"by {wording.listed(names)}" + f" ({len(keys)} of {len(cells):,})" * (len(keys) < len(cells))
-    if result.kind == "distribution":
-        return figures.segments(labels, [*guilty.values()], actual, expected, wording.percent, f"Share {by}")
-    if isinstance(result.evidence, Share) or _is_diff(result):
-        return figures.segments(
-            labels, [*guilty.values()], actual, (), wording.percent, f"Share affected, {by}"
-        )
-    return figures.segments(
-        labels, [*guilty.values()], actual, expected, _rounded, f"Found against expected, {by}"
-    )
+    worded: figures.Wording = wording.percent
+    if isinstance(result.evidence, Mix):
+        title = f"Share of {result.evidence.named(result.evidence.movers)}"
+    elif isinstance(result.evidence, Share) or _is_diff(result):
+        title, expected = "Share affected", []
+    else:
+        title, worded = "Found against expected", _rounded
+    return figures.segments(labels, [*guilty.values()], actual, expected, worded, f"{title}, {by}")
 
 
 async def _groups(result: Result) -> Figure | None:
@@ -179,17 +175,9 @@ def _starts(window: Window, since: datetime) -> list[datetime]:
     return [last - window.length * back for back in range((last - since) // window.length + 1)]
 
 
-def _adds_up(gap: Gap) -> bool:
-    return gap.ends[0].measures[gap.measure].is_amount
-
-
 def _gap(cell: Cell) -> float:
     balanced = math.isclose(cell.actual, cell.expected, rel_tol=figures.FLOAT_NOISE)
     return 0 if balanced else cell.actual - cell.expected
-
-
-def _figure(amount: float, of: float | None) -> float:
-    return amount if of is None else amount / of if of else math.nan
 
 
 def _rounded(figure: float) -> str:

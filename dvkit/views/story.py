@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dvkit.checks.core.finding import WORST_FIRST
+from dvkit.diagnosis.remark import New, Old
 from dvkit.errors import DvkitError
 from dvkit.runs.result import Result
 from dvkit.secrecy import redact
@@ -12,7 +13,6 @@ from dvkit.views.cells import Grid
 from dvkit.views.figures import Figure
 
 PROBLEMS = ("error", "fail", "warn")
-OLD_NEWS = ("It is not new", "It comes and goes", "It began", "It has been growing")
 MOST_TOLD_IN_FULL = 30
 
 
@@ -35,12 +35,12 @@ class Item:
     @property
     def news(self) -> str | None:
         """History calls new what it sees for the first time, but the data may show that it is older."""
-        is_older = any(each.startswith(OLD_NEWS) for each in self.result.why)
+        is_older = any(isinstance(each, Old) for each in self.result.why)
         return None if self.result.change == "new" and is_older else self.result.news
 
     @property
     def why(self) -> list[str]:
-        return [each for each in self.result.why if not (self.news == "new" and each.startswith("It is new"))]
+        return [each for each in self.result.why if not (self.news == "new" and isinstance(each, New))]
 
     def family(self) -> Iterator["Item"]:
         yield self

@@ -56,6 +56,40 @@ def test_it_names_who_gained_who_lost_and_where(database):
     assert sum("GROUP BY" in sql and "dv_groups" not in sql for sql in day_before.sql) == 1
 
 
+def with_products(today):
+    """Two products in each of three categories. `today` gives the last day's category, or None for no row."""
+    noise, usual = random.Random(2), dict(zip("abcdef", ["garden", "kitchen", "tools"] * 2, strict=True))
+    rows = [
+        (DAY - dt.timedelta(n), channel, product, category, round(100 * noise.gauss(1, 0.02)))
+        for n in range(50)
+        for channel in ("store", "online")
+        for product in usual
+        if (category := usual[product] if n else today(usual[product]))
+    ]
+    return pd.DataFrame(rows, columns=["day", "channel", "product", "category", "v"])
+
+
+def moved(frame):
+    return dv.Distribution(table=dv.table(frame, time="day"), column="category", measure="sum(v)").run(DAY)
+
+
+@pytest.mark.parametrize("heir", ["kitchen", "Garden"])
+def test_a_value_under_another_name_is_traced_to_what_was_refiled(heir):
+    frame = with_products(lambda category: heir if category == "garden" else category)
+    result = moved(frame)
+    assert sorted(cause.segment["product"] for cause in result.causes) == ["a", "d"]
+    assert result.details["shape"] == "a renamed value"
+    assert moved(frame.drop(columns="product")).why[0] == (
+        f"It looks like a renamed value: garden is gone, and its share went to {heir}."
+    )
+
+
+def test_a_value_whose_rows_are_lost_is_not_called_renamed():
+    result = moved(with_products(lambda category: None if category == "garden" else category))
+    assert result.status == "fail" and "shape" not in result.details
+    assert {cause.segment["product"] for cause in result.causes} <= {"a", "d"}
+
+
 def test_its_charts_need_no_query():
     result = distribution(sales(online_food_as_other))
     *before, today = result.ask(result.evidence.timeline()).values()

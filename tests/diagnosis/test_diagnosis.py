@@ -130,7 +130,7 @@ def test_identifiers_dates_secrets_and_what_is_read_are_no_candidates(orders):
     )
     rows = table(frame, derive={"way": "upper(channel)"}, sensitive="team")
     result = dv.AcceptedValues(table=rows, column="way", values=["STORE"]).run(DAY)
-    assert result.ask(candidates(result.evidence))[1] == ["region", "hour of day"]
+    assert list(result.ask(candidates(result.evidence)).sizes) == ["region", "hour of day"]
     with pytest.raises(DvkitError, match="sensitive"):
         result.explain(["team"])
     with pytest.raises(DvkitError, match="region"):
@@ -151,8 +151,8 @@ def test_a_cause_across_many_dimensions_is_found_in_few_small_statements():
     result = dv.Range(table=dv.table(frame), column="v", min=0).run()
     assert segments(result) == [{"d0": "a", "d11": "b"}]
     assert sum("GROUP BY" in sql for sql in result.sql) == 4
-    evidence, names = result.ask(candidates(result.evidence))
-    assert result.ask(best_splits(evidence.within({"d0": "a"}), names))[0] == "d11"
+    choice = result.ask(candidates(result.evidence))
+    assert result.ask(best_splits(choice.evidence.within({"d0": "a"}), choice.sizes))[0] == "d11"
 
 
 def test_a_sorted_column_is_not_taken_for_one_with_few_values():
@@ -281,7 +281,8 @@ def test_numpy_is_not_loaded_without_a_search(databases):
 def test_a_nearly_constant_column_is_the_last_split_of_a_level():
     frame = pd.DataFrame({"revision": [1] * 199 + [2], "shop": ["a", "b"] * 100, "same": "x"})
     result = dv.RowCount(table=dv.table(frame)).run()
-    assert result.ask(best_splits(*result.ask(candidates(result.evidence)))) == ["shop", "revision"]
+    choice = result.ask(candidates(result.evidence))
+    assert result.ask(best_splits(choice.evidence, choice.sizes)) == ["shop", "revision"]
 
 
 def test_a_diff_of_timestamped_tables_has_a_cause(orders):

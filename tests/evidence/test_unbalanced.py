@@ -16,16 +16,18 @@ def kinds(frame, key="order_id"):
     return dict(zip(frame[key], frame["difference"], strict=True))
 
 
-def test_lost_extra_doubled_and_changed_rows_are_told_apart(database):
+@pytest.mark.parametrize("together", [False, True])
+def test_lost_extra_doubled_and_changed_rows_are_told_apart(database, together):
     sent = table(
         [1, "web", 10], [2, "web", 20], [3, "shop", 30], [4, "shop", 40.5], [5, "web", 0.3], [7, "web", 7]
     )
     landed = table([2, "web", 20], [2, "web", 20], [3, "shop", 30.01], [5, "web", 0.3], [6, "app", 6])
-    shop, dw = (
-        dv.connect(database(t=sent)),
-        dv.connect(database.on("duckdb", t=landed, r=table([7, "web", 7]))),
+    loaded = {"landed": landed, "r": table([7, "web", 7])}
+    shop = dv.connect(database(t=sent, **loaded))
+    dw = shop if together else dv.connect(database.on("duckdb", **loaded))
+    source, target, rejects = (
+        c.table(t, key="order_id") for c, t in [(shop, "t"), (dw, "landed"), (dw, "r")]
     )
-    source, target, rejects = (c.table(t, key="order_id") for c, t in [(shop, "t"), (dw, "t"), (dw, "r")])
 
     rows = dv.Reconcile(source=source, target=target, rejects=rejects, measures=MEASURES).run().rows()
 
@@ -33,6 +35,36 @@ def test_lost_extra_doubled_and_changed_rows_are_told_apart(database):
     by_key = rows.set_index("order_id")
     assert list(by_key.loc[[1, 6], "channel"]) == ["web", "app"]
     assert float(by_key.loc[3, "revenue_gap"]) == pytest.approx(-0.01)
+
+
+def test_on_one_connection_only_the_unequal_keys_leave_it_and_text_is_matched_exactly(database):
+    columns = {"n": "text", "day": "date", "units": "int", "weight": "float"}
+    same = [[f"k{n}", "2026-03-01", n, n / 10] for n in range(50)]
+    a = table(
+        *same, ["a", "2026-03-01", 1, 1], ["b", "2026-03-01", 1, 1], [None, None, 1, 1], columns=columns
+    )
+    b = table(
+        *same, ["A", "2026-03-01", 1, 1], ["b ", "2026-03-01", 1, 1], [None, None, 1, 2], columns=columns
+    )
+    db = dv.connect(database(a=a, b=b))
+    source, target = (db.table(name, key=["n", "day"]) for name in "ab")
+    result = dv.Reconcile(
+        source=source, target=target, measures=["sum(weight)", "sum(units)", "count(*)"]
+    ).run()
+    rows = result.rows().fillna({"n": "none"})
+    assert kinds(rows, "n") == {"a": "lost", "b": "lost", "A": "extra", "b ": "extra", "none": "changed"}
+    sent = [sql for sql in result.scanner.statements if "DISTINCT k0" not in sql]
+    assert sorted(len(db.engine.fetch(sql)) for sql in sent) == [2, 3, 5]
+
+
+def test_a_latest_date_is_compared_as_it_is(database):
+    columns = {"order_id": "int", "day": "date"}
+    a, b = (table([1, "2026-03-01"], [2, day], columns=columns) for day in ("2026-03-02", "2026-03-03"))
+    db = dv.connect(database(a=a, b=b))
+    source, target = (db.table(name, key="order_id") for name in "ab")
+    assert kinds(dv.Reconcile(source=source, target=target, measures="max(day)").run().rows()) == {
+        2: "changed"
+    }
 
 
 def test_several_sources_against_lines(database):

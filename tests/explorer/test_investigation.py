@@ -109,7 +109,7 @@ def test_export_writes_all_rows_keeps_formulas_as_text_and_replaces_nothing(tmp_
         (lambda e: e.follow("revenu"), "Did you mean revenue"),
         (lambda e: e.tune("lots"), "tolerance: give a number or a percentage"),
         (lambda e: e.show("sale"), "Did you mean sales"),
-        (lambda e: e.export("rows.xls"), r"\.csv or \.parquet"),
+        (lambda e: e.export("rows.xls"), r"\.parquet or \.csv"),
     ],
 )
 def test_a_bad_move_is_explained_and_changes_nothing(shop, move, message):

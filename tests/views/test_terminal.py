@@ -28,13 +28,18 @@ def test_a_follow_up_stands_under_the_failure_that_set_it_off(run, capsys):
 
 
 @pytest.mark.parametrize(
-    ("why", "once", "never"),
+    ("bad_days", "once", "never"),
     [
-        ("It is new: the day before did not have it.", "(new)", "It is new"),
-        ("It is not new: each of the 27 days before had it too.", "It is not new", "(new)"),
+        ([28], "(new)", "It is new"),
+        (range(1, 29), "It is not new", "(new)"),
+        ([27, 28], "It began", "(new)"),
+        ([14, 21, 28], "It comes back each week", "(new)"),
     ],
 )
-def test_history_and_the_data_neither_repeat_nor_contradict_each_other(run, capsys, why, once, never):
-    show(replace(run, results=[replace(run["Other"], change="new", why=(why,))]))
+def test_history_and_the_data_neither_repeat_nor_contradict_each_other(capsys, bad_days, once, never):
+    days = pd.date_range("2026-03-01", periods=28)
+    table = dv.table(pd.DataFrame({"day": days, "bad": days.day.isin(bad_days).astype(int)}), time="day")
+    run = dv.Suite(checks=[dv.Range(table=table, column="bad", max=0)]).run("2026-03-28")
+    show(replace(run, results=[replace(result, change="new") for result in run]))
     said = capsys.readouterr().out
     assert said.count(once) == 1 and never not in said

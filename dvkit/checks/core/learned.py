@@ -1,11 +1,10 @@
 """Checks that learn their limits from earlier periods."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
-from functools import partial
 from math import ceil
 from typing import Annotated, Any
 
@@ -14,7 +13,6 @@ from pydantic import BeforeValidator, Field
 from dvkit.checks.core.check import TableCheck
 from dvkit.checks.core.finding import Finding
 from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.tolerance import Tolerance
 from dvkit.errors import DvkitError
 from dvkit.evidence.level import Level
 from dvkit.evidence.past import alone, fetched, remembered
@@ -39,10 +37,6 @@ def _in_days(given: Any) -> Any:
     return f"{given}d" if str(given).strip().isdigit() else given
 
 
-def _distance(tolerance: Tolerance, expected: float) -> float:
-    return float(tolerance.of(Decimal(expected)))
-
-
 def measure_text(measure: str) -> str:
     """`total amount` for `sum(amount)`. All but the plainest measures stay as they are written."""
     if not (match := re.fullmatch(r"(count)\(\*\)|(sum|avg)\((\w+)\)", measure.strip(), re.I)):
@@ -55,7 +49,7 @@ def measure_text(measure: str) -> str:
 class Learned(TableCheck):
     measure: str = "count(*)"
     lookback: Annotated[Duration, BeforeValidator(_in_days)] | None = None
-    """How much past is read, such as `90d`; by default 800 days, or eight weeks for windows of hours."""
+    """How much past is read, such as `90d`; by default 800 days, or nine weeks for windows of hours."""
     exclude: Annotated[tuple[date, ...], BeforeValidator(as_list)] = ()
     """Dates that teach nothing and are not judged."""
     sensitivity: float = Field(default=1, gt=0, allow_inf_nan=False)
@@ -74,6 +68,12 @@ class Learned(TableCheck):
     def learns(self) -> bool:
         """Whether the verdict needs a past."""
         return True
+
+    @property
+    def distance(self) -> Callable[[float], float] | None:
+        """How far the tolerance lets a figure lie from an expected one."""
+        tolerance = self.tolerance
+        return (lambda expected: float(tolerance.of(Decimal(expected)))) if tolerance else None
 
     async def looked_back(self, scope: Scope, by: Sequence[str]) -> dict[str, Any]:
         """The fields of a `Usual`: the judged rows, their past by group, and how to judge it."""
@@ -97,8 +97,7 @@ class Learned(TableCheck):
             memos = scope.memory.memos(self, scope.date, most=periods)
             past = await remembered(now, by, scope.date, memos, periods)
         accepted = tuple(sorted(scope.memory.accepted_days(self)))
-        distance = partial(_distance, self.tolerance) if self.tolerance else None
-        outlook = Outlook(scope.holidays, self.sensitivity, self.exclude, accepted, distance)
+        outlook = Outlook(scope.holidays, self.sensitivity, self.exclude, accepted, self.distance)
         return {
             "now": now,
             "baseline": baseline,
