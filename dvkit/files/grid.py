@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError
 from dvkit.files.layout import Row, filled
-from dvkit.files.names import literal
+from dvkit.files.names import column_names, literal
 from dvkit.files.options import MOST_ROW_BYTES
 
 if TYPE_CHECKING:
@@ -31,6 +31,14 @@ class Grid:
     @property
     def cells(self) -> list[str]:
         return [f"c{position}" for position in range(len(self.headings))]
+
+    def names(self) -> dict[int, str]:
+        """The name of each column that has a heading or a value, by its position."""
+        return {
+            at: name
+            for at, name in enumerate(column_names(self.headings))
+            if self.headings[at].strip() or self.fetch(f"WHERE trim(c{at}) <> '' LIMIT 1")
+        }
 
     def fetch(self, clause: str) -> dict[int, Row]:
         """Some rows by their place, each cell stripped."""

@@ -11,15 +11,14 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.files.delimited import read_delimited
 from dvkit.files.footers import drop_non_data
 from dvkit.files.grid import Grid
-from dvkit.files.names import identifier, literal
 from dvkit.files.options import MOST_ROW_BYTES, FileOptions
+from dvkit.files.parquet import PARQUET_SUFFIXES, create_view
 from dvkit.files.tables import create_table
 from dvkit.files.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
 OTHER_SUFFIXES = {".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".zip", ".db", ".duckdb", ".sqlite"}
 
 
@@ -28,8 +27,8 @@ def load(
 ) -> dict[str, str]:
     """Make a file, or all files that match a glob, the table or view `name`.
 
-    A column that cannot be typed without a guess is left out. The result maps each such column to the
-    message for whoever asks for it.
+    A column that cannot be typed without a guess, or that some of the files lack, is left out. The result
+    maps each such column to the message for whoever asks for it.
     """
     import duckdb
 
@@ -38,10 +37,7 @@ def load(
         # A cursor of its own takes the temporary tables with it when it closes.
         with connection.cursor() as cursor:
             if all(path.suffix.lower() in PARQUET_SUFFIXES for path in paths):
-                listed = ", ".join(literal(glob.escape(str(path.absolute()))) for path in paths)
-                files = f"read_parquet([{listed}], union_by_name = true)"
-                cursor.execute(f"CREATE OR REPLACE VIEW {identifier(name)} AS FROM {files}")
-                return {}
+                return create_view(cursor, name, paths, options)
             with TemporaryDirectory(prefix="dvkit-") as folder:
                 grids = [
                     _read(path, Grid(cursor, f"grid_{number}", Path(folder, f"{number}.csv")), options)

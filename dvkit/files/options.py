@@ -26,6 +26,7 @@ class FileOptions:
     separator: the character between cells.
     footer: how many filled rows at the end are not data; once given, no totals are sought.
     text: columns to keep exactly as written.
+    optional: columns that some files of a glob lack, and that are NULL there.
     """
 
     time_format: str | None = None
@@ -36,10 +37,9 @@ class FileOptions:
     separator: str | None = None
     footer: int | None = None
     text: Sequence[str] = ()
+    optional: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        text = (self.text,) if isinstance(self.text, str) else tuple(map(str, self.text or ()))
-        object.__setattr__(self, "text", text)
         if self.separator in ("\\t", "tab"):
             object.__setattr__(self, "separator", "\t")
         if self.decimal not in (None, ".", ","):

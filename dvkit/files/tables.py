@@ -9,7 +9,8 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.files.columns import Column, Unreadable
 from dvkit.files.date_columns import DATES, DateColumn, formatted_sql
 from dvkit.files.grid import Grid
-from dvkit.files.names import column_names, identifier
+from dvkit.files.matching import uneven_columns
+from dvkit.files.names import identifier
 from dvkit.files.number_columns import holds_numbers, number_sql, proven_marks
 from dvkit.files.options import FileOptions
 
@@ -21,12 +22,17 @@ def create_table(
     cursor: DuckDBPyConnection, table: str, grids: Sequence[Grid], files: Sequence[str], options: FileOptions
 ) -> dict[str, str]:
     """Create the table, and give the message for each column that is left out."""
-    names, native = _stack(cursor, grids)
+    headers = [grid.names() for grid in grids]
+    filled = (at for at, grid in enumerate(grids) if grids[1:] and grid.fetch("LIMIT 1"))
+    uneven = uneven_columns({files[at]: list(headers[at].values()) for at in filled}, options.optional)
+    names, native = _stack(cursor, grids, headers)
+    left_out = {name: uneven[name.lower()] for name in names.values() if name.lower() in uneven}
     as_text = {name.lower() for name in options.text}
     for name in as_text - {name.lower() for name in names.values()}:
         raise DvkitError(
             f"text names {name}, but {files[0]} has no such column. {suggestion(name, names.values())}"
         )
+    names = {cell: name for cell, name in names.items() if name not in left_out}
     sample = cursor.execute(f"SELECT {', '.join(names) or 1} FROM cells LIMIT 20").fetchall()
     columns = {
         cell: Column(cursor, cell, name, files, [row[at] for row in sample])
@@ -62,7 +68,7 @@ def create_table(
             return dates[cell].sql(options.time_format, usual_order)
         return f"({column.value})::BOOLEAN" if column.kinds == {"boolean"} else cell
 
-    select, left_out = [], {}
+    select = []
     for cell, name in names.items():
         try:
             select.append(f"{typed(columns[cell]) if cell in columns else cell} AS {identifier(name)}")
@@ -79,7 +85,9 @@ def _only(values: Iterable[str | None]) -> str | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _stack(cursor: DuckDBPyConnection, grids: Sequence[Grid]) -> tuple[dict[str, str], set[str]]:
+def _stack(
+    cursor: DuckDBPyConnection, grids: Sequence[Grid], headers: Sequence[dict[int, str]]
+) -> tuple[dict[str, str], set[str]]:
     """Join the grids by column name as `cells`. Gives the names, and those with a workbook's numbers."""
     # One plain file is used where it lies. A view would be bound anew, whole, for each column's queries.
     in_place = len(grids) == 1 and not grids[0].is_padded
@@ -87,12 +95,11 @@ def _stack(cursor: DuckDBPyConnection, grids: Sequence[Grid]) -> tuple[dict[str,
     native, selects = set(), []
     for number, grid in enumerate(grids):
         select = [f"{number} AS file"]
-        for at, name in enumerate(column_names(grid.headings)):
-            if grid.headings[at].strip() or grid.fetch(f"WHERE trim(c{at}) <> '' LIMIT 1"):
-                cell, _ = known.setdefault(name.lower(), (f"c{at}" if in_place else f"v{len(known)}", name))
-                select.append(f"nullif(trim(c{at}), '') AS {cell}" if grid.is_padded else f"c{at} AS {cell}")
-                if at in grid.number_columns:
-                    native.add(cell)
+        for at, name in headers[number].items():
+            cell, _ = known.setdefault(name.lower(), (f"c{at}" if in_place else f"v{len(known)}", name))
+            select.append(f"nullif(trim(c{at}), '') AS {cell}" if grid.is_padded else f"c{at} AS {cell}")
+            if at in grid.number_columns:
+                native.add(cell)
         selects.append(f"SELECT {', '.join(select)} FROM {grid.table}")
     if in_place:
         cursor.execute(f"ALTER TABLE {grids[0].table} RENAME TO cells")

@@ -12,7 +12,7 @@ from typing import Any
 
 from dvkit.engines.base import Engine, Entry
 from dvkit.errors import DvkitError, suggestion
-from dvkit.files.loading import PARQUET_SUFFIXES
+from dvkit.files.parquet import PARQUET_SUFFIXES
 from dvkit.files.workbooks import WORKBOOK_SUFFIXES
 from dvkit.suites.writing import dump
 from dvkit.tables.catalogue import short_name

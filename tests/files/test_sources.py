@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 import subprocess
 import sys
 
@@ -78,11 +79,29 @@ def test_a_glob_joins_by_name_and_types_all_files_together(read_path, tmp_path):
     (folder / "1.csv").write_text("day,v\n03/04/2026,1\nTotal,1\n")
     (folder / "2.csv").write_text("Title\nV;extra;DAY\n2,5;x;25/04/2026\n")
     (folder / "~$1.csv").write_text("lock")
-    loaded = read_path(folder / "*.csv")
+    loaded = read_path(folder / "*.csv", optional=["Extra"])
     assert loaded.names == ["day", "v", "extra"]
     assert loaded.rows == [("2026-04-03", "1.0", None), ("2026-04-25", "2.5", "x")]
     (folder / "3.csv").write_text("day,v\n26/04/2026,tbd\n")
     assert "3.csv" in read_path(folder / "*.csv").left_out["v"]
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_column_that_some_file_lacks_is_withheld_and_not_filled_with_nulls(read_path, tmp_path, kind):
+    def write(name, **columns):
+        getattr(pd.DataFrame(columns), f"to_{kind}")(tmp_path / f"{name}.{kind}", index=False)
+
+    write("mon", id=[1], amount=[5])
+    write("quiet", id=pd.Series([], dtype=int))
+    assert read_path(tmp_path / "*").rows == [("1", "5")]
+    write("tue", ID=[2], amt=[6])
+    loaded = read_path(tmp_path / "*")
+    assert (loaded.rows, set(loaded.left_out)) == ([("1",), ("2",)], {"amount", "amt"})
+    assert re.search(r"amount is in .*mon.* not in .*tue.*amt instead.*optional", loaded.left_out["amount"])
+    assert read_path(tmp_path / "*", optional=["amount"]).values == ["5", None]
+    write("wed", other=["x"])
+    with pytest.raises(DvkitError, match="no column in common"):
+        read_path(tmp_path / "*")
 
 
 def test_files_with_different_marks_do_not_settle_each_other(read_path, tmp_path):
