@@ -2,30 +2,25 @@
 
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
-
-import sqlalchemy as sa
+from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError, suggestion
 from dvkit.history import schema
-from dvkit.history.store import Store
 
 if TYPE_CHECKING:
     from dvkit.history.history import History
 
 _LEARNING = ("trend", "distribution")
-_C = schema.results.c
 
 
 def accept(history: "History", name: str, day: date | None) -> list[str]:
     """Without a day, the last one flagged; a schema only if it still differs."""
     store = history.store
-    latest_dates = store.select(schema.results, _C.name, sa.func.max(_C.date)).group_by(_C.name)
-    last_run = dict(map(tuple, store.fetch(latest_dates)))
-    names = _matching(history, name, list(last_run))
-    columns = _C["date", "check_key", "name", "kind"]
-    wanted = store.select(schema.results, *columns).where(_C.name.in_(names), _C.status.in_(["warn", "fail"]))
-    flagged = store.fetch(wanted.where(_C.date == day) if day else wanted)
+    last_run = dict(store.select(schema.results, "name, max(date) AS date", "GROUP BY name"))
+    names = set(_matching(history, name, list(last_run)))
+    troubled = "AND status IN ('warn', 'fail')" + " AND date = :day" * bool(day)
+    found = store.select(schema.results, "date, check_key, name, kind", troubled, day=day)
+    flagged = [row for row in found if row.name in names]
     if not day:
         flagged = [row for row in flagged if row.kind in _LEARNING or row.date == last_run[row.name]]
     if not flagged:
@@ -34,7 +29,8 @@ def accept(history: "History", name: str, day: date | None) -> list[str]:
         )
     day = max(row.date for row in flagged)
     latest = {row.check_key: row for row in flagged if row.date == day}
-    memos = _memos(store, list(latest), day)
+    kept = store.select(schema.memos, "check_key, memo", "AND date = :day", day=day)
+    memos = {key: memo for key, memo in kept if key in latest}
     rows = [row for row in latest.values() if row.kind in _LEARNING or row.check_key in memos]
     if not rows:
         raise DvkitError(
@@ -70,9 +66,3 @@ def _matching(history: "History", name: str, known: list[str]) -> list[str]:
     if not found:
         raise DvkitError(f"No recorded check is named {name}. {suggestion(name, known)}")
     return found
-
-
-def _memos(store: Store, keys: list[str], day: date) -> dict[str, Any]:
-    c = schema.memos.c
-    wanted: sa.Select[Any] = store.select(schema.memos, c.check_key, c.memo)
-    return dict(map(tuple, store.fetch(wanted.where(c.check_key.in_(keys), c.date == day))))

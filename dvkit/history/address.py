@@ -1,4 +1,4 @@
-"""Where a suite's history is. This is known without loading SQLAlchemy."""
+"""Where a suite's history is."""
 
 import re
 from dataclasses import dataclass, field

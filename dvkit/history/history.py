@@ -1,24 +1,23 @@
-"""A suite's history, as the rest of dvkit and its users see it.
-
-SQLAlchemy takes as long to load as a small suite takes to run, so the modules that need it are loaded late.
-"""
+"""A suite's history, as the rest of dvkit and its users see it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dvkit.checks.core.finding import Status
+from dvkit.history import past, schema
+from dvkit.history.accepting import accept
 from dvkit.history.address import Address
 from dvkit.history.keys import Keys
+from dvkit.history.saving import add_run
+from dvkit.history.store import Store
 from dvkit.history.values import dumps, loads, storable
 from dvkit.runs.moment import date_and_until
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dvkit.history.store import Store
     from dvkit.suites.suite import Suite
 
 
@@ -44,16 +43,7 @@ class History:
         self.suite = suite
         self.address = Address.of(suite.history, suite.folder)
         self.keys = Keys(suite.selected_from or suite.checks, suite.folder, suite.window)
-
-    @property
-    def may_exist(self) -> bool:
-        return not self.address.file or self.address.file.is_file()
-
-    @cached_property
-    def store(self) -> "Store":
-        from dvkit.history.store import Store
-
-        return Store(self.address, storable(self.suite.name), self.suite.path)
+        self.store = Store(self.address, storable(suite.name), suite.path)
 
     def frame(self, since: date | str | None = None, until: date | str | None = None) -> "pd.DataFrame":
         """One row for each check and window, oldest first, from `since` to `until`, both included."""
@@ -63,8 +53,6 @@ class History:
 
     def runs(self, since: date | None = None) -> list[PastRun]:
         """Every run for a date from `since` on, reruns too, in the order in which they ended."""
-        from dvkit.history import past
-
         return [
             PastRun(r.number, r.date, r.started, r.seconds, r.status, r.verdict, loads(r.counts), r.whole)
             for r in past.runs(self.store, since)
@@ -72,8 +60,6 @@ class History:
 
     def record_failure(self, day: date, reason: str, started: datetime | None = None) -> None:
         """Keep that a run died before it had results. Those of an earlier run for the date stay."""
-        from dvkit.history.saving import add_run
-
         now = datetime.now(UTC)
         times = {"date": day, "started": started or now, "seconds": (now - (started or now)).total_seconds()}
         with self.store.writing() as writer:
@@ -83,21 +69,15 @@ class History:
 
     def notes(self) -> dict[str, Any]:
         """What `keep_notes` was given: for each listener, what they have been told."""
-        from dvkit.history import past
-
         return past.notes(self.store)
 
     def keep_notes(self, notes: Mapping[str, Any]) -> None:
         """Set these notes, all or none."""
-        from dvkit.history import schema
-
         with self.store.writing() as writer:
             writer.replace(schema.notes, [{"name": name, "note": dumps(n)} for name, n in notes.items()])
 
     def accept(self, name: str, date: date | str | None = None) -> list[str]:
         """Take a check's changed schema, or its flagged day, as right. Says what was accepted."""
-        from dvkit.history.accepting import accept
-
         return accept(self, name, self.day(date) if date else None)
 
     def day(self, given: date | str) -> date:
@@ -106,8 +86,7 @@ class History:
 
     def close(self) -> None:
         """Let go of the connection. The next use opens another."""
-        if "store" in vars(self):
-            self.store.close()
+        self.store.close()
 
     def __repr__(self) -> str:
         return f"History({self.suite.name}: {self.address})"

@@ -4,59 +4,50 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
 
-import sqlalchemy as sa
-
 from dvkit.history import schema
 from dvkit.history.store import Store
 from dvkit.history.values import loads
 
 
 def memos(store: Store, key: str, before: date, most: int | None) -> dict[date, Any]:
-    c = schema.memos.c
-    wanted = store.select(schema.memos, c.date, c.memo).where(c.check_key == key, c.date < before)
-    rows = store.fetch(wanted.order_by(c.date.desc()).limit(most))[::-1]
+    latest = "AND check_key = :key AND date < :before ORDER BY date DESC"
+    rows = store.select(schema.memos, "date, memo", latest, key=key, before=before, most=most)[::-1]
     return dict(zip((day for day, _ in rows), loads(f"[{','.join(memo for _, memo in rows)}]"), strict=True))
 
 
 def baseline(store: Store, key: str) -> Any:
-    c = schema.baselines.c
-    rows = store.fetch(store.select(schema.baselines, c.memo).where(c.check_key == key))
+    rows = store.select(schema.baselines, "memo", "AND check_key = :key", key=key)
     return loads(rows[0].memo) if rows else None
 
 
 def accepted_days(store: Store) -> dict[str, set[date]]:
     days: dict[str, set[date]] = {}
-    for row in store.fetch(store.select(schema.accepted)):
-        days.setdefault(row.check_key, set()).add(row.date)
+    for key, day in store.select(schema.accepted, "check_key, date"):
+        days.setdefault(key, set()).add(day)
     return days
 
 
 def examined_until(store: Store, key: str, before: datetime | None) -> datetime | None:
-    c = schema.examined.c
-    wanted = store.select(schema.examined, sa.func.max(c.window_end)).where(c.check_key == key)
-    rows = store.fetch(wanted.where(c.window_end < before) if before else wanted)
-    return rows[0][0] if rows else None
+    rest = "AND check_key = :key" + " AND window_end < :before" * bool(before)
+    rows = store.select(schema.examined, "max(window_end) AS window_end", rest, key=key, before=before)
+    return rows[0].window_end if rows else None
 
 
 def runs(store: Store, since: date | None) -> Sequence[Any]:
-    c = schema.runs.c
-    return store.fetch(store.select(schema.runs).where(c.date >= (since or date.min)).order_by(c.number))
+    return store.select(schema.runs, "*", "AND date >= :since ORDER BY number", since=since or date.min)
 
 
 def results(store: Store, columns: Sequence[str], since: date | None, until: date | None) -> Sequence[Any]:
-    c = schema.results.c
-    wanted = store.select(schema.results, *c[tuple(columns)])
-    return store.fetch(
-        wanted.where(c.date.between(since or date.min, until or date.max)).order_by(c.date, c.slot)
+    rest = "AND date BETWEEN :since AND :until ORDER BY date, slot"
+    return store.select(
+        schema.results, ", ".join(columns), rest, since=since or date.min, until=until or date.max
     )
 
 
 def notes(store: Store) -> dict[str, Any]:
-    return {row.name: loads(row.note) for row in store.fetch(store.select(schema.notes))}
+    return {name: loads(note) for name, note in store.select(schema.notes, "name, note")}
 
 
-def last_date(store: Store, today: date) -> date | None:
-    rows = store.fetch(
-        store.select(schema.runs, sa.func.max(schema.runs.c.date)).where(schema.runs.c.date <= today)
-    )
-    return rows[0][0] if rows else None
+def last_date(store: Store, until: date, table: schema.Layout = schema.runs) -> date | None:
+    rows = store.select(table, "max(date) AS date", "AND date <= :until", until=until)
+    return rows[0].date if rows else None

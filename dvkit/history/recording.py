@@ -5,8 +5,6 @@ from collections.abc import Callable, Hashable
 from contextlib import closing
 from dataclasses import replace
 from datetime import date, datetime
-from importlib import import_module
-from threading import Thread
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +12,10 @@ from dvkit.checks.core.check import Check
 from dvkit.checks.core.memory import Memory
 from dvkit.checks.core.scope import Scope
 from dvkit.errors import DvkitError
+from dvkit.history import past
+from dvkit.history.changes import Changes
 from dvkit.history.history import History
+from dvkit.history.saving import save
 from dvkit.runs.result import Result
 from dvkit.runs.run import Run
 from dvkit.secrecy import redact
@@ -28,38 +29,34 @@ log = logging.getLogger("dvkit")
 class Recall(Memory):
     """The past as it was when first asked for. If it cannot be read, the checks that need it cannot run."""
 
-    def __init__(self, history: History, loading: Thread | None = None) -> None:
-        self._history, self._loading = history, loading
+    def __init__(self, history: History) -> None:
+        self._history = history
         self._answers: dict[Hashable, Any] = {}
         self.fault: DvkitError | None = None
 
     def memos(self, check: Check, before: date, most: int | None = None) -> dict[date, Any]:
-        return dict(self._ask("memos", self._history.keys.of(check), before, most) or {})
+        return dict(self._ask(past.memos, self._history.keys.of(check), before, most))
 
     def baseline(self, check: Check) -> Any:
-        return self._ask("baseline", self._history.keys.of(check))
+        return self._ask(past.baseline, self._history.keys.of(check))
 
     def accepted_days(self, check: Check) -> set[date]:
-        return set((self._ask("accepted_days") or {}).get(self._history.keys.of(check), ()))
+        return set(self._ask(past.accepted_days).get(self._history.keys.of(check), ()))
 
     def examined_until(self, check: Check, before: datetime | None = None) -> datetime | None:
-        end: datetime | None = self._ask("examined_until", self._history.keys.of(check), before)
+        end: datetime | None = self._ask(past.examined_until, self._history.keys.of(check), before)
         return end
 
-    def _ask(self, question: str, *about: Hashable) -> Any:
+    def _ask(self, question: Callable[..., Any], *about: Hashable) -> Any:
         if self.fault:
             raise self.fault
-        if (question, about) not in self._answers and self._history.may_exist:
-            if self._loading:
-                self._loading.join()
-            from dvkit.history import past
-
+        if (question, about) not in self._answers:
             try:
-                self._answers[question, about] = getattr(past, question)(self._history.store, *about)
+                self._answers[question, about] = question(self._history.store, *about)
             except DvkitError as error:
                 self.fault = error
                 raise
-        return self._answers.get((question, about))
+        return self._answers[question, about]
 
 
 def remembered_run(
@@ -67,23 +64,16 @@ def remembered_run(
 ) -> Run:
     """Whatever becomes of history, the results are returned."""
     with closing(History(suite)) as history:
-        # SQLAlchemy loads while the databases work.
-        loading = Thread(target=_load)
-        if needed := record or history.may_exist:
-            loading.start()
-        memory, started = Recall(history, loading if needed else None), perf_counter()
+        memory, started = Recall(history), perf_counter()
         results = [replace(r, key=history.keys.of_result(r)) for r in examine(replace(scope, memory=memory))]
         run = Run(suite.name, scope.date, results, scope.now, perf_counter() - started)
         try:
             if memory.fault:
                 raise memory.fault
-            if needed:
-                loading.join()
-                from dvkit.history.saving import save
-
+            if record or history.store.may_exist:
                 run = _with_changes(run, history)
-                if record:
-                    save(history.store, run, whole=bool(suite.path) and not suite.selected_from)
+            if record:
+                save(history.store, run, whole=bool(suite.path) and not suite.selected_from)
         except Exception as error:  # A user's own check may leave a memo that is no JSON.
             if record:
                 return replace(run, results=[*run.results, _not_recorded(error, history, run.date)])
@@ -91,14 +81,7 @@ def remembered_run(
         return run
 
 
-def _load() -> None:
-    for module in ("dvkit.history.changes", "dvkit.history.past", "sqlalchemy.dialects.sqlite"):
-        import_module(module)
-
-
 def _with_changes(run: Run, history: History) -> Run:
-    from dvkit.history.changes import Changes
-
     changes = Changes(history.store, run.date)
     found = ((result, *changes.of(result)) for result in run)
     return replace(run, results=[replace(r, change=c, since=since) if c else r for r, c, since in found])

@@ -6,8 +6,6 @@ from datetime import UTC, date
 from decimal import Decimal
 from typing import Any
 
-import sqlalchemy as sa
-
 from dvkit.checks.core.finding import WORST_FIRST
 from dvkit.history import schema
 from dvkit.history.store import Store, Writer
@@ -37,16 +35,16 @@ def save(store: Store, run: Run, whole: bool) -> None:
         number = add_run(store, writer, counts=dumps(counts), whole=whole, **facts)
         for day in {day for day, _, _ in rows}:
             new = [row for row in rows.values() if row["date"] == day]
-            _clear(store, writer, day, new, whole and day == run.date)
+            _clear(writer, day, new, whole and day == run.date)
         writer.insert(schema.results, [row | {"run": number} for row in rows.values()])
-        _keep_memos(store, writer, run)
+        _keep_memos(writer, run)
         writer.replace(
             schema.examined, [{"check_key": k, "window_end": end} for k, end in set(_examined(run))]
         )
 
 
 def add_run(store: Store, writer: Writer, **fields: Any) -> int:
-    last = writer.connection.scalar(store.select(schema.runs, sa.func.max(schema.runs.c.number)))
+    ((last,),) = writer.select(schema.runs, "max(number) AS number")
     number: int = (last or 0) + 1
     file = store.suite_file and storable(store.suite_file.name)
     writer.insert(schema.runs, [{"number": number, "file": file, **fields}])
@@ -83,15 +81,16 @@ def _figures(details: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in details.items() if isinstance(v, int | float | Decimal) or k == "totals"}
 
 
-def _clear(store: Store, writer: Writer, day: date, new: Sequence[dict[str, Any]], whole: bool) -> None:
+def _clear(writer: Writer, day: date, new: Sequence[dict[str, Any]], whole: bool) -> None:
     """Remove the day's results that the new ones replace, or show to be over."""
-    table = schema.results
-    same_windows = (table.c.date == day, table.c.slot.in_({schema.WHOLE_DAYS, *(row["slot"] for row in new)}))
+    slots = {schema.WHOLE_DAYS, *(row["slot"] for row in new)}
     if whole:
-        writer.connection.execute(table.delete().where(table.c.suite == writer.suite, *same_windows))
+        writer.delete(schema.results, [{"date": day, "slot": slot} for slot in slots], by=("date", "slot"))
         return
-    columns = table.c["date", "slot", "check_key", "name", "kind", "table_name", "follows", "status"]
-    old = writer.connection.execute(store.select(table, *columns).where(*same_windows)).all()
+    columns = "date, slot, check_key, name, kind, table_name, follows, status"
+    old = [
+        row for row in writer.select(schema.results, columns, "AND date = :day", day=day) if row.slot in slots
+    ]
     keys = {row["check_key"] for row in new}
     # A check that could not be taken apart left its error under the name that its parts' names start with.
     wholes = {row["name"].partition(": ")[0] for row in new if ": " in row["name"]}
@@ -105,7 +104,7 @@ def _clear(store: Store, writer: Writer, day: date, new: Sequence[dict[str, Any]
     }
     while followers := _followers(old, stale) - stale:
         stale |= followers
-    writer.delete(table, [row._asdict() for row in stale])
+    writer.delete(schema.results, [row._asdict() for row in stale])
 
 
 def _followers(rows: Sequence[Any], leaders: set[Any]) -> set[Any]:
@@ -113,12 +112,12 @@ def _followers(rows: Sequence[Any], leaders: set[Any]) -> set[Any]:
     return {row for row in rows if row.follows in names}
 
 
-def _keep_memos(store: Store, writer: Writer, run: Run) -> None:
+def _keep_memos(writer: Writer, run: Run) -> None:
     """Kept apart from the results, so that a rerun which cannot run takes no past away."""
     memos = {(r.key, r.date or run.date): dumps(r.memo) for r in run if r.memo is not None and r.check}
     if memos:
         writer.replace(schema.memos, [{"check_key": k, "date": d, "memo": m} for (k, d), m in memos.items()])
-        seen = set(writer.connection.scalars(store.select(schema.baselines, schema.baselines.c.check_key)))
+        seen = {key for (key,) in writer.select(schema.baselines, "check_key")}
         first = {key: memo for (key, _), memo in memos.items() if key not in seen}
         writer.insert(schema.baselines, [{"check_key": key, "memo": memo} for key, memo in first.items()])
 

@@ -1,87 +1,74 @@
 """The stored format. Any change here needs a new VERSION, and must still open every earlier one."""
 
-from datetime import UTC, datetime
-from typing import Any
-
-import sqlalchemy as sa
+from typing import NamedTuple
 
 VERSION = 1
 WHOLE_DAYS = "-"
 """The slot of a window of days. It is not empty, which some databases take for NULL."""
 
-
-class Instant(sa.TypeDecorator[datetime]):
-    """Stored in UTC without a zone, which every database can sort."""
-
-    impl = sa.DateTime
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: Any) -> datetime | None:
-        return value and value.astimezone(UTC).replace(tzinfo=None)
-
-    def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
+NAME, KEY, WORD, TEXT = "VARCHAR(255)", "VARCHAR(32)", "VARCHAR(16)", "TEXT"
+INTEGER, DOUBLE, BOOLEAN, DATE = "INTEGER", "DOUBLE", "BOOLEAN", "DATE"
+INSTANT = "DATETIME"
+"""In UTC and without a zone, which every database can sort."""
 
 
-metadata = sa.MetaData()
-_NAME = sa.Unicode(255).with_variant(sa.String(255, "utf8mb4_bin"), "mysql", "mariadb")
+class Layout(NamedTuple):
+    """A table's columns with their types, as SQLite spells those."""
+
+    name: str
+    key: dict[str, str]
+    others: dict[str, str]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {"suite": NAME, **self.key, **self.others}
 
 
-def _of_a_suite(name: str, key: dict[str, Any], others: dict[str, Any]) -> sa.Table:
-    return sa.Table(
-        f"dvkit_{name}",
-        metadata,
-        sa.Column("suite", _NAME, primary_key=True),
-        *(sa.Column(column, kind, primary_key=True, autoincrement=False) for column, kind in key.items()),
-        *(sa.Column(column, kind) for column, kind in others.items()),
-    )
-
-
-_KEY, _WORD = sa.String(32), sa.String(16)
-# Given a length, MySQL picks a type that holds it; its plain TEXT ends at 64 kB.
-_TEXT = sa.UnicodeText().with_variant(sa.Text(2**28, "utf8mb4_bin"), "mysql", "mariadb")
-
-version = sa.Table("dvkit_format", metadata, sa.Column("version", sa.Integer, nullable=False))
-runs = _of_a_suite(
-    "runs",
-    {"number": sa.Integer},
+FORMAT = "dvkit_format"
+"""Its one row holds the `version`. All other tables have the `suite` first in their key."""
+runs = Layout(
+    "dvkit_runs",
+    {"number": INTEGER},
     {
-        "date": sa.Date,
-        "started": Instant,
-        "seconds": sa.Double,
-        "status": _WORD,
-        "verdict": _TEXT,
-        "counts": _TEXT,
-        "whole": sa.Boolean,
-        "file": _TEXT,
+        "date": DATE,
+        "started": INSTANT,
+        "seconds": DOUBLE,
+        "status": WORD,
+        "verdict": TEXT,
+        "counts": TEXT,
+        "whole": BOOLEAN,
+        "file": TEXT,
     },
 )
 # The key starts with the date so that a run appends; the index serves the look back along one check.
-results = _of_a_suite(
-    "results",
-    {"date": sa.Date, "slot": _KEY, "check_key": _KEY},
+results = Layout(
+    "dvkit_results",
+    {"date": DATE, "slot": KEY, "check_key": KEY},
     {
-        "run": sa.Integer,
-        "name": _TEXT,
-        "kind": _TEXT,
-        "table_name": _TEXT,
-        "follows": _TEXT,
-        "window_start": Instant,
-        "window_end": Instant,
-        "status": _WORD,
-        "value": _TEXT,
-        "value_type": _WORD,
-        "message": _TEXT,
-        "why": _TEXT,
-        "causes": _TEXT,
-        "figures": _TEXT,
-        "seconds": sa.Double,
+        "run": INTEGER,
+        "name": TEXT,
+        "kind": TEXT,
+        "table_name": TEXT,
+        "follows": TEXT,
+        "window_start": INSTANT,
+        "window_end": INSTANT,
+        "status": WORD,
+        "value": TEXT,
+        "value_type": WORD,
+        "message": TEXT,
+        "why": TEXT,
+        "causes": TEXT,
+        "figures": TEXT,
+        "seconds": DOUBLE,
     },
 )
 # Were the suite first in it, SQLite would read all of the index to find one date.
-sa.Index("dvkit_results_by_check", *results.c["check_key", "suite", "date", "slot", "status"])
-memos = _of_a_suite("memos", {"check_key": _KEY, "date": sa.Date}, {"memo": _TEXT})
-baselines = _of_a_suite("baselines", {"check_key": _KEY}, {"memo": _TEXT})
-accepted = _of_a_suite("accepted", {"check_key": _KEY, "date": sa.Date}, {"accepted_at": Instant})
-examined = _of_a_suite("examined", {"check_key": _KEY, "window_end": Instant}, {})
-notes = _of_a_suite("notes", {"name": _KEY}, {"note": _TEXT})
+INDEX, INDEXED = "dvkit_results_by_check", ("check_key", "suite", "date", "slot", "status")
+memos = Layout("dvkit_memos", {"check_key": KEY, "date": DATE}, {"memo": TEXT})
+baselines = Layout("dvkit_baselines", {"check_key": KEY}, {"memo": TEXT})
+accepted = Layout("dvkit_accepted", {"check_key": KEY, "date": DATE}, {"accepted_at": INSTANT})
+examined = Layout("dvkit_examined", {"check_key": KEY, "window_end": INSTANT}, {})
+notes = Layout("dvkit_notes", {"name": KEY}, {"note": TEXT})
+
+TABLES = (runs, results, memos, baselines, accepted, examined, notes)
+TYPES = {name: kind for table in TABLES for name, kind in table.columns.items()}

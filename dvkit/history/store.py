@@ -1,108 +1,81 @@
-"""One suite's share of a history database: its connection, its version and its transactions."""
+"""One suite's share of a history database: its version, its rows and its transactions."""
 
-import sqlite3
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import sqlalchemy as sa
-
 from dvkit.errors import DvkitError
 from dvkit.history import schema
 from dvkit.history.address import Address
+from dvkit.history.database import Database, Session, Values
+from dvkit.history.file import File
 from dvkit.secrecy import redact
-
-CONNECT_SECONDS = 10
-LOCK_SECONDS = 60
-_DRIVERS = {"postgres": "postgresql", "mysql": "mysql+pymysql", "mariadb": "mariadb+pymysql"}
-_WITH_TIMEOUT = ("psycopg", "psycopg2", "pymysql", "mysqldb")
-# Writers take turns, from before the tables exist. A lock ends with its process, however that ends.
-_NAMED_LOCK = [f"SELECT GET_LOCK(CONCAT('dvkit ', MD5(DATABASE())), {LOCK_SECONDS})"]
-_LOCKS = {
-    "sqlite": ["BEGIN IMMEDIATE"],
-    "postgresql": [
-        f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'",
-        "SELECT pg_advisory_xact_lock(431467178356)",
-    ],
-    "mysql": _NAMED_LOCK,
-    "mariadb": _NAMED_LOCK,
-}
 
 
 class Store:
     def __init__(self, address: Address, suite: str, suite_file: Path | None) -> None:
         self.address, self._name, self.suite_file = address, suite, suite_file
+        self._database: Database | None = None
         self._has_tables = False
 
     @cached_property
     def suite(self) -> str:
         """The name under which the rows are kept. A suite named after its folder keeps its first one."""
-        path, file, runs = self.suite_file, self.address.file, schema.runs.c
+        path, file = self.suite_file, self.address.file
         if (
             path
             and file
             and path.parent.name == self._name
             and file.resolve().is_relative_to(path.parent.resolve())
         ):
-            for known in (runs.suite == self._name, runs.file == path.name):
-                if found := self.fetch(sa.select(runs.suite).where(known).limit(1)):
+            for column, known in (("suite", self._name), ("file", path.name)):
+                if found := self._fetch(
+                    f"SELECT suite FROM dvkit_runs WHERE {column} = :it", {"it": known}, 1
+                ):
                     return str(found[0].suite)
         return self._name
 
-    def select(self, table: sa.Table, *columns: Any) -> sa.Select[Any]:
-        """A statement on this suite's rows."""
-        return sa.select(*(columns or [table])).where(table.c.suite == self.suite)
+    @property
+    def may_exist(self) -> bool:
+        return not self.address.file or self.address.file.is_file()
 
-    def fetch(self, statement: sa.Executable, **values: Any) -> Sequence[Any]:
-        """Reading creates nothing: a history that is not there has no rows."""
-        if self.address.file and not self.address.file.is_file():
+    def select(
+        self, table: schema.Layout, columns: str, rest: str = "", most: int | None = None, **values: Any
+    ) -> list[Any]:
+        """This suite's rows. `rest` goes on from the WHERE clause."""
+        return self._fetch(_select(table, columns, rest), {"suite": self.suite, **values}, most)
+
+    def _fetch(self, sql: str, values: Values, most: int | None) -> list[Any]:
+        # Reading creates nothing: a history that is not there has no rows.
+        if not self.may_exist:
             return []
-        with self._explained("read"), self._engine.connect() as connection:
-            self._has_tables = self._has_tables or self._is_laid_out(connection)
-            return connection.execute(statement, values).all() if self._has_tables else []
+        with self._opened("read") as database, database.reading() as session:
+            self._has_tables = self._has_tables or self._is_laid_out(session)
+            return session.fetch(sql, values, most) if self._has_tables else []
 
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
         """All that is written inside is kept, or nothing."""
-        suite = self.suite
-        with self._explained("written"):
-            if self.address.file:
-                self.address.file.parent.mkdir(parents=True, exist_ok=True)
-            # MySQL's lock lasts as long as the connection.
-            with closing(self), self._engine.begin() as connection:
-                for statement in _LOCKS.get(connection.dialect.name, ()):
-                    connection.exec_driver_sql(statement)
-                if not self._is_laid_out(connection):
-                    schema.metadata.create_all(connection)
-                    connection.execute(schema.version.insert().values(version=schema.VERSION))
-                # A row's lock serves on any database, and on MySQL where GET_LOCK has silently given up.
-                connection.execute(schema.version.update().values(version=schema.VERSION))
-                yield Writer(connection, suite)
+        suite, version = self.suite, [{"version": schema.VERSION}]
+        with self._opened("written") as database, database.writing() as session:
+            if not self._is_laid_out(session):
+                session.create_tables()
+                session.change(f"INSERT INTO {schema.FORMAT} VALUES (:version)", version)
+            # A row's lock serves on any database, and on MySQL where GET_LOCK has silently given up.
+            session.change(f"UPDATE {schema.FORMAT} SET version = :version", version)
+            yield Writer(session, suite)
 
     def close(self) -> None:
-        if "_engine" in vars(self):
-            self._engine.dispose()
+        if self._database:
+            self._database.close()
 
-    @cached_property
-    def _engine(self) -> sa.Engine:
-        if file := self.address.file:
-            engine = sa.create_engine(
-                "sqlite://",
-                poolclass=sa.QueuePool,
-                creator=lambda: sqlite3.connect(file, LOCK_SECONDS, check_same_thread=False),
-            )
-        else:
-            engine = _on_a_server(self.address.url)
-        weakref.finalize(self, engine.dispose)
-        return engine
-
-    def _is_laid_out(self, connection: sa.Connection) -> bool:
-        if not sa.inspect(connection).has_table(schema.version.name):
+    def _is_laid_out(self, session: Session) -> bool:
+        if not session.has_tables():
             return False
-        found = connection.scalar(sa.select(sa.func.max(schema.version.c.version)))
+        ((found,),) = session.fetch(f"SELECT max(version) AS version FROM {schema.FORMAT}", {})
         if found and found > schema.VERSION:
             raise DvkitError(
                 f"The history {self.address} has format {found}, from a newer dvkit; "
@@ -111,58 +84,53 @@ class Store:
         return bool(found)
 
     @contextmanager
-    def _explained(self, verb: str) -> Iterator[None]:
+    def _opened(self, verb: str) -> Iterator[Database]:
+        if not self._database:
+            self._database = _database_at(self.address)
+            weakref.finalize(self, self._database.close)
         try:
-            yield
-        except (sa.exc.SQLAlchemyError, OSError, ImportError, ValueError) as error:
+            yield self._database
+        except (self._database.error, OSError, ValueError) as error:
             said = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
-            lacks_driver = isinstance(error, ImportError | sa.exc.NoSuchModuleError)
-            cure = "Install its driver." if lacks_driver else "Mend that, or set history: in the suite."
             reason = redact(str(said).strip().partition("\n")[0]).rstrip(".")
+            cure = "Mend that, or set history: in the suite."
             raise DvkitError(f"The history {self.address} cannot be {verb}: {reason}. {cure}") from None
 
 
-def _on_a_server(given: str) -> sa.Engine:
-    try:
-        url = sa.make_url(given)
-    except (sa.exc.ArgumentError, ValueError):
-        # SQLAlchemy's complaint would quote what it took for the port, which may be part of the password.
-        raise DvkitError(
-            "history: give a file, or a URL such as postgresql://user:password@host/db."
-        ) from None
-    if "@" in (url.host or ""):
-        raise DvkitError("history: the URL has a second @. In a password, write %40 or use a ${VARIABLE}.")
-    url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
-    if url.get_backend_name() == "sqlite":
-        raise DvkitError("history: a database in memory keeps nothing. Give a file, or a server's URL.")
-    if url.get_driver_name() in _WITH_TIMEOUT:
-        url = url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS), **url.query})
-    # A writer must see what the one before it wrote while it waited. Elsewhere that is the default.
-    isolation = {"isolation_level": "READ COMMITTED"} if url.get_backend_name() in _LOCKS else {}
-    # A long run outlasts an idle connection, hence the ping.
-    return sa.create_engine(url, pool_pre_ping=True, **isolation)
+def _database_at(address: Address) -> Database:
+    if address.file:
+        return File(address.file)
+    from dvkit.history.server import Server
+
+    return Server(address.url)
+
+
+def _select(table: schema.Layout, columns: str, rest: str) -> str:
+    return f"SELECT {columns} FROM {table.name} WHERE suite = :suite {rest}"
 
 
 class Writer:
     """Changes one suite's rows, while no other writer can."""
 
-    def __init__(self, connection: sa.Connection, suite: str) -> None:
-        self.connection, self.suite = connection, suite
+    def __init__(self, session: Session, suite: str) -> None:
+        self._session, self._own = session, {"suite": suite}
 
-    def insert(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        if rows:
-            self.connection.execute(table.insert(), [{"suite": self.suite, **row} for row in rows])
+    def select(self, table: schema.Layout, columns: str, rest: str = "", **values: Any) -> list[Any]:
+        return self._session.fetch(_select(table, columns, rest), self._own | values)
 
-    def delete(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        """The rows that have the same primary key as these."""
-        if rows:
-            key = table.primary_key.columns
-            statement = table.delete().where(*(column == sa.bindparam(column.name) for column in key))
-            names = [name for name in key.keys() if name != "suite"]  # noqa: SIM118
-            self.connection.execute(
-                statement, [{"suite": self.suite, **{n: r[n] for n in names}} for r in rows]
-            )
+    def insert(self, table: schema.Layout, rows: Sequence[Values]) -> None:
+        names = table.columns
+        self._change(f"INSERT INTO {table.name} ({', '.join(names)}) VALUES (:{', :'.join(names)})", rows)
 
-    def replace(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    def delete(self, table: schema.Layout, rows: Sequence[Values], by: Sequence[str] = ()) -> None:
+        """The rows that are like one of these in their key, or in the given columns."""
+        alike = " AND ".join(f"{name} = :{name}" for name in ("suite", *(by or table.key)))
+        self._change(f"DELETE FROM {table.name} WHERE {alike}", rows)
+
+    def replace(self, table: schema.Layout, rows: Sequence[Values]) -> None:
         self.delete(table, rows)
         self.insert(table, rows)
+
+    def _change(self, sql: str, rows: Sequence[Values]) -> None:
+        if rows:
+            self._session.change(sql, [{**self._own, **row} for row in rows])

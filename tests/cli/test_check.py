@@ -67,4 +67,4 @@ def test_a_missing_suite_says_how_to_start(tmp_path):
 def test_nothing_heavy_is_loaded_before_it_is_needed(folder):
     assert not loaded("-c", "import dvkit") and not loaded("-m", "dvkit", "--help")
     (folder / "dvkit.yml").write_text("causes: false" + (folder / "dvkit.yml").read_text())
-    assert loaded("-m", "dvkit", "check", exits=1) <= {"pydantic", "duckdb", "sqlalchemy"}
+    assert loaded("-m", "dvkit", "check", exits=1) <= {"pydantic", "duckdb"}
