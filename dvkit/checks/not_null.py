@@ -1,3 +1,4 @@
+import math
 from collections.abc import Awaitable
 
 from dvkit.checks.core.row_rule import ColumnRule
@@ -24,10 +25,10 @@ class NotNull(ColumnRule):
         return any_of([f"{column.sql} IS NULL", engine.is_nan(column), blank])
 
     def shortcut(self, rows: Rows) -> Awaitable[bool] | None:
-        # Column stores answer count(column) from their statistics.
+        # Column stores answer count(column) from their statistics, and a range needs the maximum too.
         column = rows.column(self.column[0])
-        plain = not (self.blank or rows.engine.is_nan(column) or rows.relation.is_small)
-        return _all_filled(rows, column) if plain and not self.where else None
+        hides_nan = rows.engine.is_nan(column) and not rows.engine.nan_is_greatest
+        return None if self.blank or hides_nan or rows.relation.is_small else _all_filled(rows, column)
 
     def fault(self) -> str:
         return f"without {self.column[0]}"
@@ -37,5 +38,8 @@ class NotNull(ColumnRule):
 
 
 async def _all_filled(rows: Rows, column: Column) -> bool:
-    filled, every = await together(aggregate(rows, "count", column.sql), aggregate(rows, "count"))
-    return bool(filled == every)
+    wanted = [aggregate(rows, "count", column.sql), aggregate(rows, "count")]
+    if rows.engine.is_nan(column):
+        wanted.append(aggregate(rows, "max", column.sql))
+    filled, every, *highest = (answer[()] for answer in await together(*wanted))
+    return bool(filled == every) and not any(math.isnan(value or 0) for value in highest)

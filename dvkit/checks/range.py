@@ -37,7 +37,8 @@ class Range(ColumnRule):
 
     def offends(self, rows: Rows, column: Column) -> str:
         value, (low, high) = rows.engine.exact(column), self._literals(rows, column)
-        no_number = rows.engine.is_no_number(column) if column.numeric else None
+        is_above_anyway = high and rows.engine.nan_is_greatest
+        no_number = rows.engine.is_no_number(column) if column.numeric and not is_above_anyway else None
         return any_of([low and f"{value} < {low}", high and f"{value} > {high}", no_number])
 
     def shortcut(self, rows: Rows) -> Awaitable[bool] | None:
@@ -47,8 +48,7 @@ class Range(ColumnRule):
         return self._extremes_fit(rows, column) if worthwhile else None
 
     async def _extremes_fit(self, rows: Rows, column: Column) -> bool:
-        # Some engines leave a float's NaN out of its maximum.
-        nan = column.kind == "float" and rows.engine.is_nan(column)
+        nan = column.kind == "float" and not rows.engine.nan_is_greatest and rows.engine.is_nan(column)
         *found, nans = await together(
             *(aggregate(rows, each, rows.engine.exact(column)) for each in ("min", "max")),
             count(rows, nan or None),

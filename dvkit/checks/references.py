@@ -6,7 +6,7 @@ from dvkit.evidence.orphans import orphans
 from dvkit.evidence.share import Share
 from dvkit.measures.measure import count
 from dvkit.models import Names, SomeNames
-from dvkit.tables.rows import Rows
+from dvkit.tables.rows import Rows, all_of
 from dvkit.tables.table import Table, TableLike
 
 
@@ -40,7 +40,9 @@ class References(RowRule):
         if far.engine is not rows.engine or not rows.engine.hash_joins:
             return None
         key = [rows.column(name) for name in self.key]
-        return _none(rows.lacking(key, far, rows.relation.far_key(key, far.relation, self.to_key)))
+        lacking = rows.lacking(key, far, rows.relation.far_key(key, far.relation, self.to_key))
+        # Tested in the WHERE clause, on every row, this would double the time that DuckDB takes.
+        return _none(lacking, all_of(f"{column.sql} IS NOT NULL" for column in key))
 
     def fault(self) -> str:
         return f"whose {', '.join(self.key)} is not in {self.to.name}"
@@ -49,5 +51,5 @@ class References(RowRule):
         return f"{self.subject.name}.{', '.join(self.key)} exists in {self.to.name}"
 
 
-async def _none(rows: Rows) -> bool:
-    return not await count(rows)
+async def _none(rows: Rows, where: str | None) -> bool:
+    return not await count(rows, where)

@@ -68,8 +68,8 @@ class Schema(TableCheck):
         if not self.columns:
             return kind == _remembered(column, origin)
         if column.kind == "integer" and kind != "integer":
-            # MySQL's booleans are integers, and a file's amounts may happen to be whole.
-            return origin.engine.sqlglot == "mysql" if kind == "boolean" else self._is_file_number(kind)
+            # A file's amounts may happen to be whole.
+            return origin.engine.integer_booleans if kind == "boolean" else self._is_file_number(kind)
         return kind == column.kind or (column.kind == "decimal" and self._is_file_number(kind))
 
     def _is_file_number(self, kind: str) -> bool:

@@ -38,7 +38,7 @@ class Unique(RowRule):
         # Both counts come from one statement, so that rows arriving in between cannot hide a repeat.
         if len(key) == 1:
             return await _no_repeats(rivals, key[0].sql, exact[0])
-        if (proof := differ_as_text(rows, key)) and await proof:
+        if (proof := fingerprints_differ(rows, key)) and await proof:
             return True
         repeated = rivals.where(_filled(key)).select(["count(*)"], by=exact, having="count(*) > 1", limit=1)
         return not await query(rows, repeated)
@@ -80,18 +80,16 @@ class Unique(RowRule):
         return f"{self.subject.name}.{', '.join(self.key or self.subject.key)} is unique"
 
 
-def differ_as_text(rows: Rows, key: list[Column]) -> Awaitable[bool] | None:
+def fingerprints_differ(rows: Rows, key: list[Column]) -> Awaitable[bool] | None:
     """A proof that no key repeats, where it is quicker than grouping by the key.
 
-    Equal keys join to equal texts, so as many texts as rows is proof. Fewer prove nothing.
+    Equal keys have equal fingerprints, so as many of those as rows is proof. Fewer prove nothing.
     """
-    engine, has_two_spellings = rows.engine, any(c.kind in ("decimal", "float", "other") for c in key)
-    # PostgreSQL sorts a large table's texts three times as fast as it groups by their parts.
-    if rows.window or has_two_spellings or not (_shares_scan(rows) or engine.sqlglot == "postgres"):
+    has_two_spellings = any(column.kind in ("decimal", "float", "other") for column in key)
+    if rows.window or has_two_spellings:
         return None
-    texts = [f"COALESCE({engine.as_text(engine.exact(column))}, '')" for column in key]
-    joined = engine.concat([part for text in texts for part in (text, "'|'")][:-1])
-    return _no_repeats(rows, "*", engine.exact_text(joined))
+    fingerprint = rows.engine.fingerprint(key) or (_shares_scan(rows) and rows.engine.joined(key))
+    return _no_repeats(rows, "*", fingerprint) if fingerprint else None
 
 
 async def _no_repeats(rows: Rows, counted: str, value: str) -> bool:
@@ -101,8 +99,8 @@ async def _no_repeats(rows: Rows, counted: str, value: str) -> bool:
 
 
 def _shares_scan(rows: Rows) -> bool:
-    # A distinct count keeps a large scan from running in parallel, which SQLite's never do.
-    return rows.relation.is_small or rows.engine.sqlglot == "sqlite"
+    # A distinct count keeps a large scan from running in parallel.
+    return rows.relation.is_small or not rows.engine.scans_in_parallel
 
 
 def _filled(key: list[Column]) -> str:

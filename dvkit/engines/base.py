@@ -119,8 +119,8 @@ class Engine(Dialect, ABC):
     def not_null_columns(self, entry: Entry) -> set[str]:
         return set(self.primary_key(entry))
 
-    def distinct_values(self, entry: Entry) -> dict[str, float]:
-        """Estimated numbers of values, for the columns that group exactly and more cheaply than they test."""
+    def distinct_values(self, entry: Entry, columns: Sequence[Column]) -> dict[str, float]:
+        """Estimated numbers of values, for those of the table's columns that are worth a tally."""
         return {}
 
     def view_definition(self, entry: Entry) -> str | None:

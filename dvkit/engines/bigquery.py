@@ -18,6 +18,7 @@ STRINGS = r"""(?P<quotes>'{3}|"{3})(?:[^\\]|\\.)*?(?P=quotes)|'(?:[^'\\]|\\.)*'|
 class BigQuery(AlchemyEngine):
     title = "BigQuery"
     sqlglot = "bigquery"
+    columnar = True
     double = single = "FLOAT64"
     varchar = "STRING"
     # A NUMERIC quotient is rounded to nine digits.

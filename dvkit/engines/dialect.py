@@ -28,6 +28,13 @@ class Dialect:
     native_times: ClassVar[bool] = True
     loose_types: ClassVar[bool] = False
     sums_overflow: ClassVar[bool] = False
+    nan_is_greatest: ClassVar[bool] = False
+    """Whether what `is_no_number` finds is above every number, also to `max`."""
+    integer_booleans: ClassVar[bool] = False
+    """Whether a column declared as boolean is described as an integer."""
+    columnar: ClassVar[bool] = False
+    """Whether a statement reads only the columns that it names, so that a further one costs little."""
+    scans_in_parallel: ClassVar[bool] = True
     hash_joins: ClassVar[bool] = True
     """Whether NOT EXISTS is quick without an index."""
     spells: ClassVar[bool] = False
@@ -170,6 +177,19 @@ class Dialect:
     def own_hash(self, columns: Sequence[Column]) -> str:
         """The engine's quickest sound hash of a row, which only its own kind can match."""
         return self.hashed(self.line(columns))
+
+    def joined(self, columns: Sequence[Column]) -> str:
+        """The columns as one text. Different rows may give the same."""
+        texts = [f"COALESCE({self.as_text(self.exact(column))}, '')" for column in columns]
+        return self.exact_text(self.concat([part for text in texts for part in (text, "'|'")][:-1]))
+
+    def fingerprint(self, columns: Sequence[Column]) -> str | None:
+        """One value, equal for equal rows, where counting those is quicker than grouping by the columns."""
+        return None
+
+    def tally_keys(self, column: Column) -> list[str]:
+        """What to group by, so that the column can be selected and yet no collation merges two values."""
+        return list(dict.fromkeys([column.sql, self.exact(column)]))
 
     def without_repeats(self, columns: Sequence[str]) -> tuple[str, str]:
         """The select list and the GROUP BY that give each different row once."""

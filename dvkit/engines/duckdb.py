@@ -31,6 +31,7 @@ class DuckDB(Engine):
     varchar = "VARCHAR"
     exact_one = "1"
     concurrency = 2
+    columnar = True
     spells = True
 
     def __init__(self, name: str, target: Path | duckdb.DuckDBPyConnection) -> None:
@@ -103,6 +104,15 @@ class DuckDB(Engine):
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         return [Entry(tuple(path), default, rows) for *path, rows, default in self.fetch(ENTRIES)]
 
+    def distinct_values(self, entry: Entry, columns: Sequence[Column]) -> dict[str, float]:
+        # Numbers are tested faster than they are grouped, and a view has no statistics.
+        texts = [column for column in columns if column.kind == "text"]
+        if not texts or entry.rows is None:
+            return {}
+        wanted = ", ".join(f"CAST(stats({column.sql}).approx_unique AS BIGINT)" for column in texts)
+        found = self.fetch(f"SELECT {wanted} FROM {self.reference(entry)} LIMIT 1")
+        return {column.name: size for row in found for column, size in zip(texts, row, strict=True) if size}
+
     def _constraints(self, entry: Entry, kind: str, columns: str) -> list[Any]:
         place = f"(database_name, schema_name, table_name) = ({', '.join(map(self.string, entry.path))})"
         return self.fetch(
@@ -154,6 +164,9 @@ class DuckDB(Engine):
 
     def matches(self, sql: str, regex: str) -> str:
         return f"regexp_full_match({sql}, {self.string(regex)})"
+
+    def fingerprint(self, columns: Sequence[Column]) -> str:
+        return f"hash({', '.join(map(self.exact, columns))})"
 
     def epoch(self, sql: str) -> str:
         return f"epoch({sql})"

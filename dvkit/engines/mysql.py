@@ -41,6 +41,7 @@ class MySQL(AlchemyEngine):
     double = "DOUBLE"
     single = "FLOAT"
     varchar = "CHAR"
+    integer_booleans = True
     hash_joins = False
     spells = True
     joins_well = False

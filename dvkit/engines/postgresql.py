@@ -44,6 +44,7 @@ class PostgreSQL(AlchemyEngine):
     sqlglot = "postgres"
     extra = "postgresql"
     varchar = "text"
+    nan_is_greatest = True
     spells = True
     joins_well = False
     lexer = Lexer(rf"[eE]{BACKSLASH_STRING}|{STANDARD_STRING}|\$(?P<tag>\w*)\$.*?\$(?P=tag)\$")
@@ -93,7 +94,7 @@ class PostgreSQL(AlchemyEngine):
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         return [Entry(tuple(path), default, rows) for *path, default, rows in self.fetch(ENTRIES)]
 
-    def distinct_values(self, entry: Entry) -> dict[str, float]:
+    def distinct_values(self, entry: Entry, columns: Sequence[Column]) -> dict[str, float]:
         return dict(self.fetch(DISTINCT_VALUES.format(*map(self.string, entry.path[-2:]))))
 
     def reference(self, entry: Entry) -> str:
@@ -144,6 +145,17 @@ class PostgreSQL(AlchemyEngine):
         own = {r"\b": r"\y", r"\B": r"\Y", ".": "." if regex.startswith("(?s") else r"[^\n]"}
         regex = re.sub(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]])*\]|\.", lambda m: own.get(m[0], m[0]), regex)
         return f'({sql}) COLLATE "default" ~ {self.string(anchored(regex, "^", "$"))}'
+
+    def fingerprint(self, columns: Sequence[Column]) -> str:
+        # Sorting one text is three times as fast as grouping by its parts, and one number twice that again.
+        if [column.kind for column in columns] != ["integer", "integer"]:
+            return self.joined(columns)
+        high, low = (f"COALESCE(CAST({column.sql} AS bigint), -1)" for column in columns)
+        return f"(({high} << 32) # {low})"
+
+    def tally_keys(self, column: Column) -> list[str]:
+        # `distinct_values` leaves out the columns whose equality is not exact.
+        return [column.sql]
 
     def without_repeats(self, columns: Sequence[str]) -> tuple[str, str]:
         # A parallel DISTINCT over millions of values can take many minutes, where GROUP BY takes seconds.

@@ -25,6 +25,7 @@ TYPES = {
 class Snowflake(AlchemyEngine):
     title = "Snowflake"
     sqlglot = "snowflake"
+    columnar = True
     double = single = "DOUBLE"
     varchar = "VARCHAR"
     # A decimal quotient is rounded to six more digits.

@@ -26,6 +26,7 @@ class SQLite(AlchemyEngine):
     native_times = False
     loose_types = True
     sums_overflow = True
+    scans_in_parallel = False
     hash_joins = False
     guard = ("PRAGMA query_only = ON",)
     unguard = ("PRAGMA query_only = OFF",)

@@ -20,6 +20,7 @@ MOST_ARGUMENTS = 100
 class Trino(AlchemyEngine):
     title = "Trino"
     sqlglot = "trino"
+    columnar = True
     extra = "trino"
     double = "DOUBLE"
     varchar = "VARCHAR"

@@ -8,7 +8,7 @@ from dvkit.engines.column import Column
 from dvkit.evidence.base import Cell, Evidence
 from dvkit.measures.figure import Figure
 from dvkit.measures.formula import COUNT, Formula
-from dvkit.measures.measure import SAMPLE_ROWS, Key, sample
+from dvkit.measures.measure import SAMPLE_ROWS, Key, counted_sample
 from dvkit.measures.request import together
 from dvkit.tables.rows import Dimension, Rows
 from dvkit.tables.window import Window
@@ -65,9 +65,12 @@ class Share(Evidence):
 
     async def sample(self, offenders: int = SAMPLE_ROWS) -> list[dict[str, Any]]:
         """The key, the time and the checked columns of the worst rows. Knowing their number saves time."""
+        return (await self.counted_sample(offenders))[0]
+
+    async def counted_sample(self, offenders: int = SAMPLE_ROWS) -> tuple[list[dict[str, Any]], int | None]:
         relation = self.rows.relation
         time = [relation.clock().column.name] if relation.table.time else []
         columns = [*relation.key, *(relation.columns[name] for name in time), *self.columns]
         order = [*filter(None, [self.worst_first]), *(column.sql for column in relation.key)]
         limit = SAMPLE_ROWS if self.accomplices else min(offenders, SAMPLE_ROWS)
-        return await sample(await self.offending(), columns, order, limit)
+        return await counted_sample(await self.offending(), columns, order, limit)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from dvkit.engines.base import Engine
+from dvkit.engines.base import Engine, Row
 from dvkit.engines.column import Column
 from dvkit.measures.request import Query, Request
 from dvkit.secrecy import MASK
@@ -42,6 +42,27 @@ class Measure(Request[dict[Key, Any]]):
         return aggregate_sql(
             self.rows.engine, self.function, self.argument, self.where, self.filter, self.distinct
         )
+
+
+class Picked(NamedTuple):
+    rows: list[Row]
+    total: int | None
+    """How many rows there were to pick from, where that came out."""
+
+
+@dataclass(frozen=True)
+class Sample(Request[Picked]):
+    """The first of some rows."""
+
+    rows: Rows
+    columns: tuple[str, ...]
+    order: tuple[str, ...]
+    limit: int
+    offset: int = 0
+
+    @property
+    def sql(self) -> str:
+        return self.rows.select(self.columns, order=self.order, limit=self.limit, offset=self.offset)
 
 
 def aggregate_sql(
@@ -103,8 +124,16 @@ async def sample(
     offset: int = 0,
 ) -> list[dict[str, Any]]:
     """A few of the rows, as they may be shown."""
+    return (await counted_sample(rows, columns, order, limit, offset))[0]
+
+
+async def counted_sample(
+    rows: Rows, columns: Sequence[Column], order: Sequence[str], limit: int, offset: int = 0
+) -> tuple[list[dict[str, Any]], int | None]:
+    """The sample, and the number of all the rows if that came with it."""
     columns = list({column.name: column for column in columns}.values())
     if not columns:
-        return []
-    found = await query(rows, rows.select([c.sql for c in columns], order=order, limit=limit, offset=offset))
-    return [{c.name: shown(c, c.decode(v)) for c, v in zip(columns, row, strict=True)} for row in found]
+        return [], None
+    found, total = await Sample(rows, tuple(c.sql for c in columns), tuple(order), limit, offset)
+    named = [{c.name: shown(c, c.decode(v)) for c, v in zip(columns, row, strict=True)} for row in found]
+    return named, total

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 from dvkit.engines.base import Engine, Unavailable
 from dvkit.errors import DvkitError
-from dvkit.measures.measure import MOST_GROUPS, Measure
+from dvkit.measures.measure import MOST_GROUPS, Measure, Picked, Sample
 from dvkit.measures.request import Answer, Batched, Query, Request, Task
 from dvkit.scans.lanes import Work, side_by_side
+from dvkit.scans.suspects import dealt_out, sharing_a_scan, suspects_sql
 from dvkit.scans.tally import Keys, tallied, tally_sql
 
 T = TypeVar("T")
@@ -83,6 +84,8 @@ class Scanner:
                 some = measures[start : start + MOST_MEASURES_IN_A_STATEMENT]
                 for alike, tally_by in tallied(some):
                     yield some[0].rows.engine, partial(self._scan, alike, tally_by)
+        for samples in sharing_a_scan([request for request in requests if isinstance(request, Sample)]):
+            yield samples[0].rows.engine, partial(self._pick, samples)
         for request in requests:
             if isinstance(request, Query | Task):
                 yield request.engine, partial(self._send, request)
@@ -117,8 +120,25 @@ class Scanner:
         else:
             groups = list(zip(*decoded, strict=True)) if by else [()]
             values = [dict(zip(groups, column, strict=True)) for column in columns[len(by) :]]
-        seconds = (perf_counter() - started) / len(measures)
-        self._answers.update({m: Answer(v, sent, seconds) for m, v in zip(measures, values, strict=True)})
+        self._keep(measures, values, sent, started)
+
+    def _pick(self, samples: Sequence[Sample]) -> None:
+        (first, *others), started = samples, perf_counter()
+        sent: tuple[str, ...] = ()
+        values: Sequence[Any] | None
+        try:
+            sql = suspects_sql(samples) if others else first.sql
+            self.statements += (sent := (sql,))
+            found = first.rows.engine.fetch(sql)
+            is_all = len(found) < first.limit and not first.offset
+            values = dealt_out(samples, found) if others else [Picked(found, len(found) if is_all else None)]
+        except DvkitError as error:
+            values = None if others and not isinstance(error, Unavailable) else [error] * len(samples)
+        if values:
+            self._keep(samples, values, sent, started)
+        else:
+            for sample in samples:
+                self._pick([sample])
 
     def _send(self, request: Query | Task[Any]) -> None:
         started = perf_counter()
@@ -128,7 +148,13 @@ class Scanner:
             value = error
         sent = tuple(request.sql) if isinstance(request, Task) else (request.sql,)
         self.statements += sent
-        self._answers[request] = Answer(value, sent, perf_counter() - started)
+        self._keep([request], [value], sent, started)
+
+    def _keep(
+        self, requests: Sequence[Request[Any]], values: Sequence[Any], sent: tuple[str, ...], started: float
+    ) -> None:
+        seconds = (perf_counter() - started) / len(requests)
+        self._answers.update({r: Answer(v, sent, seconds) for r, v in zip(requests, values, strict=True)})
 
 
 def _decoded(decode: Callable[[Any], Any], values: Sequence[Any]) -> Iterator[Any]:

@@ -6,7 +6,7 @@ instead of millions, and measures that differ only by it share one aggregate.
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from dvkit.engines.column import Column
@@ -15,6 +15,8 @@ from dvkit.tables.rows import Rows
 
 MOST_TALLIES = 1000
 MOST_TALLIES_FOR_A_REGEX = 50_000
+# What a row costs, roughly, in plain tests.
+AGGREGATE_COST, GROUPING_COST, REGEX_COST = 0.4, 2, 10
 COMBINED_BY = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
 # Equal values of these kinds are indistinguishable, unlike 0.0 and -0.0, or 1.0 and 1.00.
 KINDS = ("text", "integer", "boolean", "date")
@@ -30,23 +32,24 @@ def tallied(measures: Sequence[Measure]) -> Iterator[tuple[Sequence[Measure], Ke
         yield measures, ()
         return
 
-    def combinations(columns: set[Column]) -> float:
+    def combinations(columns: frozenset[Column]) -> float:
         return math.prod(sizes.get(column, math.inf) for column in columns)
 
-    keys: set[Column] = set()
-    tests = Counter(read for m in measures for test in (m.where, m.filter) if (read := _reads(rows, test)))
-    for read, uses in tests.most_common():
-        # Grouping costs about as much as two plain tests.
-        if uses > 1 and combinations(keys | read) <= MOST_TALLIES:
+    costs: dict[frozenset[Column], float] = defaultdict(float)
+    for measure in measures:
+        costs[_reads(rows, measure.argument)] += AGGREGATE_COST
+        for test in filter(None, (measure.where, measure.filter)):
+            costs[_reads(rows, test)] += REGEX_COST if _has_regex(test) else 1
+    keys: frozenset[Column] = frozenset()
+    for read, cost in sorted(costs.items(), key=lambda each: -each[1]):
+        if cost >= GROUPING_COST and combinations(keys | read) <= MOST_TALLIES:
             keys |= read
     sets: dict[frozenset[Column], list[Measure]] = {}
     for measure in measures:
-        own = frozenset(keys)
-        if measure.where and re.search(r"~|regexp", measure.where, re.I):
-            read = _reads(rows, measure.where)
-            if read and not read <= keys and combinations(set(read)) <= MOST_TALLIES_FOR_A_REGEX:
-                own = read
-        sets.setdefault(own, []).append(measure)
+        read = _reads(rows, measure.where)
+        deserves_a_scan = read and not read <= keys and (rows.engine.columnar or _has_regex(measure.where))
+        own = deserves_a_scan and combinations(read) <= MOST_TALLIES_FOR_A_REGEX
+        sets.setdefault(read if own else keys, []).append(measure)
     for columns, some in sets.items():
         yield some, tuple(sorted(columns, key=lambda column: column.name))
 
@@ -55,19 +58,36 @@ def tally_sql(measures: Sequence[Measure], keys: Keys) -> str:
     rows, engine = measures[0].rows, measures[0].rows.engine
     inner: dict[str, str] = {}
     outer = []
+
+    def is_decided(sql: str | None) -> bool:
+        return bool(read := _reads(rows, sql)) and read.issubset(keys)
+
+    def per_tally(function: str, argument: str, tests: Sequence[str | None]) -> str:
+        sql = aggregate_sql(engine, function, argument, tests[0], tests[1])
+        return inner.setdefault(sql, f"dv_{len(inner)}")
+
     for measure in measures:
         assert measure.function
-        tests = (measure.where, measure.filter)
-        late = [test if (read := _reads(rows, test)) and read <= set(keys) else None for test in tests]
+        function, argument, tests = measure.function, measure.argument, (measure.where, measure.filter)
+        late = [test if is_decided(test) else None for test in tests]
         early = [None if moved else test for test, moved in zip(tests, late, strict=True)]
-        part = inner.setdefault(
-            aggregate_sql(engine, measure.function, measure.argument, early[0], early[1]), f"dv_{len(inner)}"
-        )
-        combined = aggregate_sql(engine, COMBINED_BY[measure.function], part, late[0], late[1])
-        outer.append(f"CAST(COALESCE({combined}, 0) AS BIGINT)" if measure.function == "count" else combined)
-    by = [key.sql for key in keys]
-    tallies = rows.select([*by, *(f"{sql} AS {name}" for sql, name in inner.items())], by=by)
+        if function == "count" and is_decided(argument):
+            part = f"CASE WHEN {argument} IS NOT NULL THEN {per_tally('count', '*', early)} END"
+        elif function in ("min", "max") and is_decided(argument) and not any(early):
+            part = argument
+        else:
+            part = per_tally(function, argument, early)
+        combined = aggregate_sql(engine, COMBINED_BY[function], part, late[0], late[1])
+        outer.append(f"CAST(COALESCE({combined}, 0) AS BIGINT)" if function == "count" else combined)
+    tallies = rows.select(
+        [*(key.sql for key in keys), *(f"{sql} AS {name}" for sql, name in inner.items())],
+        by=[sql for key in keys for sql in engine.tally_keys(key)],
+    )
     return f"SELECT {', '.join(outer)}\nFROM ({tallies}) {rows.relation.origin.alias}"
+
+
+def _has_regex(test: str | None) -> bool:
+    return bool(re.search(r"~|regexp", test or "", re.I))
 
 
 def _few_valued(rows: Rows) -> dict[Column, float]:

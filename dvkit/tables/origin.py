@@ -37,7 +37,7 @@ class Origin:
     def distinct_values(self) -> dict[str, float]:
         """The database's estimates. They only guide the planning, so it can do without."""
         try:
-            return self.engine.distinct_values(self.entry) if self.entry else {}
+            return self.engine.distinct_values(self.entry, self.columns) if self.entry else {}
         except DvkitError:
             return {}
 

@@ -94,12 +94,11 @@ class Rows:
         return replace(self, steps=(*self.steps, step))
 
     def lacking(self, key: Sequence[Column], far: "Rows", far_key: Sequence[Column]) -> "Rows":
-        """The rows whose key is filled, and not among the far rows on the same engine."""
+        """The rows whose key, filled or not, is not among the far rows on the same engine."""
         pairs = comparable_keys(self.engine, key, far_key)
         keys = far.select([f"{there} AS dv_key{n}" for n, (_, there) in enumerate(pairs)])
         same = all_of(f"{here} = dv_key{n}" for n, (here, _) in enumerate(pairs))
-        filled = (f"{column.sql} IS NOT NULL" for column in key)
-        return self.where(*filled, f"NOT EXISTS (SELECT 1 FROM ({keys}) dv_far WHERE {same})")
+        return self.where(f"NOT EXISTS (SELECT 1 FROM ({keys}) dv_far WHERE {same})")
 
     def grouping(self, dimension: Dimension) -> Grouping:
         if isinstance(dimension, str) and dimension != HOUR:

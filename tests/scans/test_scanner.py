@@ -10,7 +10,7 @@ import time
 import pytest
 
 import dvkit as dv
-from dvkit.scans import scanner
+from dvkit.scans import scanner, suspects
 from dvkit.tables import relation
 
 T = {
@@ -64,9 +64,10 @@ def test_a_thousand_columns_are_split_over_a_few_statements(databases):
     assert (run.status, len(run), len(statements(run))) == ("pass", 1000, 6)
 
 
-def test_a_tally_gives_the_same_answers_and_respects_a_guarding_filter(databases, monkeypatch):
+@pytest.mark.parametrize("engine", ["postgresql", "duckdb"])
+def test_a_tally_gives_the_same_answers_and_respects_a_guarding_filter(databases, engine, monkeypatch):
     monkeypatch.setattr(relation, "SMALL_TABLE_ROWS", 0)
-    url = databases.on("postgresql", t=T)
+    url = databases.on(engine, t=T)
     databases.execute(url, "analyze")
     table = dv.connect(url)["t"]
     run = dv.Suite(checks=rules(table)).run()
@@ -143,14 +144,17 @@ def test_a_function_that_writes_is_refused(database, engine):
     assert database.execute(url, "select count(*) from t") == [(50,)]
 
 
-def test_a_tally_keeps_apart_what_a_collation_would_merge(databases, monkeypatch):
+@pytest.mark.parametrize("engine", ["postgresql", "duckdb"])
+def test_a_tally_keeps_apart_what_a_collation_would_merge(databases, engine, monkeypatch):
     monkeypatch.setattr(relation, "SMALL_TABLE_ROWS", 0)
-    url = databases.on("postgresql")
+    url = databases.on(engine)
+    if engine == "postgresql":
+        blind = "provider = icu, locale = 'und-u-ks-level2', deterministic = false"
+        databases.execute(url, f"create collation nocase ({blind})")
     databases.execute(
         url,
-        "create collation blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
-        "create table t (s text collate blind)",
-        "insert into t select case when n < 99 then 'a' else 'A' end from generate_series(1, 99) n",
+        "create table t (s text collate nocase)",
+        "insert into t select case when n < 99 then 'a' else 'A' end from generate_series(1, 99) g(n)",
         "analyze",
     )
     table = dv.connect(url)["t"]
@@ -168,3 +172,38 @@ def test_postgresql_gets_no_select_distinct_which_can_stall_on_large_tables(data
     run = dv.Suite(checks=checks, causes=False).run()
     assert [result.value for result in run] == [40, 45]
     assert "SELECT DISTINCT" not in "".join(statements(run))
+
+
+def failing_rules(table):
+    return [
+        dv.Range(table=table, column="id", min=3, max=44),
+        dv.Range(table=table, column="v", max=0),
+        dv.Range(table=table, column="id", max=40, where="kind = 'a'"),
+        dv.Rule(table=table, expression="id / v < 20", where="v <> 0"),
+        dv.AcceptedValues(table=table, column="kind", values=["a"]),
+    ]
+
+
+@pytest.mark.parametrize("most", [1000, 30], ids=["few suspects", "too many"])
+def test_samples_are_the_same_from_one_scan_as_from_a_scan_each(database, monkeypatch, most):
+    db = dv.connect(database(t=T))
+    suite = dv.Suite(checks=failing_rules(db.table("t", key="id", where="id <> 7")), causes=False)
+    monkeypatch.setattr(relation, "SMALL_TABLE_ROWS", 10**9)
+    monkeypatch.setattr(suspects, "MOST_SAMPLES_IN_A_STATEMENT", 1)
+    singly = suite.run()
+    monkeypatch.setattr(relation, "SMALL_TABLE_ROWS", -1)
+    monkeypatch.setattr(suspects, "MOST_SAMPLES_IN_A_STATEMENT", 20)
+    monkeypatch.setattr(suspects, "MOST_SUSPECTS", most)
+    together = suite.run()
+    assert [result.value for result in together] == [8, 39, 4, 8, 24]
+    assert [(r.value, r.sample) for r in together] == [(r.value, r.sample) for r in singly]
+    if most > 50 and not db.engine.columnar:
+        assert sum("LIMIT" in statement for statement in statements(together)) == 1
+
+
+def test_keys_whose_fingerprints_collide_are_still_unique(database, monkeypatch):
+    monkeypatch.setattr(relation, "SMALL_TABLE_ROWS", -1)
+    rows = [[1, 0, "a|", "b"], [0, 2**32, "a", "|b"], [None, 5, None, "c"], [-1, 5, "", "c"]]
+    columns = {"a": "bigint", "b": "bigint", "s": "text", "t": "text"}
+    table = dv.connect(database(t={"columns": columns, "rows": rows}))["t"]
+    assert [dv.Unique(table=table, key=list(key)).run().status for key in ("ab", "st")] == ["pass", "pass"]

@@ -72,12 +72,10 @@ class RowRule(TableCheck):
             clean, rows = await together(shortcut, count(examined))
             if clean:
                 return {(): (0, rows)}, sample
-            if (
-                not self.by
-                and not share.accomplices
-                and 0 < len(sample := await share.sample()) < SAMPLE_ROWS
-            ):
-                return {(): (len(sample), rows)}, sample
+            if not self.by and not share.accomplices:
+                sample, offending = await share.counted_sample()
+                if offending:
+                    return {(): (offending, rows)}, sample
         bad, every = await together(
             *(aggregate(share.rows, "count", where=w, by=self.by) for w in (share.offence, None))
         )

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Sequence
 
 from dvkit.checks.core.row_rule import RowRule
 from dvkit.checks.core.scope import Scope
-from dvkit.checks.unique import differ_as_text
+from dvkit.checks.unique import fingerprints_differ
 from dvkit.evidence.share import Share
 from dvkit.models import Names, SomeNames
 from dvkit.tables.clock import LATEST
@@ -29,7 +29,7 @@ class NewVersion(VersionRule):
     def shortcut(self, rows: Rows) -> Awaitable[bool] | None:
         # Where no state of a key ever recurs, in ghost records or others, none can follow itself.
         key = [rows.column(name) for name in (*self.key, *self.multi_active_key, self.hash_diff)]
-        return differ_as_text(rows.unfiltered(), key)
+        return fingerprints_differ(rows.unfiltered(), key)
 
     async def offenders(self, scope: Scope) -> Share:
         rows = scope.rows(self.subject)
