@@ -25,7 +25,9 @@ SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, arbitrary_types_allowed=True, coerce_numbers_to_str=True, defer_build=True
+    )
 
     def __init__(self, /, **fields: Any) -> None:
         try:

@@ -14,6 +14,7 @@ _UNQUOTED = re.compile(r"(?<!Error): .*|(?<!\w)-?\d[\w.:+-]*")
 _secrets: set[str] = set()
 
 _OPENING, _CLOSING = "/* sensitive */ ", " /* end of sensitive */"
+_CONCEALED = re.compile(f"{re.escape(_OPENING)}.*?{re.escape(_CLOSING)}", re.S)
 
 
 def concealed(sql: str) -> str:
@@ -22,7 +23,7 @@ def concealed(sql: str) -> str:
 
 
 def masked_sql(sql: str) -> str:
-    return re.sub(f"{re.escape(_OPENING)}.*?{re.escape(_CLOSING)}", f"'{MASK}'", sql, flags=re.S)
+    return _CONCEALED.sub(f"'{MASK}'", sql)
 
 
 def remember(secret: str) -> None:
@@ -36,7 +37,7 @@ def remember_secrets_in(url: str) -> None:
 
 
 def redact(message: str) -> str:
-    for secret in sorted(_secrets, key=len, reverse=True):
+    for secret in sorted(filter(message.__contains__, tuple(_secrets)), key=len, reverse=True):
         # A short password would otherwise be masked inside ordinary words.
         edge = r"(?<!\w){}(?!\w)" if len(secret) < 8 else "{}"
         message = re.sub(edge.format(re.escape(secret)), MASK, message)

@@ -1,8 +1,8 @@
 """Examines many checks in shared rounds, and turns their findings into results."""
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, datetime
 from typing import Any, TypeVar
 
@@ -32,13 +32,19 @@ def run_checks(
     checks: Sequence[Check], scope: Scope, progress: Progress | None = None, scanner: Scanner | None = None
 ) -> list[Result]:
     """`progress` hears how many statements have finished, and how many are planned so far."""
+    with databases_held(checks):
+        runner = _Runner(scope)
+        results = (scanner or Scanner(progress)).complete(runner.results(checks))
+        return [*runner.unasked.values(), *results] if results else []
+
+
+@contextmanager
+def databases_held(checks: Sequence[Check]) -> Iterator[None]:
     with ExitStack() as stack:
         for engine in {table.connection for check in checks for table in (*check.tables, *check.far_tables)}:
             if engine:
                 stack.enter_context(engine.held())
-        runner = _Runner(scope)
-        results = (scanner or Scanner(progress)).complete(runner.results(checks))
-        return [*runner.unasked.values(), *results] if results else []
+        yield
 
 
 class _Runner:

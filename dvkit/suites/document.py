@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,10 @@ class Document:
         except yaml.YAMLError as error:
             raise SuiteError(_syntax_error(path, error, raw or b"")) from None
         return document
+
+    @cached_property
+    def folder(self) -> Path:
+        return self.path.absolute().parent
 
     def at(self, place: Location) -> str:
         """The file and the nearest known line."""

@@ -22,7 +22,7 @@ class Item(NamedTuple):
     @property
     def folder(self) -> Path:
         """Where its relative paths start."""
-        return self.document.path.absolute().parent
+        return self.document.folder
 
     def holding(self, value: Any) -> "Item":
         return Item(value, self.document, self.place)

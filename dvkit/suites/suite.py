@@ -21,7 +21,7 @@ from dvkit.models import Duration, Model, Names, Zone, as_list
 from dvkit.runs.moment import date_and_until
 from dvkit.runs.result import Result
 from dvkit.runs.run import Run
-from dvkit.runs.runner import Progress, run_checks
+from dvkit.runs.runner import Progress, databases_held, run_checks
 from dvkit.shown import Shown, forward
 from dvkit.stats.calendar import holidays_in
 from dvkit.suites.notify import Notify
@@ -195,7 +195,8 @@ class Suite(Model, Shown):
             troubled = {result.table for result in results if result.status in ("fail", "warn")}
             return forward("lineage").folded(self, results, scope.catalogue) if len(troubled) > 1 else results
 
-        return remembered_run(self, self.scope(date, until), examine, record)
+        with databases_held(self.checks):
+            return remembered_run(self, self.scope(date, until), examine, record)
 
     def __repr__(self) -> str:
         return f"Suite({self.name}: {len(self.checks)} checks)"
