@@ -45,8 +45,14 @@ async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) 
         survey(choice), _timeline(evidence, choice.rows), _timeline(counting, choice.rows)
     )
     causes = cubes[0].causes if cubes else []
-    if not causes and (switched := await _switched(choice)):
-        choice, cubes, causes = switched
+    if evidence.shape:
+        # The value is gone everywhere, so a segment that merely had more of it is not to blame.
+        causes = _wholesale(causes)
+    if not causes and (mirrored := choice.evidence.mirrored()):
+        # Segments that were all of one value stand out only among those of the value that they went to.
+        others = await survey(replace(choice, evidence=mirrored))
+        if causes := _wholesale(others[0].causes if others else []):
+            choice, cubes = replace(choice, evidence=mirrored), others
     # A few large amounts make a steady fault look fitful, so its rows are followed where they show it.
     by_rows = cubes and any(cell.miss for cell in (cubes[0].counts or {}).values())
     looks, remarks, empty = shape.told(evidence.shape), [_since(evidence, (by_rows and counted) or line)], []
@@ -109,17 +115,9 @@ async def best_splits(evidence: Evidence, sizes: Mapping[str, int]) -> list[str]
     return list(dict.fromkeys([*named, *sorted(scores, key=lambda name: -scores[name])]))
 
 
-async def _switched(choice: Choice) -> tuple[Choice, list[Cube], list["Cause"]] | None:
-    """Segments that went over from one value to another as a whole, such as products to a new category.
-
-    Where they were all of the one value, they stand out only among those of the other.
-    """
-    if not (mirrored := choice.evidence.mirrored()):
-        return None
-    choice = replace(choice, evidence=mirrored)
-    cubes = await survey(choice)
-    causes = [c for c in (cubes[0].causes if cubes else ()) if abs(c.actual - c.expected) >= NEARLY_ALL]
-    return (choice, cubes, causes) if causes else None
+def _wholesale(causes: Sequence["Cause"]) -> list["Cause"]:
+    """The segments that went over from one value to another as a whole, as products to a new category."""
+    return [cause for cause in causes if abs(cause.actual - cause.expected) >= NEARLY_ALL]
 
 
 async def _timeline(evidence: Evidence | None, rows: int) -> dict[datetime, Cell]:

@@ -44,6 +44,8 @@ def _spelt(segment: Mapping[str, Any], evidence: Evidence) -> dict[str, Any]:
 def of_causes(evidence: Evidence, causes: Sequence["Cause"], also_empty: Sequence[str] = ()) -> list[str]:
     """`also_empty` are columns that are empty in the rows of the first cause."""
     whole = "the gap" if isinstance(evidence, Gap) else "the change" if evidence.knows_past else "it"
+    if not also_empty and (alike := _alike(evidence, causes)):
+        return [f"{_part(sum(cause.share for cause in causes))} of {whole} is {alike}."]
     sentences = []
     for n, cause in enumerate(causes):
         part, where = _part(cause.share), wording.segment(cause.segment)
@@ -58,6 +60,16 @@ def of_causes(evidence: Evidence, causes: Sequence["Cause"], also_empty: Sequenc
         figures = evidence.compared(cause.actual, cause.expected)
         sentences.append(f"{opening} {verb} {where}{figures and ': '}{figures}.")
     return sentences
+
+
+def _alike(evidence: Evidence, causes: Sequence["Cause"]) -> str | None:
+    """Several values of one dimension in one breath, if the same is to be said of each."""
+    said = {(tuple(c.segment), evidence.compared(c.actual, c.expected)) for c in causes}
+    if len(causes) < 3 or len(said) > 1 or any(cause.mix for cause in causes):
+        return None
+    ((names, figures),) = said
+    values = wording.listed((wording.text(cause.segment[names[0]]) for cause in causes), last="or")
+    return f"{names[0]} = {values}: {figures}" if figures and len(names) == 1 else None
 
 
 def _part(share: float) -> str:

@@ -8,12 +8,14 @@ from dvkit.engines.workspace import workspace
 from dvkit.errors import DvkitError
 from dvkit.evidence.gap import Gap
 from dvkit.evidence.matching import Keys, Matching
-from dvkit.evidence.orphans import MOST_KEYS_SENT_BACK, copy
+from dvkit.evidence.orphans import copy
 from dvkit.measures.request import Query, settled, together
 from dvkit.tables.origin import Origin
 from dvkit.tables.rows import Rows
 
 ROUNDINGS = 8
+# Beyond this many keys, a side's rows are all fetched instead of being asked for by key.
+MOST_KEYS_NAMED = 20_000
 
 
 async def unbalanced(gap: Gap) -> Rows:
@@ -33,23 +35,26 @@ async def unbalanced(gap: Gap) -> Rows:
     others = {name.casefold(): name for rows in beside for name in rows.relation.columns}
     wanted = [name for folded, name in others.items() if folded not in map(str.casefold, named)]
     columns = [f"k.{sql} AS {quote(name)}" for name, sql in named.items()] + [f"r.{quote(n)}" for n in wanted]
-    parts = range(len(key))
+    parts, described = range(len(key)), _described(beside, matching, unequal, wanted)
     sql = (
-        f"SELECT {', '.join(columns)} FROM ({faulty}) k LEFT JOIN ({_described(beside, matching, wanted)}) r "
+        f"SELECT {', '.join(columns)} FROM ({faulty}) k LEFT JOIN ({described}) r "
         f"ON {' AND '.join(f'k.k{n} IS NOT DISTINCT FROM r.dv_k{n}' for n in parts)} "
         f"ORDER BY k.size DESC, {', '.join(f'k.k{n}' for n in parts)}"
     )
     return local_rows(sql, gap.sides[0], key, _sensitive(gap, keys), owner=(unequal, beside))
 
 
-def _described(copies: Sequence[Rows], matching: Matching, names: Sequence[str]) -> str:
+def _described(copies: Sequence[Rows], matching: Matching, unequal: Origin, names: Sequence[str]) -> str:
     """Each key's columns on the first side that has it. Of several lines, only what they share is shown."""
     quote, keys, each_side = workspace().quote, matching.keys, []
     for place, (rows, key) in enumerate(zip(copies, keys, strict=True)):
-        columns = [f"{matching.comparable(quote(c.name), n)} AS dv_k{n}" for n, c in enumerate(key)]
+        parts = [matching.comparable(f"dv_rows.{quote(c.name)}", n) for n, c in enumerate(key)]
+        columns = [f"{sql} AS dv_k{n}" for n, sql in enumerate(parts)]
         present = map(quote, filter(rows.relation.has, names))
         columns += [f"if(min({x}) = max({x}), min({x}), NULL) AS {x}" for x in present]
-        each_side.append(f"SELECT {place} AS dv_place, {', '.join(columns)} FROM {rows.base} GROUP BY ALL")
+        same = " AND ".join(f"{sql} IS NOT DISTINCT FROM dv_keys.k{n}" for n, sql in enumerate(parts))
+        source = f"(FROM {rows.base}) dv_rows SEMI JOIN (FROM {unequal.sql}) dv_keys ON {same}"
+        each_side.append(f"SELECT {place} AS dv_place, {', '.join(columns)} FROM {source} GROUP BY ALL")
     first = f"min(dv_place) OVER (PARTITION BY {', '.join(f'dv_k{n}' for n in range(len(keys[0])))})"
     return f"FROM ({' UNION ALL BY NAME '.join(each_side)}) QUALIFY dv_place = {first}"
 
@@ -120,7 +125,7 @@ def _faulty(matching: Matching, unequal: Origin) -> tuple[str, dict[str, str]]:
 async def _other_columns(gap: Gap, keys: Keys, faulty: str) -> list[Rows]:
     """Local copies of the rows that describe the keys: the source's, and for extra keys the other sides'."""
     listings = (
-        f"SELECT DISTINCT k0 FROM ({faulty}) WHERE {which} LIMIT {MOST_KEYS_SENT_BACK + 1}"
+        f"SELECT DISTINCT k0 FROM ({faulty}) WHERE {which} LIMIT {MOST_KEYS_NAMED + 1}"
         for which in ("sent > 0", "sent = 0")
     )
     sent, extra = await together(*(Query(workspace(), sql) for sql in listings))
@@ -128,7 +133,7 @@ async def _other_columns(gap: Gap, keys: Keys, faulty: str) -> list[Rows]:
     copies = []
     for side, key in zip(gap.ends, keys, strict=True):
         rows, values = side.rows, [value for (value,) in (sent if side.role == "source" else extra)]
-        if not values or (nameable and len(values) <= MOST_KEYS_SENT_BACK):
+        if not values or (nameable and len(values) <= MOST_KEYS_NAMED):
             rows = rows.where(rows.is_among(key[0].name, values))
         own = (rows.relation.columns[name] for name in rows.relation.own)
         copies.append(copy(rows, list({column.name: column for column in (*key, *own)}.values())))

@@ -142,6 +142,9 @@ class Sights:
         seen = replace(result, check=check, evidence=evidence, details=details)
         # A segment's rows are fewer, but as many must be read to find them.
         periods = await self._charted(place.only("newest")).periods_to_show()
+        if isinstance(evidence, Usual):
+            # Or else each of the two would work out the same limits.
+            await evidence.timeline(periods)
         figure, verdicts = await together(
             charts.over_time(seen, periods), limits.verdicts(check, evidence, periods)
         )

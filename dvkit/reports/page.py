@@ -1,6 +1,5 @@
 """Turns an executed notebook into one page that shows no code and requests nothing."""
 
-import gzip
 import json
 import os
 import re
@@ -17,7 +16,7 @@ from markupsafe import Markup, escape
 
 from dvkit.reports.archive import Report
 from dvkit.reports.notebook import ESCAPE_CODES, Notebook
-from dvkit.views.markup import environment, stylesheet, verdict
+from dvkit.views.markup import environment, packed, stylesheet, verdict
 from dvkit.views.story import PROBLEMS, tally
 from dvkit.views.style import PLOTLY_CONFIG, PLOTLY_MIME
 from dvkit.views.svg import inlined
@@ -115,4 +114,4 @@ def _packed_plotly() -> str:
     spec = find_spec("plotly")
     assert spec and spec.origin
     script = Path(spec.origin).parent / "package_data" / "plotly.min.js"
-    return b64encode(gzip.compress(script.read_bytes(), 6, mtime=0)).decode()
+    return packed(script.read_bytes())

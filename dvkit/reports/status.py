@@ -2,21 +2,19 @@
 
 import json
 import re
-from collections import Counter
 from contextlib import closing, suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
-from jinja2.utils import htmlsafe_json_dumps
-
 from dvkit import wording
 from dvkit.checks.core.finding import WORST_FIRST
 from dvkit.errors import DvkitError
 from dvkit.history.keys import digest
 from dvkit.reports.archive import archive_folder, page_path
-from dvkit.views.markup import environment, stylesheet
+from dvkit.views.markup import environment, packed, stylesheet
+from dvkit.views.story import tally
 from dvkit.writing import write_file
 
 if TYPE_CHECKING:
@@ -105,7 +103,6 @@ def _section(
         reports.setdefault(of, []).append(path.name)
         months.setdefault(f"{of:%B %Y}", []).append(path.name)
     data = {"days": list(map(str, overview.days)), "checks": overview.calendar()}
-    counts = Counter(row.status for row in overview.on(day)) if day else Counter()
     html = _render(
         "status_suite.html",
         name=suite.name,
@@ -114,7 +111,7 @@ def _section(
         day=day,
         status=status,
         sentence=verdict,
-        counts={each: counts[each] for each in WORST_FIRST if counts[each]},
+        counts=tally(row.status for row in overview.on(day)) if day else {},
         started=run and run.started.astimezone(now.tzinfo),
         partial=bool(day and suite.path and not overview.last_whole_run(day)),
         due=due and due.astimezone(now.tzinfo),
@@ -122,7 +119,7 @@ def _section(
         reports=reports,
         listed=wording.listed,
         months=months,
-        data=htmlsafe_json_dumps(data, separators=(",", ":")),
+        data=packed(json.dumps(data, separators=(",", ":")).encode()),
     )
     source = digest(suite.path or suite.name)
     return {

@@ -1,5 +1,6 @@
 """Renders HTML from the templates in html/. Every value is escaped unless it is `Markup`."""
 
+import gzip
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
@@ -45,6 +46,11 @@ def verdict(sentence: str, status: str, counts: dict[str, int]) -> Markup:
 @cache
 def stylesheet() -> Markup:
     return Markup("<style>{}</style>").format(render("style.css"))
+
+
+def packed(data: bytes) -> str:
+    """Compressed into plain letters, which the script in `unpacked.js` reads again."""
+    return b64encode(gzip.compress(data, 6, mtime=0)).decode()
 
 
 def _csv_link(text: str) -> str:

@@ -84,6 +84,12 @@ def test_a_value_under_another_name_is_traced_to_what_was_refiled(heir):
     )
 
 
+def test_a_segment_that_merely_had_the_renamed_value_is_not_blamed():
+    frame = with_products(lambda category: category.replace("garden", "kitchen"))
+    frame["bulky"] = frame["product"] != "c"
+    assert [cause.segment for cause in moved(frame.drop(columns="product")).causes] == []
+
+
 def test_a_value_whose_rows_are_lost_is_not_called_renamed():
     result = moved(with_products(lambda category: None if category == "garden" else category))
     assert result.status == "fail" and "shape" not in result.details

@@ -122,6 +122,14 @@ def test_a_lookup_with_a_repeated_key_is_refused_and_not_searched(databases):
     assert (result.status, segments(result)) == ("error", []) and "count rows twice" in result.message
 
 
+def test_values_that_fare_alike_share_a_sentence():
+    frame = pd.DataFrame({"shop": list("aaaabbbccdefghijklmnopqrstuvwxyz") * 40})
+    frame["v"] = frame["shop"].isin(list("abc")).astype(int)
+    assert dv.Range(table=dv.table(frame), column="v", max=0).run().why == (
+        "All of it is shop = a, b or c: every row there is affected.",
+    )
+
+
 def test_identifiers_dates_secrets_and_what_is_read_are_no_candidates(orders):
     frame = orders.assign(
         shipped=orders["at"].dt.strftime("%Y%m%d").astype(int),

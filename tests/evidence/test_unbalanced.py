@@ -1,8 +1,10 @@
 from decimal import Decimal
 
+import pandas as pd
 import pytest
 
 import dvkit as dv
+from dvkit.evidence import unbalanced
 
 ORDERS = {"order_id": "int", "channel": "text", "amount": "decimal(10,2)"}
 MEASURES = {"orders": "count(*)", "revenue": "sum(amount)"}
@@ -55,6 +57,14 @@ def test_on_one_connection_only_the_unequal_keys_leave_it_and_text_is_matched_ex
     assert kinds(rows, "n") == {"a": "lost", "b": "lost", "A": "extra", "b ": "extra", "none": "changed"}
     sent = [sql for sql in result.scanner.statements if "DISTINCT k0" not in sql]
     assert sorted(len(db.engine.fetch(sql)) for sql in sent) == [2, 3, 5]
+
+
+def test_very_many_keys_are_described_too(monkeypatch):
+    monkeypatch.setattr(unbalanced, "MOST_KEYS_NAMED", 2)
+    orders = pd.DataFrame({"order_id": range(9), "channel": list("abcdefghi")})
+    source, target = (dv.table(part, key="order_id") for part in (orders[:6], orders[3:8]))
+    rows = dv.Reconcile(source=source, target=target).run().rows()
+    assert kinds(rows, "channel") == {"a": "lost", "b": "lost", "c": "lost", "g": "extra", "h": "extra"}
 
 
 def test_a_latest_date_is_compared_as_it_is(database):

@@ -26,6 +26,7 @@ def file_report(suite, day, age_in_days=0, template="suite"):
 
 def opened(page, suite):
     page.goto(refresh_status(suite).as_uri())
+    page.wait_for_selector(".calendar tbody:empty", state="detached")
     return page.locator("body").inner_text()
 
 
@@ -110,7 +111,7 @@ def test_a_thousand_checks_stay_small_and_searchable(project, page):
     for day in range(1, 8):
         save(history.store, dv.Run("shop", date(2026, 3, day), results, datetime.now(UTC)), whole=True)
     assert "Show more of the 1,000 checks" in opened(page, project.suite)
-    assert (project.folder / "reports/index.html").stat().st_size < 350_000
+    assert (project.folder / "reports/index.html").stat().st_size < 50_000
     page.fill("input", "CHECK 999")
     assert page.locator(".calendar summary").all_inner_texts() == ["check 999"]
 

@@ -105,7 +105,7 @@ def test_the_demo_page_fits_a_phone_and_gives_its_rows(demo, page):
     ("name", "parameters", "status", "charts"),
     [
         ("reconciliation", {"source": "sales", "target": "sales", "by": "channel"}, "pass", 2),
-        ("distribution", {}, "fail", 2),
+        ("distribution", {}, "fail", 3),
         ("unknown_ratio", {"table": "sales", "column": "geography_key", "tolerance": "20%"}, "pass", 1),
         ("trend", {}, "fail", 3),
     ],
