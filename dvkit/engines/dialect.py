@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -177,6 +177,10 @@ class Dialect:
     def own_hash(self, columns: Sequence[Column]) -> str:
         """The engine's quickest sound hash of a row, which only its own kind can match."""
         return self.hashed(self.line(columns))
+
+    def bucket_sums(self, select: Callable[..., str], bucket: str, value: str) -> str:
+        """The query for each bucket, its count of rows and their sum. `select` is a `Rows.select`."""
+        return select([bucket, "count(*)", f"sum({value})"], by=["1"])
 
     def joined(self, columns: Sequence[Column]) -> str:
         """The columns as one text. Different rows may give the same."""

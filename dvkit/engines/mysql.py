@@ -138,6 +138,9 @@ class MySQL(AlchemyEngine):
         return f"MOD({sql}, {divisor})"
 
     def spelt(self, column: Column) -> str:
+        if column.kind in ("integer", "date"):
+            # Within a line these become text unasked, and a cast would add a tenth to the server's time.
+            return self.as_number(column)
         if column.type == "geometry":
             return self.hex(column.sql)
         return self.as_text(f"{column.sql} + 0") if column.type == "bit" else super().spelt(column)

@@ -1,7 +1,7 @@
 """PostgreSQL."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from datetime import UTC, date, datetime
 from functools import cache
 from itertools import count
@@ -188,6 +188,15 @@ class PostgreSQL(AlchemyEngine):
         parts = [f"COALESCE({self._hash(c, seed)}, {seed << 48})" for seed, c in enumerate(columns, 1)]
         # Hashed once more, or two rows could swap their values and leave the sum as it was.
         return parts[0] if len(parts) == 1 else f"hashfloat8extended(({' # '.join(parts)})::float8, 0)"
+
+    def bucket_sums(self, select: Callable[..., str], bucket: str, value: str) -> str:
+        # The planner expects as many buckets as keys, and would sort the table on disk. Of a UNION it
+        # has no statistics, so it groups in memory. The empty half names a table, to stay parallel.
+        rows = select([f"CAST({bucket} AS bigint)", value])
+        return (
+            f"SELECT bucket, count(*), sum(value) FROM (\n{rows}\nUNION ALL SELECT 0::bigint, 0::bigint "
+            "FROM pg_class WHERE false) dv_rows (bucket, value) GROUP BY bucket"
+        )
 
     def _hash(self, column: Column, seed: int) -> str:
         # The built-in hashes serve joins: they fold a bigint's halves together, and ignore a numeric's sign.

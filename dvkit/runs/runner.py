@@ -116,6 +116,9 @@ class _Runner:
                 if not await count(rows):
                     return presence.not_due(rows, due)
         sides = [scope.whole(table).during(scope.window(table)) for table in check.tables]
+        if check.judges_volume:
+            # Nothing would follow from the count of these.
+            sides = [rows for rows in sides if rows.window or not scope.may_be_empty(rows)]
         finding, *counts = await together(_or_error(check.examine(scope)), *map(self._count, sides))
         for rows in (rows for rows, found in zip(sides, counts, strict=True) if not found):
             if not scope.may_be_empty(rows):
