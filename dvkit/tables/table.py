@@ -17,7 +17,17 @@ from dvkit.shown import Shown, forward
 from dvkit.tables.window import Recheck, Span
 
 WEEKDAYS = [name.lower() for name in day_name]
-FILE_FIELDS = ("time_format", "decimal", "header", "footer", "sheet", "encoding", "separator", "text")
+FILE_FIELDS = (
+    "time_format",
+    "decimal",
+    "header",
+    "footer",
+    "sheet",
+    "encoding",
+    "separator",
+    "text",
+    "optional",
+)
 INTERNAL = ("declared", "settings")
 
 # While a suite file is read, this turns its names and mappings into tables.
@@ -117,6 +127,8 @@ class Table(Model, Shown):
     """The character between the cells of a text file."""
     text: Names = ()
     """A file's columns to keep exactly as written."""
+    optional: Names = ()
+    """The columns that some files of a glob lack, and that are NULL there."""
 
     declared: bool = Field(default=False, repr=False)
     """Whether `name` alone finds it in its suite."""
