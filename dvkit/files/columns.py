@@ -24,6 +24,7 @@ BARE = {
     "bare ,": _FRACTION.replace("_", ","),
     "bare day": dates.ISO_DAY,
     "bare time": dates.ISO_TIME,
+    "bare date": dates.DATE,
 }
 WRITTEN = {
     **numbers.KINDS,
@@ -58,14 +59,22 @@ class Column:
         tests["text"] = f"NOT {self.is_a(*WRITTEN)}"
         tests |= {kind: self.is_a(kind) for kind in WRITTEN}
 
+        # Where values repeat, it is cheaper to tally them and to test each once.
+        values = list(dict.fromkeys(filter(None, self.sample)))
+        tally = (
+            "count(*) AS n FROM cells GROUP BY 1"
+            if len(values) < 0.9 * len(self.sample)
+            else "1 AS n FROM cells"
+        )
+
         def count(kinds: Iterable[str]) -> dict[str, int]:
             cases = " ".join(f"WHEN {tests[kind]} THEN '{kind}'" for kind in kinds)
-            select = f"SELECT CASE {cases} ELSE 'other' END, count(*) FROM cells"
+            select = f"SELECT CASE {cases} ELSE 'other' END, sum(n) FROM (SELECT {self.cell}, {tally})"
             return dict(self.connection.execute(f"{select} WHERE {self.cell} NOT NULL GROUP BY 1").fetchall())
 
         # Most columns hold only what their first cells do, which spares compiling and trying every pattern.
-        likely = {_kind(cell) for cell in self.sample if cell} & {*BARE, "text", "date"}
-        if likely and "other" not in (counts := count(sorted(likely))):
+        likely = set(map(_kind, values[:20])) - numbers.KINDS.keys()
+        if likely and "other" not in (counts := count(filter(likely.__contains__, tests))):
             return counts
         return count(sorted(tests, key=lambda kind: kind not in likely))
 

@@ -4,7 +4,8 @@ from dvkit.files import dates
 from dvkit.files.columns import Column
 from dvkit.files.names import literal
 
-DATES = {"bare day", "bare time", "date"}
+SPELT = {"bare date", "date"}
+DATES = {"bare day", "bare time", *SPELT}
 MOST_SPELLINGS = 40
 
 
@@ -27,7 +28,7 @@ class DateColumn:
     def __init__(self, column: Column) -> None:
         self.column = column
         self.spellings: list[dates.Spelling] = []
-        while "date" in column.kinds and len(self.spellings) < MOST_SPELLINGS:
+        while column.kinds & SPELT and len(self.spellings) < MOST_SPELLINGS:
             is_known = column.matches("|".join(spelling.pattern for spelling in self.spellings))
             if not (new := column.first(f"CASE WHEN NOT {is_known} THEN {column.is_a('date')} END")):
                 break
@@ -70,6 +71,8 @@ class DateColumn:
         column = self.column
         if not self.spellings:
             return f"try_cast({column.value} AS TIMESTAMP)"
+        if len(self.spellings) == 1:
+            return self.spellings[0].sql(column.value, order)
         cases = (
             f"WHEN {column.matches(each.pattern)} THEN {each.sql(column.value, order)}"
             for each in self.spellings

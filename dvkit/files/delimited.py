@@ -1,9 +1,7 @@
 """CSV and its relatives."""
 
 import csv
-import gzip
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -11,14 +9,11 @@ from operator import itemgetter
 from pathlib import Path
 
 from dvkit.errors import DvkitError
+from dvkit.files.decoding import read_text
 from dvkit.files.grid import Grid
 from dvkit.files.layout import FIRST_ROWS, Row, find_header, find_separator
-from dvkit.files.options import MOST_ROW_BYTES, MOST_TEXT_BYTES, FileOptions
+from dvkit.files.options import MOST_ROW_BYTES, FileOptions
 
-# In order of trust. Given a free choice, detection takes a short Western file for Baltic or Urdu.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-# No Western word has four accented letters in a row; Cyrillic, Greek and Asian encodings do.
-OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}")
 USUAL_MARKS = {",": ".", ";": ","}
 SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
@@ -29,7 +24,7 @@ def read_delimited(path: Path, grid: Grid, options: FileOptions) -> None:
     import duckdb
 
     csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
-    text = _text(path, options.encoding)
+    text = read_text(path, options.encoding)
     separator = options.separator
     if declared := SEPARATOR_LINE.match(text):
         separator, text = separator or declared[1], text[declared.end() :]
@@ -90,36 +85,3 @@ def _rows(text: str, separator: str, lenient_rows: int, skip_spaces: bool = Fals
             f"line {line + 1} has a quote that is not closed where its cell ends, or a cell past the limit "
             f'of {MOST_ROW_BYTES:,} bytes. Inside a quoted cell, write a quote twice ("").'
         ) from error
-
-
-def _text(path: Path, encoding: str | None) -> str:
-    from charset_normalizer import from_bytes
-
-    too_large = DvkitError(f"it is past the limit of {MOST_TEXT_BYTES:,} bytes of text. Save it as Parquet.")
-    if path.stat().st_size > MOST_TEXT_BYTES:
-        raise too_large
-    try:
-        if path.suffix.lower() == ".gz":
-            with gzip.open(path) as packed:
-                content = packed.read(MOST_TEXT_BYTES + 1)
-        else:
-            content = path.read_bytes()
-        if len(content) > MOST_TEXT_BYTES:
-            raise too_large
-        if encoding:
-            text = content.decode(encoding)
-        else:
-            readings = from_bytes(content, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
-            fits = (each for name in ENCODINGS for each in readings if name in each.could_be_from_charset)
-            reading = next(fits, None)
-            foreign = reading and "utf" not in reading.encoding and OTHER_SCRIPT.search(content)
-            text = "\0" if foreign or not reading else str(reading)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise DvkitError(f"it is not a whole gzip file ({error}).") from error
-    except (UnicodeError, LookupError) as error:
-        raise DvkitError(f"it cannot be read with encoding {encoding} ({error}).") from error
-    if "\0" in text:
-        raise DvkitError(
-            "it holds NUL bytes, or is not in UTF-8, UTF-16 or Windows-1252. If it is text, set encoding."
-        )
-    return text.lstrip("\ufeff").rstrip("\x1a")

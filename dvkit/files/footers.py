@@ -1,8 +1,9 @@
-"""The rows below the header that are not data: empty rows, repeated headers, totals and closing notes."""
+"""The rows below the header that are not data: empty rows, repeated headers, units, totals and closing notes."""
 
 import re
 from collections.abc import Sequence
 
+from dvkit.files import numbers
 from dvkit.files.grid import Grid
 from dvkit.files.layout import Row, filled, kind
 from dvkit.files.names import literal
@@ -12,6 +13,10 @@ NOTE = re.compile(
     r"(?i)[#*©]+ |[-=_`]{3}|\(?\d+ (rows?|records?)\b|end of (report|file)|page \d"
     r"|(source|quelle|notes?|stand|rows|records|(row |record )?count):"
     r"|(report )?(generated|exported|printed|created|erstellt)(:| (on|at|by|from|am|\d))"
+)
+UNIT = re.compile(
+    rf"(?:in )?(?:[kmT]?{numbers.CURRENCY}|%|°[CF]|[mk]?g|t|lbs?|[cmk]?m[²³]?|m?l|kWh?|m?s|min|h|days|pcs|units)"
+    r"|\[[^]]+]|\([^)]+\)"
 )
 SAMPLE_ROWS = 30
 
@@ -34,6 +39,9 @@ def drop_non_data(grid: Grid, footer: int | None) -> None:
             if name != "''"
         ]:
             delete(" AND ".join(repeats))
+        first = grid.fetch(f"LIMIT {SAMPLE_ROWS}")
+        if _opens_with_units(list(first.values())):
+            delete(f"rowid = {min(first)}")
     if footer is not None:
         delete(f"rowid IN (SELECT rowid FROM {grid.table} ORDER BY 1 DESC LIMIT {footer:d})")
         return
@@ -45,6 +53,17 @@ def drop_non_data(grid: Grid, footer: int | None) -> None:
         unwanted |= find_totals(grid, sample, above_notes, unwanted)
     if unwanted:
         delete(f"rowid IN (SELECT unnest({sorted(unwanted)}))")
+
+
+def _opens_with_units(rows: Sequence[Row]) -> bool:
+    """Whether the first row holds nothing but units such as `kg`, each over a column of numbers or dates."""
+    if len(rows) < 2:
+        return False
+    cells = zip(rows[0], typed_columns(rows[1:], len(rows[0])), strict=True)
+    words = [(cell, is_typed) for cell, is_typed in cells if not re.fullmatch(numbers.MISSING, cell)]
+    return bool(words) and all(
+        is_typed and UNIT.fullmatch(cell) and kind(cell) == "text" for cell, is_typed in words
+    )
 
 
 def _notes(last: dict[int, Row], typed: Sequence[bool]) -> set[int]:

@@ -6,6 +6,7 @@ from dvkit.files.names import literal
 
 WHOLE = {"bare whole", "whole"}
 NUMBERS = {*WHOLE, "bare .", "bare ,", "either", ".", ",", "scientific"}
+BIGINT_DIGITS = 18
 
 
 def holds_numbers(column: Column) -> bool:
@@ -26,6 +27,8 @@ def proven_marks(column: Column) -> list[str]:
 
 def number_sql(column: Column, mark: str | None) -> str:
     """SQL for the numbers. `mark` is the decimal mark, if known."""
+    if column.kinds == {"bare whole"} and column.one(f"max(strlen({column.cell}))")[0] <= BIGINT_DIGITS:
+        return f"({column.value})::BIGINT"
     if column.kinds - NUMBERS:
         stray = f"{column.is_a('code')} OR NOT {column.is_a(*numbers.KINDS, 'missing')}"
         column.refuse(stray, "is not a number, as the other values are. Mend it")
@@ -69,7 +72,7 @@ def _type(column: Column, digits: str, is_percent: bool) -> str:
     scale, least_scale, whole, significant, fits_bigint, is_whole = column.connection.execute(
         "SELECT max(scale), min(scale), max(strlen(n) - scale - (scale > 0)::INT - prefix(n, '-')::INT), "
         "max(CASE WHEN scale > 4 THEN strlen(trim(replace(n, '.', ''), '-0')) ELSE 0 END), "
-        "bool_and(CASE WHEN strlen(n) > 18 THEN try_cast(n AS BIGINT) NOT NULL ELSE true END), "
+        f"bool_and(CASE WHEN strlen(n) > {BIGINT_DIGITS} THEN try_cast(n AS BIGINT) NOT NULL ELSE true END), "
         # pandas writes whole numbers as 12.0 once one of them is missing.
         "bool_and(scale = 0 OR scale = 1 AND suffix(n, '0')) "
         "FROM (SELECT n, CASE WHEN contains(n, '.') THEN strlen(n) - strpos(n, '.') ELSE 0 END AS scale "

@@ -33,7 +33,7 @@ def create_table(
             f"text names {name}, but {files[0]} has no such column. {suggestion(name, names.values())}"
         )
     names = {cell: name for cell, name in names.items() if name not in left_out}
-    sample = cursor.execute(f"SELECT {', '.join(names) or 1} FROM cells LIMIT 20").fetchall()
+    sample = cursor.execute(f"SELECT {', '.join(names) or 1} FROM cells LIMIT 500").fetchall()
     columns = {
         cell: Column(cursor, cell, name, files, [row[at] for row in sample])
         for at, (cell, name) in enumerate(names.items())

@@ -21,7 +21,12 @@ LABEL_COLUMNS = 4
 def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: set[int]) -> set[int]:
     """The places of the totals, given some rows of data and the last rows above the notes."""
     end = max(last)
-    has_label = (f"regexp_full_match({cell}, {literal(TOTAL)})" for cell in grid.cells[:LABEL_COLUMNS])
+    # What starts and ends with a digit is no label, and is spared the slower pattern.
+    has_label = (
+        f"CASE WHEN {cell} BETWEEN '0' AND ':' AND {cell}[-1] BETWEEN '0' AND '9' THEN false "
+        f"ELSE regexp_full_match({cell}, {literal(TOTAL)}) END"
+        for cell in grid.cells[:LABEL_COLUMNS]
+    )
     candidates = grid.fetch(f"WHERE rowid <= {end} AND ({' OR '.join(has_label)})") | last
     labelled = {place: row for place, row in candidates.items() if label(row)}
     typed = typed_columns(sample, len(grid.cells))

@@ -20,6 +20,8 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
         CLEAN.replace("name,day", " name ,day\u00a0"),
         CLEAN.replace("1.50", "1.50,,"),
         CLEAN.replace("Bob", "name,day,amount\nBob"),
+        CLEAN.replace("Zoë", ",,$\nZoë"),
+        CLEAN.replace("Zoë", "-,[date],(in EUR)\nZoë"),
         GERMAN,
         "sep=;\n" + GERMAN,
         "Umsatz, März\nin Euro, netto\n" + GERMAN,
@@ -71,6 +73,8 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, content):
         ('v\n1\n""\n', "v", [("1",), (None,)]),
         ('v\n"Smith, J"\n"Doe, J"\n', "v", [("Smith, J",), ("Doe, J",)]),
         ("Ids\n\nv\n1\n2\n", "v", [("1",), ("2",)]),
+        ("a,b\nkg,\nt,1\ng,2\n", "a b", [("kg", None), ("t", "1"), ("g", "2")]),
+        ("a,b\n,(5)\nx,1\ny,2\n", "a b", [(None, "-5"), ("x", "1"), ("y", "2")]),
         ("a,b\nShell,1\nTotal,5\nBP,2\n", "a b", [("Shell", "1"), ("Total", "5"), ("BP", "2")]),
         ("a,b\nShell,5\nTotal Wine,5\n", "a b", [("Shell", "5"), ("Total Wine", "5")]),
         ("a,b,c\nBP,UK,1\nTotal,FR,5\n", "a b c", [("BP", "UK", "1"), ("Total", "FR", "5")]),
@@ -131,6 +135,21 @@ def test_another_script_is_not_read_as_western(read, word, encoding):
 @pytest.mark.parametrize("word", ["é", "£5 €3 José", "Straße", "Œuvre \u2013 ½"])
 def test_short_western_text_keeps_its_letters(read, word, encoding):
     assert read(f"a,b\n1,{word}\n".encode(encoding)).values == [word]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", "Łódź|Wałęsa|Gdańsk|Białystok|Częstochowa|Świętokrzyska"),
+        ("cp1250", "Dvořák|Plzeň|Přerov|Třebíč|Šťastný|Žďár nad Sázavou"),
+        ("cp1252", "Muñoz|Søren|Åsa|Crème brûlée|São Paulo|3 m³"),
+        ("cp1252", "x £5|x 12,50\u00a0€|x 20°C"),
+        ("cp1252", "001aBcDeFgHiJkLmNoPq|a0Bx?#$%&*+=~^|José"),
+    ],
+)
+def test_western_and_central_european_text_are_told_apart(read, encoding, names):
+    names = names.split("|") * 10
+    assert read("".join(["id;name\n", *(f"1;{name}\n" for name in names)]).encode(encoding)).values == names
 
 
 def test_a_firm_called_total_stays_though_one_row_adds_up_by_chance(read):
