@@ -29,9 +29,14 @@ def public(cause: "Cause", evidence: Evidence) -> "Cause":
     return replace(cause, segment=segment, equivalent=tuple(equivalent))
 
 
-def _spelt(segment: Mapping[str, Any], evidence: Evidence) -> dict[str, Any]:
+def _presences(evidence: Evidence) -> dict[str, str]:
+    """The dimensions that say only whether a column is filled, each with that column."""
     relation = evidence.sides[0].relation
-    empties = {presence_of(name): name for name in relation.columns if not relation.has(presence_of(name))}
+    return {presence_of(name): name for name in relation.columns if not relation.has(presence_of(name))}
+
+
+def _spelt(segment: Mapping[str, Any], evidence: Evidence) -> dict[str, Any]:
+    relation, empties = evidence.sides[0].relation, _presences(evidence)
     spelt: dict[str, Any] = {}
     for name, value in segment.items():
         if name in empties and value == EMPTY:
@@ -94,12 +99,14 @@ def of_no_cause(choice: Choice, cubes: Sequence[Cube]) -> str:
             return f"No cause was sought, since there are too many different values of {names}."
         shared = " that all sides share" if len(choice.evidence.sides) > 1 else ""
         return f"No cause was sought, since no column{shared} divides the rows into segments."
-    names = _columns(list(dict.fromkeys(name for _, name in searched)))
+    words = {name: f"{column} (empty or filled)" for name, column in _presences(choice.evidence).items()}
+    names = _columns(list(dict.fromkeys(words.get(name, name) for _, name in searched)))
     cells = [cell for cell in searched[0][0].cells.values() if cell.size]
     affected = sum(min(abs(cell.miss / cell.size), 1) * cell.rows for cell in cells)
     if 0 < affected < ENOUGH_ROWS:
         return f"It is too little to blame a segment of {names}{_whereabouts(choice, searched)}."
-    even = list(dict.fromkeys(name for cube, name in searched if affected and cube.unevenness(name) <= EVEN))
+    level = (name for cube, name in searched if affected and cube.unevenness(name) <= EVEN)
+    even = [words.get(name, name) for name in dict.fromkeys(level)]
     columns = len({name for _, name in searched})
     if len(even) == columns:
         return f"It is spread evenly over {names}."

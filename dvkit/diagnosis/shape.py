@@ -21,6 +21,7 @@ from dvkit.tables.window import DAY, Window
 SHIFTED = "a shifted date"
 # A number of rows that is smaller may equal another by chance.
 LEAST_TELLING_COUNT = 10
+LEAST_TELLING_MISS = 100
 
 
 async def empty_in_lost_rows(gap: Gap, cube: Cube, segment: Mapping[str, Any]) -> list[str]:
@@ -73,7 +74,10 @@ def _shifted(window: Window, line: Mapping[datetime, Cell]) -> tuple[str, str] |
             return SHIFTED, f"the {unit} {word} is off by just as much the other way"
         pairs = [(cell, line.get(at + direction * window.length)) for at, cell in line.items() if cell.miss]
         moved = [math.isclose(cell.actual, near.expected) for cell, near in pairs[-4:] if near]
-        if today.actual and math.isclose(today.actual, other.expected) and sum(moved) >= min(3, len(moved)):
+        # Whole numbers that lie close together often meet by chance, so these must do it three times.
+        by_chance = float(today.actual).is_integer() and abs(today.miss) < LEAST_TELLING_MISS
+        needed = 3 if by_chance else min(3, len(moved))
+        if today.actual and math.isclose(today.actual, other.expected) and sum(moved) >= needed:
             return SHIFTED, f"the target has the source's figure of the {unit} {word}"
     # Gaps of any other origin pile up or wander off. These keep cancelling, so their running sum stays put.
     gaps = [cell.miss for cell in line.values()]

@@ -1,20 +1,18 @@
 """Evidence that totals did not survive a step: source = target + rejects, or not."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time
-from decimal import Decimal
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from dvkit import wording
-from dvkit.engines.column import SINGLE_EPSILON, Column
+from dvkit.engines.column import Column
 from dvkit.evidence.base import Cell, Evidence
+from dvkit.evidence.spellings import spellings
 from dvkit.measures.figure import Figure
 from dvkit.measures.formula import COUNT, Figures, Formula
 from dvkit.measures.measure import Key
 from dvkit.measures.request import together
-from dvkit.tables.rows import HOUR, Dimension, Rows
+from dvkit.tables.rows import Dimension, Rows
 
 Role = Literal["source", "target", "rejects"]
 ROLES: tuple[Role, ...] = ("source", "target", "rejects")
@@ -107,50 +105,18 @@ class Gap(Evidence):
         found: list[Figures] = await together(
             *(f.over(side.rows, by, precise=precise) for f, side in zip(formulas, self.ends, strict=True))
         )
-        spellings = [self._spelling(dimension) for dimension in by]
+        ways = [spellings(self.sides, dimension) for dimension in by]
         totals: dict[Key, list[Figure]] = {}
-        for side, figures in zip(self.ends, found, strict=True):
-            place = ROLES.index(side.role)
+        for n, (side, figures) in enumerate(zip(self.ends, found, strict=True)):
+            place, own = ROLES.index(side.role), [each[n] for each in ways]
             for key, figure in figures.items():
-                if any(spellings):
-                    key = tuple(
-                        v if v is None or not s else s(v) for s, v in zip(spellings, key, strict=True)
-                    )
+                if any(own):
+                    key = tuple(spelt(v) if spelt else v for spelt, v in zip(own, key, strict=True))
                 roles = totals.setdefault(key, [NOTHING] * 3)
                 roles[place] = (
                     figure if roles[place] is NOTHING else roles[place].or_zero() + figure.or_zero()
                 )
         return {key: Balance(*roles) for key, roles in totals.items()}
-
-    def _spelling(self, dimension: Dimension) -> Callable[[Any], Any] | None:
-        """What makes one group's value equal on all sides, where their types differ."""
-        if not isinstance(dimension, str) or dimension == HOUR:
-            return None
-        columns = [rows.relation.columns.get(dimension) or rows.column(dimension) for rows in self.sides]
-        digits = {c.scale or 0 for c in columns if c.kind == "timestamp"}
-        if len({(c.kind, c.zoned) for c in columns}) == 1 and len(digits) < 2 and columns[0].kind != "float":
-            return None
-        tick = 10 ** (6 - min([6, *digits]))
-        single = any(column.epsilon == SINGLE_EPSILON for column in columns)
-        zone = self.sides[0].relation.catalogue.zone
-        as_text = any(column.kind == "text" for column in columns)
-
-        def spelt(value: Any) -> Any:
-            if isinstance(value, datetime):
-                value = value.astimezone(zone).replace(tzinfo=None) if value.tzinfo else value
-                value = value.replace(microsecond=value.microsecond // tick * tick)
-                value = value.date() if value.time() == time() else value
-            elif isinstance(value, date) and any(column.numeric for column in columns):
-                value = int(f"{value:%Y%m%d}")
-            elif isinstance(value, float) and math.isnan(value):
-                # Only the very same NaN is found again in a dict.
-                value = math.nan
-            elif isinstance(value, float):
-                value = float(f"{value:.7g}") if single and not value.is_integer() else value
-                value = int(value) if value.is_integer() else Decimal(repr(value))
-            return (str(value).lower() if isinstance(value, bool) else str(value)) if as_text else value
-
-        return spelt
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
         balances, rows = await together(self.balances(self.measure, by), self.balances(None, by))

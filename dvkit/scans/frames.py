@@ -1,5 +1,6 @@
 """Rows as a DataFrame, with decimals exact and sensitive columns masked."""
 
+import warnings
 from collections.abc import Iterator
 
 import pandas as pd
@@ -9,6 +10,7 @@ from dvkit.engines.arrow import schema
 from dvkit.errors import DvkitError
 from dvkit.scans.export import masked
 from dvkit.tables.catalogue import Catalogue
+from dvkit.tables.relation import Relation
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 
@@ -16,7 +18,19 @@ MOST_CELLS = 100_000_000
 
 
 def head(table: Table, limit: int) -> pd.DataFrame:
-    return frame(Catalogue.of(table).relation(table).rows, limit)
+    relation = Catalogue.of(table).relation(table)
+    if omission := omitted(relation):
+        warnings.warn(omission, stacklevel=3)
+    return frame(relation.rows, limit)
+
+
+def omitted(relation: Relation) -> str | None:
+    """Which of a file's columns a glance at its rows lacks, and why."""
+    try:
+        relation.whole_row()
+    except DvkitError as error:
+        return f"Not shown: {', '.join(relation.origin.unreadable)}. {error}"
+    return None
 
 
 def batches(rows: Rows, limit: int | None = None) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:

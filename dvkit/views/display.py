@@ -87,7 +87,7 @@ def _connection(connection: Connection) -> Markup:
 
 @html.register
 def _table(table: Table) -> Markup:
-    from dvkit.scans.frames import frame
+    from dvkit.scans.frames import frame, omitted
 
     catalogue = Catalogue.of(table)
     if table.is_pattern:
@@ -106,6 +106,7 @@ def _table(table: Table) -> Markup:
     return _card(
         table.name,
         "; ".join(facts),
+        note=omitted(relation),
         grid=Grid(records),
         names=[f"{column.name}: {column.kind}" for column in relation.columns.values()],
         hint=".head(), .profile() and .explore() look further.",

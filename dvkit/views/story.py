@@ -42,6 +42,11 @@ class Item:
     def why(self) -> list[str]:
         return [each for each in self.result.why if not (self.news == "new" and isinstance(each, New))]
 
+    @property
+    def further_problems(self) -> int:
+        """How many of those that hang on it are in trouble too."""
+        return sum(each.result.status in PROBLEMS for each in self.family() if each is not self)
+
     def family(self) -> Iterator["Item"]:
         yield self
         for each in (*self.follow_ups, *self.consequences):

@@ -196,6 +196,17 @@ def test_a_clock_that_is_always_off_is_a_shifted_date(orders, hours):
     assert (segments(result), result.details["shape"]) == ([], "a shifted date")
 
 
+def test_one_lost_row_is_no_shifted_date_though_it_leaves_the_next_days_count():
+    days = pd.to_datetime([DAY, DAY, pd.Timestamp(DAY) + pd.Timedelta(days=1)])
+    source = pd.DataFrame({"id": [1, 2, 3], "at": days, "v": [1.5, None, 2.5]})
+    sides = {"source": source, "target": source[source.id != 2]}
+    result = dv.Reconcile(**{side: dv.table(rows, time="at", key="id") for side, rows in sides.items()}).run(
+        DAY
+    )
+    assert result.details["shape"] == "lost rows"
+    assert result.why[0].startswith("It is too little to blame a segment of v (empty or filled)")
+
+
 def test_a_dimension_that_is_coded_differently_is_not_blamed(orders):
     target = orders[orders.channel != "phone"].assign(region=orders.region.replace({"A": "a"}))
     result = reconcile(orders, target)

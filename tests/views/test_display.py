@@ -10,6 +10,7 @@ from datetime import date
 from decimal import Decimal
 
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -37,6 +38,21 @@ def test_connection_table_check_and_suite(database):
     assert "ann@" not in str(bundle(table))
     assert "check: not_null" in words(check)
     assert f"{check.title} not_null people" in words(dv.Suite(checks=[check]))
+
+
+def test_a_glance_at_a_file_says_which_column_it_lacks_and_the_cure(tmp_path):
+    (tmp_path / "a.csv").write_text("d,amt\n03/11/2026,1\n04/11/2026,2\n")
+    table = dv.table(tmp_path / "a.csv")
+    assert "Not shown: d." in words(table) and "time_format" in words(table)
+    with pytest.warns(UserWarning, match="Not shown: d.*time_format"):
+        assert list(table.head()["amt"]) == [1, 2]
+
+
+def test_the_summary_accounts_for_every_failure():
+    table = dv.table(pd.DataFrame({"n": range(9)}))
+    first, *others = (dv.Range(table=table, column="n", max=n, name=f"up to {n}") for n in range(4))
+    run = dv.Suite(checks=[dv.Range(table=table, column="n", min=5, on_fail=[first]), *others]).run()
+    assert "5 failed" in words(run) and words(run).count("(with 1 related check)") == 1
 
 
 def test_a_database_that_is_gone_gives_a_message(tmp_path, databases):
