@@ -45,6 +45,8 @@ def command(
     scripts = [path for path in paths if path != suite] or [suite.parent if suite else Path()]
     result = review(scripts, connection=connection, suite=suite, dialect=dialect)
     click.echo(repr(result), err=json_file == "-")
+    if result.findings and not result.exit_status(strict):
+        click.echo("What was not judged has not passed; --strict fails on it.", err=json_file == "-")
     as_json = json.dumps(asdict(result), default=str, indent=1)
     if json_file == "-":
         click.echo(as_json)

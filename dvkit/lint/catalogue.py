@@ -57,6 +57,8 @@ class Declared:
 
     def __init__(self, scripts: Iterable[Script]) -> None:
         self._by_last_part: dict[str, dict[Name, Table]] = defaultdict(dict)
+        self.made: set[str] = set()
+        """The last parts of the names of all that the files make, even where its columns are not known."""
         for script in scripts:
             for node in script.find(exp.Create, exp.Alter, exp.Into):
                 self._learn(node)
@@ -67,6 +69,8 @@ class Declared:
         return namesakes.get(name) or (candidates[0] if len(candidates) == 1 else None)
 
     def _learn(self, node: exp.Expr) -> None:
+        for maker in node.find_all(exp.AlterRename) if isinstance(node, exp.Alter) else [node]:
+            self.made.update(name_of(maker.this)[-1:])
         if isinstance(node, exp.Alter):
             self._alter(node)
         elif isinstance(node.this, exp.Index):

@@ -6,6 +6,8 @@ from typing import Literal
 
 from dvkit.wording import counted
 
+Status = Literal["fail", "error", "skip"]
+
 
 class NotKnown(Exception):
     """A rule needs a fact that no catalogue holds, so it can neither fire nor pass."""
@@ -13,12 +15,12 @@ class NotKnown(Exception):
 
 @dataclass(frozen=True, order=True)
 class Finding:
-    """A fault (`fail`), SQL that could not be read (`error`), or a rule that could not judge (`skip`)."""
+    """A fault (`fail`), SQL that cannot be reviewed (`error`), or a rule that could not judge (`skip`)."""
 
     file: Path
     line: int
     rule: str
-    status: Literal["fail", "error", "skip"]
+    status: Status
     message: str
 
     def __str__(self) -> str:
@@ -35,7 +37,7 @@ class Review:
     statements: int
 
     def exit_status(self, strict: bool = False) -> int:
-        """2 when some SQL could not be read, 1 for a fault or, if `strict`, for anything not judged."""
+        """As for a run of checks: 2 for an error, 1 for a fault or, if `strict`, for anything not judged."""
         statuses = {finding.status for finding in self.findings}
         return 2 if "error" in statuses else int("fail" in statuses or (strict and "skip" in statuses))
 
@@ -46,7 +48,7 @@ class Review:
         )
         read = f"{counted(self.statements, 'statement')} of {counted(self.files, 'file')}"
         parts = [f"{counted(faults, 'fault')} in {read}"]
-        parts += [f"{errors} could not be read"] if errors else []
+        parts += [f"{errors} could not be reviewed"] if errors else []
         parts += [f"{counted(skips, 'place')} not judged"] if skips else []
         return "; ".join(parts) + "."
 

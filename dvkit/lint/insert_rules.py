@@ -58,9 +58,8 @@ def append_doubles(insert: exp.Insert, context: Context) -> str | None:
         return None
     if any(may_be_same(table, target) for table in read):
         return None
-    writes = context.writes.to(target)
-    ours = next(write for write in writes if write.statement is insert)
-    if any(_clears(write, ours, writes) for write in reversed(writes) if write.order < ours.order):
+    ours, removals = context.writes.of(insert), context.writes.to(target, removing=True)
+    if any(_clears(write, ours, context) for write in reversed(removals) if write.order < ours.order):
         return None
     if any(_moves_on(write, ours) for table in read for write in context.writes.to(table)):
         return None
@@ -90,18 +89,14 @@ def pairings(insert: exp.Insert, context: Context) -> list[tuple[list[str], list
     return [(columns, context.outputs(select)) for select in selects]
 
 
-def _clears(write: Write, insert: Write, all_writes: list[Write]) -> bool:
+def _clears(removal: Write, insert: Write, context: Context) -> bool:
     """Whether the earlier statement removes what the last run inserted."""
-    statement = write.statement
-    deletes = isinstance(statement, exp.Delete | exp.TruncateTable)
-    if write.script is not insert.script:
-        # A file that refills the table itself is another load, not the preparation for this one.
-        refills = (each for each in all_writes if isinstance(each.statement, exp.Insert))
-        return deletes and not any(each.script is write.script for each in refills)
-    is_fresh = isinstance(statement, exp.Create) and (
-        statement.args.get("replace") or statement.find(exp.TemporaryProperty)
-    )
-    return bool(deletes or is_fresh or isinstance(statement, exp.Drop) or statement.args.get("overwrite"))
+    if removal.script is insert.script:
+        return True
+    # A file that refills the table itself is another load, not the preparation for this one.
+    refills = (each for each in context.writes.to(insert.table) if isinstance(each.statement, exp.Insert))
+    deletes = isinstance(removal.statement, exp.Delete | exp.TruncateTable)
+    return deletes and not any(each.script is removal.script for each in refills)
 
 
 def _moves_on(write: Write, insert: Write) -> bool:

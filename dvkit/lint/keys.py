@@ -1,13 +1,12 @@
 """Whether columns identify one row, followed through subqueries and views down to the stored tables."""
 
 import re
-from functools import lru_cache
 
 from sqlglot import exp
 
 from dvkit.lint.findings import NotKnown
 from dvkit.lint.predicates import bare, conjuncts, number, own_columns, same
-from dvkit.lint.sources import Source, branches, column_names
+from dvkit.lint.sources import Source, branches, column_names, remembered
 
 VERSION_COLUMN = re.compile(r"current|latest|active|valid|effective|expir|primary|version|(^|_)end(_|$)")
 
@@ -18,7 +17,7 @@ def is_unique(source: Source, columns: set[str], by_design: bool = False) -> boo
     if any(key <= columns for key in table.keys):
         return True
     if table.query:
-        return _query_is_unique(source, columns, by_design)
+        return _query_is_unique(source, frozenset(columns), by_design)
     if not columns or (by_design and table.keys):
         return False
     for column in columns:
@@ -31,7 +30,7 @@ def is_unique(source: Source, columns: set[str], by_design: bool = False) -> boo
     return repeats is False
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def matches_once(source: Source) -> bool:
     """Whether each earlier row finds at most one partner in this joined source."""
     join = source.join
@@ -40,7 +39,7 @@ def matches_once(source: Source) -> bool:
     return is_narrowed_to_one(source, {name for _, ours in source.key_pairs for name in _key_parts(ours)})
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def is_matched_once(source: Source) -> bool:
     """Whether each row of this joined source finds at most one partner among the earlier rows."""
     wanted: dict[Source, set[str]] = {}
@@ -93,7 +92,8 @@ def group_keys(select: exp.Expr) -> list[exp.Expr]:
     return [_spelt_out(key, select) for key in group.expressions] if group else []
 
 
-def _query_is_unique(source: Source, columns: set[str], by_design: bool) -> bool:
+@remembered
+def _query_is_unique(source: Source, columns: frozenset[str], by_design: bool) -> bool:
     assert source.table.query
     query, names = source.table.query.unnest(), source.names
     limit = query.args.get("limit")

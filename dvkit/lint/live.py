@@ -2,7 +2,6 @@
 
 import os
 import re
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,10 @@ from dvkit.lint.scripts import Script
 from dvkit.suites.suite import Suite
 from dvkit.tables.connection import Connection, connect
 
-Constraints = tuple[list[str], list[list[str]]]
-"""The columns that cannot be NULL, and the unique keys."""
+# Catalogues do not list their own tables, nor files that are read as tables, nor other databases.
+UNLISTED = re.compile(
+    r"^(information_schema|pg_catalog|sys|mysql)\.|^(dual$|pg_|sqlite_|duckdb_)|\..*\.|/|\.(csv|json|parquet)$"
+)
 
 
 def choose_engine(
@@ -47,56 +48,43 @@ class Live:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._entries = cache(engine.entries)
+        self._by_name = cache(self._index)
         self._table = cache(self._describe)
 
     def table(self, name: Name) -> Table | None:
+        return self._table(entry) if (entry := self.entry(name)) else None
+
+    def entry(self, name: Name) -> Entry | None:
         entries = [
             entry
-            for entry in self._entries(name[:-1])
+            for entry in self._namesakes(name)
             if may_be_same(tuple(part.lower() for part in entry.path), name)
             and (entry.default or len(name) > 1)
         ]
         entries = [entry for entry in entries if entry.default] or entries
-        return self._table(entries[0]) if len(entries) == 1 else None
+        return entries[0] if len(entries) == 1 else None
+
+    def lacks(self, name: Name) -> bool:
+        """Whether the table is surely absent, and not just out of sight."""
+        return not self._namesakes(name) and not UNLISTED.search(".".join(name))
+
+    def _namesakes(self, name: Name) -> list[Entry]:
+        return self._by_name(name[:-1]).get(name[-1], []) if name else []
+
+    def _index(self, qualifiers: Name) -> dict[str, list[Entry]]:
+        index: dict[str, list[Entry]] = {}
+        for entry in self._engine.entries(qualifiers):
+            index.setdefault(entry.name.lower(), []).append(entry)
+        return index
 
     def _describe(self, entry: Entry) -> Table:
         rows = _Rows(self._engine, entry)
-        read = _duckdb_constraints if self._engine.sqlglot == "duckdb" else _reflected_constraints
-        not_null, keys = read(self._engine, entry)
         return Table(
             columns=list(rows.quoted),
-            not_null={name.lower() for name in not_null},
-            keys=[frozenset(name.lower() for name in key) for key in keys],
+            not_null=set(map(str.lower, self._engine.not_null_columns(entry))),
+            keys=[frozenset(map(str.lower, key)) for key in self._engine.unique_keys(entry)],
             rows=rows,
         )
-
-
-def _duckdb_constraints(engine: Engine, entry: Entry) -> Constraints:
-    place = f"(database_name, schema_name, table_name) = ({', '.join(map(engine.string, entry.path))})"
-    found = engine.fetch(
-        f"SELECT constraint_type, constraint_column_names FROM duckdb_constraints() WHERE {place}"
-    )
-    not_null = [name for kind, names in found if kind == "NOT NULL" for name in names]
-    return not_null, [names for kind, names in found if kind in ("PRIMARY KEY", "UNIQUE")]
-
-
-def _reflected_constraints(engine: Engine, entry: Entry) -> Constraints:
-    from dvkit.engines.alchemy import AlchemyEngine
-
-    primary = list(engine.primary_key(entry))
-    not_null, keys = list(primary), [primary] if primary else []
-    if isinstance(engine, AlchemyEngine):
-        table = entry.name, None if entry.default else entry.path[-2]
-        with engine.inspector() as inspector, suppress(NotImplementedError):
-            not_null += [column["name"] for column in inspector.get_columns(*table) if not column["nullable"]]
-            keys += [key["column_names"] for key in inspector.get_unique_constraints(*table)]
-            # SQLite shows some unique columns only by the indexes that it made for them.
-            for index in inspector.get_indexes(*table, include_auto_indexes=True):
-                is_partial = any(option.endswith("_where") for option in index.get("dialect_options", {}))
-                if index["unique"] and not is_partial and all(index["column_names"]):
-                    keys.append(list(map(str, index["column_names"])))
-    return not_null, keys
 
 
 class _Rows:

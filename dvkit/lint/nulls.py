@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from dvkit.lint.predicates import STRICT, conjuncts, rejects_null
-from dvkit.lint.sources import Names, Source
+from dvkit.lint.sources import Names, Source, remembered
 
 
 def can_be_null(names: Names, value: exp.Expr) -> bool:
@@ -26,6 +26,7 @@ def can_be_null(names: Names, value: exp.Expr) -> bool:
     return False
 
 
+@remembered
 def holds_nulls(source: Source, column: str) -> bool:
     """Whether the source itself can deliver a NULL in that column."""
     table = source.table

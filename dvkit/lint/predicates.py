@@ -118,10 +118,15 @@ def bare(node: exp.Expr) -> exp.Expr:
 
 def same(one: exp.Expr, other: exp.Expr) -> bool:
     """Whether two values are written alike; `amount` may stand for `o.amount`, but `p.amount` may not."""
-    if _text(one) != _text(other):
+    a, b = bare(one), bare(other)
+    if isinstance(a, exp.Column) or isinstance(b, exp.Column):
+        # By far the commonest case, and it needs no text to be made.
+        if type(a) is not type(b) or a.name.lower() != b.name.lower():
+            return False
+    elif _text(a) != _text(b):
         return False
     columns = zip(one.find_all(exp.Column), other.find_all(exp.Column), strict=False)
-    return all(not a.table or not b.table or a.table.lower() == b.table.lower() for a, b in columns)
+    return all(not x.table or not y.table or x.table.lower() == y.table.lower() for x, y in columns)
 
 
 def _text(node: exp.Expr) -> str:

@@ -8,13 +8,14 @@ from typing import Any
 
 from sqlglot import exp
 
+from dvkit.engines.base import QueryError, Unavailable
 from dvkit.lint import insert_rules, join_rules, value_rules
-from dvkit.lint.catalogue import Catalogue, Declared, Layered, name_of
+from dvkit.lint.catalogue import Declared, Layered, name_of
 from dvkit.lint.context import Context, Writes
-from dvkit.lint.findings import Finding, NotKnown, Review
+from dvkit.lint.findings import Finding, NotKnown, Review, Status
 from dvkit.lint.live import Live, choose_engine
 from dvkit.lint.scripts import Script, line_of, parse_script, read_script, sql_files
-from dvkit.lint.sources import READERS, Source, cte_of
+from dvkit.lint.sources import READERS, cte_of
 from dvkit.suites.suite import Suite
 
 AnyPath = str | os.PathLike[str]
@@ -53,53 +54,66 @@ def review(
         return _review([parse_script(text, dialect or engine.sqlglot) for text in texts], Live(engine))
 
 
-def _review(scripts: list[Script], *databases: Catalogue) -> Review:
-    shared = [Declared(scripts), *databases]
-    writes = Writes(scripts)
+def _review(scripts: list[Script], database: Live | None = None) -> Review:
+    declared, writes = Declared(scripts), Writes(scripts)
     findings: set[Finding] = set()
     for script in scripts:
         # Two files may each make their own work table of the same name.
-        context = Context(Layered(Declared([script]), *shared), writes)
+        context = Context(Layered(Declared([script]), declared, *filter(None, [database])), writes)
+        found = [*script.errors, *_findings(script, context)]
+        found += _unknown_tables(script, context, declared, database) if database else []
         lines = ["", *script.text.split("\n")]
-        found = _findings(script, context, is_connected=bool(databases))
-        findings.update(script.errors, (each for each in found if not _allowed(each, lines)))
+        findings.update(each for each in found if not _allowed(each, lines))
     return Review(tuple(sorted(findings)), len(scripts), sum(len(script.statements) for script in scripts))
 
 
-def unknown_table(source: Source) -> None:
-    """Where a database was asked, a table that it lacks is misspelt, or the database is the wrong one."""
-    name = name_of(source.node)
-    is_stored = name and isinstance(source.node, exp.Table) and not cte_of(source.node)
-    if is_stored and not source.names.catalogue.table(name):
-        raise NotKnown(f"{'.'.join(name)} is neither in the database nor made by these files.")
-
-
-def _findings(script: Script, context: Context, is_connected: bool) -> Iterator[Finding]:
+def _findings(script: Script, context: Context) -> Iterator[Finding]:
     for node in script.find(exp.Expr):
         for source in context.sources(node) if isinstance(node, READERS) else []:
-            for join_rule in (
-                JOIN_RULES if source.join or source.optional_from or source.feeds_an_update else []
-            ):
-                yield from _apply(script, source.node, join_rule, source)
-            if is_connected:
-                yield from _apply(script, source.node, unknown_table, source)
+            if source.join or source.optional_from or source.feeds_an_update:
+                for join_rule in JOIN_RULES:
+                    yield from _apply(script, source.node, join_rule, source)
         for rule, kinds in NODE_RULES.items():
             if isinstance(node, kinds):
                 place = node.this if isinstance(node, exp.Insert) and node.this else node
                 yield from _apply(script, place, rule, node, context)
 
 
+def _unknown_tables(
+    script: Script, context: Context, declared: Declared, database: Live
+) -> Iterator[Finding]:
+    """A table that is nowhere is misspelt, or the database is the wrong one: an error, as in a check."""
+    for table in (source.node for reader in script.find(*READERS) for source in context.sources(reader)):
+        if not (isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier)) or cte_of(table):
+            continue
+        if (name := name_of(table))[-1] in declared.made or database.entry(name):
+            continue
+        place, spelt = (script.path, line_of(table), "unknown_table"), ".".join(name)
+        if database.lacks(name):
+            cure = "Mend its name, choose another --connection, or review --offline."
+            yield Finding(
+                *place, "error", f"{spelt} is neither in the database nor made by these files. {cure}"
+            )
+        else:
+            yield Finding(*place, "skip", f"The database does not list {spelt} under that name.")
+
+
 def _apply(
     script: Script, place: exp.Expr, rule: Callable[..., str | None], *given: Any
 ) -> Iterator[Finding]:
+    status: Status
     try:
-        if message := rule(*given):
-            yield Finding(script.path, line_of(place), rule.__name__, "fail", message)
+        status, message = "fail", rule(*given)
     except NotKnown as reason:
-        yield Finding(script.path, line_of(place), rule.__name__, "skip", str(reason))
+        status, message = "skip", str(reason)
     except RecursionError:
-        reason_text = "The tables here are defined in a circle, or nested too deeply."
-        yield Finding(script.path, line_of(place), rule.__name__, "skip", reason_text)
+        status, message = "skip", "The tables here are defined in a circle, or nested too deeply."
+    except Unavailable:
+        raise
+    except QueryError as refusal:
+        status, message = "error", str(refusal)
+    if message:
+        yield Finding(script.path, line_of(place), rule.__name__, status, message)
 
 
 def _allowed(finding: Finding, lines: list[str]) -> bool:

@@ -9,7 +9,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from charset_normalizer import from_bytes
 from sqlglot import Dialect, exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 from sqlglot.errors import ParseError, SqlglotError
@@ -17,12 +16,12 @@ from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.transforms import eliminate_join_marks
 
 from dvkit.errors import DvkitError, suggestion
+from dvkit.files.decoding import read_text
 from dvkit.lint.findings import Finding
 
 Node = TypeVar("Node", bound=exp.Expr)
 
 LARGEST_FILE = 5_000_000
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 USUAL_DIALECTS = ["", "postgres", "duckdb", "mysql", "tsql"]
 BATCH_END = re.compile(r"^[ \t]*go[ \t]*$", re.IGNORECASE | re.MULTILINE)
 REPLACE_INTO = re.compile(r"^([ \t]*)(?=replace\s+into\b)", re.IGNORECASE | re.MULTILINE)
@@ -91,10 +90,10 @@ def read_script(path: Path) -> Script:
             script.unreadable(
                 1, f"The file is over {LARGEST_FILE // 10**6} MB. Split it, or leave data dumps out."
             )
-        elif (decoded := from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=10).best()) is None:
-            script.unreadable(1, "The file is not text. Save it as UTF-8.")
         else:
-            script.text = re.sub(r"\r\n?", "\n", str(decoded))
+            script.text = re.sub(r"\r\n?", "\n", read_text(path, None))
+    except DvkitError:
+        script.unreadable(1, "The file is not text in an encoding that dvkit can tell. Save it as UTF-8.")
     except OSError as error:
         script.unreadable(1, f"The file cannot be opened: {error.strerror}.")
     return script

@@ -1,8 +1,9 @@
 """Resolves the names in a statement: the tables that a query reads, and where each column comes from."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
 
 from sqlglot import exp
 
@@ -11,6 +12,19 @@ from dvkit.lint.findings import NotKnown
 from dvkit.lint.predicates import conjuncts, own_columns, strict_columns
 
 READERS = (exp.Select, exp.Update, exp.Delete, exp.Merge)
+Question = TypeVar("Question", bound=Callable[..., Any])
+
+
+def remembered(question: Question) -> Question:
+    """Answered once for each source: queries built on each other would double the work at every step."""
+
+    @wraps(question)
+    def ask(source: "Source", *given: Any, **named: Any) -> Any:
+        if (key := (question, *given, *named.items())) not in source.answers:
+            source.answers[key] = question(source, *given, **named)
+        return source.answers[key]
+
+    return cast(Question, ask)
 
 
 def branches(query: exp.Expr) -> list[exp.Expr]:
@@ -42,8 +56,9 @@ class Source:
     reader: exp.Expr
     node: exp.Expr
     join: exp.Join | None
+    answers: dict[object, Any] = field(default_factory=dict, repr=False)
 
-    @property
+    @cached_property
     def alias(self) -> str:
         return self.node.alias_or_name.lower()
 
@@ -99,6 +114,7 @@ class Source:
         outputs = [each.alias_or_name.lower() for each in self.names.outputs(branches(self.table.query)[0])]
         return self.table.columns + outputs[len(self.table.columns) :]
 
+    @remembered
     def definitions(self, column: str) -> list[exp.Expr]:
         """How each branch of the source's query computes the column; nothing for a stored table."""
         if not self.table.query:
@@ -106,9 +122,23 @@ class Source:
             return []
         selects = branches(self.table.query)
         if len(selects) == 1 and not self.table.columns:
-            return [self.names.output(selects[0], column)]
+            return [self._output(selects[0], column)]
         at = self.position(column)
         return [value for select in selects for value in self.names.outputs(select)[at : at + 1]]
+
+    def _output(self, select: exp.Expr, name: str) -> exp.Expr:
+        """The value of that name. Where it is spelt out, the tables behind a `*` need not be known."""
+        if name in self._spelt_out:
+            return self._spelt_out[name]
+        for value in self.names.outputs(select):
+            if value.alias_or_name.lower() == name:
+                return value
+        raise NotKnown(f"The subquery has no column {name}.")
+
+    @cached_property
+    def _spelt_out(self) -> dict[str, exp.Expr]:
+        values = branches(self.table.query)[0].expressions if self.table.query else []
+        return {value.alias_or_name.lower(): value for value in reversed(values)}
 
     def position(self, column: str) -> int:
         if column not in self.columns:
@@ -162,6 +192,7 @@ class Names:
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self._sources: dict[int, list[Source]] = {}
+        self._outputs: dict[int, list[exp.Expr]] = {}
 
     def sources(self, reader: exp.Expr) -> list[Source]:
         """What a SELECT, UPDATE, DELETE or MERGE reads, in the order of its joins."""
@@ -198,17 +229,12 @@ class Names:
 
     def outputs(self, select: exp.Expr) -> list[exp.Expr]:
         """The values that a SELECT returns, with each `*` spelt out."""
-        if not isinstance(select, exp.Select) or select.find(exp.Columns, exp.Pivot):
-            raise NotKnown("The query's columns are computed in a way that the review cannot follow.")
-        return [each for value in select.expressions for each in self._expand(value, select)]
-
-    def output(self, select: exp.Expr, name: str) -> exp.Expr:
-        """The value of that name. Where it is spelt out, the tables behind a `*` need not be known."""
-        written = [value for value in select.expressions if value.alias_or_name.lower() == name]
-        for value in written or self.outputs(select):
-            if value.alias_or_name.lower() == name:
-                return value
-        raise NotKnown(f"The subquery has no column {name}.")
+        if id(select) not in self._outputs:
+            if not isinstance(select, exp.Select) or select.find(exp.Columns, exp.Pivot):
+                raise NotKnown("The query's columns are computed in a way that the review cannot follow.")
+            values = [each for value in select.expressions for each in self._expand(value, select)]
+            self._outputs[id(select)] = values
+        return self._outputs[id(select)]
 
     def _expand(self, value: exp.Expr, select: exp.Select) -> Iterator[exp.Expr]:
         star = value.this if isinstance(value, exp.Column) else value
@@ -234,13 +260,14 @@ def cte_of(table: exp.Table) -> exp.CTE | None:
     """The WITH query that the name stands for. Within itself, only a recursive one does."""
     ancestors = [] if table.db else list(_ancestors(table))
     for ancestor in ancestors:
-        clause = ancestor.args.get("with_") or exp.With()
-        for cte in clause.expressions:
-            is_inside = any(cte is each for each in ancestors)
-            if cte.alias.lower() == table.name.lower() and (not is_inside or clause.args.get("recursive")):
-                return cte  # type: ignore[no-any-return]
-            if is_inside:
-                break
+        if clause := ancestor.args.get("with_"):
+            # Indexed once, or a long chain would be searched for each of its tables.
+            if "places" not in clause.meta:
+                clause.meta["places"] = {cte.alias.lower(): n for n, cte in enumerate(clause.expressions)}
+            own = next((each.index for each in ancestors if each.parent is clause), None)
+            place = clause.meta["places"].get(table.name.lower())
+            if place is not None and (own is None or place < own + bool(clause.args.get("recursive"))):
+                return cast(exp.CTE, clause.expressions[place])
     return None
 
 

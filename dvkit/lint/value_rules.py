@@ -11,7 +11,7 @@ from dvkit.lint.findings import NotKnown
 from dvkit.lint.insert_rules import pairings
 from dvkit.lint.keys import group_keys, is_unique
 from dvkit.lint.nulls import can_be_null
-from dvkit.lint.predicates import bare, conjuncts, number, rejects_zero, same
+from dvkit.lint.predicates import bare, conjuncts, number, own_columns, rejects_zero, same
 from dvkit.lint.sources import READERS, branches, cte_of
 
 ZERO_ONLY_FROM_ZERO = (exp.Mul, exp.Div, exp.Coalesce, exp.Neg, exp.Abs, exp.Sqrt, exp.Min, exp.Max)
@@ -59,7 +59,8 @@ def unguarded_division(division: exp.Div | exp.IntDiv | exp.Mod, context: Contex
     is_implied = isinstance(division.parent, exp.If) and _is_div0(division.parent.this, division)
     if is_implied or division.find_ancestor(exp.Try) or _is_never_zero(division.expression, context):
         return None
-    divisor = division.expression.unnest().sql(comments=False)
+    value = division.expression
+    divisor = (value if isinstance(value, exp.Subquery) else value.unnest()).sql(comments=False)
     return (
         f"Nothing keeps {divisor} from being 0, which stops the load or gives NULL or infinity, "
         f"depending on the database. Divide by nullif({divisor}, 0)."
@@ -153,8 +154,15 @@ def _is_never_zero(value: exp.Expr, context: Context) -> bool:
             return all(_is_never_zero(each, context) for one in branches(value) for each in one.expressions)
         case exp.Column():
             definitions = _definitions(value, context) or _earlier_outputs(value)
-            return bool(definitions) and all(_is_never_zero(each, context) for each in definitions)
+            return bool(definitions) and all(_is_defined_never_zero(each, context) for each in definitions)
     return isinstance(value, exp.Null | exp.Exp | exp.Pi | exp.Interval | exp.RowNumber | exp.Day)
+
+
+def _is_defined_never_zero(definition: exp.Expr, context: Context) -> bool:
+    """Each definition is judged once, by however many ways it is reached."""
+    if id(definition) not in context.never_zero:
+        context.never_zero[id(definition)] = _is_never_zero(definition, context)
+    return context.never_zero[id(definition)]
 
 
 def _least(value: exp.Expr) -> float | None:
@@ -194,11 +202,19 @@ def _guards(node: exp.Expr) -> Iterator[tuple[exp.Expr, bool]]:
         elif isinstance(parent, exp.Filter) and node.arg_key == "this":
             yield parent.expression.this, True
         elif isinstance(parent, READERS):
-            inner_joins = [join.args.get("on") for join in parent.args.get("joins") or []]
-            for clause in (parent.args.get("where"), parent.args.get("having"), *inner_joins):
-                yield from ((condition, True) for condition in conjuncts(clause))
+            for clause in ("where", "having"):
+                yield from ((condition, True) for condition in conjuncts(parent.args.get(clause)))
+            for join in parent.args.get("joins") or []:
+                yield from ((each, True) for each in conjuncts(join.args.get("on")) if _filters(each, join))
             return
         node = parent
+
+
+def _filters(condition: exp.Expr, join: exp.Join) -> bool:
+    """An outer join keeps the rows of its preserved side, whatever its condition says of them."""
+    joined = join.this.alias_or_name.lower()
+    sides = {"RIGHT" if c.table.lower() == joined else "LEFT" for c in own_columns(condition) if c.table}
+    return join.side != "FULL" and join.side not in sides
 
 
 def _condition(arm: exp.If) -> exp.Expr:

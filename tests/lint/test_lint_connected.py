@@ -60,7 +60,35 @@ def test_a_table_that_the_database_lacks_is_named(database, tmp_path):
     url = database(orders={"columns": {"id": "int"}})
     sql = "create temp table t as with w as (select id from {}) select * from w; select id from t"
     assert rules(tmp_path, sql.format("orders"), url) == []
-    assert rules(tmp_path, sql.format("ordrs"), url) == [("unknown_table", "skip")]
+    assert rules(tmp_path, sql.format("ordrs"), url) == [("unknown_table", "error")]
+    assert review(tmp_path, connection=url).exit_status() == 2
+
+
+@pytest.mark.parametrize(
+    ("sql", "found"),
+    [
+        ("create table t (like orders); select id from t", []),
+        ("create table u (id int); alter table u rename to t; select id from t", []),
+        ("select 1 from generate_series(1, 3)", []),
+        ("select 1 from information_schema.tables", ["skip"]),
+        ("select 1 from pg_class", ["skip"]),
+        ("set search_path = archive; select id from old", ["skip"]),
+        ("select 1 from archive.olf", ["error"]),
+    ],
+)
+def test_only_a_table_that_is_surely_absent_is_an_error(databases, tmp_path, sql, found):
+    url = databases.on("postgresql", orders={"columns": {"id": "int"}})
+    databases.execute(url, "create schema archive", "create table archive.old (id int)")
+    assert [status for _, status in rules(tmp_path, sql, url)] == found
+
+
+def test_a_table_that_cannot_be_read_is_an_error_and_the_rest_is_still_reviewed(databases, tmp_path):
+    url = databases.on(
+        "duckdb", orders={"columns": {"agent": "int not null"}}, gone={"columns": {"code": "int"}}
+    )
+    databases.execute(url, "create view agents as from gone", "drop table gone")
+    found = rules(tmp_path, f"{JOIN};\nselect 1 / agent from orders", url)
+    assert found[0][1] == "error" and found[-1] == ("unguarded_division", "fail")
 
 
 @pytest.fixture
@@ -82,6 +110,8 @@ def lint(databases, tmp_path, monkeypatch):
         (["dvkit.yml"], 1, "1 fault in 1 statement of 1 file."),
         (["load.sql", "--connection", "dw"], 1, "inner_join_nullable"),
         (["--offline"], 0, "not judged"),
+        (["--offline"], 0, "has not passed; --strict"),
+        (["--connection", "shop"], 2, "agents is neither in the database"),
         (["--offline", "--strict"], 1, "not judged"),
         (["--connection", "dww"], 2, "Did you mean dw?"),
         (["--connection", "absent.duckdb"], 2, "absent.duckdb"),

@@ -107,10 +107,29 @@ def test_circular_definitions_are_not_judged(tmp_path, sql):
         ("select a / b, -- dvkit: allow unguarded_division\nc / d from t", [2]),
         ("select\n-- dvkit: allow append_doubles, unguarded_division\na / b from t", []),
         ("select a / b from t -- dvkit: allow append_doubles", [1]),
+        ("-- dvkit: allow unreadable\ndo $$ begin end $$;\ndo $$ begin end $$", [3]),
     ],
 )
 def test_a_comment_allows_one_rule_in_one_place(tmp_path, sql, lines):
     assert [finding.line for finding in reviewed(tmp_path, sql).findings] == lines
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        "select a.id, a.n * b.n as n from s{0} a join s{0} b on a.id = b.id",
+        "select id, coalesce(n, n) * n as n from s{0}",
+        "select * from s{0} union all select * from s{0}",
+    ],
+)
+@pytest.mark.parametrize(("first", "found"), [("1", []), ("nullif(id, 0)", ["not_in_nullable"])])
+def test_queries_that_each_read_the_one_before_twice_are_followed_once(tmp_path, stage, first, found):
+    stages = "".join(f", s{n + 1} as ({stage.format(n)})" for n in range(40))
+    sql = (
+        f"create table t (id int primary key); with s0 as (select id, {first} as n from t){stages} "
+        "select sum(n), sum(1 / n) from s40 where id not in (select n from s40)"
+    )
+    assert [finding.rule for finding in reviewed(tmp_path, sql).findings] == found
 
 
 def test_an_earlier_file_may_empty_the_table_but_another_load_does_not_count(tmp_path):

@@ -113,6 +113,7 @@ FAULTS = {
     ],
     "unguarded_division": [
         "select amount / quantity from orders",
+        "select o.amount / o.quantity from orders o left join facts f on f.id = o.id and o.quantity > 0",
         "select sum(amount) / count(*) from orders",
         "select sum(amount) / sum(quantity) from orders where quantity is not null group by day",
         "select sum(amount) / count(agent_id) from orders group by day",
@@ -217,6 +218,8 @@ CORRECT = {
         "select amount / nullif(quantity, 0), amount / cast(greatest(quantity, 1) as float) from orders",
         "select case when quantity = 0 then null else amount / quantity end from orders",
         "select case when o.quantity > 0 and amount > 0 then amount / quantity end from orders o",
+        "select o.amount / f.amount from orders o left join facts f on f.id = o.id and f.amount > 0",
+        "select o.amount / o.quantity from orders o join facts f on f.id = o.id and o.quantity > 0",
         "select case quantity when 0 then 0 else amount / quantity end from orders",
         "select case when coalesce(agent_id, 0) = 0 then 0 else amount / agent_id end from orders",
         "select amount / case when quantity = 0 then 1 else quantity end from orders",
