@@ -10,6 +10,7 @@ from dvkit.checks.core.tolerance import Amount
 from dvkit.checks.core.two_tables import TwoTableCheck
 from dvkit.compare.comparison import Comparison
 from dvkit.compare.differences import Differences
+from dvkit.compare.narrowing import FEW_ROWS
 from dvkit.compare.pairs import Pair
 from dvkit.errors import DvkitError, suggestion
 from dvkit.evidence.differing import Differing, compared
@@ -42,15 +43,14 @@ class Diff(TwoTableCheck):
         sides = self.sides(scope)
         key = self._key(sides)
         values, lacking = self.paired(sides, besides=key)
-        sizes = await together(*map(count, sides))
-        comparison = Comparison(sides, key, self._tolerant(values), sum(sizes), self.strategy)
-        if not any(sizes):
-            return (
-                Finding("fail", self.lacks(lacking))
-                if lacking
-                else Finding("skip", self.nothing_to_compare())
-            )
+        size = sum(await together(*map(_rough_count, sides)))
+        comparison = Comparison(sides, key, self._tolerant(values), size, self.strategy)
         found = await compared(comparison if key else comparison.keyless(), moves=bool(key))
+        sizes = found.sizes or await together(*map(count, sides))
+        if not any(sizes) and lacking:
+            return Finding("fail", self.lacks(lacking))
+        if not any(sizes):
+            return Finding("skip", self.nothing_to_compare())
         evidence = Differing(found, keyed=bool(key)) if found.total else None
         details = {
             **found.counts,
@@ -140,3 +140,10 @@ class Diff(TwoTableCheck):
 
     def default_name(self) -> str:
         return f"{self.target.name} has the rows of {self.source.name}"
+
+
+async def _rough_count(rows: Rows) -> int:
+    """The database's estimate of a whole large table, which spares it a scan."""
+    entry = rows.relation.origin.entry
+    estimate = (entry.rows or 0) if entry and not rows.condition() else 0
+    return estimate if estimate > FEW_ROWS else await count(rows)

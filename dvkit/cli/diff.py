@@ -141,12 +141,14 @@ def _told(result: "Result") -> Iterator[str]:
     if changes:
         yield "Changed: " + ", ".join(f"{name} in {wording.counted(n, 'row')}" for name, n in changes.items())
     for row in result.sample[:ROWS_SHOWN]:
-        key = ", ".join(f"{name} = {wording.text(row[name])}" for name in result.details["key"])
-        cells = [
-            f"{name}: {wording.text(row[f'{name}_source'])} -> {wording.text(row[f'{name}_target'])}"
-            for name in changes
-            if f", {name}, " in f", {row['changed']}, "
-        ]
-        yield f"  {next(iter(row.values())):8}{'  '.join([key, *cells])}"
+        # By place, since a name may have had to give way to one of the user's columns.
+        difference, *cells = row.values()
+        key = result.details["key"]
+        said = [", ".join(f"{name} = {wording.text(cell)}" for name, cell in zip(key, cells, strict=False))]
+        changed, *values = cells[len(key) :] or [None]
+        for name, before, after in zip(result.details["columns"], values[::2], values[1::2], strict=True):
+            if f", {name}, " in f", {changed or ''}, ":
+                said.append(f"{name}: {wording.text(before)} -> {wording.text(after)}")
+        yield f"  {difference:8}{'  '.join(said)}"
     if (result.value or 0) > ROWS_SHOWN:
         yield f"  and {result.value - ROWS_SHOWN:,} more; --out FILE writes them all"

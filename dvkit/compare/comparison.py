@@ -19,7 +19,7 @@ class Comparison:
     key: tuple[Pair, ...]
     values: tuple[Pair, ...]
     size: int = 0
-    """The rows of both sides together."""
+    """The rows of both sides together, or an estimate. It only guides the strategy."""
     strategy: Strategy = "auto"
 
     @property

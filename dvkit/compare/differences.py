@@ -38,7 +38,8 @@ class Differences:
         self._moved_test = "false"
         spool = Spool(self.folder / "lines.csv")
         with delayed_bar("Comparing in the database", comparison.size) as advance:
-            self.strategy = Narrowing(comparison, spool, log, advance).run()
+            narrowing = Narrowing(comparison, spool, log, advance)
+            self.strategy, self.sizes = narrowing.run(), narrowing.sizes
             if spool.lines:
                 advance(description="Judging the differences", completed=comparison.size)
                 judge(comparison, spool, self.folder / "found")

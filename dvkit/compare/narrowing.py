@@ -34,6 +34,8 @@ class Narrowing:
     spool: Spool
     log: list[str]
     advance: Advance
+    sizes: list[int] | None = None
+    """The rows of each side, once a strategy that sees them all has run."""
 
     def run(self) -> str:
         """Fill the spool, and name the strategy that did."""
@@ -108,8 +110,8 @@ class Narrowing:
             return f"abs({comparison.sides[side].engine.remainder(f'({hashed(side, key)})', count)})"
 
         def scan(side: int) -> None:
-            rows, total = comparison.sides[side], f"sum({hashed(side, comparison.columns(side))})"
-            self.log.append(sql := rows.select([bucket(side), "count(*)", total], by=["1"]))
+            rows, whole_row = comparison.sides[side], hashed(side, comparison.columns(side))
+            self.log.append(sql := rows.engine.bucket_sums(rows.select, bucket(side), whole_row))
             sums[side] = {tuple(map(int, row)) for row in rows.engine.fetch(sql)}
 
         side_by_side((comparison.sides[side].engine, partial(scan, side)) for side in SIDES)
@@ -120,6 +122,7 @@ class Narrowing:
             among = ", ".join(map(str, unequal))
             source, target = (comparison.sides[s].where(f"{bucket(s)} IN ({among})") for s in SIDES)
             self.stream(replace(comparison, sides=(source, target)))
+        self.sizes = [sum(size for _, size, _ in each) for each in sums]
 
     def stream(self, comparison: Comparison, on_trial: bool = False) -> bool:
         """Both sides are read in step, in any order. A line waits a while for its twin, then is spooled.
@@ -127,7 +130,7 @@ class Narrowing:
         On trial, it gives up and answers False where the link proves slow.
         """
         waiting: list[set[bytes]] = [set(), set()]
-        lines = size = 0
+        read, size = [0, 0], 0
         started, cancels = monotonic(), comparison.spelt_alike
         with (
             closing(comparison.lines(SOURCE, self.log)) as source,
@@ -140,7 +143,8 @@ class Narrowing:
                 if not (block := next(filter(None, streams[side]), None)):
                     del streams[side]
                     continue
-                lines, size = lines + len(block), size + len(block) * len(block[0])
+                read[side] += len(block)
+                lines, size = sum(read), size + len(block) * len(block[0])
                 if cancels:
                     self._cancel(
                         block, side, waiting, min(MOST_WAITING_LINES, MOST_WAITING_BYTES * lines // size)
@@ -155,6 +159,7 @@ class Narrowing:
                         return False
         for side in SIDES:
             self.spool.add(side, waiting[side])
+        self.sizes = read
         return True
 
     def _cancel(self, block: list[bytes], side: int, waiting: list[set[bytes]], most: int) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from dvkit.engines.column import SINGLE_EPSILON, Column, Kind
+from dvkit.engines.column import FALSE_WORDS, SINGLE_EPSILON, TRUE_WORDS, Column, Kind
 from dvkit.errors import DvkitError
 from dvkit.tables.rows import Rows
 
@@ -82,7 +82,10 @@ class Pair:
         column = self.columns[side]
         if self.kind in NUMBERS and column.kind in ("text", "other", "boolean"):
             trimmed = rf"regexp_replace({sql}, '^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$', '\1\2')"
-            sql = f"CASE lower({sql}) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {trimmed} END"
+            is_truth = any(each.kind == "boolean" for each in self.columns)
+            yes, no = (TRUE_WORDS, FALSE_WORDS) if is_truth else ("('true')", "('false')")
+            word = f"lower({sql})"
+            sql = f"CASE WHEN {word} IN {yes} THEN '1' WHEN {word} IN {no} THEN '0' ELSE {trimmed} END"
         if self.kind == "float":
             return f"COALESCE(CAST(TRY_CAST({sql} AS DOUBLE) + 0 AS VARCHAR), {sql})"
         if self.kind in ("date", "timestamp"):
@@ -97,7 +100,10 @@ class Pair:
         if own != wall:
             plain = f"timezone('{wall}', timezone('{own}', {plain}))"
         zoned = f"timezone('{wall}', TRY_CAST({sql} AS TIMESTAMPTZ))"
-        return f"CASE WHEN regexp_matches({sql}, '{WITH_OFFSET}') THEN {zoned} ELSE {plain} END"
+        written = f"CASE WHEN regexp_matches({sql}, '{WITH_OFFSET}') THEN {zoned} ELSE {plain} END"
+        if not self.columns[side].temporal:
+            return written
+        return f"COALESCE({written}, timezone('{wall}', {_unix_time(sql)}))"
 
     def as_key(self, sql: str) -> str:
         """Canonical text, cut to the coarser side's precision."""
@@ -150,6 +156,17 @@ class Pair:
 
 def _digits(column: Column) -> int:
     return min(6, column.scale) if column.kind == "timestamp" and column.scale is not None else 6
+
+
+def _unix_time(sql: str) -> str:
+    """The instant that a number stands for in a column of times, as SQLite allows; else NULL."""
+    number = f"TRY_CAST({sql} AS DECIMAL(30, 6))"
+    cases = (
+        f"WHEN {number} BETWEEN {10**8 * per_second} AND {2 * 10**9 * per_second} "
+        f"THEN CAST({number} * {10**6 // per_second} AS BIGINT)"
+        for per_second in (1, 1000, 10**6)
+    )
+    return f"make_timestamptz(CASE {' '.join(cases)} END)"
 
 
 def _microseconds(sql: str) -> str:

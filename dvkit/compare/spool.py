@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from dvkit.errors import DvkitError
+
 SMALLEST_BUFFER = 2**21
 
 
@@ -18,8 +20,14 @@ class Spool:
     def add(self, side: int, lines: Collection[bytes]) -> None:
         if lines:
             block = (b"%d," % side).join([b"", *lines])
-            with self.path.open("ab") as file:
-                file.write(block)
+            try:
+                with self.path.open("ab") as file:
+                    file.write(block)
+            except OSError as error:
+                raise DvkitError(
+                    f"The rows that differ cannot be kept in {self.path.parent}: {error.strerror}. "
+                    "Set TMPDIR to a folder with more room."
+                ) from None
             self.lines += len(lines)
             self._newlines += block.count(b"\n") + block.count(b"\r")
             self._longest = max(self._longest, max(map(len, lines)))

@@ -61,3 +61,9 @@ def test_a_database_is_named_with_its_table_and_no_password_is_shown(diff, datab
     assert (wrong.exit_code, bare.exit_code) == (2, 2)
     assert "has no table u" in wrong.output
     assert (sa.make_url(url).password or "no password") not in found.output + wrong.output + bare.output
+
+
+def test_columns_may_have_the_names_that_the_listing_would_give(diff, tmp_path):
+    (tmp_path / "a.csv").write_text("changed,lead,lead_source\n1,a,web\n")
+    (tmp_path / "b.csv").write_text("changed,lead,lead_source\n1,b,web\n")
+    assert "changed changed = 1  lead: a -> b\n" in diff("a.csv", "b.csv", "-k", "changed").output

@@ -10,6 +10,7 @@ import pytest
 
 import dvkit as dv
 from dvkit.compare import narrowing
+from dvkit.compare.spool import Spool
 from tests.support.databases import ENGINES
 
 POOLS = {
@@ -157,3 +158,23 @@ def test_long_values_and_bits_are_compared_to_their_end(databases, strategy):
     )
     result = dv.Diff(source=db["a"], target=db["b"], key="id", strategy=strategy, causes=False).run()
     assert result.details.get("columns") == {"s": 1, "b": 1}, result
+
+
+def test_a_stale_estimate_of_the_rows_changes_no_count(databases, monkeypatch):
+    monkeypatch.setattr("dvkit.checks.diff.FEW_ROWS", 0)
+    numbers = {"columns": {"id": "int"}, "rows": [[n] for n in range(100)]}
+    url = databases.on("postgresql", a=numbers, b=numbers)
+    databases.execute(url, "analyze", "delete from a where id < 10", "delete from b where id < 30")
+    db = dv.connect(url)
+    for strategy in ("join", "hash", "stream"):
+        details = dv.Diff(source=db["a"], target=db["b"], strategy=strategy, causes=False).run().details
+        assert [details[name] for name in ("source_rows", "target_rows", "same")] == [90, 70, 70]
+
+
+def test_a_temporary_folder_that_takes_no_rows_is_named(databases, monkeypatch):
+    monkeypatch.setattr(Spool, "clear", lambda spool: spool.path.mkdir())
+    db = dv.connect(
+        databases.on("sqlite", a={"columns": {"id": "int"}, "rows": [[1]]}, b={"columns": {"id": "int"}})
+    )
+    result = dv.Diff(source=db["a"], target=db["b"]).run()
+    assert result.status == "error" and "TMPDIR" in result.message
