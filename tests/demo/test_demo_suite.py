@@ -30,11 +30,13 @@ def test_each_fault_fails_its_check_and_names_its_cause(suite):
         "Every order reaches the warehouse": [{"channel": "online"}],
         "Which orders are not in the warehouse, whether lost or set aside": [{"channel": "online"}],
         "We know where our customers are": [{"payment": "instalments"}],
-        "Revenue is spread over the categories as usual": [],
+        "Revenue is spread over the categories as usual": [{"product": "Hose reel"}],
         "Store visits are at their usual level": [{"region": "North"}],
     }
-    shift = failed["Revenue is spread over the categories as usual"]["message"]
-    assert "Kitchen" in shift and "Garden" in shift
+    shift = failed["Revenue is spread over the categories as usual"]
+    assert "Kitchen" in shift["message"] and "Garden" in shift["message"]
+    garden = {"Hose reel", "Planter", "Bird feeder", "Pruning shears"}
+    assert {cause["segment"]["product"] for cause in shift["causes"]} == garden
 
 
 @pytest.mark.parametrize("days_before", [1, 3, 69])
