@@ -29,8 +29,10 @@ class References(RowRule):
 
     async def offenders(self, scope: Scope) -> Share:
         rows, far = scope.rows(self.subject), scope.whole(self.to)
-        key = [rows.column(name) for name in self.key]
-        found = await orphans(rows, key, far, rows.relation.far_key(key, far.relation, self.to_key))
+        far_key = rows.relation.far_key(list(map(rows.column, self.key)), far.relation, self.to_key)
+        secret = (name for name, there in zip(self.key, far_key, strict=True) if there.sensitive)
+        rows = scope.rows(scope.catalogue.hiding(self.subject, secret))
+        found = await orphans(rows, list(map(rows.column, self.key)), far, far_key)
         return Share(
             found.rows, found.condition, tuple(map(found.rows.column, self.key)), timeless=found.timeless
         )

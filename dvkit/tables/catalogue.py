@@ -1,6 +1,6 @@
 """Resolves names against the databases. Each run has its own, so it sees the tables as they are then."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
@@ -99,6 +99,14 @@ class Catalogue:
 
     def relation(self, table: Table) -> Relation:
         return self._once(id(table), lambda: Relation(table, self._origin(table), self))
+
+    def hiding(self, table: Table, names: Iterable[str]) -> Table:
+        """The table with these columns sensitive too, as far as it has them."""
+        folded, columns = set(map(str.casefold, names)), self.relation(table).columns.values()
+        more = tuple(c.name for c in columns if not c.sensitive and c.name.casefold() in folded)
+        if not more:
+            return table
+        return self._once((id(table), more), lambda: table.replace(sensitive=(*table.sensitive, *more)))
 
     def _origin(self, table: Table) -> origin.Origin:
         if table.connection and table.table:

@@ -1,0 +1,54 @@
+"""A sensitive value stays hidden under another name, and on another table that is matched with it."""
+
+import pytest
+
+import dvkit as dv
+
+PEOPLE = {"columns": {"id": "int", "email": "text"}, "rows": [[1, "secret one"], [2, "secret two"]]}
+HIDING = [
+    ("postgresql", "select id, to_jsonb(p) as v from people p"),
+    ("postgresql", "select id, to_jsonb(p.*) as v from people p"),
+    ("postgresql", "select id, p::text as v from people p"),
+    ("postgresql", "select id, p as v from people p"),
+    ("postgresql", "select id, x.v from people, unnest(string_to_array(email, ' ')) as x(v)"),
+    ("postgresql", "select id, v from people, regexp_split_to_table(email, ' ') v"),
+    ("duckdb", "unpivot people on email into name k value v"),
+    ("duckdb", "select * from people unpivot (v for k in (email))"),
+]
+HARMLESS = [
+    "with v as (select sum(id) as v from people) select v from v",
+    "select p.*, 1 as v from people p",
+    "select n as v from people, generate_series(1, 2) g(n) where email is not null",
+    "select x.v, x.email from people p, lateral (select p.id as v, p.email) x",
+]
+
+
+def everything(result):
+    return f"{result.to_dict()} {result.rows().to_csv()}"
+
+
+@pytest.mark.parametrize(("engine", "query"), HIDING)
+def test_a_query_cannot_uncover_it(databases, engine, query):
+    table = dv.connect(databases.on(engine, people=PEOPLE)).query(query)
+    result = dv.Rule(table=table, expression="1 = 0").run(sensitive="email")
+    assert result.status == "fail" and "secret" not in everything(result)
+
+
+@pytest.mark.parametrize("query", HARMLESS)
+def test_other_columns_stay_visible(databases, query):
+    table = dv.connect(databases.on("postgresql", people=PEOPLE)).query(query)
+    assert dv.Metric(table=table, measure="max(v)", min=1).run(sensitive="email").status == "pass"
+
+
+def test_it_is_hidden_on_the_table_that_it_is_matched_with(databases):
+    db = dv.connect(databases.on("duckdb", people=PEOPLE, copy=PEOPLE))
+    guarded = db.table("people", sensitive="email", where="id = 1", key="id")
+    plain = db.table("copy", key="id")
+    looking = plain.replace(lookups={"email": {"to": guarded, "to_key": "email", "prefix": "far_"}})
+    for check in (
+        dv.Reconcile(source=plain, target=guarded, by="email"),
+        dv.References(table=plain, key="email", to=guarded, to_key="email"),
+        dv.NotNull(table=looking, column="far_id"),
+    ):
+        result = check.run()
+        assert result.status == "fail" and "secret" not in everything(result), result
