@@ -1,15 +1,15 @@
 """Turns checks into the smallest ones that run, and resolves their tables side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
 
 from dvkit.checks.core.check import Check
 from dvkit.checks.core.scope import Scope
 from dvkit.scans.lanes import side_by_side
 from dvkit.tables.table import Table
-from dvkit.tables.window import DAY
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,15 @@ class Job:
     is_recheck: bool = False
 
 
-def plan(checks: Sequence[Check], scope: Scope) -> list[list[Job]]:
-    """The jobs of each check."""
+def plan(checks: Sequence[Check], scope: Scope, failed: Collection[date] = ()) -> list[list[Job]]:
+    """The jobs of each check. Follow-ups are given the days on which their leader `failed`."""
     _resolve(checks, scope)
-    jobs = [list(_expand(check, scope)) for check in checks]
+    jobs = [list(_expand(check, scope, failed)) for check in checks]
     _resolve([job.check for some in jobs for job in some if not job.error], scope)
     return jobs
 
 
-def _expand(check: Check, scope: Scope) -> Iterator[Job]:
+def _expand(check: Check, scope: Scope, failed: Collection[date]) -> Iterator[Job]:
     scope = replace(scope, check=check)
     try:
         parts = check.parts(scope)
@@ -42,12 +42,13 @@ def _expand(check: Check, scope: Scope) -> Iterator[Job]:
         self_explanatory = not check.name and type(part) is type(check)
         name = None if self_explanatory else f"{check.title}: {label}"
         identity = {"name": name, "id": check.id and f"{check.id}: {label}", "on_fail": ()}
-        yield from _expand(part.model_copy(update=identity), scope)
-    if not parts:
-        yield Job(check, scope, check.title)
-        for back in range(1, scope.days_rechecked() + 1):
-            then = replace(scope, date=scope.date - back * DAY, until=scope.until - back * DAY)
-            yield Job(check, then, f"{check.title}: {then.date}", is_recheck=True)
+        yield from _expand(part.model_copy(update=identity), scope, failed)
+    for day in () if parts else scope.days_judged(failed):
+        if back := scope.date - day:
+            then = replace(scope, date=day, until=scope.until - back)
+            yield Job(check, then, f"{check.title}: {day}", is_recheck=True)
+        else:
+            yield Job(check, scope, check.title)
 
 
 def _resolve(checks: Sequence[Check], scope: Scope) -> None:

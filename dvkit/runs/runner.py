@@ -1,7 +1,7 @@
 """Examines many checks in shared rounds, and turns their findings into results."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, datetime
 from typing import Any, TypeVar
@@ -34,7 +34,7 @@ def run_checks(
     """`progress` hears how many statements have finished, and how many are planned so far."""
     with databases_held(checks):
         runner = _Runner(scope)
-        results = (scanner or Scanner(progress)).complete(runner.results(checks))
+        results = (scanner or Scanner(progress)).complete(runner.results(checks, {}))
         return [*runner.unasked.values(), *results] if results else []
 
 
@@ -54,8 +54,9 @@ class _Runner:
         self._dating: set[Rows] = set()
         self._not_due: dict[tuple[int, object], datetime] = {}
 
-    async def results(self, checks: Sequence[Check], after: Result | None = None) -> list[Result]:
-        planned = plan(checks, self.scope)
+    async def results(self, checks: Sequence[Check], leaders: Mapping[date, Result]) -> list[Result]:
+        """`leaders` are the failures, one for each day, on which these checks follow up."""
+        planned = plan(checks, self.scope, leaders)
         for job in (job for jobs in planned for job in jobs if not job.error):
             # Whatever keeps a check from saying when it is due will also make it an error.
             with suppress(Exception):
@@ -63,15 +64,19 @@ class _Runner:
                     for key in ((id(table), job.scope.date) for table in job.check.tables):
                         self._not_due[key] = max(due, self._not_due.get(key, due))
         each = await together(
-            *(self._with_follow_ups(c, jobs, after) for c, jobs in zip(checks, planned, strict=True))
+            *(self._with_follow_ups(c, jobs, leaders) for c, jobs in zip(checks, planned, strict=True))
         )
         return [result for results in each for result in results]
 
-    async def _with_follow_ups(self, check: Check, jobs: list[Job], after: Result | None) -> list[Result]:
-        outcomes = await together(*(self._result(job, after) for job in jobs))
-        results = [result for result, _ in outcomes]
-        failed = next((result for result, has_failed in outcomes if has_failed), None)
-        follow_ups = check.follow_ups if failed else ()
+    async def _with_follow_ups(
+        self, check: Check, jobs: list[Job], leaders: Mapping[date, Result]
+    ) -> list[Result]:
+        first = next(iter(leaders.values()), None)
+        outcomes = await together(*(self._result(job, leaders.get(job.scope.date, first)) for job in jobs))
+        failed: dict[date, Result] = {}
+        for result in (result for result, has_failed in outcomes if has_failed):
+            failed.setdefault(result.date or self.scope.date, result)
+        results, follow_ups = [result for result, _ in outcomes], check.follow_ups if failed else ()
         return results + await self.results(follow_ups, failed) if follow_ups else results
 
     async def _result(self, job: Job, after: Result | None) -> tuple[Result, bool]:

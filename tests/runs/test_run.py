@@ -158,3 +158,17 @@ def test_no_check_sums_stray_text_as_zero(databases):
     url = databases.on("sqlite", t={"columns": {"k": "int", "v": "int"}, "rows": [[1, 5], [-1, "'n/a'"]]})
     result = dv.UnknownRatio(table=dv.connect(url)["t"], column="k", measure="sum(v)").run()
     assert result.status == "error" and "text among its numbers" in result.message
+
+
+@pytest.mark.parametrize("rechecked_by", ["check", "suite"])
+def test_follow_ups_look_at_the_days_that_failed(rechecked_by):
+    days = [date(2026, 3, day) for day in (9, 10, 10, 11)]
+    source = pd.DataFrame({"id": [1, 2, 3, 4], "d": days})
+    sides = {"source": source, "target": source[source.id != 3]}
+    sides = {role: dv.table(frame, name=role, time="d", key="id") for role, frame in sides.items()}
+    recheck = {"check": {}, "suite": {}} | {rechecked_by: {"recheck": "2d"}}
+    check = dv.Reconcile(name="all", **sides, on_fail=dv.Diff(name="which", **sides), **recheck["check"])
+    run = dv.Suite(checks=[check], **recheck["suite"]).run("2026-03-11")
+    assert [(r.name, r.status, r.after) for r in run if r.after] == [
+        ("which: 2026-03-10", "fail", "all: 2026-03-10")
+    ]

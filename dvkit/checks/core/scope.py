@@ -1,5 +1,6 @@
 """A check's view of the run: its date, its zone, and the rows of each table."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -12,10 +13,13 @@ from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.clock import EARLIEST
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
-from dvkit.tables.window import Window, span_length
+from dvkit.tables.window import DAY, Window, span_length
 
 if TYPE_CHECKING:
     from dvkit.checks.core.check import Check
+
+Day = date
+"""Within `Scope`, `date` is a field."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +64,17 @@ class Scope:
         end = self.until if span.endswith("h") else day.end
         return Window(end - span_length(span), end)
 
-    def days_rechecked(self) -> int:
-        """How many days before the run's date the check judges again."""
+    def days_judged(self, failed: Collection[Day] = ()) -> list[Day]:
+        """The run's date and those that the check judges again, or for a follow-up those that `failed`."""
         check = self.check
-        dated = (
-            [t for t in check.tables if t.time and (check.window or t.window or self.span)[0].isdigit()]
-            if check
-            else []
-        )
-        wishes = [check and check.recheck, *(table.recheck for table in dated), self.recheck]
-        return next((wish.days for wish in wishes if isinstance(wish, timedelta)), 0) if dated else 0
+        assert check
+        dated = [t for t in check.tables if t.time and (check.window or t.window or self.span)[0].isdigit()]
+        if not dated:
+            return [self.date]
+        wishes = [check.recheck] if failed else [check.recheck, *(t.recheck for t in dated), self.recheck]
+        back = next((wish.days for wish in wishes if isinstance(wish, timedelta)), 0)
+        again = [self.date - n * DAY for n in range(back + 1)] if back or not failed else []
+        return sorted({*again, *failed}, reverse=True)
 
     def may_be_empty(self, rows: Rows) -> bool:
         """Whether the table's `allow_empty` excuses every day of the window."""
