@@ -15,8 +15,8 @@ from dvkit.evidence.level import Level
 from dvkit.measures.measure import aggregate, count
 from dvkit.measures.request import together
 from dvkit.models import Duration, duration_text
-from dvkit.tables.clock import EARLIEST, HOUR, TextTimes
-from dvkit.tables.rows import Rows
+from dvkit.tables.clock import EARLIEST, HOUR, Clock
+from dvkit.tables.rows import Rows, all_of
 from dvkit.tables.window import DAY, Window
 
 
@@ -139,15 +139,11 @@ async def _newest(rows: Rows, as_of: datetime) -> datetime | None:
     past = Window(datetime.combine(EARLIEST, time(), as_of.tzinfo), as_of)
     if not clock.has_hours:
         past = Window(past.start, datetime.combine(past.last_day + DAY, time(), as_of.tzinfo))
-    sql = clock.column.sql
-    if isinstance(clock, TextTimes):
-        # As text, times with different offsets do not sort.
-        sql = rows.engine.timestamp_of_text(sql, clock.offsets)
-    # A table that is read whole anyway shares its scan; elsewhere the bounds let an index answer.
-    newest = (
-        aggregate(rows.during(past), "max", sql)
-        if rows.window
-        else aggregate(rows, "max", sql, where=clock.between(past))
-    )
-    found = (await newest)[()]
-    return None if found is None else clock.moment(found)
+
+    async def newest(spelt: str | None, reader: Clock) -> datetime | None:
+        # A table that is read whole anyway shares its scan; elsewhere the bounds let an index answer.
+        some, when = (rows.during(past), None) if rows.window else (rows, reader.between(past))
+        found = (await aggregate(some, "max", reader.sortable(), where=all_of([spelt, when])))[()]
+        return None if found is None else reader.moment(found)
+
+    return max(filter(None, await together(*(newest(*each) for each in clock.spellings()))), default=None)

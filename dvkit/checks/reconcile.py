@@ -119,15 +119,20 @@ class Reconcile(Check):
             ]
             for name, balances in zip(self.measures, found, strict=True)
         }
-        if not (judged := {name: lines for name, lines in judged.items() if lines}):
+        if not any(judged.values()):
             return Finding("skip", f"{', '.join(self.measures)} divides by zero on both sides")
+        judged = {name: lines for name, lines in judged.items() if any(x.balance != Balance() for x in lines)}
+        if not judged:
+            return Finding("skip", f"{', '.join(self.measures)} finds nothing but NULL on both sides")
         return Ledger(gap, self.by, judged).finding()
 
     def _sides(self, scope: Scope) -> list[Side]:
-        sides = []
+        sides, relations = [], map(scope.catalogue.relation, (*self.tables, *self.far_tables))
+        # What is secret on one side would show in the groups and rows of another.
+        secret = {c.name for relation in relations for c in relation.columns.values() if c.sensitive}
         for role in ROLES:
             for table in getattr(self, role) or ():
-                rows = scope.rows(table)
+                rows = scope.rows(scope.catalogue.hiding(table, secret))
                 for name in self.by:
                     rows.column(name)
                 sides.append(

@@ -1,5 +1,6 @@
 """The `dvkit` command."""
 
+import traceback
 from importlib import import_module
 from typing import Any
 
@@ -50,6 +51,12 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("Interrupted. The running queries were cancelled.", err=True)
             ctx.exit(INTERRUPTED)
+        except (click.ClickException, click.Abort, click.exceptions.Exit):
+            raise
+        except Exception:
+            # Python would exit with 1, which here means that the data is at fault.
+            click.echo(redact(f"{traceback.format_exc()}Error: this is a fault in dvkit itself."), err=True)
+            ctx.exit(COULD_NOT_RUN)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

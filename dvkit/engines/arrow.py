@@ -36,15 +36,25 @@ def batch(rows: Sequence[Sequence[Any]], columns: Sequence[Column]) -> pa.Record
     return pa.RecordBatch.from_arrays(arrays, schema=schema(columns))
 
 
-def _array(values: Sequence[Any], column: Column) -> pa.Array:
-    if column.kind == "other":
-        values = [None if value is None else str(value) for value in values]
-    elif not column.epsilon:
-        values = [column.decode(value) for value in values]
+class Unreadable(DvkitError):
+    def __init__(self, column: Column) -> None:
+        super().__init__(
+            f"{column.name} holds values that cannot be read as {column.type}. Cast it with derive."
+        )
+        self.column = column
+
+
+def typed(values: "Sequence[Any] | pa.Array", column: Column) -> pa.Array:
     try:
         # A cast refuses to lose digits, where a typed constructor would truncate in silence.
         return pa.array(values).cast(arrow_type(column))
     except (pa.ArrowException, OverflowError):
-        raise DvkitError(
-            f"{column.name} holds values that cannot be read as {column.type}. Cast it with derive."
-        ) from None
+        raise Unreadable(column) from None
+
+
+def _array(values: Sequence[Any], column: Column) -> pa.Array:
+    if not column.epsilon:
+        values = [column.decode(value) for value in values]
+    if column.kind == "other":
+        values = [None if value is None else str(value) for value in values]
+    return typed(values, column)

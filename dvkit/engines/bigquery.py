@@ -45,6 +45,9 @@ class BigQuery(AlchemyEngine):
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         return [(d[0], TYPES.get(d[1], d[1])) for d in self.description(source)]
 
+    def exact(self, column: Column) -> str:
+        return f"TO_JSON_STRING({column.sql})" if column.nested else super().exact(column)
+
     def quote(self, name: str) -> str:
         return f"`{name.translate(ESCAPES)}`"
 

@@ -1,9 +1,10 @@
 """Columns, and their values as the same Python types from every engine."""
 
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -13,8 +14,9 @@ Kind = Literal["integer", "decimal", "float", "text", "boolean", "date", "timest
 DOUBLE_EPSILON = 2.0**-52
 SINGLE_EPSILON = 2.0**-23
 
+_NESTED = r".*[\]>]$|(struct|map|row|array|union|jsonb?|xml|variant)\b"
 _KINDS: dict[Kind, str] = {
-    "other": r".*[\]>]$|(struct|map|row|array|union|interval)\b",
+    "other": rf"{_NESTED}|interval\b",
     "boolean": r"bool",
     "integer": r"(unsigned )?u?(tiny|small|medium|big ?|huge)?int(eger|\d*)\b|year",
     "decimal": r"dec|(big)?num|(small)?money",
@@ -24,7 +26,8 @@ _KINDS: dict[Kind, str] = {
     "text": r".*(char|text|clob|string)|enum|uuid|uniqueidentifier|name$",
     "binary": r".*(blob|binary)|bytea|bytes",
 }
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+TRUE_WORDS, FALSE_WORDS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
+_TRUTH = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,11 @@ class Column:
         return self.kind in ("date", "timestamp")
 
     @property
+    def nested(self) -> bool:
+        """Whether it holds arrays, structures or documents, which are compared and grouped as their text."""
+        return self.kind == "other" and bool(re.match(_NESTED, self.type.lower()))
+
+    @property
     def padded(self) -> bool:
         """Whether it is a CHAR, whose trailing spaces mean nothing."""
         return bool(re.fullmatch(r"(n|bp)?char(acter)? ?(\(\d+\))?", self.type.lower()))
@@ -73,13 +81,18 @@ class Column:
     def decode(self, value: Any) -> Any:
         """A driver's value in its canonical type. What does not fit the column is left as it came."""
         if value is None or self.kind == "integer":
-            return value
+            return int.from_bytes(value) if isinstance(value, bytes) and self.type == "bit" else value
         if isinstance(value, memoryview | bytearray):
             return bytes(value)
         if self.kind == "text":
             return value if isinstance(value, str | bytes) else str(value)
         if self.kind == "other":
+            if isinstance(value, timedelta) and self.type == "time" and not value.days:
+                return (datetime.min + value).time()
             return str(value) if isinstance(value, list | dict) else value
+        if value != value:
+            # Only the very same NaN is found again in a dict.
+            return math.nan
         with suppress(DvkitError):
             value = self.coerce(value)
         if self.zoned and isinstance(value, datetime) and not value.tzinfo:

@@ -82,6 +82,8 @@ class Dialect:
 
     def exact(self, column: Column) -> str:
         """The column as it is compared and grouped."""
+        if column.nested:
+            return self.exact_text(self.as_text(column.sql))
         return self.exact_text(column.sql) if column.kind == "text" else column.sql
 
     def text_of(self, column: Column) -> str:
@@ -92,6 +94,11 @@ class Dialect:
         if column.kind == "boolean":
             return f"CASE WHEN {column.sql} THEN 1 WHEN NOT {column.sql} THEN 0 END"
         return f"CAST({column.sql} AS {self.double})" if column.epsilon == SINGLE_EPSILON else column.sql
+
+    def widened(self, column: Column) -> str:
+        """An integer column in a type in which a product does not overflow at 32 bits."""
+        is_narrow = re.fullmatch(r"int[24]?|integer|smallint|tinyint", column.type.lower())
+        return f"CAST({column.sql} AS BIGINT)" if is_narrow else column.sql
 
     def aggregate(self, function: str, argument: str, where: str | None, distinct: bool = False) -> str:
         if where:

@@ -90,7 +90,7 @@ class DuckDB(Engine):
         connection.interrupt()
 
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator["pa.RecordBatch"]:
-        from dvkit.engines.arrow import schema
+        from dvkit.engines.arrow import schema, typed
 
         names = [f"c{i}" for i in range(len(columns))]
         plain = [
@@ -99,7 +99,7 @@ class DuckDB(Engine):
         with self.running(sql) as connection:
             found = connection.sql(f"SELECT {', '.join(plain)} FROM ({sql}) t({', '.join(names)})")
             for batch in found.to_arrow_reader(BATCH_ROWS):
-                yield batch.rename_columns([column.name for column in columns]).cast(schema(columns))
+                yield batch.from_arrays(list(map(typed, batch.columns, columns)), schema=schema(columns))
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         return [Entry(tuple(path), default, rows) for *path, rows, default in self.fetch(ENTRIES)]

@@ -105,7 +105,11 @@ class MySQL(AlchemyEngine):
         ]
 
     def column(self, name: str, type_name: str) -> Column:
-        return replace(super().column(name, type_name), zoned=type_name.startswith("timestamp"))
+        column = replace(super().column(name, type_name), zoned=type_name.startswith("timestamp"))
+        return replace(column, kind="integer") if type_name == "bit" else column
+
+    def exact(self, column: Column) -> str:
+        return self.as_number(column) if column.type == "bit" else super().exact(column)
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -141,13 +145,14 @@ class MySQL(AlchemyEngine):
         if column.kind in ("integer", "date"):
             # Within a line these become text unasked, and a cast would add a tenth to the server's time.
             return self.as_number(column)
-        if column.type == "geometry":
-            return self.hex(column.sql)
-        return self.as_text(f"{column.sql} + 0") if column.type == "bit" else super().spelt(column)
+        return self.hex(column.sql) if column.type == "geometry" else super().spelt(column)
 
     def as_number(self, column: Column) -> str:
-        # Arithmetic drops ZEROFILL's padding.
+        # Arithmetic drops ZEROFILL's padding, and makes a number of a BIT.
         return f"({column.sql} + 0)" if column.numeric and not column.epsilon else super().as_number(column)
+
+    def widened(self, column: Column) -> str:
+        return column.sql
 
     def in_utc(self, sql: str) -> str:
         return sql

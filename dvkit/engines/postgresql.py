@@ -125,9 +125,10 @@ class PostgreSQL(AlchemyEngine):
         return f'CAST({sql} AS text) COLLATE "C"'
 
     def exact(self, column: Column) -> str:
-        if column.type in ("json", "xml"):
-            return self.exact_text(column.sql)
-        return self.as_number(column) if column.type == "money" else super().exact(column)
+        return self.plain(column) if column.type == "money" else super().exact(column)
+
+    def plain(self, column: Column) -> str:
+        return self.as_number(column) if column.type == "money" else super().plain(column)
 
     def as_number(self, column: Column) -> str:
         return f"CAST({column.sql} AS numeric)" if column.type == "money" else super().as_number(column)

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Entry, Unavailable
-from dvkit.engines.column import DOUBLE_EPSILON, Column
+from dvkit.engines.column import DOUBLE_EPSILON, FALSE_WORDS, TRUE_WORDS, Column
 from dvkit.engines.dialect import WHITE_SPACE, anchored
 from dvkit.engines.fragments import unquoted
 from dvkit.errors import DvkitError
@@ -98,9 +98,20 @@ class SQLite(AlchemyEngine):
     def exact(self, column: Column) -> str:
         if column.kind == "timestamp":
             return f"COALESCE({self.timestamp_of_text(column.sql, False)}, {column.sql})"
+        if column.kind == "boolean":
+            return self.as_number(column)
         if column.kind == "date":
             return f"COALESCE(date({column.sql} || ''), {column.sql})"
         return self.exact_text(self.plain(column)) if column.padded else super().exact(column)
+
+    def as_number(self, column: Column) -> str:
+        if column.kind != "boolean":
+            return super().as_number(column)
+        # Loaders write truth as words too, which SQLite would all take for 0.
+        x = column.sql
+        yes, no = (f"lower({x}) IN {words}" for words in (TRUE_WORDS, FALSE_WORDS))
+        worded = f"WHEN {yes} THEN 1 WHEN {no} THEN 0 ELSE {x}"
+        return f"CASE WHEN typeof({x}) <> 'text' THEN {x} <> 0 {worded} END"
 
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
         # SQLite's own functions stop at milliseconds, so the fraction is carried over as text.

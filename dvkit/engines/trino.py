@@ -75,8 +75,8 @@ class Trino(AlchemyEngine):
         return super().moment(value)
 
     def exact(self, column: Column) -> str:
-        if column.type == "json":
-            return f"json_format({column.sql})"
+        if column.nested:
+            return self.spelt(column)
         return self.plain(column) if column.padded or column.type == "uuid" else super().exact(column)
 
     def plain(self, column: Column) -> str:
@@ -103,7 +103,7 @@ class Trino(AlchemyEngine):
         return f"SELECT {columns}\nFROM {rest}{ordered}{f' OFFSET {offset}' * bool(offset)}\nLIMIT {limit}"
 
     def spelt(self, column: Column) -> str:
-        if column.kind == "other" and column.type.startswith(("json", "array", "map", "row")):
+        if column.nested:
             return f"json_format(CAST({column.sql} AS JSON))"
         if column.kind == "timestamp":
             plain = f"CAST({self.in_utc(column.sql)} AS TIMESTAMP({column.scale}))"

@@ -87,7 +87,7 @@ class Aggregate(Formula):
         if self.function != "sum" or not column:
             return self._figures(await part(self.function, x))
         total = self._sum(part, rows, column, precise and not self.distinct)
-        if not (rows.engine.loose_types and column.numeric):
+        if not (rows.engine.loose_types and (column.numeric or column.kind == "boolean")):
             return await total
         # Text sorts above numbers, and would be added as 0 or as its first digits.
         found, highest = await together(total, part("max", rows.engine.as_number(column)))

@@ -20,6 +20,8 @@ FUNCTIONS: dict[type, str] = {
     exp.Min: "min",
     exp.Max: "max",
 }
+COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Like, exp.Case)
+TEXT_FUNCTIONS = (exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Left, exp.Right, exp.Concat)
 EXAMPLES = "Write aggregates such as count(*), sum(amount) or sum(paid) / count(*)."
 
 
@@ -86,16 +88,28 @@ class _Reader:
         return self.rows.relation.typed(self.sql(node))
 
     def sql(self, node: exp.Expr) -> str:
-        """The expression with its columns spelt as they are stored, and with true division."""
-        root = exp.paren(node)
-        for column in list(root.find_all(exp.Column)):
-            if not column.find_ancestor(exp.Select):
-                column.replace(exp.var(self.rows.column(column.name).sql))
-        for division in list(root.find_all(exp.Div)):
-            one = exp.var(self.rows.engine.exact_one)
-            division.set("this", exp.Mul(this=division.this, expression=one))
-            division.set("expression", exp.Nullif(this=division.expression, expression=exp.Literal.number(0)))
-        return root.sql(self.dialect)
+        """The expression with its columns spelt as they are stored, with exact text and true division."""
+        engine = self.rows.engine
+
+        def written(node: exp.Expr) -> exp.Expr:
+            if isinstance(node, exp.Query):
+                return node
+            column = self.rows.column(node.name) if isinstance(node, exp.Column) else None
+            is_text = column.kind == "text" if column else isinstance(node, TEXT_FUNCTIONS)
+            is_compared = isinstance(node.parent, COMPARISONS) and node.arg_key in ("this", "expression")
+            is_factor = isinstance(node.parent, exp.Mul) and node.arg_key == "this"
+            for child in () if column else list(node.iter_expressions()):
+                child.replace(written(child))
+            if isinstance(node, exp.Div):
+                node.set("this", exp.Mul(this=node.this, expression=exp.var(engine.exact_one)))
+                node.set("expression", exp.Nullif(this=node.expression, expression=exp.Literal.number(0)))
+            if is_text and is_compared:
+                return exp.var(engine.exact(column) if column else engine.exact_text(node.sql(self.dialect)))
+            if column and column.kind == "integer" and is_factor:
+                return exp.var(engine.widened(column))
+            return exp.var(column.sql) if column else node
+
+        return written(exp.paren(node)).sql(self.dialect)
 
 
 def _only_widens(node: exp.Expr) -> bool:

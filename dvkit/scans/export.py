@@ -1,15 +1,17 @@
 """Rows written to a Parquet or CSV file, in memory that does not grow with their number."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dvkit.engines.arrow import schema
+from dvkit.engines.arrow import Unreadable, schema
+from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.engines.workspace import workspace
 from dvkit.errors import DvkitError
@@ -19,17 +21,28 @@ from dvkit.tables.connection import Connection
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 
+T = TypeVar("T")
 FORMULA = r"^([=+\-@\t\r])"
 PLAIN_NUMBER = r"^-[0-9.]+$"
 
 
-def masked(rows: Rows) -> list[Column]:
-    """The rows' own columns. Masking in the database keeps the values from ever leaving it."""
-    columns = (rows.relation.columns[name] for name in rows.relation.own)
-    return [
-        Column(c.name, f"CASE WHEN {c.sql} IS NOT NULL THEN '{MASK}' END", "text") if c.sensitive else c
-        for c in columns
-    ]
+def for_people(rows: Rows, read: Callable[[list[Column]], T]) -> T:
+    """Read the rows' own columns. One whose values do not fit its type comes as text."""
+    columns = [_masked(rows.engine, rows.relation.columns[name]) for name in rows.relation.own]
+    while True:
+        try:
+            return read(columns)
+        except Unreadable as error:
+            if (odd := error.column).kind == "text":
+                raise
+            columns[columns.index(odd)] = Column(odd.name, rows.engine.as_text(odd.sql), "text")
+
+
+def _masked(engine: Engine, column: Column) -> Column:
+    """Masking in the database keeps the values from ever leaving it."""
+    if column.sensitive:
+        return Column(column.name, f"CASE WHEN {column.sql} IS NOT NULL THEN '{MASK}' END", "text")
+    return replace(column, sql=engine.plain(column)) if column.numeric else column
 
 
 def checked_path(path: str | Path, suffixes: Sequence[str] = (".parquet", ".csv")) -> Path:
@@ -46,7 +59,7 @@ def save_rows(rows: Rows | None, path: str | Path) -> int:
     if rows is None:
         nothing = Connection(workspace()).query("SELECT '' AS difference WHERE false")
         rows = Catalogue().relation(nothing).rows
-    return _save(rows, masked(rows), checked_path(path))
+    return for_people(rows, partial(_save, rows, path=checked_path(path)))
 
 
 def snapshot_of(table: Table, path: str | Path, where: str | None = None) -> int:
@@ -66,24 +79,24 @@ def _save(rows: Rows, columns: Sequence[Column], path: Path) -> int:
 
     as_csv, shape, written = path.suffix.lower() == ".csv", schema(columns), 0
     # A failed write leaves the old file as it was.
-    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+    unfinished = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if as_csv:
             shape = _for_spreadsheets(shape.empty_table()).schema
-        with partial.open("wb") as file:
+        with unfinished.open("wb") as file:
             # Excel needs the mark to read UTF-8.
             file.write("\N{BYTE ORDER MARK}".encode() * as_csv)
             with (csv.CSVWriter if as_csv else parquet.ParquetWriter)(file, shape) as writer:
                 for batch in rows.engine.stream(rows.select([column.sql for column in columns]), columns):
                     writer.write(_for_spreadsheets(batch) if as_csv else batch)
                     written += len(batch)
-        partial.replace(path)
+        unfinished.replace(path)
     except OSError as error:
         raise DvkitError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
-        if partial.exists():
-            partial.unlink()
+        if unfinished.exists():
+            unfinished.unlink()
     return written
 
 

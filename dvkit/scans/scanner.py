@@ -106,7 +106,7 @@ class Scanner:
                 raise _wrong_shape(measures[0])
             columns = list(zip(*found, strict=True)) or [()] * (len(by) + len(measures))
             decoded = [_decoded(grouping.decode, columns[n]) for n, grouping in enumerate(by)]
-        except DvkitError as error:
+        except Exception as error:  # A value that cannot be decoded must not end the whole run either.
             if tally_by and not isinstance(error, Unavailable):
                 # A tally may evaluate an expression on rows from which a `where` would have kept it.
                 self._scan(measures)

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any, ClassVar
@@ -14,10 +14,9 @@ from dvkit.tables.window import DAY, Window
 
 # Outside these lie the dates that loads use for "not known" and "never".
 EARLIEST, LATEST = date(1900, 1, 2), date(2999, 1, 1)
+LATEST_IN_NANOSECONDS = date(2262, 1, 1)
 EPOCH = datetime(1970, 1, 1)
 HOUR = timedelta(hours=1)
-DAY_FORMATS = {r"\d{8}": "%Y%m%d", r"\d{4}-\d\d-\d\d": "%Y-%m-%d", r"\d{4}/\d\d/\d\d": "%Y/%m/%d"}
-ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?"
 
 Period = tuple[str, Callable[[Any], datetime]]
 
@@ -49,6 +48,14 @@ class Clock(ABC):
     def hour(self, window: Window) -> str | None:
         """The hour of the day in the window's zone, where the column tells it."""
         return None
+
+    def spellings(self) -> Sequence[tuple[str | None, "Clock"]]:
+        """The ways in which times are stored here: the condition for each, and the clock that reads it."""
+        return [(None, self)]
+
+    def sortable(self) -> str:
+        """An expression that sorts as the times do, and that `moment` reads."""
+        return self.column.sql
 
     def _outside(self, low: str, high: str) -> str:
         return f"{self.column.sql} IS NULL OR {self.column.sql} < {low} OR {self.column.sql} >= {high}"
@@ -125,18 +132,20 @@ class Timestamps(Clock):
         return self._inside(self._literal(window.start), self._literal(window.end))
 
     def undated(self) -> str:
-        return self._outside(*(self._literal(datetime.combine(d, time(), UTC)) for d in (EARLIEST, LATEST)))
+        ends = EARLIEST, LATEST if (self.column.scale or 0) < 9 else LATEST_IN_NANOSECONDS
+        return self._outside(*(self._literal(datetime.combine(day, time(), UTC)) for day in ends))
 
     def period(self, window: Window, step: timedelta) -> Period:
         origin = window.start.replace(tzinfo=None)
-        number = self._steps(window, origin, step)
+        number = self.steps(window, origin, step)
         return number, lambda n: origin + step * int(n)
 
     def hour(self, window: Window) -> str | None:
         midnight = datetime.combine(window.start.date(), time())
-        return self.engine.remainder(self._steps(window, midnight, HOUR), 24)
+        return self.engine.remainder(self.steps(window, midnight, HOUR), 24)
 
-    def _steps(self, window: Window, origin: datetime, step: timedelta) -> str:
+    def steps(self, window: Window, origin: datetime, step: timedelta) -> str:
+        """How many whole steps lie between the origin and each time, on the window's clock."""
         # Not every engine knows time zones, but all can subtract the offsets that Python works out.
         *before, (_, last) = [
             (end, int((origin - EPOCH - offset).total_seconds())) for end, offset in self._offsets(window)
@@ -182,69 +191,3 @@ class EpochTimes(Timestamps):
 
     def moment(self, stored: Any) -> datetime:
         return datetime.fromtimestamp(float(stored) / self.per_second, UTC)
-
-
-@dataclass(frozen=True)
-class TextTimes(Timestamps):
-    """ISO timestamps as text, with or without an offset."""
-
-    offsets: bool = False
-
-    def _days(self) -> Days:
-        return Days(self.engine, self.column, self.zone, "%Y-%m-%d")
-
-    def _parsed(self) -> str:
-        return self.engine.timestamp_of_text(self.column.sql, self.offsets)
-
-    def _literal(self, moment: datetime) -> str:
-        there = moment.astimezone(self.zone)
-        return self.engine.literal(there if self.offsets else there.replace(tzinfo=None))
-
-    def _seconds(self) -> str:
-        return self.engine.epoch(self._parsed() if self.engine.native_times else self.column.sql)
-
-    def between(self, window: Window) -> str:
-        stored = Window(window.start.astimezone(self.zone), window.end.astimezone(self.zone))
-        if stored.whole_days and not self.offsets:
-            return self._days().between(stored)
-        # The days around can use an index; only their rows are then parsed.
-        first, last = (datetime.combine(m.date(), time()) for m in (stored.start - DAY, stored.end + 2 * DAY))
-        low, high = self._literal(window.start), self._literal(window.end)
-        around = self._days().between(Window(first, last))
-        return f"{around} AND {self._parsed()} >= {low} AND {self._parsed()} < {high}"
-
-    def undated(self) -> str:
-        return self._days().undated()
-
-
-def clock_for(engine: Engine, column: Column, zone: tzinfo, find: Callable[[str], Any]) -> Clock:
-    """`find` gives a value of the column that meets a condition, which tells how times are spelt."""
-    if column.temporal and engine.native_times:
-        native = Days if column.kind == "date" else Timestamps
-        return native(engine, column, UTC if column.zoned else zone)
-    if not (column.numeric or column.temporal or column.kind == "text" or column.type == "unknown"):
-        raise DvkitError(f"The time column {column.name} holds {column.kind} values, not dates.")
-    text = engine.as_text(column.sql)
-    plausible = f"{column.sql} >= 19000102" if column.numeric else f"{text} >= '1' AND {text} < '3'"
-    example = find(plausible)
-    if example is None and (other := find(f"{column.sql} IS NOT NULL AND {text} NOT IN ('', '0', '-1')")):
-        example = None if str(other).startswith(("0001", "9999", "-", "1900")) else other
-    if example is None:
-        # With no time to go by, the table is empty in every window, however it is read.
-        return Days(engine, column, zone, "%Y%m%d") if column.numeric else TextTimes(engine, column, zone)
-    if not isinstance(example, str) and not isinstance(example, date):
-        column = Column.typed(column.name, column.sql, "integer")
-        for per_second in (1, 1000, 1_000_000):
-            if 1e8 < example / per_second < 2e9:
-                return EpochTimes(engine, column, UTC, per_second)
-        example = int(example)
-    for pattern, day_format in DAY_FORMATS.items():
-        if re.fullmatch(pattern, str(example).rstrip()) and column.kind != "timestamp":
-            return Days(engine, column, zone, day_format)
-    if match := re.fullmatch(rf"{ISO_TIMESTAMP}|\d{{4}}-\d\d-\d\d", str(example)):
-        return TextTimes(engine, column, UTC if match[3] else zone, offsets=bool(match[3]))
-    shown = "values" if column.sensitive else f"values such as {str(example)[:40]}"
-    raise DvkitError(
-        f"The time column {column.name} holds {shown}, which are not dates as dvkit reads them "
-        "(2026-03-11, 20260311, an ISO timestamp or Unix time). Make a date of it with derive."
-    )

@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError, suggestion
 from dvkit.secrecy import is_sensitive
-from dvkit.tables.aliases import made_from
-from dvkit.tables.clock import Clock, clock_for
+from dvkit.tables.clock import Clock
+from dvkit.tables.clock_choice import clock_for
 from dvkit.tables.origin import Origin, copied
 from dvkit.tables.rows import Rows
 from dvkit.tables.steps import Derived, Join, Step
@@ -38,6 +38,8 @@ class Relation:
         self._folded: dict[str, list[str]] = {}
         self._patterns = (*table.sensitive, *catalogue.sensitive)
         if table.sql and self._patterns:
+            from dvkit.tables.aliases import made_from
+
             self._patterns += tuple(made_from(origin, table.sql, self._patterns))
         self.engine.sensitive.update(self._patterns)
         self._unreadable = {
@@ -220,6 +222,8 @@ class Relation:
                 f"The lookup of {name} needs {far.table.name} on the same connection as its table."
             )
         (key,) = self.far_key([near], far, [lookup.to_key] if lookup.to_key else ())
+        if key.sensitive:
+            self._add(near := replace(near, sensitive=True), own=False)
         added: dict[str, str] = {}
         for column in far.columns.values():
             if column.name != key.name:

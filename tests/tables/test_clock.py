@@ -24,6 +24,7 @@ WITH_HOURS = {
     ),
     "iso": ("text", lambda t: f"{t:%FT%T}", {}),
     "iso_offset": ("text", datetime.isoformat, {}),
+    "iso_mixed": ("text", lambda t: f"{t.astimezone(UTC):%FT%T}Z" if t.minute == 50 else f"{t:%F %T}", {}),
     "seconds": ("bigint", lambda t: int(t.timestamp()), {}),
     "milliseconds": ("bigint", lambda t: int(t.timestamp() * 1000), {}),
 }
