@@ -21,6 +21,9 @@ SELECT *, database_name = current_database() AND schema_name = current_schema() 
     SELECT database_name, schema_name, table_name, estimated_size FROM duckdb_tables() WHERE NOT internal
     UNION ALL SELECT table_catalog, table_schema, table_name, NULL FROM information_schema.tables
     WHERE table_type = 'VIEW')"""
+CONSTRAINTS = """
+SELECT database_name, schema_name, table_name, constraint_type,
+       constraint_column_names, referenced_table, referenced_column_names FROM duckdb_constraints()"""
 SECONDS_DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
 
 
@@ -39,6 +42,7 @@ class DuckDB(Engine):
         self._target = target
         self._database = None if isinstance(target, Path) else target
         self._holders = 0
+        self._declared: dict[tuple[str, ...], list[Any]] | None = None
         self._lock = RLock()
 
     @contextmanager
@@ -51,6 +55,8 @@ class DuckDB(Engine):
         finally:
             with self._lock:
                 self._holders -= 1
+                if not self._holders:
+                    self._declared = None
                 if not self._holders and self._database and isinstance(self._target, Path):
                     self._database.close()
                     self._database = None
@@ -113,26 +119,28 @@ class DuckDB(Engine):
         found = self.fetch(f"SELECT {wanted} FROM {self.reference(entry)} LIMIT 1")
         return {column.name: size for row in found for column, size in zip(texts, row, strict=True) if size}
 
-    def _constraints(self, entry: Entry, kind: str, columns: str) -> list[Any]:
-        place = f"(database_name, schema_name, table_name) = ({', '.join(map(self.string, entry.path))})"
-        return self.fetch(
-            f"SELECT {columns} FROM duckdb_constraints() WHERE {place} AND constraint_type = '{kind}'"
-        )
+    def _constraints(self, entry: Entry, kind: str) -> list[Any]:
+        """Each one's columns, and the table and columns to which it refers."""
+        # Asking for one table takes as long as asking for all, so all are kept while the database is held.
+        with self.held():
+            if (declared := self._declared) is None:
+                declared = {}
+                for row in self.fetch(CONSTRAINTS):
+                    declared.setdefault(row[:4], []).append(row[4:])
+                self._declared = declared
+            return declared.get((*entry.path, kind), [])
 
     def primary_key(self, entry: Entry) -> tuple[str, ...]:
-        keys = self._constraints(entry, "PRIMARY KEY", "constraint_column_names")
-        return tuple(keys[0][0]) if keys else ()
+        return next((tuple(names) for names, *_ in self._constraints(entry, "PRIMARY KEY")), ())
 
     def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
-        keys = self._constraints(entry, "UNIQUE", "constraint_column_names")
-        return super().unique_keys(entry) + [tuple(names) for (names,) in keys]
+        return super().unique_keys(entry) + [tuple(names) for names, *_ in self._constraints(entry, "UNIQUE")]
 
     def not_null_columns(self, entry: Entry) -> set[str]:
-        return {name for (name,) in self._constraints(entry, "NOT NULL", "constraint_column_names[1]")}
+        return {names[0] for names, *_ in self._constraints(entry, "NOT NULL")}
 
     def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
-        wanted = "constraint_column_names, referenced_table, referenced_column_names"
-        keys = self._constraints(entry, "FOREIGN KEY", wanted)
+        keys = self._constraints(entry, "FOREIGN KEY")
         return [ForeignKey(tuple(near), (*entry.path[:-1], to), tuple(far)) for near, to, far in keys]
 
     def view_definition(self, entry: Entry) -> str | None:
