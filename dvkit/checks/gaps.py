@@ -49,7 +49,7 @@ class Gaps(TableCheck):
         clock = rows.relation.clock()
         if step % DAY and not clock.has_hours:
             raise DvkitError(f"{clock.column.name} holds dates, so every must be whole days.")
-        filled = {start for (start,) in await COUNT.over(rows, [step])}
+        filled = {start for (start,) in await COUNT.over(rows, [step]) if start}
         starts = [window.start + step * n for n in range(window.length // step)]
         if filled and starts[0].replace(tzinfo=None) not in filled:
             before = Window(datetime.combine(EARLIEST, time(), scope.zone), window.start)

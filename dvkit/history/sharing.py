@@ -89,7 +89,8 @@ def _shape(measure: Measure) -> object:
 
 
 def _by_day(wide: Measure, answer: Answer) -> _Days | None:
-    if isinstance(answer.value, Exception):
+    # Rows dated 20260231 are on no day here, but within the bounds of one that is asked for alone.
+    if isinstance(answer.value, Exception) or any(key[0] is None for key in answer.value):
         return None
     values: dict[datetime, dict[Key, Any]] = {}
     for key, value in answer.value.items():

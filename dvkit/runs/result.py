@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from dvkit.checks.core.check import Check
 from dvkit.checks.core.finding import Finding
 from dvkit.diagnosis.diagnose import diagnose
+from dvkit.diagnosis.remark import Old
 from dvkit.errors import ChecksFailed, DvkitError
 from dvkit.evidence.base import Evidence
 from dvkit.scans.scanner import Scanner
@@ -90,6 +91,9 @@ class Result(Finding, Shown):
     @property
     def news(self) -> str | None:
         """`new`, `still failing since Tuesday 2026-03-10` or `recovered`."""
+        if self.change == "new" and any(isinstance(each, Old) for each in self.why):
+            # History sees it for the first time, but the data show that it is older.
+            return None
         doing = {"warn": "warning", "error": "unable to run"}.get(self.status, "failing")
         return f"still {doing} since {self.since:%A %Y-%m-%d}" if self.change == "still" else self.change
 

@@ -22,7 +22,7 @@ from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 
 T = TypeVar("T")
-FORMULA = r"^([=+\-@\t\r])"
+FORMULA = "^(\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
 PLAIN_NUMBER = r"^-[0-9.]+$"
 
 

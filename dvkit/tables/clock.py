@@ -18,7 +18,7 @@ LATEST_IN_NANOSECONDS = date(2262, 1, 1)
 EPOCH = datetime(1970, 1, 1)
 HOUR = timedelta(hours=1)
 
-Period = tuple[str, Callable[[Any], datetime]]
+Period = tuple[str, Callable[[Any], datetime | None]]
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,13 @@ class Days(Clock):
                 "Mend those rows, or leave them out with the table's where."
             ) from None
 
+    def _start_if_real(self, stored: Any) -> datetime | None:
+        """A key such as 20260231 lies inside a long window, but on none of its days."""
+        try:
+            return self._start(stored)
+        except DvkitError:
+            return None
+
     def between(self, window: Window) -> str:
         if not window.whole_days:
             raise DvkitError(f"{self.column.name} holds dates, so its window must be whole days, such as 1d.")
@@ -103,7 +110,7 @@ class Days(Clock):
     def period(self, window: Window, step: timedelta) -> Period:
         if step == DAY:
             spelt = self.format and not self.column.numeric
-            return self.engine.left(self.column.sql, 10) if spelt else self.column.sql, self._start
+            return self.engine.left(self.column.sql, 10) if spelt else self.column.sql, self._start_if_real
         starts = [window.start + step * n for n in range(-(-window.length // step))]
         branches = " ".join(
             f"WHEN {self.column.sql} < {self._literal((start + step).date())} THEN {n}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dvkit.checks.core.finding import WORST_FIRST
-from dvkit.diagnosis.remark import New, Old
+from dvkit.diagnosis.remark import New
 from dvkit.errors import DvkitError
 from dvkit.runs.result import Result
 from dvkit.secrecy import redact
@@ -33,14 +33,9 @@ class Item:
         return Grid(self.result.sample, is_diff=self.result.kind == "diff")
 
     @property
-    def news(self) -> str | None:
-        """History calls new what it sees for the first time, but the data may show that it is older."""
-        is_older = any(isinstance(each, Old) for each in self.result.why)
-        return None if self.result.change == "new" and is_older else self.result.news
-
-    @property
     def why(self) -> list[str]:
-        return [each for each in self.result.why if not (self.news == "new" and isinstance(each, New))]
+        """What is marked as new need not be called so again."""
+        return [each for each in self.result.why if not (self.result.news == "new" and isinstance(each, New))]
 
     @property
     def further_problems(self) -> int:

@@ -63,13 +63,13 @@ def _remarks(run: Run) -> dict[Result, list[str]]:
         from dvkit.views.story import outline_of
 
         items = [item for problem in outline_of(results).problems for item in problem.family()]
-        told = {item.result: _sentences(item.result, item.news, item.why) for item in items}
-    return told | {each: _sentences(each, each.news, each.why) for each in results if each not in told}
+        told = {item.result: _sentences(item.result, item.why) for item in items}
+    return told | {each: _sentences(each, each.why) for each in results if each not in told}
 
 
-def _sentences(result: Result, news: str | None, why: Sequence[str]) -> list[str]:
+def _sentences(result: Result, why: Sequence[str]) -> list[str]:
     upstream = [f'May follow from "{result.upstream}", upstream.'] if result.upstream else []
-    return [result.message + f" ({news})" * bool(news), *why, *upstream]
+    return [result.message + f" ({result.news})" * bool(result.news), *why, *upstream]
 
 
 def _wrapped(text: str, width: int) -> list[str]:

@@ -35,6 +35,26 @@ def trend(rows, date=DAY, **fields):
     return dv.Trend(table=table(rows), **{"measure": "sum(v)", **fields}).run(date)
 
 
+def test_an_impossible_date_key_stops_nothing_and_counts_on_the_day_whose_bounds_hold_it(database):
+    rows = [(int(f"{day:%Y%m%d}"), shop, v) for day, shop, v in daily(lambda *_: 1000)]
+    url = database(
+        t={"columns": {"day": "int", "shop": "text", "v": "int"}, "rows": [*rows, (20260231, "a", 900)]}
+    )
+    sales = dv.connect(url).table("t", time="day")
+    check = dv.Trend(table=sales, measure="sum(v)")
+    assert check.run(DAY).status == "pass"
+    february = check.run("2026-02-28")
+    assert (february.status, february.value) == (
+        "fail",
+        900 + next(v for day, _, v in rows if day == 20260228),
+    )
+    assert dv.Distribution(table=sales, column="shop", tolerance="5%").run(DAY).status == "pass"
+    rule = dv.Range(table=sales, column="v", max=1).run(DAY)
+    assert rule.why[-1].startswith("It is not new") and len(rule.plot().data[0].x) == 28
+    assert len(rule.explore().failing_days()) == 28
+    assert dv.Gaps(table=sales, window="99d").run(DAY).status == "pass"
+
+
 def test_a_pass_takes_one_grouped_statement_and_says_what_it_could_have_seen(database):
     url = database(t={"columns": {"day": "date", "shop": "text", "v": "int"}, "rows": daily(lambda *_: 1000)})
     result = dv.Trend(table=dv.connect(url).table("t", time="day"), measure="sum(v)").run(DAY)

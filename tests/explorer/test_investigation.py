@@ -87,12 +87,12 @@ def test_the_sql_in_view_names_no_sensitive_key(shop):
 
 
 def test_export_writes_all_rows_keeps_formulas_as_text_and_replaces_nothing(tmp_path):
-    frame = pd.DataFrame({"=note": ["=1+1", "@cmd", "plain, Köln"] * 10, "n": range(-15, 15)})
+    frame = pd.DataFrame({"=note": ["=1+1", " @cmd", "plain, Köln"] * 10, "n": range(-15, 15)})
     explorer = dv.table(frame).explore()
     assert explorer.export(tmp_path / "all.csv") == explorer.export(tmp_path / "all.parquet") == 30
     with (tmp_path / "all.csv").open(encoding="utf-8-sig", newline="") as file:
         written = list(csv.reader(file))
-    assert written[:4] == [["'=note", "n"], ["'=1+1", "-15"], ["'@cmd", "-14"], ["plain, Köln", "-13"]]
+    assert written[:4] == [["'=note", "n"], ["'=1+1", "-15"], ["' @cmd", "-14"], ["plain, Köln", "-13"]]
     assert list(pd.read_parquet(tmp_path / "all.parquet")["=note"]) == list(frame["=note"])
     with pytest.raises(dv.DvkitError, match="exists"):
         explorer.narrow(n=1).export(tmp_path / "all.csv")

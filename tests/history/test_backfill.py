@@ -51,6 +51,15 @@ def test_each_day_is_as_if_run_alone(database, tmp_path):
     assert suite.past().frame()["date"].nunique() == 12
 
 
+def test_an_impossible_date_counts_as_it_does_in_a_run_alone(databases, tmp_path):
+    rows = [[20260226], [20260227], [20260228], [20260231], [20260301]]
+    table = dv.connect(databases.on("duckdb", t={"columns": {"day": "int"}, "rows": rows})).table(
+        "t", time="day"
+    )
+    suite = dv.Suite(checks=[dv.RowCount(table=table)], history=str(tmp_path / "h.db"))
+    assert [run[0].value for run in backfill(suite, date(2026, 2, 26), date(2026, 3, 1))] == [1, 1, 2, 1]
+
+
 def test_more_days_take_no_more_statements(databases, tmp_path, monkeypatch):
     url, sent, fetch = databases.on("duckdb", t=sales(31, faulty=False)), [], Engine.fetch
     monkeypatch.setattr(Engine, "fetch", lambda engine, sql: sent.append(sql) or fetch(engine, sql))

@@ -40,6 +40,8 @@ def test_history_and_the_data_neither_repeat_nor_contradict_each_other(capsys, b
     days = pd.date_range("2026-03-01", periods=28)
     table = dv.table(pd.DataFrame({"day": days, "bad": days.day.isin(bad_days).astype(int)}), time="day")
     run = dv.Suite(checks=[dv.Range(table=table, column="bad", max=0)]).run("2026-03-28")
-    show(replace(run, results=[replace(result, change="new") for result in run]))
+    run = replace(run, results=[replace(result, change="new") for result in run])
+    assert run.to_dict()["results"][0]["news"] == ("new" if once == "(new)" else None)
+    show(run)
     said = capsys.readouterr().out
     assert said.count(once) == 1 and never not in said
