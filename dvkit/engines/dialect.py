@@ -114,7 +114,9 @@ class Dialect:
         return self.is_nan(column)
 
     def is_blank(self, sql: str) -> str:
-        return self.matches(sql, f"[{WHITE_SPACE}]*")
+        """A test that `exact_text` is empty or white space."""
+        # Nearly all values start with a visible ASCII character, and are spared the regex.
+        return f"(({sql} < '!' OR {sql} > '~') AND {self.matches(sql, f'[{WHITE_SPACE}]*')})"
 
     def matches(self, sql: str, regex: str) -> str:
         """A test that the whole text matches, case counting."""

@@ -22,10 +22,11 @@ _BOUNDS = {"min", "max", "equals", "expected", "max_age", "deadline", "allow_add
 _JUDGING = _HANDLING | _BOUNDS | {"lookback", "exclude", "sensitivity", "method"}
 _MANNER = sorted(_JUDGING - {"name", "id", "on_fail", "window"})
 _PICKING_ROWS = ("table", "sql", "sheet", "where", "time", "loaded_at", "snapshot")
+_JSON = json.JSONEncoder(sort_keys=True, default=str)
 
 
 def digest(data: Any) -> str:
-    return sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    return sha256(_JSON.encode(data).encode()).hexdigest()[:16]
 
 
 class Keys:
