@@ -1,8 +1,8 @@
 from collections.abc import Awaitable, Sequence
 
+from dvkit.checks.core.pointing import unmatched
 from dvkit.checks.core.row_rule import RowRule
 from dvkit.checks.core.scope import Scope
-from dvkit.evidence.orphans import orphans
 from dvkit.evidence.share import Share
 from dvkit.measures.measure import count
 from dvkit.models import Names, SomeNames
@@ -28,11 +28,7 @@ class References(RowRule):
         return [self.to]
 
     async def offenders(self, scope: Scope) -> Share:
-        rows, far = scope.rows(self.subject), scope.whole(self.to)
-        far_key = rows.relation.far_key(list(map(rows.column, self.key)), far.relation, self.to_key)
-        secret = (name for name, there in zip(self.key, far_key, strict=True) if there.sensitive)
-        rows = scope.rows(scope.catalogue.hiding(self.subject, secret))
-        found = await orphans(rows, list(map(rows.column, self.key)), far, far_key)
+        found = await unmatched(scope, self.subject, self.key, self.to, self.to_key)
         return Share(
             found.rows, found.condition, tuple(map(found.rows.column, self.key)), timeless=found.timeless
         )

@@ -7,10 +7,11 @@ from pydantic import BeforeValidator
 from dvkit import wording
 from dvkit.checks.core.check import ColumnCheck
 from dvkit.checks.core.finding import Finding
+from dvkit.checks.core.pointing import unmatched
 from dvkit.checks.core.scope import Scope
 from dvkit.checks.core.tolerance import Fraction
 from dvkit.errors import DvkitError
-from dvkit.evidence.orphans import Orphans, orphans
+from dvkit.evidence.orphans import Orphans
 from dvkit.evidence.share import Share
 from dvkit.measures.formula import Aggregate, Formula
 from dvkit.measures.measure import count
@@ -64,12 +65,10 @@ class UnknownRatio(ColumnCheck):
         return Finding(status, message, float(ratio), details, sample, float(ratio), share)
 
     async def _unknown(self, scope: Scope) -> Share:
-        rows = scope.rows(self.subject)
-        lost = Orphans(rows, "")
+        lost = Orphans(scope.rows(self.subject), "")
         if self.to:
-            key, far = [rows.column(self.column[0])], scope.whole(self.to)
-            far_key = rows.relation.far_key(key, far.relation, [self.to_key] if self.to_key else ())
-            lost = await orphans(rows, key, far, far_key)
+            to_key = [self.to_key] if self.to_key else ()
+            lost = await unmatched(scope, self.subject, self.column, self.to, to_key)
         rows = lost.rows
         column = rows.column(self.column[0])
         fits = "unknown" in self.model_fields_set or column.numeric or column.kind == "text"

@@ -48,6 +48,7 @@ def test_it_is_hidden_on_the_table_that_it_is_matched_with(databases):
     for check in (
         dv.Reconcile(source=plain, target=guarded, by="email"),
         dv.References(table=plain, key="email", to=guarded, to_key="email"),
+        dv.UnknownRatio(table=plain, column="email", to=guarded, to_key="email"),
         dv.NotNull(table=looking, column="far_id"),
     ):
         result = check.run()

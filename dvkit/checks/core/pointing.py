@@ -1,0 +1,18 @@
+"""For checks of a key that points at another table."""
+
+from collections.abc import Sequence
+
+from dvkit.checks.core.scope import Scope
+from dvkit.evidence.orphans import Orphans, orphans
+from dvkit.tables.table import Table
+
+
+async def unmatched(
+    scope: Scope, table: Table, key: Sequence[str], to: Table, to_key: Sequence[str]
+) -> Orphans:
+    """The table's rows whose key is not in the other. It is as sensitive as the key that it points at."""
+    near, far = scope.catalogue.relation(table), scope.whole(to)
+    far_key = near.far_key(list(map(near.column, key)), far.relation, to_key)
+    secret = (name for name, there in zip(key, far_key, strict=True) if there.sensitive)
+    rows = scope.rows(scope.catalogue.hiding(table, secret))
+    return await orphans(rows, list(map(rows.column, key)), far, far_key)
