@@ -30,8 +30,12 @@ class Outcome:
     """Whether a later attempt may reach someone, without a copy going to anyone else."""
 
 
+def has_channels(suite: Suite) -> bool:
+    return bool(suite.notify and (suite.notify.email or suite.notify.urls))
+
+
 def require_channels(suite: Suite) -> Notify:
-    if not suite.notify or not (suite.notify.email or suite.notify.urls):
+    if not (suite.notify and has_channels(suite)):
         raise DvkitError(f"The suite {suite.name} names nobody to tell. Give it notify: with email or urls.")
     return suite.notify
 
@@ -53,7 +57,7 @@ def deliver(
 def deliver_unreadable(path: str | Path, error: str, *, dry_run: bool = False) -> Outcome:
     """Tell people that a suite could not be run, through whatever of its `notify:` can still be read."""
     suite, has_own_history = salvage(Path(path))
-    if not suite.notify or not (suite.notify.email or suite.notify.urls):
+    if not has_channels(suite):
         return Outcome(problems=[f"Nobody was told, since no notify: could be read from {path}."])
     scope = suite.scope()
     summary = Summary.of(Report(suite.name, scope.date, started=scope.now.isoformat(), error=error), None)

@@ -7,11 +7,11 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
 
 from dvkit import wording
 from dvkit.errors import DvkitError
 from dvkit.notify.attempts import Failure, attempts
+from dvkit.notify.letter import Letter
 from dvkit.secrecy import redact
 from dvkit.suites.notify import Email, Server, name_and_mailbox
 
@@ -19,14 +19,7 @@ TIMEOUT_SECONDS = 30
 TOO_LARGE = 552
 
 
-class Sendable(Protocol):
-    @property
-    def recipients(self) -> Sequence[str]: ...
-
-    def as_bytes(self, attach: bool = True) -> bytes: ...
-
-
-def send(letters: Sequence[Sendable], email: Email, folder: Path) -> dict[str, Failure]:
+def send(letters: Sequence[Letter], email: Email, folder: Path) -> dict[str, Failure]:
     """Each mailbox that did not get its letter, and why. A retry goes only to those who still lack it."""
     failures: dict[str, Failure] = {}
     waiting = {mailbox for letter in letters for mailbox in letter.recipients}
@@ -98,7 +91,7 @@ def _log_in(smtp: smtplib.SMTP, server: Server) -> None:
 
 
 def _hand_over(
-    smtp: smtplib.SMTP, sender: str, recipients: list[str], letter: Sendable, attach: bool = True
+    smtp: smtplib.SMTP, sender: str, recipients: list[str], letter: Letter, attach: bool = True
 ) -> dict[str, Failure]:
     try:
         refused = smtp.sendmail(sender, recipients, letter.as_bytes(attach))

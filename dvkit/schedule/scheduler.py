@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from dvkit import wording
 from dvkit.errors import DvkitError
 from dvkit.history.keys import digest
-from dvkit.notify import Outcome, deliver
+from dvkit.notify import Outcome, deliver, has_channels
 from dvkit.notify.salvage import salvage
 from dvkit.reports import Report
 from dvkit.reports.archive import USUAL_TEMPLATE, page_path, runs_by_the_hour
@@ -62,8 +62,8 @@ class Keeper:
             self._say(logging.ERROR, str(error))
         if not self.suite.schedule:
             raise DvkitError(f'{path} has no schedule. Add one, such as schedule: "0 7 * * *".')
-        with self.diary.held():
-            if not self.suite.notify:
+        with self.diary.held():  # A folder that cannot be written is refused at once.
+            if not has_channels(self.suite):
                 self._say(logging.WARNING, "The suite has no notify:, so nobody will hear of its reports.")
 
     @property
@@ -216,8 +216,10 @@ class Keeper:
         return Report(self.suite.name, day, started=job.slot.isoformat(), error=redact(reason))
 
     def _deliver(self, report: Report, news_only: bool) -> Outcome:
+        if not has_channels(self.suite):
+            return Outcome()
         try:
-            outcome = deliver(self.suite, report, news_only=news_only) if self.suite.notify else Outcome()
+            outcome = deliver(self.suite, report, news_only=news_only)
         except Exception as error:
             # Were this to escape, the job would stay due and be run again without end.
             outcome = Outcome(problems=[f"The report could not be sent. {type(error).__name__}: {error}"])

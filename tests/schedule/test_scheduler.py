@@ -237,3 +237,9 @@ def test_a_suite_that_cannot_be_scheduled_is_refused_at_once(tmp_path, text, sai
     (tmp_path / "dvkit.yml").write_text(text)
     done = CliRunner().invoke(cli, ["schedule", str(tmp_path)])
     assert done.exit_code == 2 and said in done.stderr
+
+
+def test_a_notify_that_names_nobody_is_warned_of_at_the_start(tmp_path, caplog):
+    (tmp_path / "dvkit.yml").write_text("schedule: '@daily'\nnotify: {link: 'https://example.com'}")
+    Keeper(tmp_path / "dvkit.yml", Event())
+    assert "nobody will hear" in caplog.text
