@@ -1,6 +1,7 @@
 """The tables that SQL statements read and write."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 
 from sqlglot import exp
 
@@ -8,6 +9,10 @@ from dvkit.lint.scripts import Script
 from dvkit.lint.sources import cte_of
 
 WRITES = (exp.Insert, exp.Create, exp.Merge, exp.Update, exp.Delete, exp.Into, exp.Copy)
+SCHEMA_CHOICE = re.compile(
+    r"use (?:schema )?(\S+)$|set (?:local |session )?(?:search_path|schema)\b(?: to | ?=)?(.+)", re.IGNORECASE
+)
+TEMPORARY_SCHEMA = re.compile(r"^(pg_temp|temp(\.main)?)\.")
 
 
 def tables_read(statement: exp.Expr) -> list[str]:
@@ -15,12 +20,35 @@ def tables_read(statement: exp.Expr) -> list[str]:
     return [_name(table) for table in statement.find_all(exp.Table) if table.name and not cte_of(table)]
 
 
-def moves(script: Script) -> Iterator[tuple[list[str], str, bool]]:
-    """For each statement that writes: the tables read, the one written, and whether that is temporary."""
-    for rename in script.find(exp.AlterRename):
+def flows(script: Script, resolve: Callable[[str, Sequence[str]], str]) -> Iterator[tuple[list[str], str]]:
+    """The tables that each statement reads and writes. `resolve` gets a name and the schemas in use.
+
+    Temporary tables are passed through, since two files may each have their own of one name.
+    """
+    temporary: dict[str, list[str]] = {}
+    schemas: list[str] = []
+    for statement in script.statements:
+        if isinstance(statement, exp.Use | exp.Set | exp.Command):
+            choice = SCHEMA_CHOICE.match(statement.sql(comments=False))
+            schemas = re.findall(r"[\w.$]+", choice[1] or choice[2]) if choice else schemas
+        for read, written, is_temporary in moves(statement):
+            key, origins = _key(written), []
+            for name in read:
+                origins += temporary[_key(name)] if _key(name) in temporary else [resolve(name, schemas)]
+            if is_temporary or (isinstance(statement, exp.Alter) and _key(read[0]) in temporary):
+                temporary[key] = []
+            if key in temporary:
+                temporary[key] = list(dict.fromkeys(temporary[key] + origins))
+            elif origins:
+                yield origins, resolve(written, schemas)
+
+
+def moves(statement: exp.Expr) -> Iterator[tuple[list[str], str, bool]]:
+    """For each part of it that writes: the tables read, the one written, and whether that is temporary."""
+    for rename in statement.find_all(exp.AlterRename):
         if isinstance(rename.parent, exp.Alter) and isinstance(rename.this, exp.Table):
             yield [_name(rename.parent.this)], _name(rename.this), False
-    for write in script.find(*WRITES):
+    for write in statement.find_all(*WRITES, bfs=False):
         target = write.this.this if isinstance(write.this, exp.Schema) else write.this
         if isinstance(write, exp.Delete):
             target = next(iter(write.args.get("tables") or ()), target)
@@ -37,8 +65,15 @@ def moves(script: Script) -> Iterator[tuple[list[str], str, bool]]:
         temporary = write.args.get("temporary") or target.this.args.get("temporary")
         is_empty = isinstance(write, exp.Create) and not (write.expression or write.args.get("clone"))
         read = [] if is_empty else [name for name in tables_read(whole) if name != spelt]
+        if isinstance(write, exp.Create) and write.expression and spelt in tables_read(write.expression):
+            read.append(spelt)
         yield read, _name(target), bool(temporary or write.find(exp.TemporaryProperty))
 
 
 def _name(table: exp.Table) -> str:
     return ".".join(part.name for part in table.parts)
+
+
+def _key(name: str) -> str:
+    """What a temporary table is known by."""
+    return TEMPORARY_SCHEMA.sub("", name.lower())

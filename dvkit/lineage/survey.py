@@ -1,8 +1,8 @@
 """Gathers the lineage from a suite's steps and checks, its databases' views and its SQL files."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,7 +54,7 @@ class Survey:
         self._names: dict[int, tuple[Table, list[str]]] = {}
         self._called: dict[str, list[str]] = {}
         self._maybe_views: dict[str, tuple[Engine, Entry]] = {}
-        self._spellings = cache(self._qualified_names)
+        self._spellings = cache(self._names_in)
         self._steps: dict[int, Step] = {id(step): step for step in suite.steps}
         checks = list(suite.selected_from or suite.checks)
         engines = [connection.engine for connection in suite.connections.values()]
@@ -143,7 +143,7 @@ class Survey:
         self._link([] if compared else far, judged, Link(check.title, flows=False))
 
     def _files(self, suite: Suite, connection: str, path: Path) -> None:
-        from dvkit.lineage.statements import moves
+        from dvkit.lineage.statements import flows
         from dvkit.lint.scripts import read_script, sql_files
 
         if connection not in suite.connections:
@@ -152,17 +152,9 @@ class Survey:
         engine = suite.connections[connection].engine
         for file in sql_files([path]):
             shown = str(file.relative_to(suite.folder) if file.is_relative_to(suite.folder) else file)
-            # Temporary tables are passed through, since two files may each have their own of one name.
-            temporary: dict[str, list[str]] = {}
-            for read, written, is_temporary in moves(self._parsed(read_script(file), engine, shown)):
-                if is_temporary:
-                    temporary[written.lower()] = []
-                read = [each for name in read for each in temporary.get(name.lower(), [name])]
-                if written.lower() in temporary:
-                    temporary[written.lower()] = list(dict.fromkeys(temporary[written.lower()] + read))
-                elif read:
-                    earlier = [self._stored(engine, name) for name in read]
-                    self._link(earlier, [self._stored(engine, written)], Link(shown))
+            script = self._parsed(read_script(file), engine, shown)
+            for read, written in flows(script, partial(self._named_in_sql, engine)):
+                self._link(read, [written], Link(shown))
 
     def _views(self, ends: Iterable[str]) -> None:
         def unread() -> list[str]:
@@ -184,15 +176,23 @@ class Survey:
         from dvkit.lineage.statements import tables_read
         from dvkit.lint.scripts import Script
 
+        schemas = view.path[-2:-1] if view and not view.default else ()
         for statement in self._parsed(Script(Path(), sql), engine, origin).statements:
-            for read in tables_read(statement):
-                # A bare name in a view means a table of the view's own schema, if that has one.
-                if view and not view.default:
-                    read = self._spellings(engine).get(f"{view.path[-2]}.{read}".casefold(), read)
-                self._link([self._stored(engine, read)], [name], Link(origin))
+            read = [self._named_in_sql(engine, each, schemas) for each in tables_read(statement)]
+            self._link(read, [name], Link(origin))
 
-    def _qualified_names(self, engine: Engine) -> dict[str, str]:
-        return {name.casefold(): name for name in map(short_name, self._catalogue.entries(engine))}
+    def _named_in_sql(self, engine: Engine, name: str, schemas: Sequence[str]) -> str:
+        """A bare name means a table of the first of these schemas that has one, else of the default."""
+        spellings = (self._spellings(engine, schema).get(name.casefold()) for schema in schemas)
+        return self._stored(engine, next(filter(None, spellings), name))
+
+    def _names_in(self, engine: Engine, schema: str) -> dict[str, str]:
+        found = {}
+        with suppress(DvkitError):  # A search path may name a schema that does not exist.
+            for entry in self._catalogue.entries(engine, tuple(schema.split("."))):
+                if ".".join(("", *entry.path[:-1])).casefold().endswith(f".{schema}".casefold()):
+                    found[entry.name.casefold()] = ".".join(entry.path)
+        return found
 
     def _parsed(self, script: "Script", engine: Engine, origin: str) -> "Script":
         from dvkit.lint.scripts import parse_script

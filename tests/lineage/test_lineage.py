@@ -154,7 +154,7 @@ def test_sql_that_cannot_be_read_is_reported(suite, tmp_path):
     ],
 )
 def test_what_a_statement_reads(dialect, sql, expected):
-    ((read, written, _),) = moves(parse_script(Script(Path(), sql), dialect))
+    ((read, written, _),) = moves(*parse_script(Script(Path(), sql), dialect).statements)
     assert (written, set(read) - {"t"}) == ("t", set(expected.split()))
 
 
@@ -209,3 +209,36 @@ def test_300_tables_and_a_circle_stay_readable(page):
             or a["bottom"] < b["top"]
             or b["bottom"] < a["top"]
         )
+
+
+@pytest.mark.parametrize(
+    ("sql", "links"),
+    [
+        (
+            "create temp table w as from a; create or replace temp table w as from w; insert into b from w",
+            {("a", "b")},
+        ),
+        ("create temp table w as from a; alter table w rename to x; insert into b from x", {("a", "b")}),
+        ("create temp table w (id int); insert into temp.w from a; insert into b from w", {("a", "b")}),
+        ("use mart; insert into b from a; use main; insert into a from b", {("a", "mart.b"), ("b", "a")}),
+        ("set search_path = 'nowhere,mart'; insert into b from a", {("a", "mart.b")}),
+        ("set search_path to main, mart; insert into b from a", {("a", "b")}),
+    ],
+)
+def test_a_name_in_a_file_means_what_it_does_at_that_point(databases, tmp_path, sql, links):
+    url = databases.on("duckdb", a={"columns": {"id": "int"}}, b={"columns": {"id": "int"}})
+    databases.execute(url, "create schema mart", "create table mart.b (id int)")
+    (tmp_path / "load.sql").write_text(sql)
+    (tmp_path / "dvkit.yml").write_text(f"connections: {{db: '{url}'}}\netl: {{db: load.sql}}")
+    lineage = dv.Suite.load(tmp_path / "dvkit.yml").lineage()
+    assert set(lineage.links) == {(f"db.{a}", f"db.{b}") for a, b in links} and not lineage.problems
+
+
+def test_a_search_path_is_followed_on_postgresql(databases, tmp_path):
+    url = databases.on("postgresql", a={"columns": {"id": "int"}})
+    databases.execute(url, "create schema mart", "create table mart.b (id int)")
+    (tmp_path / "load.sql").write_text(
+        'set search_path to "$user", mart, public; insert into b select * from a'
+    )
+    (tmp_path / "dvkit.yml").write_text(f"connections: {{db: '{url}'}}\netl: {{db: load.sql}}")
+    assert list(dv.Suite.load(tmp_path / "dvkit.yml").lineage().links) == [("db.a", "db.mart.b")]
