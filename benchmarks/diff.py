@@ -1,6 +1,8 @@
 """`dvkit diff` on TPC-H orders, as a whole process, against datacompy on Polars and reladiff.
 
 python -m benchmarks.diff [--scale 10 --alone] [--cases ten,text_keys]
+
+A case with a goal gets a warm-up and the median of --rounds; any other is run once.
 """
 
 import argparse
@@ -63,7 +65,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--cases", default=",".join(WITH_GOALS), help=f"all, or some of {', '.join(CASES)}")
     parser.add_argument("--targets", default="postgresql,mariadb")
-    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--alone", action="store_true", help="without the peers")
     given = parser.parse_args()
     orders = f"with orders as (from '{tpch_file('orders', given.scale)}') "
@@ -81,11 +83,12 @@ def main():
 
         for case in CASES if given.cases == "all" else given.cases.split(","):
             query, shape = CASES[case]
-            # reladiff takes minutes on the other cases.
-            peers = [] if given.alone else ["datacompy", *["reladiff"] * (case in WITH_GOALS)]
+            has_goal = case in WITH_GOALS
+            # reladiff is a rival only where few rows differ; on the other cases it takes up to minutes.
+            peers = [] if given.alone else ["datacompy", *["reladiff"] * (case == "ten")]
             for engine in given.targets.split(","):
                 sides = table("postgresql", shape.format("from orders")), table(engine, shape.format(query))
-                times = race(contestants(*sides, peers), given.rounds, warm_up=False)
+                times = race(contestants(*sides, peers), given.rounds if has_goal else 1, warm_up=has_goal)
                 ours, title = times["dvkit"], f"Diff, {case}, PostgreSQL to {engine}"
                 found = json.loads(ours.output)
                 if "datacompy" in times and int(times["datacompy"].output) != found["value"]:
@@ -97,7 +100,7 @@ def main():
                     flush=True,
                 )
                 for name in peers:
-                    ratio(title, times, "dvkit", name, at_most=0.5 if case in WITH_GOALS else None)
+                    ratio(title, times, "dvkit", name, at_most=0.5 if has_goal else None)
 
 
 if __name__ == "__main__":
