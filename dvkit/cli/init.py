@@ -43,10 +43,7 @@ def command(
             f"No table was being loaded up to {draft.day}, so no check would notice a missing day. "
             "For older data, give its last full day with --date."
         )
-    if sources.variables:
-        told.append(
-            f"The suite holds no password. Set {wording.listed(sources.variables)} before you run it."
-        )
+    told += sources.about_secrets()
     if out == "-":
         click.echo(draft.text().encode(), nl=False)
     else:

@@ -20,15 +20,12 @@ class Imported:
     checks: int
     not_imported: list[tuple[str, str]]
     """The name of each other test, and the reason."""
-    variables: list[str]
-    """Those that stand in for the connection's secrets."""
+    advice: list[str]
+    """What must be done before the suite can run."""
 
     def __repr__(self) -> str:
         lines = [f"Not imported: {name}, since {reason}." for name, reason in self.not_imported]
-        if self.variables:
-            lines.append(
-                f"The suite holds no password. Set {wording.listed(self.variables)} before you run it."
-            )
+        lines += self.advice
         tests = f"{self.checks:,} of {wording.counted(self.checks + len(self.not_imported), 'test')}"
         return "\n".join(
             [*lines, f"Wrote {wording.counted(self.tables, 'table')} and {tests} to {self.path}."]
@@ -50,10 +47,10 @@ def import_dbt(
         if len(sources.connections) != 1:
             raise DvkitError("The connection must be one database: a URL, or a DuckDB or SQLite file.")
         text, checks, not_imported = _suite(manifest, sources)
-    except (LookupError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise DvkitError(f"The manifest is not as dbt writes it ({error}). Run dbt parse again.") from None
     write_new(path, text)
-    return Imported(path, len(manifest.names), checks, not_imported, sources.variables)
+    return Imported(path, len(manifest.names), checks, not_imported, sources.about_secrets())
 
 
 def _duckdb_file(manifest: Manifest) -> str:

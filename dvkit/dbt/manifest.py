@@ -47,10 +47,12 @@ class Manifest:
 
     def inputs(self, key: str) -> list[str]:
         """The stored tables that it reads, also through ephemeral models."""
-        found: list[str] = []
-        for parent in parents(self.nodes.get(key, {})):
-            found += [self.names[parent]] if parent in self.names else self.inputs(parent)
-        return list(dict.fromkeys(found))
+        reached, waiting = {key: None}, [key]
+        for each in waiting:
+            new = dict.fromkeys(x for x in parents(self.nodes.get(each, {})) if x not in reached)
+            reached |= new
+            waiting += [parent for parent in new if parent not in self.names]
+        return [self.names[each] for each in reached if each in self.names and each != key]
 
 
 def parents(node: Node) -> list[str]:

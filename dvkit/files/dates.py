@@ -40,7 +40,6 @@ class Spelling:
     def __init__(self, example: str) -> None:
         parts = _PARTS.fullmatch(example)
         assert parts
-        self.example = example
         self.day, self.clock, self.zone = parts.groups("")
         self.pattern = "".join(map(_pattern, _TOKEN.findall(self.day + self.clock)))
         if self.zone:

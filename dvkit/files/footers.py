@@ -1,4 +1,4 @@
-"""The rows below the header that are not data: empty rows, repeated headers, units, totals and closing notes."""
+"""The rows below the header that are not data: empty rows, repeated headers, units, totals and notes."""
 
 import re
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ NOTE = re.compile(
     r"|(report )?(generated|exported|printed|created|erstellt)(:| (on|at|by|from|am|\d))"
 )
 UNIT = re.compile(
-    rf"(?:in )?(?:[kmT]?{numbers.CURRENCY}|%|°[CF]|[mk]?g|t|lbs?|[cmk]?m[²³]?|m?l|kWh?|m?s|min|h|days|pcs|units)"
-    r"|\[[^]]+]|\([^)]+\)"
+    rf"(?:in )?(?:[kmT]?{numbers.CURRENCY}|%|°[CF]|[mk]?g|t|lbs?|[cmk]?m[²³]?|m?l|kWh?|m?s|min|h|days)"
+    r"|pcs|units|\[[^]]+]|\([^)]+\)"
 )
 SAMPLE_ROWS = 30
 

@@ -12,7 +12,8 @@ from dvkit.suggest.rules import allowance
 from dvkit.suggest.survey import Suggestion
 
 FEW = 0.05
-_OF_ONE_DAY = ("trend", "freshness")
+_LEARNED = ("trend", "distribution")
+_OF_ONE_DAY = (*_LEARNED, "freshness")
 
 
 @dataclass
@@ -56,7 +57,7 @@ class Trial:
                 kept.append(each)
                 continue
             self.faults.append(f"On {self.scope.date}: {bad[0].message}")
-            if each.kind == "trend" and bad[0].status == "fail":
+            if each.kind in _LEARNED and bad[0].status != "error":
                 excluded = each.fields | {"exclude": [self.scope.date]}
                 kept.append(replace(each, fields=excluded, comment="That day was already unusual."))
             else:

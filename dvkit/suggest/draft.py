@@ -14,7 +14,7 @@ from dvkit.suites.writing import dump
 WIDTH = 110
 _ORDER = [
     *("unique", "not_null", "references", "scd2", "trend", "row_count", "freshness", "unknown_ratio"),
-    *("accepted_values", "range", "pattern", "date_format", "rule"),
+    *("distribution", "accepted_values", "range", "pattern", "date_format", "rule"),
 ]
 _TAKE_MANY_COLUMNS = ("not_null", "accepted_values", "range", "pattern", "date_format", "unknown_ratio")
 _OPENING = """\

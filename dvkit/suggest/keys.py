@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import combinations, islice, product
 
 from dvkit.checks.unique import Unique
@@ -22,27 +21,21 @@ _LINES = "line|position|pos|seq|sequence|version"
 _COUNTERS = f"{_LINES}|item|year|month|week|day|hour|date|period"
 
 
-@dataclass(frozen=True)
-class Key:
-    columns: tuple[str, ...]
-    is_sound: bool = True
-    """False for one that is plainly meant as the key, and yet has a few repeats or gaps."""
-
-
-async def find_key(rows: Rows, profile: Profile, sample: Sample) -> Key | None:
+async def find_key(rows: Rows, profile: Profile, sample: Sample) -> tuple[str, ...]:
+    """No columns if there is none. One that is plainly meant as the key may have a few repeats or gaps."""
     entry = rows.relation.origin.entry
     if declared := entry and rows.engine.primary_key(entry):
-        return Key(declared)
+        return declared
     filled = [
         each for each in profile.columns if each.filled == profile.rows and _could_identify(profile, each)
     ]
     for names in islice(_candidates(profile, filled, sample), MOST_TRIED_IN_FULL):
         if await Unique(table=(rows.relation.table,), key=names).shortcut(rows):
-            return Key(names)
+            return names
     for each in profile.columns:
         if _is_own_key(profile, each) and (each.distinct or 0) >= NEARLY_ALL * profile.sampled:
-            return Key((each.name,), is_sound=False)
-    return None
+            return (each.name,)
+    return ()
 
 
 def other_keys(profile: Profile) -> list[str]:

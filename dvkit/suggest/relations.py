@@ -22,7 +22,7 @@ class Relations:
         self._stored: dict[tuple[object, str], list[Survey]] = {}
         for far in surveys:
             self._stored.setdefault((far.table.connection, "".join(far.path[-1:]).casefold()), []).append(far)
-            single = far.key.columns if far.key and not far.key.columns[1:] else ()
+            single = far.key if len(far.key) == 1 else ()
             for name in dict.fromkeys([*single, *other_keys(far.profile)]):
                 # In `c_custkey` and `ps_partkey`, the first word only abbreviates the table.
                 spelt = words(name)[len(words(name)) > 2 and len(words(name)[0]) <= 2 :]
@@ -61,7 +61,7 @@ def _fits(near: Survey, each: ColumnProfile, far: Survey, key: ColumnProfile) ->
     # Staging is emptied and filled again, so nothing outside it can rely on it.
     if says(far.name, STAGING) and not says(near.name, STAGING):
         return False
-    is_own_key = near.key and near.key.columns == (each.name,)
+    is_own_key = near.key == (each.name,)
     if is_own_key and (thing(each.name) != thing(far.name) or thing(each.name) == thing(near.name)):
         return False
     if far is near and not says(each.name, "parent|manager|supervisor|previous"):
@@ -103,7 +103,7 @@ def _reference(
     near: Survey, key: Sequence[str], far: Survey, to_key: Sequence[str], is_meant: bool, **more: Any
 ) -> Suggestion:
     fields: dict[str, Any] = {"key": list(key), "to": far}
-    if to_key and not (far.key and far.key.columns == tuple(to_key)):
+    if to_key and far.key != tuple(to_key):
         fields["to_key"] = list(to_key)
     return Suggestion(near, "references", fields | more, is_meant=is_meant)
 
@@ -113,11 +113,11 @@ def unknown_members(survey: Survey, references: Sequence[Suggestion]) -> Iterato
     targets = {each.fields["key"][0]: each.fields["to"] for each in references}
     for each in survey.profile.columns:
         far = targets.get(each.name)
-        far_has_one = far and far.key and far.profile[far.key.columns[0]].low == UNKNOWN
+        far_has_one = far and far.key and far.profile[far.key[0]].low == UNKNOWN
         unknown: list[Any] = [v for v in each.top if isinstance(v, str) and v.casefold() in _UNKNOWN_TEXTS]
         if far_has_one or (is_key_like(each.name) and each.low == UNKNOWN):
             unknown = [UNKNOWN]
-        if not unknown or each.sensitive or (survey.key and each.name in survey.key.columns[:1] and not far):
+        if not unknown or each.sensitive or (each.name in survey.key[:1] and not far):
             continue
         share = 1 - each.filled / survey.profile.rows + sum(each.top.get(value, 0) for value in unknown)
         if tolerance := allowance(share, survey):
@@ -128,13 +128,10 @@ def unknown_members(survey: Survey, references: Sequence[Suggestion]) -> Iterato
 
 
 def completeness(survey: Survey, references: Sequence[Suggestion]) -> Iterator[Suggestion]:
-    """What a relation lets through: a load in which the pointers are lost, or the lines of a day's orders."""
+    """What a relation lets through: a load that lost the lines of a day's orders."""
     for each in references:
         far, (name, *others) = each.fields["to"], each.fields["key"]
-        missing = 1 - survey.profile[name].filled / survey.profile.rows
-        if missing and survey.daily and (tolerance := allowance(missing, survey)):
-            yield Suggestion(survey, "not_null", {"column": name, "tolerance": tolerance, **WARN})
-        is_line = survey.key and survey.key.columns[1:] and name in survey.key.columns and not others
+        is_line = survey.key[1:] and name in survey.key and not others
         if is_line and far.daily and far.key and not survey.daily:
-            fields = {"key": each.fields.get("to_key", list(far.key.columns)), "to": survey, "to_key": [name]}
+            fields = {"key": each.fields.get("to_key", list(far.key)), "to": survey, "to_key": [name]}
             yield Suggestion(far, "references", fields | WARN, f"Each has had its rows in {survey.name}.")

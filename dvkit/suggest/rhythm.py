@@ -2,7 +2,7 @@
 
 import statistics
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from itertools import pairwise
 
 from dvkit.checks.core.scope import Scope
@@ -18,11 +18,12 @@ DAYS_STUDIED = 56
 LEAST_DAYS_LOADED = 5
 MOST_COLUMNS_TRIED = 3
 ROWS_NEVER_ZERO_BY_CHANCE = 10
+ROWS_SELDOM_ZERO_BY_CHANCE = 6
 SHARE_OF_ODD_DAYS = 0.1
 SHARE_UNDATED = 0.05
 _NOT_OF_LOADING = "valid|effective|expir\\w*|due|end|until|to|planned|scheduled"
 _REWRITTEN = "updated?|modified|changed|last"
-_LATER_STEPS = "ship\\w*|deliver\\w*|paid|closed|cancel\\w*|returned"
+_LATER_STEPS = "ship\\w*|deliver\\w*|paid|closed|cancel\\w*|returned|commit|receipt"
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,14 @@ def _may_be_the_time(each: ColumnProfile, rows: int, today: date) -> bool:
 
 async def _rhythm(table: Table, column: str, profile: Profile, scope: Scope) -> Rhythm | None:
     last = Window.of_day(scope.date, scope.zone)
+    # Rows after an earlier `--date` are only later loads.
+    future = Window.of_day(max(scope.date, datetime.now(scope.zone).date() - DAY), scope.zone).end + 2 * DAY
     try:
         rows = scope.whole(table.replace(time=column))
         counts, undated, ahead = await together(
             aggregate(rows.during(last.with_past(DAYS_STUDIED - 1)), "count", by=[DAY]),
             count(rows, f"({rows.relation.clock().undated()})"),
-            count(rows.during(Window(last.end + 2 * DAY, last.end + 366 * DAY))),
+            count(rows.during(Window(future, future + 364 * DAY))),
         )
     except DvkitError:
         return None
@@ -89,7 +92,8 @@ async def _rhythm(table: Table, column: str, profile: Profile, scope: Scope) -> 
     expected = [day for day in days if WEEKDAYS[day.weekday()] not in days_off]
     missed = [day for day in expected if day not in by_day]
     quietest = min(map(statistics.median_high, working))
-    steady = quietest >= ROWS_NEVER_ZERO_BY_CHANCE or all(2 * min(some) > max(some) for some in working)
+    enough = ROWS_NEVER_ZERO_BY_CHANCE if missed else ROWS_SELDOM_ZERO_BY_CHANCE
+    steady = quietest >= enough or all(2 * min(some) > max(some) for some in working)
     is_daily = (
         steady
         and len(missed) <= SHARE_OF_ODD_DAYS * len(expected)

@@ -2,11 +2,10 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
-from datetime import date
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from dvkit.suggest.keys import ROWS_FOR_TRUST, other_keys
+from dvkit.suggest.keys import other_keys
 from dvkit.suggest.names import STAGING, ends_with, is_key_like, says, thing
 from dvkit.suggest.personal import EMAIL
 from dvkit.suggest.profile import ColumnProfile
@@ -26,9 +25,6 @@ _GROUPINGS = "category|segment|region|group|level|line|style|colou?r|size|depart
 _OPEN_SETS = (
     "name|city|country|brand|version|year|month|week|period|file|source|batch|campaign|reason|description"
 )
-_POSITIVE = "amount|amt|price|cost|qty|quantity|count|total|subtotal|weight|tax|freight|revenue|fee|duration"
-_SIGNED = r"balance|delta|profit|margin|change|diff\w*|net|adjust\w*|temp\w*|offset|growth|score|variance"
-_CALENDAR = "year|quarter|semester|month|week|day|hour|date|status"
 _STARTS, _ENDS = (
     r"order\w*|created|start\w*|from|opened|placed",
     r"ship\w*|due|end\w*|to|deliver\w*|closed|paid",
@@ -40,8 +36,8 @@ def identity(survey: Survey) -> Iterator[Suggestion]:
     """What catches a doubled load."""
     if key := survey.key:
         yield Suggestion(survey, "unique", {}, is_meant=True)
-        yield from (Suggestion(survey, "not_null", {"column": name}, is_meant=True) for name in key.columns)
-        others = [name for name in other_keys(survey.profile) if (name,) != key.columns]
+        yield from (Suggestion(survey, "not_null", {"column": name}, is_meant=True) for name in key)
+        others = [name for name in other_keys(survey.profile) if (name,) != key]
         yield from (
             Suggestion(survey, "unique", {"key": name, **WARN}) for name in others if not _span(survey)
         )
@@ -73,23 +69,21 @@ def ceiling(survey: Survey) -> Suggestion:
     )
 
 
-def rounded(number: float, way: Any) -> int:
+def rounded(number: float, way: Callable[[float], int]) -> int:
     """To two digits."""
-    unit = 10 ** max(len(str(int(number))) - 2, 0)
-    return int(way(number / unit) * unit)
+    unit: int = 10 ** max(len(str(int(number))) - 2, 0)
+    return way(number / unit) * unit
 
 
 def habits(survey: Survey, pointers: set[str]) -> Iterator[Suggestion]:
     """What all rows have done so far. `pointers` are the columns that a relation covers."""
     if survey.profile.rows < ROWS_FOR_A_HABIT:
         return
-    known = {*(survey.key.columns if survey.key else ()), survey.daily and survey.daily.column}
-    yield from _filled(survey, known, pointers)
+    yield from _filled(survey, pointers)
     for each in survey.profile.columns:
         if each.filled >= ROWS_FOR_A_HABIT and each.name not in pointers:
             rules = {
                 "accepted_values": _enumeration(each, survey),
-                "range": _bounds(each) if each.name not in known else None,
                 "pattern": _pattern(each),
                 "date_format": _date_format(each),
             }
@@ -99,8 +93,8 @@ def habits(survey: Survey, pointers: set[str]) -> Iterator[Suggestion]:
     yield from _dates_in_order(survey)
 
 
-def _filled(survey: Survey, known: Collection[object], pointers: set[str]) -> Iterator[Suggestion]:
-    profile = survey.profile
+def _filled(survey: Survey, pointers: set[str]) -> Iterator[Suggestion]:
+    profile, known = survey.profile, {*survey.key, survey.table.time}
     filled = [x.name for x in profile.columns if x.filled == profile.rows and not says(x.name, _OPTIONAL)]
     is_all = len(filled) == len(profile.columns) + len(profile.unreadable)
     filled = [name for name in filled if name not in known]
@@ -108,6 +102,11 @@ def _filled(survey: Survey, known: Collection[object], pointers: set[str]) -> It
     others = [name for name in filled if name not in pointers]
     for name in ["*"] if is_all and len(others) > MOST_COLUMNS_LISTED else others:
         yield Suggestion(survey, "not_null", {"column": name, **WARN})
+    for each in profile.columns if survey.daily else ():
+        is_wanted = each.name in pointers or not (each.name in known or says(each.name, _OPTIONAL))
+        missing = 1 - each.filled / profile.rows
+        if is_wanted and missing and (tolerance := allowance(missing, survey)):
+            yield Suggestion(survey, "not_null", {"column": each.name, "tolerance": tolerance, **WARN})
 
 
 def _date_format(each: ColumnProfile) -> dict[str, Any] | None:
@@ -144,22 +143,6 @@ def allowance(share: float, survey: Survey) -> str | None:
     rows = survey.daily.rows_a_day if survey.daily else survey.profile.rows
     limit = max(2 * share, share + 4 * math.sqrt(share / rows) + 2 / rows)
     return f"{5 * math.ceil(round(limit * 20, 6))}%" if limit <= 0.5 else None
-
-
-def _bounds(each: ColumnProfile) -> dict[str, Any] | None:
-    if isinstance(each.low, date):
-        # Placeholders such as 1900 or 1970, and misread years, lie further back.
-        floor = next((year for year in (2000, 1980) if each.low.year > year), None)
-        return {"min": date(floor, 1, 1)} if floor else None
-    try:
-        low, high = float(each.low), float(each.high)
-    except (TypeError, ValueError):
-        return None
-    if not low >= 0 or is_key_like(each.name) or says(each.name, f"{_SIGNED}|{_CALENDAR}"):
-        return None
-    if says(each.name, "pct|percent|percentage|share|probability") and 0 < high <= 100:
-        return {"min": 0, "max": 1 if high <= 1 and each.column.kind != "integer" else 100}
-    return {"min": 0} if says(each.name, _POSITIVE) or each.filled >= ROWS_FOR_TRUST else None
 
 
 def _pattern(each: ColumnProfile) -> dict[str, Any] | None:
@@ -201,7 +184,7 @@ def history(survey: Survey) -> Iterator[Suggestion]:
     """For a dimension that keeps versions."""
     if not (span := _span(survey)):
         return
-    key = list(survey.key.columns if survey.key else ())
+    key = list(survey.key)
     if span["valid_from"] in key and key[1:]:
         key.remove(span["valid_from"])
     else:

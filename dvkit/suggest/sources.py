@@ -23,6 +23,7 @@ from dvkit.wording import listed
 DATA_SUFFIXES = {".csv", ".tsv", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES}
 DATABASE_SUFFIXES = {".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db"}
 MOST_FILES = 100_000
+_ANY_SERIAL = "[0-9]*[0-9]"
 _SERIAL = re.compile(r"\d{4}(?:[-_T]?\d)*")
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|credential|(?<!ssl)key|odbc_connect", re.I)
 
@@ -61,7 +62,7 @@ class Sources:
                 else f"There is no file or folder {target}."
             )
         if is_pattern or path.suffix.lower() in {*DATA_SUFFIXES, ".txt", ".gz"}:
-            return self._add_file(path, path.stem)
+            return self._add_file(path, _unpacked(path).stem)
         return self._add_database(path)
 
     def only(self, patterns: Sequence[str]) -> None:
@@ -77,13 +78,16 @@ class Sources:
 
     def connections_block(self) -> str:
         """As the suite file holds it. Only in a URL is `${...}` a variable."""
-        lines = ["connections:"]
-        if self.variables:
-            lines.append(f"# No password is kept here: set {listed(self.variables)} in the environment.")
+        lines = ["connections:", *(f"# {line}" for line in self.about_secrets())]
         for name, target in self.connections.items():
             line = dump({name: target}).strip()
             lines.append(line.replace("$${", "${") if "://" in target else line)
         return "\n  ".join(lines)
+
+    def about_secrets(self) -> list[str]:
+        """What the user must do before the suite can run, if anything."""
+        advice = f"The suite holds no password. Set {listed(self.variables)} before you run it."
+        return [advice] if self.variables else []
 
     def _add_database(self, target: str | Path) -> None:
         stem = re.sub(r"\W+", "_", connect(target).name).strip("_") or "db"
@@ -142,20 +146,14 @@ class Sources:
                     self._add_database(path)
                 except DvkitError as error:
                     self.unreadable[path.name] = str(error)
-            elif path.suffix.lower() in DATA_SUFFIXES:
-                pattern = _SERIAL.sub("[0-9]*", glob.escape(path.relative_to(folder).as_posix()))
+            elif _unpacked(path).suffix.lower() in DATA_SUFFIXES:
+                pattern = _SERIAL.sub(_ANY_SERIAL, glob.escape(path.relative_to(folder).as_posix()))
                 families.setdefault(pattern, []).append(path)
         for pattern, paths in families.items():
             if paths[1:]:
-                stems = (
-                    re.sub(r"\[0-9\]\*|^part\b|\w+=.*", "", x).strip("-_. ")
-                    for x in Path(pattern).with_suffix("").parts
-                )
-                self._add_file(
-                    folder / pattern, next(filter(None, reversed(list(stems))), folder.resolve().name)
-                )
+                self._add_file(folder / pattern, _family_name(pattern) or folder.resolve().name)
             else:
-                self._add_file(paths[0], paths[0].stem)
+                self._add_file(paths[0], _unpacked(paths[0]).stem)
 
     def _add_file(self, path: Path, stem: str) -> None:
         name, place = re.sub("[*?.]", "_", stem).strip("_- ") or "files", {"file": self._path(path)}
@@ -181,6 +179,18 @@ class Sources:
 def _free(name: str, taken: Collection[str]) -> str:
     numbered = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
     return next(each for each in numbered if each.casefold() not in taken)
+
+
+def _unpacked(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def _family_name(pattern: str) -> str:
+    """The last part of the path that is more than a date, a part's number or a partition."""
+    for part in reversed(_unpacked(Path(pattern)).with_suffix("").parts):
+        if name := re.sub(r"^part\b|\w+=.*", "", part.replace(_ANY_SERIAL, "")).strip("-_. "):
+            return name
+    return ""
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

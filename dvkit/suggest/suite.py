@@ -12,6 +12,7 @@ from dvkit.scans.scanner import Scanner
 from dvkit.suggest import rules
 from dvkit.suggest.confirming import Trial
 from dvkit.suggest.draft import Draft
+from dvkit.suggest.levels import levels
 from dvkit.suggest.relations import Relations, completeness, unknown_members
 from dvkit.suggest.sources import Sources
 from dvkit.suggest.survey import Suggestion, Survey, survey
@@ -76,7 +77,8 @@ def _confirmed(surveys: Sequence[Survey], trial: Trial) -> list[Suggestion]:
             *unknown_members(table, pointing),
             *completeness(table, pointing),
             *rules.habits(table, pointers),
+            *levels(table, pointers),
         ]
     own = trial.first_holding([[each] for each in own])
-    guarded = {each.survey for each in own if each.kind in ("unique", "trend")}
+    guarded = {each.survey for each in own if each.kind == "unique" or each.survey.daily}
     return [*entities, *references, *own, *(rules.ceiling(each) for each in plain if each not in guarded)]

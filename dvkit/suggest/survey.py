@@ -9,7 +9,7 @@ from dvkit.checks.core.registry import check_class
 from dvkit.checks.core.scope import Scope
 from dvkit.engines.base import ForeignKey
 from dvkit.measures.request import Task, together
-from dvkit.suggest.keys import Key, find_key
+from dvkit.suggest.keys import find_key
 from dvkit.suggest.profile import Profile, profiled
 from dvkit.suggest.rhythm import Rhythm, find_rhythm
 from dvkit.suggest.sources import Source
@@ -20,7 +20,7 @@ from dvkit.tables.table import Table
 class Survey:
     source: Source
     profile: Profile
-    key: Key | None = None
+    key: tuple[str, ...] = ()
     rhythm: Rhythm | None = None
     path: tuple[str, ...] = ()
     foreign_keys: list[ForeignKey] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Survey:
 
     def settings(self) -> dict[str, Any]:
         """What the suite says of the table, beyond where it is."""
-        settings: dict[str, Any] = {"key": self.key and list(self.key.columns)}
+        settings: dict[str, Any] = {"key": list(self.key)}
         if daily := self.daily:
             settings |= {"time": daily.column, "allow_empty": daily.days_off}
             settings |= {"undated": daily.has_undated and "ignore"}

@@ -163,13 +163,9 @@ class Vault:
             yield ({"snapshot": snapshot} if snapshot else {}) | {"references": references}
 
 
-def _is_key(far: Survey, key: Sequence[str]) -> bool:
-    return bool(far.key and far.key.columns == tuple(key))
-
-
 def _pointer(far: Survey, key: str) -> Any:
-    return far if _is_key(far, [key]) else {"to": far, "to_key": key}
+    return far if far.key == (key,) else {"to": far, "to_key": key}
 
 
 def _parent(far: Survey, key: list[str]) -> dict[str, Any]:
-    return {"parent": far} | ({} if _is_key(far, key) else {"parent_key": key})
+    return {"parent": far} | ({} if far.key == tuple(key) else {"parent_key": key})

@@ -1,5 +1,6 @@
 """The manifest and the outcome are what dbt-duckdb made of project/; remake.py makes them again."""
 
+import copy
 import json
 import shutil
 from pathlib import Path
@@ -59,6 +60,18 @@ def test_the_lineage_passes_through_ephemeral_models(project):
     assert lineage.downstream("raw_orders") == ["shop.main_mart.Fact Orders", "shop.statuses"]
     assert "shop.customers" in lineage.downstream("crm.customers")
     assert not lineage.problems
+
+
+def test_a_deep_lattice_of_ephemeral_models_is_walked_once(project):
+    def deepen(manifest):
+        model = named(manifest, "passing_through")
+        for level in range(60):
+            pair = {f"model.shop.{side}{level}": copy.deepcopy(model) for side in "ab"}
+            manifest["nodes"] |= pair
+            model["depends_on"]["nodes"] = list(pair)
+
+    edit(deepen)
+    assert "shop.statuses" in dv.Suite.load(import_dbt().path).lineage().downstream("raw_orders")
 
 
 def test_nothing_is_overwritten(project):

@@ -164,3 +164,31 @@ def test_lost_lines_and_lost_pointers_are_noticed(database, init, load):
     assert not troubles(load(), day)
     database.execute(url, f"update orders set customer_id = null where ordered_at >= '{day}'")
     assert troubles(load(), day) == {("warn", "not_null", "orders")}
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+def test_values_gone_wrong_are_noticed_though_the_rows_are_all_there(database, init, load):
+    days = simulated(0)
+    url = shop(database, days)
+    database.execute(
+        url,
+        "alter table orders add channel text",
+        "update orders set carrier = null where order_id % 20 = 0",
+        "update orders set channel = case order_id % 2 when 0 then 'web' else 'store' end",
+        "create table sound as select * from orders",
+    )
+    day = LAST - timedelta(1)
+    init(url, "--date", day - timedelta(1), "--table", "orders", "--table", "order_lines")
+    suite = load()
+    assert not troubles(suite, day)
+    for change, expected in {
+        "amount = amount * 100": ("fail", "trend", "orders"),
+        "amount = amount / 100": ("warn", "range", "orders"),
+        "carrier = null": ("warn", "not_null", "orders"),
+        "channel = 'web'": ("warn", "distribution", "orders"),
+    }.items():
+        database.execute(url, f"update orders set {change} where date(ordered_at) = '{day}'")
+        assert expected in troubles(suite, day), change
+        database.execute(url, "delete from orders", "insert into orders select * from sound")
+    database.execute(url, "update order_lines set quantity = quantity * 100 where order_id > 9950")
+    assert troubles(suite, day) == {("warn", "range", "order_lines")}

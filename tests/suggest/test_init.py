@@ -1,5 +1,6 @@
 """What `dvkit init` writes, for all that users point it at."""
 
+import gzip
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,16 @@ def test_a_folder_with_paths_that_start_at_the_suite(init, load):
     Path("data/orders_2026-03-03.csv").write_text("order_id,customer_id\n31,9\n")
     assert load(path="checks/suite.yml").run().worst_first()[0].kind == "references"
     assert load(path="checks/suite.yml").run().status == "fail"
+
+
+def test_a_family_of_files_may_be_packed_and_takes_in_no_other_family(init, load):
+    for name in ("sales_2025", "sales_2026", "sales_2026_returns"):
+        Path(f"{name}.csv.gz").write_bytes(gzip.compress(b"id,units\n1,5\n"))
+    init(".")
+    assert {name: table.profile().rows for name, table in load().tables.items()} == {
+        "sales": 2,
+        "sales_2026_returns": 1,
+    }
 
 
 def test_each_sheet_is_a_table(init, load):
