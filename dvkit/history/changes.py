@@ -28,7 +28,8 @@ class Changes:
     def of(self, result: Result) -> Change:
         """`new` or `still` with the first date of the trouble, `recovered`, or nothing to say."""
         day, troubled = result.date or self._day, result.status in TROUBLE
-        if not troubled and result.status != "pass":
+        # That an earlier day recovered was told on that day.
+        if not troubled and (result.status != "pass" or day != self._day):
             return None, None
         place = {"key": result.key, "day": day, "slot": slot_of(result)}
         before = self._status_before(place) if self._dates else None

@@ -1,7 +1,7 @@
 """Writes a run to history, in one transaction."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, date
 from decimal import Decimal
 from typing import Any
@@ -38,9 +38,7 @@ def save(store: Store, run: Run, whole: bool) -> None:
             _clear(writer, day, new, whole and day == run.date)
         writer.insert(schema.results, [row | {"run": number} for row in rows.values()])
         _keep_memos(writer, run)
-        writer.replace(
-            schema.examined, [{"check_key": k, "window_end": end} for k, end in set(_examined(run))]
-        )
+        _move_on(writer, run)
 
 
 def add_run(store: Store, writer: Writer, **fields: Any) -> int:
@@ -122,9 +120,20 @@ def _keep_memos(writer: Writer, run: Run) -> None:
         writer.insert(schema.baselines, [{"check_key": key, "memo": memo} for key, memo in first.items()])
 
 
-def _examined(run: Run) -> Iterator[tuple[str | None, Any]]:
-    """A window that reaches into the future can still get rows, so it is not complete."""
-    for result in run:
-        window, is_judged = result.window, result.check and result.status in JUDGED
-        if is_judged and window and window.by_load_time and run.started and window.end <= run.started:
-            yield result.key, window.end
+def _move_on(writer: Writer, run: Run) -> None:
+    """Keep how far each `since_last_run` check has come. A run for an earlier time moves nothing."""
+    ends = {
+        result.key: window.end
+        for result in run
+        if result.check and result.status in JUDGED and (window := result.window) and window.by_load_time
+        # A window that reaches into the future can still get rows, so it is not complete.
+        if run.started and window.end <= run.started
+    }
+    if ends:
+        known = dict(
+            writer.select(schema.examined, "check_key, max(window_end) AS window_end", "GROUP BY check_key")
+        )
+        further = {key: end for key, end in ends.items() if key not in known or end > known[key]}
+        writer.insert(
+            schema.examined, [{"check_key": key, "window_end": end} for key, end in further.items()]
+        )

@@ -99,3 +99,31 @@ def test_accept_says_why_it_cannot(project, arguments, message):
     project.run(2)
     done = project.command("accept", *arguments)
     assert done.exit_code == 2 and message in done.output
+
+
+def test_a_run_for_an_earlier_time_takes_no_rows_from_a_later_one(anywhere):
+    loads = Loads(anywhere)
+    for hour, value in ((1, 1), (3, ""), (7, 1)):
+        loads.add(hour, value)
+    assert list(map(loads.until, (2, 9, 5, 9))) == [("pass", 1), ("fail", 2), ("fail", 1), ("fail", 2)]
+
+
+def test_a_follow_up_reads_the_rows_that_failed(project):
+    loads = Loads(project)
+    project.define(
+        f"{NEW_ROWS}, on_fail: {{name: n, check: row_count, table: t, window: since_last_run}}",
+        table="time: d, loaded_at: at",
+    )
+    loads.add(1, 1)
+    loads.until(3)
+    loads.add(4, "")
+    assert project.suite.run(until="2026-03-02T06:00")["n"].value == 1
+
+
+def test_a_recovery_is_not_told_again_when_its_day_is_rechecked(project):
+    project.data("d,a", "2026-03-01,", "2026-03-02,1", "2026-03-03,1")
+    project.define(
+        "name: filled, check: not_null, table: t, column: a, recheck: 1d", table="time: d, allow_empty: true"
+    )
+    told = [result.name for day in (1, 2, 3) for result in project.run(day) if result.change == "recovered"]
+    assert told == ["filled"]

@@ -36,6 +36,8 @@ class Scope:
     causes: bool = True
     memory: Memory = field(default_factory=Memory)
     check: "Check | None" = None
+    since: datetime | None = None
+    """For a follow-up, where its leader's `since_last_run` window starts."""
 
     @property
     def zone(self) -> ZoneInfo:
@@ -87,6 +89,6 @@ class Scope:
     def _since_last_run(self, table: Table) -> Window:
         clock = self.catalogue.relation(table).clock(by_load_time=True)
         end = self.until if clock.has_hours else Window.of_day(self.date, self.zone).end
-        start = self.check and self.memory.examined_until(self.check, end)
+        start = self.since or (self.check and self.memory.examined_until(self.check, end))
         start = start.astimezone(self.zone) if start else Window.of_day(EARLIEST, self.zone).start
         return Window(min(start, end), end, by_load_time=True)
