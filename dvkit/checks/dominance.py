@@ -30,7 +30,7 @@ class Dominance(ColumnCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         rows = scope.rows(self.subject)
-        column, measure = rows.column(self.column[0]), formula(self.measure, rows)
+        column, measure = rows.column(self.column[0]), formula(self.measure, rows).by_size()
         if not measure.additive:
             raise DvkitError(f"{self.measure} does not add up, so it has no shares. Use a sum or a count.")
         figures = await measure.over(rows, [column.name])
@@ -39,7 +39,7 @@ class Dominance(ColumnCheck):
         if not whole.is_finite():
             return Finding("fail", f"{self.measure} of {rows.name} is {float(whole)}, so it has no shares")
         if not whole:
-            return Finding("skip", f"{self.measure} of {rows.name} is nothing, so it has no shares")
+            return Finding("skip", f"{self.measure} of {rows.name} is zero or NULL, so it has no shares")
         largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:MEMBERS_SHOWN]
         members = [segment(rows, [column.name], key) for key in largest]
         sample = [

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 
 from pydantic import Field
@@ -29,7 +30,7 @@ class Gaps(TableCheck):
     window: Span | None = "30d"
     """How far back to look."""
     every: Duration = Field(default=DAY, ge=timedelta(minutes=1))
-    """The length of a period, such as `1h`, `1d` or `7d`."""
+    """The length of a period, such as `1h`, `1d` or `7d`. They are counted back from the window's end."""
     business_days: bool = False
     """Whether weekends and the suite's holidays may be empty."""
 
@@ -42,10 +43,11 @@ class Gaps(TableCheck):
         if self.subject.snapshot:
             rows = rows.during(window := scope.window(self.subject.replace(snapshot=False)))
         assert window
-        if window.length % step or window.length // step > MOST_PERIODS:
+        if not 0 < window.length // step <= MOST_PERIODS:
             raise DvkitError(
-                f"The window must hold whole periods of {duration_text(step)}, at most {MOST_PERIODS:,}."
+                f"The window must hold from 1 to {MOST_PERIODS:,} periods of {duration_text(step)}."
             )
+        rows = rows.during(window := replace(window, start=window.start + window.length % step))
         clock = rows.relation.clock()
         if step % DAY and not clock.has_hours:
             raise DvkitError(f"{clock.column.name} holds dates, so every must be whole days.")

@@ -36,6 +36,10 @@ class Unchanged(TableCheck):
 
     judges_volume = True
 
+    @property
+    def reads_rows(self) -> bool:
+        return self.watch == "rows"
+
     async def examine(self, scope: Scope) -> Finding:
         rows = scope.whole(self.subject).filtered(self.where)
         memo = await (self._of_rows(rows) if self.watch == "rows" else _of_definition(rows))

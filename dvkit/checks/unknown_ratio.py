@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -13,7 +12,7 @@ from dvkit.checks.core.tolerance import Fraction
 from dvkit.errors import DvkitError
 from dvkit.evidence.orphans import Orphans
 from dvkit.evidence.share import Share
-from dvkit.measures.formula import Aggregate, Formula
+from dvkit.measures.formula import Formula
 from dvkit.measures.measure import count
 from dvkit.measures.parsing import formula
 from dvkit.measures.request import together
@@ -50,7 +49,9 @@ class UnknownRatio(ColumnCheck):
         parts, offending = await together(share.parts(), count(share.rows, share.offence))
         part, whole = parts[()]
         if not whole.exact:
-            return Finding("skip", f"{self.measure} of {self.subject.name} is zero, so it has no shares")
+            return Finding(
+                "skip", f"{self.measure} of {self.subject.name} is zero or NULL, so it has no shares"
+            )
         ratio = part / whole
         status = self.grade(ratio.exact, 1, ratio.noise)
         of = "rows" if self.measure == "count(*)" else self.measure
@@ -78,11 +79,9 @@ class UnknownRatio(ColumnCheck):
 
     def _weight(self, rows: Rows) -> Formula:
         weight = formula(self.measure, rows)
-        if isinstance(weight, Aggregate) and weight.function == "sum":
-            return replace(weight, argument=f"ABS({weight.argument})")
         if not weight.is_amount:
             raise DvkitError(f"{self.measure} has no shares. Use a count or a sum.")
-        return weight
+        return weight.by_size()
 
     def default_name(self) -> str:
         return f"{self.label} is known"

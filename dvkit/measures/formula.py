@@ -34,6 +34,10 @@ class Formula(ABC):
         """The additive numerator and denominator, if it is their quotient."""
         return None
 
+    def by_size(self) -> "Formula":
+        """With each negative amount counting by its size, so that refunds do not cancel sales."""
+        return self
+
     @abstractmethod
     def aggregates(self) -> list["Aggregate"]: ...
 
@@ -68,6 +72,9 @@ class Aggregate(Formula):
     @property
     def additive(self) -> bool:
         return self.function in ("count", "sum") and not self.distinct
+
+    def by_size(self) -> Formula:
+        return replace(self, argument=f"ABS({self.argument})") if self.function == "sum" else self
 
     def aggregates(self) -> list["Aggregate"]:
         return [self]

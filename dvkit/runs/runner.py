@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from dvkit.runs.result import Result, Statements
 from dvkit.scans.scanner import Scanner
 from dvkit.secrecy import masked_sql, redact
 from dvkit.tables.rows import Rows
+from dvkit.tables.table import Table
 from dvkit.tables.window import Window
 
 log = logging.getLogger("dvkit")
@@ -29,11 +31,19 @@ LONGEST_STATEMENT = 1_000_000
 
 
 def run_checks(
-    checks: Sequence[Check], scope: Scope, progress: Progress | None = None, scanner: Scanner | None = None
+    checks: Sequence[Check],
+    scope: Scope,
+    progress: Progress | None = None,
+    scanner: Scanner | None = None,
+    selected_from: Sequence[Check] = (),
 ) -> list[Result]:
     """`progress` hears how many statements have finished, and how many are planned so far."""
     with databases_held(checks):
         runner = _Runner(scope)
+        # A table's deadline holds even if the check that sets it was not selected.
+        read = {id(table) for check in checks for table in (*check.tables, *check.far_tables)}
+        setting = (check for check in selected_from if type(check).due is not Check.due)
+        runner.note_deadlines(plan([c for c in setting if read.intersection(map(id, c.tables))], scope))
         results = (scanner or Scanner(progress)).complete(runner.results(checks, {}))
         return [*runner.unasked.values(), *results] if results else []
 
@@ -54,15 +64,19 @@ class _Runner:
         self._dating: set[Rows] = set()
         self._not_due: dict[tuple[int, object], datetime] = {}
 
-    async def results(self, checks: Sequence[Check], leaders: Mapping[date, Result]) -> list[Result]:
-        """`leaders` are the failures, one for each day, on which these checks follow up."""
-        planned = plan(checks, self.scope, leaders)
+    def note_deadlines(self, planned: list[list[Job]]) -> None:
         for job in (job for jobs in planned for job in jobs if not job.error):
             # Whatever keeps a check from saying when it is due will also make it an error.
             with suppress(Exception):
                 if (due := job.check.due(job.scope)) and job.scope.now < due:
                     for key in ((id(table), job.scope.date) for table in job.check.tables):
                         self._not_due[key] = max(due, self._not_due.get(key, due))
+
+    async def results(self, checks: Sequence[Check], leaders: Mapping[date, Result]) -> list[Result]:
+        """`leaders` are the failures, one for each day, on which these checks follow up."""
+        since = next((r.start for r in leaders.values() if r.window and r.window.by_load_time), None)
+        planned = plan(checks, replace(self.scope, since=since), leaders)
+        self.note_deadlines(planned)
         each = await together(
             *(self._with_follow_ups(c, jobs, leaders) for c, jobs in zip(checks, planned, strict=True))
         )
@@ -115,12 +129,9 @@ class _Runner:
         if job.error:
             raise job.error
         check, scope = job.check, job.scope
-        for table in check.tables:
-            if due := self._not_due.get((id(table), scope.date)):
-                rows = scope.whole(table).during(Window.of_day(scope.date, scope.zone))
-                if not await count(rows):
-                    return presence.not_due(rows, due)
-        sides = [scope.whole(table).during(scope.window(table)) for table in check.tables]
+        if waiting := await self._waiting(check.tables, scope):
+            return waiting
+        sides = [scope.whole(table).during(scope.window(table)) for table in check.tables if check.reads_rows]
         if check.judges_volume:
             # Nothing would follow from the count of these.
             sides = [rows for rows in sides if rows.window or not scope.may_be_empty(rows)]
@@ -132,7 +143,16 @@ class _Runner:
                 failing = "" if scope.may_be_empty(rows) else f', which fails "{rows.name}: has rows"'
                 finding = Finding("skip", f"Not judged, since {presence.no_rows(rows)}{failing}")
         assert isinstance(finding, Finding), f"{check.kind}.examine must return a Finding"
-        return finding
+        is_troubled = finding.status in ("fail", "warn")
+        return (is_troubled and await self._waiting(check.far_tables, scope)) or finding
+
+    async def _waiting(self, tables: Sequence[Table], scope: Scope) -> Finding | None:
+        for table in tables:
+            if due := self._not_due.get((id(table), scope.date)):
+                rows = scope.whole(table).during(Window.of_day(scope.date, scope.zone))
+                if not await count(rows):
+                    return presence.not_due(rows, due)
+        return None
 
     async def _count(self, rows: Rows) -> int:
         whole = rows.during(None)

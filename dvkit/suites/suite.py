@@ -191,7 +191,7 @@ class Suite(Model, Shown):
             raise DvkitError(f"The suite {self.name} has no checks, so there is nothing to trust.")
 
         def examine(scope: Scope) -> list[Result]:
-            results = run_checks(self.checks, scope, progress)
+            results = run_checks(self.checks, scope, progress, selected_from=self.selected_from)
             troubled = {result.table for result in results if result.status in ("fail", "warn")}
             return forward("lineage").folded(self, results, scope.catalogue) if len(troubled) > 1 else results
 

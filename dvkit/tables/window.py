@@ -79,6 +79,8 @@ class Window:
         return replace(self, start=self.earlier(periods).start)
 
     def __str__(self) -> str:
+        if self.start.year <= 1900:
+            return f"any time before {self.end:%Y-%m-%d %H:%M}"
         if not self.whole_days:
             return f"{self.start:%Y-%m-%d %H:%M} to {self.end:%Y-%m-%d %H:%M}"
         return str(self.last_day) if self.length == DAY else f"{self.start.date()} to {self.last_day}"

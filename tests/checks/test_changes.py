@@ -78,3 +78,9 @@ def test_a_changed_view_definition(database, daily):
     database.execute(url, "drop view w", "create view w as select v from t where v > 2")
     assert daily(check).status == "warn"
     assert "not a view" in dv.Unchanged(table=dv.connect(url)["t"], watch="definition").run().message
+
+
+def test_a_view_whose_definition_is_watched_may_be_empty(database):
+    url = database(t={"columns": {"v": "int"}, "rows": []})
+    database.execute(url, "create view w as select v from t")
+    assert not dv.Unchanged(table=dv.connect(url)["w"], watch="definition").run().related

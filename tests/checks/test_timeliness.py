@@ -120,3 +120,25 @@ def test_the_hour_that_clocks_skip_is_no_gap(dated):
     )
     result = dv.Gaps(table=table, window="1d", every="1h").run("2026-03-29", timezone="Europe/Berlin")
     assert (result.value, result.sample[0]["start"].hour) == (1, 15)
+
+
+@on_one_engine
+def test_a_deadline_holds_for_selected_checks_and_for_references_to_the_table(dated):
+    late, early = dated("date", "2020-01-01"), dated("date", "2999-01-01", time=None)
+    checks = [
+        dv.Freshness(table=late, deadline="6:00"),
+        dv.NotNull(name="own", table=late, column="at"),
+        dv.References(name="far", table=early, key="at", to=late),
+    ]
+    run = dv.Suite(checks=checks).select(["own", "far"]).run("today")
+    assert [result.status for result in run] == ["pending", "pending"]
+
+
+@on_one_engine
+def test_weeks_are_counted_back_from_the_end_of_the_window(dated):
+    table = dated("date", "2026-01-01", "2026-02-12", "2026-02-26", "2026-03-05")
+    result = dv.Gaps(table=table, every="7d").run("2026-03-11")
+    assert (result.value, result.details["periods"]) == (
+        1,
+        4,
+    ) and "2026-02-19 to 2026-02-25" in result.message

@@ -97,6 +97,11 @@ class Check(Model, Shown):
         return ()
 
     @property
+    def reads_rows(self) -> bool:
+        """Whether it matters that its tables have rows."""
+        return True
+
+    @property
     def follow_ups(self) -> Sequence["Check"]:
         """The checks that run when this one fails."""
         return self.on_fail
