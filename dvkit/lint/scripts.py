@@ -146,6 +146,8 @@ def _parse_statement(script: Script, dialect: Dialect, tokens: list[Token], text
         problem = "This use of (+) cannot be followed"
     except RecursionError:
         problem = "The statement is nested too deeply"
+    except Exception:  # On some malformed SQL, sqlglot's parser breaks with an error of Python's own.
+        problem = "Cannot parse this statement"
     if problem:
         is_template = re.search(r"\{[{%]", text[tokens[0].start : tokens[-1].end])
         cure = "Review a template's compiled SQL instead." if is_template else "Mend it, or name its dialect."
@@ -167,6 +169,10 @@ def _hidden_sql(statement: exp.Expr) -> str:
     """What sqlglot accepted without understanding it, if anything."""
     if isinstance(statement, exp.Condition | exp.Alias) and not HOUSEKEEPING.match(statement.sql()):
         return "This is not a statement"
+    if any(
+        select.args.get("joins") and not select.args.get("from_") for select in statement.find_all(exp.Select)
+    ):
+        return "A join has no FROM before it"
     for command in statement.find_all(exp.Command):
         if not HOUSEKEEPING.match(command.sql(comments=False)):
             return f"Cannot parse this {command.name.upper()} statement"

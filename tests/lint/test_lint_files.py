@@ -39,6 +39,8 @@ def test_the_line_is_right_however_the_file_was_saved(tmp_path, encoding, line_e
     [
         "select from where (",
         "selec id",
+        "else delete from t",
+        "select 1 join t using (id)",
         "insert into t (a) selct 1 from u",
         "do $$ begin insert into t select * from u; end $$",
         "create function f() returns void as $$ insert into t select * from u $$ language sql",
