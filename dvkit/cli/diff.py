@@ -17,7 +17,7 @@ ROWS_SHOWN = 10
 NAMES: dict[str, Any] = {
     "metavar": "COLUMNS",
     "multiple": True,
-    "callback": lambda _, __, given: [name.strip() for each in given for name in each.split(",")],
+    "callback": lambda _, __, given: [*filter(None, map(str.strip, ",".join(given).split(",")))],
 }
 
 

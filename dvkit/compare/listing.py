@@ -42,6 +42,13 @@ class Field:
             return "BIGINT" if whole else f"DECIMAL({DECIMAL_DIGITS}, {min(scale, DECIMAL_DIGITS)})"
         return TYPES.get(self.column.kind, "VARCHAR")
 
+    def misfits(self, type: str) -> str:
+        """The aggregate that counts the values which the type cannot hold, or Python cannot: `infinity`."""
+        if type == "VARCHAR":
+            return "0"
+        finite = f" FILTER (isfinite({self.cast(type)}))" if type in ("DATE", "TIMESTAMP") else ""
+        return f"count({self.sql}) - count({self.cast(type)}){finite}"
+
     def cast(self, type: str) -> str:
         sql = f"TRY_CAST({self.sql} AS {type})"
         return f"timezone('{self.zone}', {sql})" if self.column.zoned and type == "TIMESTAMP" else sql
@@ -106,6 +113,5 @@ def _types(differences: Differences, fields: Sequence[Field], source: str) -> li
 
     places = ask([f"max(length(split_part({f.sql}, '.', 2)))" if f.column.numeric else "0" for f in fields])
     types = [field.type(found or 0) for field, found in zip(fields, places, strict=True)]
-    both = list(zip(fields, types, strict=True))
-    misfits = ask([f"count({f.sql}) - count({f.cast(t)})" if t != "VARCHAR" else "0" for f, t in both])
+    misfits = ask([field.misfits(type) for field, type in zip(fields, types, strict=True)])
     return ["VARCHAR" if found else type for type, found in zip(types, misfits, strict=True)]

@@ -145,3 +145,14 @@ def test_under_a_repeated_key_noise_alone_is_no_change(databases):
 def test_noise_does_not_decide_which_rows_meet():
     source = pd.DataFrame({"x": [0.3, 0.1 + 0.2], "y": [1.5, 2.5]})
     assert dv.Checksum(source=source, target=source.assign(y=[2.5, 1.5])).run().status == "pass"
+
+
+def test_infinity_is_not_shown_as_the_last_day(databases, tmp_path):
+    source, target = (
+        one(databases, "postgresql", "date", "infinity"),
+        one(databases, "duckdb", "date", "9999-12-31"),
+    )
+    result = dv.Diff(source=source, target=target, key="id", causes=False).run()
+    result.save_rows(tmp_path / "rows.csv")
+    assert result.sample[0]["v_source"] == "infinity"
+    assert (tmp_path / "rows.csv").read_text().endswith('"infinity",9999-12-31\n')
