@@ -10,7 +10,7 @@ from dvkit.files.names import literal
 from dvkit.files.totals import doubt, find_totals, label, typed_columns
 
 NOTE = re.compile(
-    r"(?i)[#*©]+ |[-=_`]{3}|\(?\d+ (rows?|records?)\b|end of (report|file)|page \d"
+    r"(?i)[#*©]+ |[-=_`]{3}|\(?\d+ (rows?|records?)\b|end of (report|file)|page \d+ *($|of |/)"
     r"|(source|quelle|notes?|stand|rows|records|(row |record )?count):"
     r"|(report )?(generated|exported|printed|created|erstellt)(:| (on|at|by|from|am|\d))"
 )
@@ -27,25 +27,17 @@ def drop_non_data(grid: Grid, footer: int | None) -> None:
     def delete(condition: str) -> None:
         grid.connection.execute(f"DELETE FROM {grid.table} WHERE {condition}")
 
-    # In a single column, an empty row is an empty cell. The first test of each pair only saves time.
-    if len(grid.cells) > 1:
-        delete(
-            " AND ".join(f"coalesce({cell} < '!' AND trim({cell}, ' \t') = '', true)" for cell in grid.cells)
-        )
-        headings = zip(grid.cells, (literal(each.strip()) for each in grid.headings), strict=True)
-        if repeats := [
-            f"contains({cell}, {name}) AND trim({cell}, ' \ufeff') = {name}"
-            for cell, name in headings
-            if name != "''"
-        ]:
-            delete(" AND ".join(repeats))
-        first = grid.fetch(f"LIMIT {SAMPLE_ROWS}")
-        if _opens_with_units(list(first.values())):
-            delete(f"rowid = {min(first)}")
+    # In a single column, an empty row is an empty cell.
+    for tests in filter(None, _empty_or_header(grid)) if len(grid.cells) > 1 else ():
+        delete(" AND ".join(tests))
+    first = grid.fetch(f"LIMIT {SAMPLE_ROWS}")
+    if len(grid.cells) > 1 and first and _opens_with_units(list(first.values())):
+        delete(f"rowid = {min(first)}")
+        del first[min(first)]
     if footer is not None:
         delete(f"rowid IN (SELECT rowid FROM {grid.table} ORDER BY 1 DESC LIMIT {footer:d})")
         return
-    sample = [row for row in grid.fetch(f"LIMIT {SAMPLE_ROWS}").values() if not label(row)]
+    sample = [row for row in first.values() if not label(row)]
     sample = [row for row in sample if len(filled(row)) > 1] or sample
     last = grid.fetch(f"ORDER BY rowid DESC LIMIT {SAMPLE_ROWS}")
     unwanted = _notes(last, typed_columns(sample, len(grid.cells)))
@@ -55,15 +47,25 @@ def drop_non_data(grid: Grid, footer: int | None) -> None:
         delete(f"rowid IN (SELECT unnest({sorted(unwanted)}))")
 
 
+def _empty_or_header(grid: Grid) -> tuple[list[str], list[str]]:
+    """The SQL tests that each such row meets. The first test of each pair only saves time."""
+    empty = [f"coalesce({cell} < '!' AND trim({cell}, ' \t') = '', true)" for cell in grid.cells]
+    headings = zip(grid.cells, map(str.strip, grid.headings), strict=True)
+    repeats = [
+        f"contains({cell}, {literal(name)}) AND trim({cell}, ' \ufeff') = {literal(name)}"
+        for cell, name in headings
+        if name
+    ]
+    return empty, repeats
+
+
 def _opens_with_units(rows: Sequence[Row]) -> bool:
     """Whether the first row holds nothing but units such as `kg`, each over a column of numbers or dates."""
-    if len(rows) < 2:
+    words = {at: cell for at, cell in enumerate(rows[0]) if not re.fullmatch(numbers.MISSING, cell)}
+    if not words or not all(UNIT.fullmatch(cell) and kind(cell) == "text" for cell in words.values()):
         return False
-    cells = zip(rows[0], typed_columns(rows[1:], len(rows[0])), strict=True)
-    words = [(cell, is_typed) for cell, is_typed in cells if not re.fullmatch(numbers.MISSING, cell)]
-    return bool(words) and all(
-        is_typed and UNIT.fullmatch(cell) and kind(cell) == "text" for cell, is_typed in words
-    )
+    typed = typed_columns(rows[1:], len(rows[0]))
+    return all(typed[at] for at in words)
 
 
 def _notes(last: dict[int, Row], typed: Sequence[bool]) -> set[int]:
@@ -77,6 +79,8 @@ def _notes(last: dict[int, Row], typed: Sequence[bool]) -> set[int]:
         if kind(first) != "text" or (len(row) == 1 and not typed[0]):
             break
         is_sentence = typed[0] and len(row) > 1 and not rest and re.search(r"[^\W\d]{2}:? \S", first)
+        if not typed[0] and first[0] in "#*" and "number" in map(kind, rest):
+            break  # an article such as `# 5 screw`, with its figure
         is_short = not rest or (len(rest) == 1 and (len(row) > 2 or first.endswith(":")))
         if not (is_sentence or (is_short and NOTE.match(first))):
             stands_apart = place - 1 not in last and place > min(last)

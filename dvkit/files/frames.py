@@ -73,7 +73,7 @@ def _alike(column: pd.Series[Any]) -> list[Any]:
     def each(convert: Any) -> list[Any]:
         return [None if value is None else convert(value) for value in values]
 
-    if types and bool not in types and all(issubclass(kind, Real | Decimal) for kind in types):
+    if types - {Decimal} and bool not in types and all(issubclass(kind, Real | Decimal) for kind in types):
         if all(issubclass(kind, Integral) for kind in types):
             if all(value is None or abs(int(value)) < 2**63 for value in values):
                 return each(int)

@@ -103,7 +103,9 @@ def _adding_up(grid: Grid, suspects: dict[int, Row], others: set[int], end: int)
         figures = {
             place for place, row in suspects.items() if kind(row[at]) == "number" and not label(row[at:])
         }
-        for mark in ".," if figures else "":
+        for mark in ",." if grid.usual_mark == "," else ".,":
+            if all(votes[place].get(at) for place in figures):
+                break
             *running, (_, _, *whole) = _running_sums(
                 grid, numbers.plain(cell, mark), suspects.keys() | others
             )

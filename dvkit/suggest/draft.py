@@ -19,7 +19,7 @@ _ORDER = [
 _TAKE_MANY_COLUMNS = ("not_null", "accepted_values", "range", "pattern", "date_format", "unknown_ratio")
 _OPENING = """\
 Suggested by dvkit init, and confirmed on all the data up to {day}. It is yours to edit.
-A broken key, relation or daily volume fails, and so does an empty table. What has merely held so far
+A broken key or relation fails, as do an unusual day and an empty table. What has merely held so far
 only warns: drop `severity: warn` where it is a rule of the business, and the line where it is chance."""
 
 

@@ -78,6 +78,8 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, content):
         ("a,b\nShell,1\nTotal,5\nBP,2\n", "a b", [("Shell", "1"), ("Total", "5"), ("BP", "2")]),
         ("a,b\nShell,5\nTotal Wine,5\n", "a b", [("Shell", "5"), ("Total Wine", "5")]),
         ("a,b,c\nBP,UK,1\nTotal,FR,5\n", "a b c", [("BP", "UK", "1"), ("Total", "FR", "5")]),
+        ("a,b,c\nx,1,y\n# 5 screw,4,\n", "a b c", [("x", "1", "y"), ("# 5 screw", "4", None)]),
+        ("a,b\nx,1\nPage 1 Books,\nPage 1 of 1\n", "a b", [("x", "1"), ("Page 1 Books", None)]),
         ("a,b\nRome,1\nNew York\n", "a b", [("Rome", "1"), ("New York", None)]),
         ("a,b\n1,5\n2,6\nTotal,99\n", "a b", [("1", "5"), ("2", "6")]),
         ("a,b\n1,x\n2,y\n3,Total\n", "a b", [("1", "x"), ("2", "y"), ("3", "Total")]),
