@@ -81,7 +81,9 @@ class Distribution(Learned, ColumnCheck):
         if any(not math.isfinite(figure) for figure in mix.past.latest.values()):
             return Finding("fail", f"{self.measure} of {self.subject.name} is not a finite number", stake=1)
         if not any(figure.exact for figure in mix.past.latest.values()):
-            return Finding("skip", f"{self.measure} of {self.subject.name} is zero, so it has no shares")
+            return Finding(
+                "skip", f"{self.measure} of {self.subject.name} is zero or empty, so it has no shares"
+            )
         (judged,) = mix.shares(mix.past, mix.outlook)
         if math.isnan(judged.moved + judged.limit):
             return Finding("skip", self.too_little_past(mix, self.label))

@@ -83,9 +83,10 @@ class Scd2(TableCheck):
             (*key, first, last, label),
             worst_first=", ".join([f"{faulty} DESC", *(column.sql for column in key), order]),
             accomplices=f"COALESCE({label.sql}, {engine.quote('dv_before')}) IS NOT NULL",
+            counted=f"{more} IS NULL",
         )
         keys, offending, *each = await together(
-            count(marked, f"{more} IS NULL"),
+            count(marked, share.counted),
             count(marked, share.offence),
             *(count(marked, f"{label.sql} = {engine.string(name)}") for name in faults),
         )

@@ -1,6 +1,7 @@
 import math
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import compress
 from typing import Any, Literal
 
 from dvkit import wording
@@ -17,6 +18,7 @@ from dvkit.tables.window import DAY
 
 # The forecast is worked out in floats, and a figure exactly at the tolerance must pass.
 ROUNDING = 1e-9
+PERIODS_MISSED = 8
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,9 @@ class Trend(Learned):
             sight = sorted(judged, key=lambda x: x.smallest_change / (abs(x.cell.expected) + ROUNDING))
             message = f"{self._what} is as usual in all {groups}; in a typical one, "
             message += sight[len(sight) // 2].sight()
-        if left := [each for each in verdicts if each.status == "skip" and each.cell.rows]:
+        # An average of no rows has no figure, so a group that has just vanished is among these.
+        lately = set(compress(drift.past.keys, drift.past.rows[-PERIODS_MISSED:].sum(axis=0).tolist()))
+        if left := [each for each in verdicts if each.status == "skip" and each.key in lately]:
             names = wording.listed((wording.segment(group(each)) for each in left), most=3)
             message += f". Not judged, for too little past or no figure: {names}"
         finding = self._finding(drift, judged, message)

@@ -18,6 +18,9 @@ WORTH_TELLING = 0.1
 # A cause with less than this share and these rows may be true, but only distracts.
 SPECK, SPECK_ROWS = 0.03, 5
 EVENTS_IN_A_TOTAL = 100
+# Fewer rows than this could hardly show that they are spread evenly, or spared.
+ENOUGH_ROWS = 20
+MOST_CAUSES = 5
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,30 @@ class Cube:
         causes = [
             each for each in (not settled and self._search(self.cells)) or counted if not self._speck(each)
         ]
-        return causes if sum(cause.share for cause in causes) >= WORTH_TELLING else []
+        return causes if sum(cause.share for cause in causes) >= WORTH_TELLING else self._all_but_a_few()
+
+    def hit_and_spared(self, name: str) -> tuple[dict[Any, Cell], list[Any]] | None:
+        """The values of a sum that are gone or doubled, and the sound ones, if there are no others."""
+        values = {value: cell for (value,), cell in self.margin(name).items() if cell.size}
+        if any(cell.actual_of is not None for cell in values.values()):
+            return None
+        hit = {value: cell for value, cell in values.items() if _is_whole(cell.miss / cell.size)}
+        rest = {value: cell for value, cell in values.items() if value not in hit}
+        rows = sum(cell.rows for cell in rest.values()) * (EVENTS_IN_A_TOTAL if self.rows_are_totals else 1)
+        sound = rows >= ENOUGH_ROWS and all(abs(cell.miss / cell.size) < 1 / 3 for cell in rest.values())
+        most = sum(abs(cell.size) for cell in hit.values()) > sum(abs(cell.size) for cell in rest.values())
+        return (hit, list(rest)) if sound and most else None
+
+    def _all_but_a_few(self) -> list["Cause"]:
+        """Where most of the data are hit, no value stands out from the rest but those that were spared."""
+        from dvkit.stats.causes import Cause
+
+        for name in self.names:
+            if (split := self.hit_and_spared(name)) and len(hit := split[0]) <= MOST_CAUSES:
+                gross = sum(abs(cell.miss) for cell in self.margin(name).values())
+                causes = (Cause({name: v}, abs(c.miss) / gross, c.found, c.due) for v, c in hit.items())
+                return sorted(causes, key=lambda cause: -cause.share)
+        return []
 
     def _speck(self, cause: "Cause") -> bool:
         return cause.share < SPECK and total(self.cells, self.inside(cause.segment)).rows < SPECK_ROWS
@@ -103,6 +129,10 @@ class Cube:
             if part
         ]
         return sorted(restated, key=lambda cause: -cause.share)
+
+
+def _is_whole(part: float) -> bool:
+    return math.isclose(abs(part), 1, rel_tol=1 - NEARLY_ALL)
 
 
 def total(cells: Mapping[Key, Cell], keys: Sequence[Key] | None = None) -> Cell:

@@ -1,11 +1,12 @@
 """Causes in plain sentences."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dvkit import wording
-from dvkit.diagnosis.cubes import Cube
+from dvkit.diagnosis.cubes import ENOUGH_ROWS, Cube
 from dvkit.diagnosis.dimensions import EMPTY, Choice, presence_of
 from dvkit.diagnosis.hours import stretch
 from dvkit.evidence.base import Evidence
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from dvkit.stats.causes import Cause
 
 ALL, ROUNDS_TO_ALL = 1 - 1e-9, 0.995
-# Fewer rows than this could hardly show that they are spread evenly.
-ENOUGH_ROWS = 20
 EVEN = 0.25
 MOST_LISTED = 4
 
@@ -58,7 +57,12 @@ def of_causes(evidence: Evidence, causes: Sequence["Cause"], also_empty: Sequenc
         if other := {name: value for name, value in other.items() if name not in cause.segment}:
             where += f", where {wording.segment(other)}"
         if cause.mix:
-            sentences.append(f"It comes from {where}, whose weight in the whole has changed.")
+            how = (
+                "which has no figure now"
+                if math.isnan(cause.actual)
+                else "whose weight in the whole has changed"
+            )
+            sentences.append(f"It comes from {where}, {how}.")
             continue
         verb = "lies where" if next(iter(cause.segment.values())) is None else "is"
         opening = f"Another {part}" if n else f"{part} of {whole}"
@@ -74,7 +78,7 @@ def _alike(evidence: Evidence, causes: Sequence["Cause"]) -> str | None:
         return None
     ((names, figures),) = said
     values = wording.listed((wording.text(cause.segment[names[0]]) for cause in causes), last="or")
-    return f"{names[0]} = {values}: {figures}" if figures and len(names) == 1 else None
+    return f"{names[0]} = {values}. For each: {figures}" if figures and len(names) == 1 else None
 
 
 def _part(share: float) -> str:
@@ -100,9 +104,16 @@ def of_no_cause(choice: Choice, cubes: Sequence[Cube]) -> str:
         shared = " that all sides share" if len(choice.evidence.sides) > 1 else ""
         return f"No cause was sought, since no column{shared} divides the rows into segments."
     words = {name: f"{column} (empty or filled)" for name, column in _presences(choice.evidence).items()}
+    for cube, name in searched:
+        if split := cube.hit_and_spared(name):
+            return f"It hits every {words.get(name, name)} but {wording.listed(map(wording.text, split[1]))}."
     names = _columns(list(dict.fromkeys(words.get(name, name) for _, name in searched)))
-    cells = [cell for cell in searched[0][0].cells.values() if cell.size]
-    affected = sum(min(abs(cell.miss / cell.size), 1) * cell.rows for cell in cells)
+    # Fine cells may have no past to be held against, and in coarse ones errors may cancel.
+    first, name = searched[0]
+    affected = max(
+        sum(min(abs(cell.miss / cell.size), 1) * cell.rows for cell in cells.values() if cell.size)
+        for cells in (first.cells, first.margin(name))
+    )
     if 0 < affected < ENOUGH_ROWS:
         return f"It is too little to blame a segment of {names}{_whereabouts(choice, searched)}."
     level = (name for cube, name in searched if affected and cube.unevenness(name) <= EVEN)

@@ -91,7 +91,8 @@ def _in_rows(cube: Cube, source: Rows) -> tuple[str, str] | None:
         return None
     lost, extra = (int(sum(max(sign * cell.miss, 0) for cell in wrong)) for sign in (-1, 1))
     if lost > 9 * extra:
-        return "lost rows", f"{wording.counted(lost - extra, 'row')} of {source.name} did not arrive"
+        besides = f", and elsewhere there {'is' if extra == 1 else 'are'} {extra:,} too many" * bool(extra)
+        return "lost rows", f"{wording.counted(lost, 'row')} of {source.name} did not arrive{besides}"
     if extra <= 9 * lost:
         moved = f"{wording.counted(lost, 'row')} too few in some segments, and {extra:,} too many in others"
         return "rows in the wrong segment" if lost == extra else "lost and surplus rows", f"there are {moved}"

@@ -26,7 +26,7 @@ class Side:
     measures: Mapping[str, Formula]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Balance:
     source: Figure = NOTHING
     target: Figure = NOTHING

@@ -27,6 +27,8 @@ class Share(Evidence):
     """A wider condition for the rows to look at, such as every copy of a repeated key."""
     timeless: bool = False
     """Whether the condition holds for this window alone."""
+    counted: str | None = None
+    """The condition for the rows that make the whole, such as one version of each key; by default all."""
 
     @property
     def sides(self) -> Sequence[Rows]:
@@ -48,13 +50,14 @@ class Share(Evidence):
 
     async def parts(self, by: Sequence[Dimension] = ()) -> dict[Key, tuple[Figure, Figure]]:
         """For each group, the offending part of the measure and the whole of it."""
+        rows = self.rows.where(self.counted)
         parts, wholes = await together(
-            self.measure.over(self.rows, by, where=self.offence), self.measure.over(self.rows, by)
+            self.measure.over(rows, by, where=self.offence), self.measure.over(rows, by)
         )
         return {key: (parts.get(key, Figure(None)).or_zero(), wholes[key].or_zero()) for key in wholes}
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
-        parts, rows = await together(self.parts(by), COUNT.over(self.rows, by))
+        parts, rows = await together(self.parts(by), COUNT.over(self.rows.where(self.counted), by))
         return {
             key: Cell(float(part), 0, int(rows[key].exact), float(whole), float(whole))
             for key, (part, whole) in parts.items()

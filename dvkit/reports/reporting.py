@@ -116,8 +116,10 @@ def report_with(
     if not (error or made.run or any(NO_CHECKS in cell.metadata.tags for cell in notebook.cells)):
         unjudged = f"The template {source.stem} ran no check. If it is not meant to, tag a cell {NO_CHECKS}."
         made = replace(made, error=unjudged)
+    # An experiment with parameters says nothing about the day: it replaces no report, and is no failed run.
+    if error and not made.run and parameters:
+        made = replace(made, page=page.with_stem(f"{page.stem}-unfinished"))
     made.save(page_of(notebook, made, problems), notebooks.as_text(notebook))
-    # An experiment with parameters says nothing about the day.
     if error and not made.run and not parameters:
         # The report says what went wrong already; a history that is down must not hide that.
         with suppress(DvkitError):

@@ -96,6 +96,17 @@ def test_a_value_whose_rows_are_lost_is_not_called_renamed():
     assert {cause.segment["product"] for cause in result.causes} <= {"a", "d"}
 
 
+def test_a_large_move_among_many_dimensions_is_not_too_little():
+    pick = random.Random(3)
+    rows = [
+        (DAY - dt.timedelta(n), pick.choice("ab" if n == 0 else "abc"), *pick.choices("stuvwxyz", k=5), 1)
+        for n in range(40)
+        for _ in range(300)
+    ]
+    result = moved(pd.DataFrame(rows, columns=["day", "category", *"jklmn", "v"]))
+    assert result.why[0].startswith("It is spread evenly")
+
+
 def test_its_charts_need_no_query():
     result = distribution(sales(online_food_as_other))
     *before, today = result.ask(result.evidence.timeline()).values()

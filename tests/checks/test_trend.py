@@ -55,6 +55,13 @@ def test_an_impossible_date_key_stops_nothing_and_counts_on_the_day_whose_bounds
     assert dv.Gaps(table=sales, window="99d").run(DAY).status == "pass"
 
 
+@pytest.mark.parametrize(("gone_for", "named"), [(1, True), (20, False)])
+def test_a_group_that_vanishes_from_an_average_is_named(gone_for, named):
+    rows = daily(lambda n, shop: None if shop == "b" and n < gone_for else 100, groups="ab")
+    result = trend(rows, measure="avg(v)", by="shop")
+    assert ("no figure: shop = b" in result.message, result.details["not_judged"]) == (named, named)
+
+
 def test_a_pass_takes_one_grouped_statement_and_says_what_it_could_have_seen(database):
     url = database(t={"columns": {"day": "date", "shop": "text", "v": "int"}, "rows": daily(lambda *_: 1000)})
     result = dv.Trend(table=dv.connect(url).table("t", time="day"), measure="sum(v)").run(DAY)

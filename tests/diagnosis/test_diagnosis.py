@@ -126,8 +126,21 @@ def test_values_that_fare_alike_share_a_sentence():
     frame = pd.DataFrame({"shop": list("aaaabbbccdefghijklmnopqrstuvwxyz") * 40})
     frame["v"] = frame["shop"].isin(list("abc")).astype(int)
     assert dv.Range(table=dv.table(frame), column="v", max=0).run().why == (
-        "All of it is shop = a, b or c: every row there is affected.",
+        "All of it is shop = a, b or c. For each: every row there is affected.",
     )
+
+
+@pytest.mark.parametrize("lost", ["NNNNSSSEE", "ABCDEFGHI"])
+def test_a_fault_that_spares_one_small_segment_is_not_even(lost):
+    chance, days = np.random.default_rng(0), pd.date_range(end=DAY, periods=50).repeat(600)
+    frame = pd.DataFrame({"at": days, "region": chance.choice([*lost, "W"], len(days))})
+    frame["channel"] = chance.choice(["web", "shop"], len(days))
+    frame = frame[(frame["at"] < pd.Timestamp(DAY)) | (frame.region == "W")]
+    result = dv.Trend(table=dv.table(frame, time="at")).run(DAY)
+    if len(set(lost)) > 5:
+        assert result.why[0] == "It hits every region but W."
+    else:
+        assert segments(result) == [{"region": each} for each in "NSE"]
 
 
 def test_identifiers_dates_secrets_and_what_is_read_are_no_candidates(orders):

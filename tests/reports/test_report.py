@@ -156,6 +156,7 @@ def test_a_suite_with_windows_of_hours_keeps_each_report(suite):
 def test_a_parameter_that_would_have_no_effect_is_an_error_but_no_failed_day(suite):
     report = dv.report(suite, DAY, template="unknown_ratio", parameters={"tolerance": "1%"})
     assert "give both table and column" in report.error
+    assert report.page.stem.endswith("unknown_ratio-unfinished"), "the day's own report stays"
     assert not dv.Suite.load(suite).past().runs(report.date)
 
 

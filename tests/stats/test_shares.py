@@ -64,6 +64,27 @@ def test_an_accepted_mix(until):
     assert alarms(values, range(59, 70), accept=[DAYS[60].date()]) == [60]
 
 
+@pytest.mark.parametrize("accept", [[], [DAYS[60].date()]])
+def test_after_a_new_mix_the_old_one_is_allowed_and_no_other(accept):
+    old, new = (250, 250, 250, 250, 0), (750, 0, 0, 250, 0)
+    past = np.vstack([table(60, old), table(1 if accept else 5, new)])
+    today = len(past)
+    for mix, is_fault in [
+        (old, False),
+        (new, False),
+        ((750, 0, 0, 0, 250), True),
+        ((250, 0, 250, 250, 250), True),
+    ]:
+        values = np.vstack([past, mix, old])
+        assert alarms(values, [today, today + 1], accept=accept) == [today] * is_fault
+
+
+def test_a_mix_that_comes_with_each_month_is_learned():
+    values = table(185)
+    values[[day.day == 15 for day in DAYS[:185]], 0] *= 4
+    assert alarms(values, [105, 106, 135, 166, 167]) == []
+
+
 def test_past_incidents_do_not_raise_the_limit():
     values = table()
     values[[40, 47, 55, 68], 0] = 0

@@ -48,6 +48,13 @@ def test_a_glance_at_a_file_says_which_column_it_lacks_and_the_cure(tmp_path):
         assert list(table.head()["amt"]) == [1, 2]
 
 
+def test_the_chart_of_a_broken_history_counts_keys():
+    starts = pd.date_range("2026-01-01", periods=9, freq="2D")
+    broken = pd.DataFrame({"k": "a", "valid_from": starts, "valid_to": starts + pd.Timedelta("12h")})
+    result = dv.Scd2(table=pd.concat([broken, broken[:1].assign(k="b")]), key="k", ends="exclusive").run()
+    assert "1 of 2 keys" in result.message and result.plot().data[0].x == (1, 1)
+
+
 def test_the_summary_accounts_for_every_failure():
     table = dv.table(pd.DataFrame({"n": range(9)}))
     first, *others = (dv.Range(table=table, column="n", max=n, name=f"up to {n}") for n in range(4))

@@ -35,7 +35,7 @@ def learned_band(
     reach: float,
     judge: int,
 ) -> Floats:
-    """The fields of a `Band` for the last periods, as [4, periods, groups]. `reach` scales the width."""
+    """The fields of a `Band` for the last periods, as [5, periods, groups]. `reach` scales the width."""
     rhythm = Rhythm(times[1] - times[0])
     calendar = occasions(times, rhythm.step, holidays)
     filled = np.abs(past) > 0
@@ -48,7 +48,7 @@ def learned_band(
     # The extra row is never written, and stands for ORDINARY.
     misses = np.zeros((len(past) + 1, past.shape[1]))
     first = max(len(past) - judge, 0)
-    bands = np.empty((4, len(past) - first, past.shape[1]))
+    bands = np.empty((5, len(past) - first, past.shape[1]))
 
     for now, (value, occasion) in enumerate(zip(begun, calendar, strict=True)):
         ordinary, error = baseline.predict(now)
@@ -76,7 +76,8 @@ def learned_band(
 
 def _go_by_rows(bands: Floats, large: Floats, gone: Flags, signed: Flags) -> None:
     """A sum of few rows may hold a large one. A sum of many may not lose them all, however it swings."""
-    expected, low, high, leeway = bands
+    expected, low, high, below, above = bands
+    leeway = np.maximum(below, above)
     np.maximum(high, expected + large, out=high)
     np.minimum(low, expected - large, out=low, where=signed)
     np.maximum(low, (expected - leeway) / 100, out=low, where=gone & (expected > leeway))
@@ -98,14 +99,16 @@ def _quiet_band(past: Floats, age: np.ndarray, rhythm: Rhythm, reach: float, fir
     if not quiet.any():
         return np.full(quiet.shape, np.nan)
     return np.where(
-        quiet, np.multiply.outer([0, -1, 1, 0], ERRORS * reach * typical_before(np.abs(past))[first:]), np.nan
+        quiet,
+        np.multiply.outer([0, -1, 1, 0, 0], ERRORS * reach * typical_before(np.abs(past))[first:]),
+        np.nan,
     )
 
 
 def _expect_batches(bands: Floats, past: Floats, calendar: list[Occasion], rare: Flags) -> None:
     """A series that is rarely filled, but always was on this day of the month, may not be empty on it."""
     for now in np.flatnonzero(rare.any(axis=1)):
-        expected, low, high, _ = bands[:, now]
+        expected, low, high = bands[:3, now]
         for echo in calendar[now].echoes:
             if ORDINARY not in echo and len(set(echo)) >= 3:
                 batch = median(past[echo])
@@ -134,7 +137,7 @@ def _band(baseline: Baseline, ordinary: Floats, width: Floats, occasion: Occasio
     plenty[baseline.texture.reaches_zero[baseline.now]] = np.inf
     low = np.where(least > plenty, np.maximum(low, least / 100), low)
     high = np.where(most < -plenty, np.minimum(high, most / 100), high)
-    return np.array([expected, low, high, np.maximum(expected - least, most - expected)])
+    return np.array([expected, low, high, expected - least, most - expected])
 
 
 def _recurring_effect(misses: Floats, error: Floats) -> Effect:

@@ -30,8 +30,9 @@ class Band:
     expected: Floats
     low: Floats
     high: Floats
-    leeway: Floats
-    """How far from `expected` lies another value that the calendar, or a level just left, makes likely."""
+    below: Floats
+    above: Floats
+    """How far to each side lies another value that the calendar, or a level just left, makes likely."""
 
 
 def periods_of_past(step: timedelta) -> int:
@@ -72,7 +73,7 @@ def forecast(
     past = np.array(values, dtype=float)
     past = past[:, None] if past.ndim == 1 else past
     past[np.isinf(past) | falls_on(times, exclude)[:, None]] = np.nan
-    bands = np.full((4, judge, past.shape[1]), np.nan)
+    bands = np.full((5, judge, past.shape[1]), np.nan)
     if len(past) > 1 and past.size:
         # The largest of many errors is larger than one, by a factor that grows with the log of their number.
         reach = (1 + 0.1 * log(groups or past.shape[1])) / sensitivity
@@ -111,5 +112,5 @@ def _classic_band(past: Floats, reach: float, judge: int) -> Floats:
         deviation = np.sqrt(np.nansum((recent - mean(recent)) ** 2, axis=0) / (count - 1))
         before = np.where(count >= CLASSIC_LEAST, past[now - 1], np.nan)
         width = CLASSIC_DEVIATIONS * reach * deviation
-        bands.append((before, before - width, before + width, 0 * before))
+        bands.append((before, before - width, before + width, 0 * before, 0 * before))
     return np.stack(bands, axis=1)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from math import nan
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,12 +70,20 @@ def judge_shares(
         limit = _usual_limit(moves[first:now], rhythm.cycle)
         if totals is not None:
             limit = _with_sampling(limit, moves[first:now], expected[now], totals[first : now + 1])
-        limit, leeway = (limit + MARGIN) / sensitivity, band.leeway[now].sum() / 2
+        limit, today = (limit + MARGIN) / sensitivity, moved(shares[now - count], expected[now])
+        below, above = band.below[now], band.above[now]
+        leeway: Any = 0
+        if (below + above).any():
+            # Only a move towards another likely mix is allowed for, and not any move that is as large.
+            own = band.expected[now] - OFFSET
+            likely = np.minimum(own - below, expected[now]), np.maximum(own + above, expected[now])
+            leeway = moved(np.clip(np.nan_to_num(shares[now - count]), *likely), expected[now])
         if rest := calendar[now].rest:
             other_days = expected[now :: -rhythm.per_day][:7]
             limit = HOLIDAY_WIDENING * limit
-            leeway = max(leeway, rest * np.nanmax(moved(other_days, expected[now])))
-        today = moved(shares[now - count], expected[now])
+            leeway = max(
+                np.maximum(below, above).sum() / 2, rest * np.nanmax(moved(other_days, expected[now]))
+            )
         return Shares(expected[now], float(today), float(min(limit + leeway, 1)))
 
     return [judged(now) for now in range(count - judge, count)]
