@@ -159,6 +159,10 @@ class Reconcile(Check):
 
     def judge(self, gap: Gap, name: str, key: Key, balance: Balance) -> Line:
         source, target = balance.source, balance.target
+        # Of many groups nearly all agree exactly, and need no arithmetic.
+        is_finite = source.is_number and source.exact.is_finite()
+        if is_finite and source.exact == target.exact and not balance.rejects.exact:
+            return Line(key, balance, "pass", 0)
         zero_when_empty = gap.ends[0].measures[name].is_amount
         if all(each.is_number or (each.exact is None and zero_when_empty) for each in (source, target)):
             found = balance.gap

@@ -38,8 +38,8 @@ class Unique(RowRule):
         # Both counts come from one statement, so that rows arriving in between cannot hide a repeat.
         if len(key) == 1:
             return await _no_repeats(rivals, key[0].sql, exact[0])
-        if (proof := fingerprints_differ(rows, key)) and await proof:
-            return True
+        if proof := fingerprints_differ(rows, key):
+            return await proof
         repeated = rivals.where(_filled(key)).select(["count(*)"], by=exact, having="count(*) > 1", limit=1)
         return not await query(rows, repeated)
 
@@ -56,13 +56,15 @@ class Unique(RowRule):
         key = self._key(rows)
         exact = [rows.engine.exact(column) for column in key]
         same = f"PARTITION BY {', '.join(exact)}"
-        today = f"CASE WHEN {rows.period or '1 = 1'} THEN 1 ELSE 0 END"
+        marked, order = await self._rivals(rows, key), exact[0]
+        if rows.period:
+            # The window's rows come last, since the earlier copy is not the surplus one.
+            order = f"CASE WHEN {rows.period} THEN 1 ELSE 0 END"
+            marked = marked.adding("dv_today", f"max({order}) OVER ({same})")
         marked = (
-            (await self._rivals(rows, key))
-            .adding("dv_today", f"max({today}) OVER ({same})")
-            .adding("dv_copies", f"count(*) OVER ({same})")
-            .adding("dv_copy", f"row_number() OVER ({same} ORDER BY {today if rows.period else exact[0]})")
-            .where(f"{rows.engine.quote('dv_today')} = 1")
+            marked.adding("dv_copies", f"count(*) OVER ({same})")
+            .adding("dv_copy", f"row_number() OVER ({same} ORDER BY {order})")
+            .where(rows.period and f"{rows.engine.quote('dv_today')} = 1")
         )
         copy, copies = map(rows.engine.quote, ("dv_copy", "dv_copies"))
         return Share(

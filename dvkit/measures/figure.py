@@ -1,8 +1,9 @@
 """The value of a measure, kept exact, with the rounding noise of the floats that went into it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from decimal import Context, Decimal
+from decimal import Context, Decimal, localcontext
 from typing import Any
 
 from dvkit.engines.column import DOUBLE_EPSILON
@@ -12,7 +13,8 @@ EXACT = Context(prec=100, traps=[])
 ZERO = Decimal(0)
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed, but not frozen: there may be millions, and a frozen one takes four times as long to make.
+@dataclass(slots=True, unsafe_hash=True)
 class Figure:
     exact: Any
     """A Decimal for any number; else a date, text or None."""
@@ -28,6 +30,14 @@ class Figure:
             exact = Decimal(repr(value))
             return cls(exact, abs(exact) * Decimal(2 * epsilon) if exact.is_finite() else ZERO, rounded=True)
         return cls(Decimal(value) if isinstance(value, int) else value)
+
+    @classmethod
+    def total(cls, figures: Sequence["Figure"]) -> "Figure":
+        """Their sum, in which nothing counts as zero."""
+        with localcontext(EXACT):
+            exact = sum((each.exact for each in figures if each.exact is not None), ZERO)
+        noise = sum((each.noise for each in figures), ZERO) if exact.is_finite() else ZERO
+        return cls(exact, noise, any(each.rounded for each in figures))
 
     @property
     def is_number(self) -> bool:

@@ -53,6 +53,9 @@ class Formula(ABC):
         """The figure of each group. `precise` costs a little more, and keeps float sums true to the cent."""
         aggregates = list(dict.fromkeys(self.aggregates()))
         answers = await together(*(each.fetch(rows, by, where, precise) for each in aggregates))
+        if aggregates == [self]:
+            figures: Figures = answers[0]
+            return figures
         found = dict(zip(aggregates, answers, strict=True))
         return {key: self.evaluate(found, key) for key in answers[0]}
 
@@ -127,10 +130,10 @@ class Aggregate(Formula):
         column = self.column
         if not column or self.function == "count":
             return {key: Figure.of(value) for key, value in values.items()}
-        decode = column.decode if self.function != "sum" and not column.numeric else lambda value: value
-        return {
-            key: Figure.of(decode(value), column.epsilon or DOUBLE_EPSILON) for key, value in values.items()
-        }
+        if self.function != "sum" and not column.numeric:
+            values = {key: column.decode(value) for key, value in values.items()}
+        epsilon = column.epsilon or DOUBLE_EPSILON
+        return {key: Figure.of(value, epsilon) for key, value in values.items()}
 
 
 def _float_sum(epsilon: float, wholes: Any, fractions: Any, size: Any, rows: int) -> Figure:

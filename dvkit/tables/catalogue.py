@@ -63,6 +63,10 @@ class Catalogue:
 
         return self._once((engine, qualifiers, "index"), index)
 
+    def has(self, engine: Engine, name: str) -> bool:
+        """Whether any table goes by this name. Unlike a failed `find`, it seeks no near one."""
+        return name.casefold() in self._by_spelling(engine, name)
+
     def find(self, engine: Engine, name: str) -> Entry:
         name = name.replace('"', "") if name.endswith('"') or name.startswith('"') else name
         found = self._by_spelling(engine, name).get(name.casefold(), [])

@@ -14,7 +14,7 @@ from dvkit.measures.figure import Figure
 from dvkit.measures.measure import SAMPLE_ROWS, Key, segment
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Line:
     key: Key
     balance: Balance
@@ -52,15 +52,13 @@ class Ledger:
         return {
             name: lines[0].balance
             if len(lines) == 1
-            else Balance(
-                *(sum((getattr(x.balance, r).or_zero() for x in lines), Figure.of(0)) for r in ROLES)
-            )
+            else Balance(*(Figure.total([getattr(x.balance, role) for x in lines]) for role in ROLES))
             for name, lines in self.lines.items()
             if len(lines) == 1 or self.evidence.ends[0].measures[name].is_amount
         }
 
     def finding(self) -> Finding:
-        status = worst(line.status for lines in self.lines.values() for line in lines)
+        status = worst({line.status for lines in self.lines.values() for line in lines})
         # Measures have different units, so each gives its next worst group in turn.
         rows = [
             [self._row(name, x) for x in lines[:SAMPLE_ROWS]]
@@ -120,9 +118,7 @@ class Ledger:
                 amounts[other].append(f"{name} ({' against '.join(both)})")
                 continue
             for verb, sign in ((short, 1), (over, -1)):
-                if size := sum(
-                    (Figure.of(abs(x.gap)) for x in lines if x.gap * sign > 0), Figure.of(0)
-                ).value:
+                if size := Figure.total([Figure.of(abs(x.gap)) for x in lines if x.gap * sign > 0]).value:
                     share = None if amounts[verb] else self._share(name, float(size))
                     amounts[verb].append(
                         _amount(size, name) + (f" ({wording.percent(share)})" if share else "")
