@@ -36,6 +36,7 @@ import dvkit as dv
 source, target = dv.connect("a.duckdb")["orders"], dv.connect("b.duckdb")["orders"]
 result = dv.Diff(source=source, target=target, key="id").run()
 assert len(result.rows()) == result.value > 0 and result._repr_mimebundle_()
+result.explore().widget.wait()
 """
 
 
@@ -83,10 +84,15 @@ def comparisons(folder, rows):
         "connections: {a: a.duckdb, same: a.duckdb}\n"
         "checks: [{check: checksum, source: a.orders, target: same.orders}]"
     )
+    (folder / "diff.yml").write_text(
+        "connections: {a: a.duckdb, b: b.duckdb}\n"
+        "checks: [{check: diff, source: a.orders, target: b.orders, key: id}]"
+    )
     diff = ["diff", "a.duckdb#orders", "b.duckdb#orders", "--key", "id", "--out", "differences.csv"]
     return {
         "diff, command: 100,000 rows, 1% changed": command(*DVKIT, *diff, cwd=folder, exits=[1]),
-        "diff, Python: the same, with causes and rows": python(IN_PYTHON, folder),
+        "diff, Python and widget: the same, with causes and rows": python(IN_PYTHON, folder),
+        "diff, report: the same": command(*DVKIT, "report", "diff.yml", cwd=folder, exits=[1]),
         "checksum, command: 100,000 rows": command(*DVKIT, "check", "checksum.yml", cwd=folder, exits=[0]),
     }
 

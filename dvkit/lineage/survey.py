@@ -110,11 +110,9 @@ class Survey:
         self._link(self.names(each.to for each in table.lookups.values()), names, Link("a lookup", False))
 
     def _stored(self, engine: Engine, spelling: str, must_exist: bool = False) -> str:
-        try:
-            return self._entry(engine, self._catalogue.find(engine, spelling))
-        except DvkitError as error:
-            if must_exist:
-                self._note(str(error))
+        with self._noting() if must_exist else suppress(DvkitError):
+            if must_exist or self._catalogue.has(engine, spelling):
+                return self._entry(engine, self._catalogue.find(engine, spelling))
         self.lineage.tables.setdefault(name := f"{engine.name}.{spelling.lower()}", Node())
         return name
 
