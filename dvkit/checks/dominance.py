@@ -18,7 +18,7 @@ MEMBERS_SHOWN = 5
 class Dominance(ColumnCheck):
     """No one member of a column holds too much of a measure. The value is the largest share, 0 to 1.
 
-    NULL is a member like any other. A negative amount counts by its size.
+    NULL is a member like any other. A member's amounts are netted, and a negative total counts by its size.
 
     - {check: dominance, table: sales, column: customer_id, measure: sum(amount), max: 20%}
     """
@@ -30,7 +30,7 @@ class Dominance(ColumnCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         rows = scope.rows(self.subject)
-        column, measure = rows.column(self.column[0]), formula(self.measure, rows).by_size()
+        column, measure = rows.column(self.column[0]), formula(self.measure, rows)
         if not measure.additive:
             raise DvkitError(f"{self.measure} does not add up, so it has no shares. Use a sum or a count.")
         figures = await measure.over(rows, [column.name])

@@ -1,4 +1,5 @@
 import re
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Self
@@ -15,7 +16,7 @@ from dvkit.evidence.level import Level
 from dvkit.measures.measure import aggregate, count
 from dvkit.measures.request import together
 from dvkit.models import Duration, duration_text
-from dvkit.tables.clock import EARLIEST, HOUR, Clock
+from dvkit.tables.clock import EARLIEST, HOUR
 from dvkit.tables.rows import Rows, all_of
 from dvkit.tables.window import DAY, Window
 
@@ -85,7 +86,9 @@ class Freshness(TableCheck):
         if rows.column(column).sensitive:
             raise DvkitError(f"The age of the newest {column} would show a sensitive value.")
         as_of = _as_of(scope)
-        newest, (punctuality, remark) = await together(_newest(rows, as_of), self._punctuality(rows, scope))
+        newest, (punctuality, remark) = await together(
+            _newest(rows, as_of, shares_scan=not scope.window(table)), self._punctuality(rows, scope)
+        )
         evidence = Level(scope.rows(table)) if table.time else None
         details = {"newest": newest, "as_of": as_of}
         if newest is None:
@@ -134,16 +137,23 @@ def _as_of(scope: Scope) -> datetime:
     return scope.now if is_current else min(scope.until, scope.now)
 
 
-async def _newest(rows: Rows, as_of: datetime) -> datetime | None:
+async def _newest(rows: Rows, as_of: datetime, shares_scan: bool) -> datetime | None:
     clock = rows.relation.clock()
     past = Window(datetime.combine(EARLIEST, time(), as_of.tzinfo), as_of)
     if not clock.has_hours:
         past = Window(past.start, datetime.combine(past.last_day + DAY, time(), as_of.tzinfo))
 
-    async def newest(spelt: str | None, reader: Clock) -> datetime | None:
+    async def highest(sql: str, window: Window, spelt: str | None = None) -> Any:
         # A table that is read whole anyway shares its scan; elsewhere the bounds let an index answer.
-        some, when = (rows.during(past), None) if rows.window else (rows, reader.between(past))
-        found = (await aggregate(some, "max", reader.sortable(), where=all_of([spelt, when])))[()]
-        return None if found is None else reader.moment(found)
+        some, when = (rows, clock.between(window)) if shares_scan else (rows.during(window), None)
+        return (await aggregate(some, "max", sql, where=all_of([spelt, when])))[()]
 
-    return max(filter(None, await together(*(newest(*each) for each in clock.spellings()))), default=None)
+    if clock.sortable() != clock.column.sql:
+        # Text sorts well enough to tell the day, so only the rows around that need be parsed.
+        with suppress(ValueError):
+            day = date.fromisoformat(str(await highest(clock.column.sql, past))[:10])
+            past = Window(datetime.combine(day - 2 * DAY, time(), as_of.tzinfo), as_of)
+    ways = clock.spellings()
+    found = await together(*(highest(reader.sortable(), past, spelt) for spelt, reader in ways))
+    moments = (reader.moment(each) for (_, reader), each in zip(ways, found, strict=True) if each is not None)
+    return max(moments, default=None)

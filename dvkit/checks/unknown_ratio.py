@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -12,7 +13,7 @@ from dvkit.checks.core.tolerance import Fraction
 from dvkit.errors import DvkitError
 from dvkit.evidence.orphans import Orphans
 from dvkit.evidence.share import Share
-from dvkit.measures.formula import Formula
+from dvkit.measures.formula import Aggregate, Formula
 from dvkit.measures.measure import count
 from dvkit.measures.parsing import formula
 from dvkit.measures.request import together
@@ -79,9 +80,11 @@ class UnknownRatio(ColumnCheck):
 
     def _weight(self, rows: Rows) -> Formula:
         weight = formula(self.measure, rows)
+        if isinstance(weight, Aggregate) and weight.function == "sum":
+            return replace(weight, argument=f"ABS({weight.argument})")
         if not weight.is_amount:
             raise DvkitError(f"{self.measure} has no shares. Use a count or a sum.")
-        return weight.by_size()
+        return weight
 
     def default_name(self) -> str:
         return f"{self.label} is known"

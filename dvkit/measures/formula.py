@@ -34,10 +34,6 @@ class Formula(ABC):
         """The additive numerator and denominator, if it is their quotient."""
         return None
 
-    def by_size(self) -> "Formula":
-        """With each negative amount counting by its size, so that refunds do not cancel sales."""
-        return self
-
     @abstractmethod
     def aggregates(self) -> list["Aggregate"]: ...
 
@@ -75,9 +71,6 @@ class Aggregate(Formula):
     @property
     def additive(self) -> bool:
         return self.function in ("count", "sum") and not self.distinct
-
-    def by_size(self) -> Formula:
-        return replace(self, argument=f"ABS({self.argument})") if self.function == "sum" else self
 
     def aggregates(self) -> list["Aggregate"]:
         return [self]

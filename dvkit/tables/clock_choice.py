@@ -42,7 +42,7 @@ def clock_for(engine: Engine, column: Column, zone: tzinfo, find: Callable[[str]
     if match := re.fullmatch(ISO_TIMESTAMP, str(example)):
         zoned = bool(match["offset"])
         # One table may have two writers, or have changed its habit.
-        example = find(f"{plausible} AND {'NOT ' * zoned}{has_offset(column)}")
+        example = find(f"{'NOT ' * zoned}{has_offset(column)} AND {plausible}")
         if example is None:
             return TextTimes(engine, column, UTC if zoned else zone, offsets=zoned)
         if re.fullmatch(ISO_TIMESTAMP, str(example)):

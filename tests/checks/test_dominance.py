@@ -12,9 +12,3 @@ def test_the_largest_share(database):
     assert hidden.status == "fail" and "ann" not in str(hidden.to_dict())
     assert dv.Dominance(table=table, column="who", measure="avg(amount)").run().status == "error"
     assert dv.Dominance(table=table, column="who", where="amount > 99").run().status == "skip"
-
-
-def test_a_refund_does_not_cancel_its_sale(database):
-    rows = [["a", 20], ["a", -20], ["b", 10]]
-    table = dv.connect(database(t={"columns": {"who": "text", "amount": "int"}, "rows": rows}))["t"]
-    assert dv.Dominance(table=table, column="who", measure="sum(amount)").run().value == 0.8
