@@ -1,33 +1,24 @@
 """Examines many checks in shared rounds, and turns their findings into results."""
 
-import logging
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from datetime import date, datetime
-from typing import Any, TypeVar
+from datetime import date
 
 from dvkit.checks.core.check import Check
 from dvkit.checks.core.finding import Finding
 from dvkit.checks.core.scope import Scope
 from dvkit.diagnosis.diagnose import Diagnosis, diagnose
 from dvkit.errors import DvkitError
-from dvkit.measures.measure import count
 from dvkit.measures.request import Answer, together, traced
-from dvkit.runs import presence
+from dvkit.runs.concluding import as_result, complaint, or_error
 from dvkit.runs.planning import Job, plan
-from dvkit.runs.result import Result, Statements
+from dvkit.runs.presence import Presence
+from dvkit.runs.result import Result
 from dvkit.scans.scanner import Scanner
-from dvkit.secrecy import masked_sql, redact
-from dvkit.tables.rows import Rows
-from dvkit.tables.table import Table
 from dvkit.tables.window import Window
 
-log = logging.getLogger("dvkit")
-T = TypeVar("T")
 Progress = Callable[[int, int], object]
-LONGEST_MESSAGE = 2000
-LONGEST_STATEMENT = 1_000_000
 
 
 def run_checks(
@@ -42,10 +33,10 @@ def run_checks(
         runner = _Runner(scope)
         # A table's deadline holds even if the check that sets it was not selected.
         read = {id(table) for check in checks for table in (*check.tables, *check.far_tables)}
-        setting = (check for check in selected_from if type(check).due is not Check.due)
-        runner.note_deadlines(plan([c for c in setting if read.intersection(map(id, c.tables))], scope))
+        setting = [c for c in selected_from if type(c).due is not Check.due and read & set(map(id, c.tables))]
+        runner.presence.note_deadlines(plan(setting, scope))
         results = (scanner or Scanner(progress)).complete(runner.results(checks, {}))
-        return [*runner.unasked.values(), *results] if results else []
+        return [*runner.presence.unasked.values(), *results] if results else []
 
 
 @contextmanager
@@ -60,23 +51,13 @@ def databases_held(checks: Sequence[Check]) -> Iterator[None]:
 class _Runner:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self.unasked: dict[object, Result] = {}
-        self._dating: set[Rows] = set()
-        self._not_due: dict[tuple[int, object], datetime] = {}
-
-    def note_deadlines(self, planned: list[list[Job]]) -> None:
-        for job in (job for jobs in planned for job in jobs if not job.error):
-            # Whatever keeps a check from saying when it is due will also make it an error.
-            with suppress(Exception):
-                if (due := job.check.due(job.scope)) and job.scope.now < due:
-                    for key in ((id(table), job.scope.date) for table in job.check.tables):
-                        self._not_due[key] = max(due, self._not_due.get(key, due))
+        self.presence = Presence(scope.date)
 
     async def results(self, checks: Sequence[Check], leaders: Mapping[date, Result]) -> list[Result]:
         """`leaders` are the failures, one for each day, on which these checks follow up."""
         since = next((r.start for r in leaders.values() if r.window and r.window.by_load_time), None)
         planned = plan(checks, replace(self.scope, since=since), leaders)
-        self.note_deadlines(planned)
+        self.presence.note_deadlines(planned)
         each = await together(
             *(self._with_follow_ups(c, jobs, leaders) for c, jobs in zip(checks, planned, strict=True))
         )
@@ -96,17 +77,17 @@ class _Runner:
     async def _result(self, job: Job, after: Result | None) -> tuple[Result, bool]:
         """The result, and whether the check failed before its severity softened that."""
         answers: list[Answer] = []
-        finding = await traced(_or_error(self._finding(job)), answers)
+        finding = await traced(or_error(self._finding(job)), answers)
         diagnosis = Diagnosis()
         if finding.status in ("fail", "warn") and finding.evidence and job.check.causes and self.scope.causes:
             try:
                 diagnosis = await traced(diagnose(finding.evidence), answers)
             except Exception as error:
-                diagnosis = Diagnosis(why=(f"No cause could be sought. {_complaint(error)}",))
+                diagnosis = Diagnosis(why=(f"No cause could be sought. {complaint(error)}",))
         # What follows a mere warning cannot fail the run either.
         softened = job.check.severity == "warn" or (after and after.status == "warn")
         tables = job.check.tables
-        result = _as_result(
+        result = as_result(
             finding,
             answers,
             status="warn" if finding.status == "fail" and softened else finding.status,
@@ -125,83 +106,9 @@ class _Runner:
         return result, finding.status == "fail"
 
     async def _finding(self, job: Job) -> Finding:
-        """The check's own finding, unless its tables have no rows to judge."""
         if job.error:
             raise job.error
-        check, scope = job.check, job.scope
-        if waiting := await self._waiting(check.tables, scope):
-            return waiting
-        sides = [scope.whole(table).during(scope.window(table)) for table in check.tables if check.reads_rows]
-        if check.judges_volume:
-            # Nothing would follow from the count of these.
-            sides = [rows for rows in sides if rows.window or not scope.may_be_empty(rows)]
-        finding, *counts = await together(_or_error(check.examine(scope)), *map(self._count, sides))
-        for rows in (rows for rows, found in zip(sides, counts, strict=True) if not found):
-            if not scope.may_be_empty(rows):
-                self._tell("has rows", "has_rows", rows, presence.emptiness(rows), [], scope.date)
-            if not check.judges_volume and finding.status != "error":
-                failing = "" if scope.may_be_empty(rows) else f', which fails "{rows.name}: has rows"'
-                finding = Finding("skip", f"Not judged, since {presence.no_rows(rows)}{failing}")
-        assert isinstance(finding, Finding), f"{check.kind}.examine must return a Finding"
-        is_troubled = finding.status in ("fail", "warn")
-        return (is_troubled and await self._waiting(check.far_tables, scope)) or finding
-
-    async def _waiting(self, tables: Sequence[Table], scope: Scope) -> Finding | None:
-        for table in tables:
-            if due := self._not_due.get((id(table), scope.date)):
-                rows = scope.whole(table).during(Window.of_day(scope.date, scope.zone))
-                if not await count(rows):
-                    return presence.not_due(rows, due)
-        return None
-
-    async def _count(self, rows: Rows) -> int:
-        whole = rows.during(None)
-        if not rows.window or whole in self._dating:
-            return await count(rows)
-        self._dating.add(whole)
-        found, _ = await together(count(rows), self._warn_of_undated(rows))
-        return int(found)
-
-    async def _warn_of_undated(self, rows: Rows) -> None:
-        answers: list[Answer] = []
-        if finding := await traced(_or_error(presence.undated(rows)), answers):
-            self._tell("rows are dated", "dated", rows.during(None), finding, answers)
-
-    def _tell(
-        self,
-        claim: str,
-        kind: str,
-        rows: Rows,
-        finding: Finding,
-        answers: list[Answer],
-        day: date | None = None,
-    ) -> None:
-        answers = answers or [Answer(None, (rows.select(["count(*)"]),))]
-        about = {"table": rows.name, "window": rows.window, "date": day or self.scope.date}
-        result = _as_result(finding, answers, name=f"{rows.name}: {claim}", kind=kind, **about)
-        self.unasked.setdefault((kind, rows), result)
-
-
-async def _or_error(examination: Awaitable[T]) -> T | Finding:
-    try:
-        return await examination
-    except Exception as error:
-        return Finding("error", _complaint(error))
-
-
-def _as_result(finding: Finding, answers: Sequence[Answer], **fields: Any) -> Result:
-    sent = dict.fromkeys(masked_sql(statement) for answer in answers for statement in answer.sql)
-    given = vars(finding) | fields
-    # A huge cell may be the figure, be quoted in a database's error, or be sought in a further statement.
-    sql = Statements(each if len(each) <= LONGEST_STATEMENT else _cut(each) for each in sent)
-    given["message"], given["why"] = _cut(given["message"]), tuple(map(_cut, given.get("why", ())))
-    given["value"] = _cut(finding.value) if isinstance(finding.value, str) else finding.value
-    return Result(**given, sql=sql, seconds=sum(answer.seconds for answer in answers))
-
-
-def _cut(text: str) -> str:
-    half = LONGEST_MESSAGE // 2
-    return text if len(text) <= LONGEST_MESSAGE else f"{text[:half]}…{text[-half:]}"
+        return await self.presence.finding(job.check, job.scope)
 
 
 def _window_of(job: Job) -> Window | None:
@@ -209,10 +116,3 @@ def _window_of(job: Job) -> Window | None:
         return job.scope.window(job.check.tables[-1]) if job.check.tables and not job.error else None
     except DvkitError:
         return None
-
-
-def _complaint(error: Exception) -> str:
-    if isinstance(error, DvkitError):
-        return str(error)
-    log.debug("A check broke", exc_info=error)
-    return redact(f"The check broke with {type(error).__name__}: {error}")
