@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,8 @@ from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError
 from dvkit.secrecy import remember, remember_secrets_in
 
-ENGINES = {
-    "sqlite": "sqlite:SQLite",
-    "postgresql": "postgresql:PostgreSQL",
-    "postgres": "postgresql:PostgreSQL",
-    "mysql": "mysql:MySQL",
-    "mariadb": "mysql:MySQL",
-    "trino": "trino:Trino",
-    "mssql": "sqlserver:SQLServer",
-    "snowflake": "snowflake:Snowflake",
-    "bigquery": "bigquery:BigQuery",
-}
+# Any other engine's module has the name with which its URLs begin.
+MODULES = {"postgres": "postgresql", "mariadb": "mysql", "mssql": "sqlserver"}
 ENTRY_POINTS = "dvkit.engines"
 SQLITE_HEADER = b"SQLite format 3"
 
@@ -78,10 +70,12 @@ def _alchemy_engine(target: Any, name: str | None, folder: Path) -> Engine:
 
 
 def _engine_class(backend: str) -> Any:
-    if backend not in ENGINES:
-        from importlib.metadata import entry_points
+    from dvkit.engines.alchemy import AlchemyEngine, StandardEngine
 
-        for plugin in entry_points(group=ENTRY_POINTS, name=backend):
-            return plugin.load()
-    module, _, name = ENGINES.get(backend, "alchemy:StandardEngine").partition(":")
-    return getattr(import_module(f"dvkit.engines.{module}"), name)
+    module = f"dvkit.engines.{MODULES.get(backend, backend)}"
+    for each in vars(import_module(module)).values() if find_spec(module) else ():
+        if isinstance(each, type) and issubclass(each, AlchemyEngine) and each.__module__ == module:
+            return each
+    from importlib.metadata import entry_points
+
+    return next((plugin.load() for plugin in entry_points(group=ENTRY_POINTS, name=backend)), StandardEngine)
