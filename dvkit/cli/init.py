@@ -38,6 +38,11 @@ def command(
 
     told = [f"Not checked: {name}. {why}" for name, why in draft.left_out.items()]
     told += [f"Already in the data: {fault.rstrip('.')}." for fault in draft.faults]
+    if draft.faults:
+        told.append(
+            "Look into that now. The suite accepts what was already there, so dvkit check will pass "
+            f"for {draft.day} although the data is not sound."
+        )
     if not any(survey.rhythm for survey in draft.by_table()):
         told.append(
             f"No table was being loaded up to {draft.day}, so no check would notice a missing day. "

@@ -28,8 +28,9 @@ def drop_non_data(grid: Grid, footer: int | None) -> None:
         grid.connection.execute(f"DELETE FROM {grid.table} WHERE {condition}")
 
     # In a single column, an empty row is an empty cell.
-    for tests in filter(None, _empty_or_header(grid)) if len(grid.cells) > 1 else ():
-        delete(" AND ".join(tests))
+    if len(grid.cells) > 1:
+        for tests in filter(None, _empty_or_header(grid)):
+            delete(" AND ".join(tests))
     first = grid.fetch(f"LIMIT {SAMPLE_ROWS}")
     if len(grid.cells) > 1 and first and _opens_with_units(list(first.values())):
         delete(f"rowid = {min(first)}")

@@ -7,10 +7,15 @@ from dvkit.files.names import literal
 WHOLE = {"bare whole", "whole"}
 NUMBERS = {*WHOLE, "bare .", "bare ,", "either", ".", ",", "scientific"}
 BIGINT_DIGITS = 18
+_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
+IP_ADDRESS = f"{_OCTET}(?:[.]{_OCTET}){{3}}"
 
 
 def holds_numbers(column: Column) -> bool:
     """Whether most values are numbers. Whole numbers among codes such as 007 or A17 are codes too."""
+    # Some IP addresses look like billions with dots between their thousands.
+    if "," in column.kinds and not column.first(f"NOT {column.matches(f'{IP_ADDRESS}|{numbers.MISSING}')}"):
+        return False
     if not column.is_mostly(NUMBERS) or column.kinds & (NUMBERS - WHOLE):
         return column.is_mostly(NUMBERS)
     if "code" in column.kinds or "text" not in column.kinds:

@@ -16,6 +16,7 @@ _TOTAL_WORD = (
 )
 TOTAL = f"(?i)[ *]*(?:(?:{_TOTAL_WORD})(?:[ :*(].*)?|.* (?:{_TOTAL_WORD})[ :*]*)"
 LABEL_COLUMNS = 4
+DIGITS_BEYOND_CHANCE = 3
 
 
 def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: set[int]) -> set[int]:
@@ -45,7 +46,10 @@ def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: 
     }
     if not labelled and not last[end][0] and has_gaps(last[end]) and _only_numbers(last[end]):
         suspects[end] = last[end]
-    sums = _adding_up(grid, suspects, notes | totals, end)
+    columns = _adding_up(grid, suspects, notes | totals, end)
+    sums = set(columns)
+    if sums and not labelled and not _is_beyond_chance(last[end], columns[end]):
+        raise doubt(last[end], "a total, since the rows above add up to it")
     if len(sums) * 2 < len(suspects):  # chance, as when the firm Total is on many rows
         sums &= {end}
     summed = {label(suspects[place]) for place in sums - {end}}
@@ -89,6 +93,11 @@ def _only_numbers(row: Row) -> bool:
     return all(kind(cell) == "number" for cell in filled(row))
 
 
+def _is_beyond_chance(row: Row, adding_up: Sequence[int]) -> bool:
+    """Whether these cells have too many digits to be sums by chance, as 3 is of three ones."""
+    return sum(len(re.sub(r"\D", "", row[at]).strip("0")) for at in adding_up) >= DIGITS_BEYOND_CHANCE
+
+
 def _cannot_be_data(row: Row, typed: Sequence[bool]) -> bool:
     first, *rest = filled(row)
     return first == label(row) and (
@@ -96,8 +105,11 @@ def _cannot_be_data(row: Row, typed: Sequence[bool]) -> bool:
     )
 
 
-def _adding_up(grid: Grid, suspects: dict[int, Row], others: set[int], end: int) -> set[int]:
-    """The suspects in which at least half the numbers are the sum of all rows, those above or a section."""
+def _adding_up(grid: Grid, suspects: dict[int, Row], others: set[int], end: int) -> dict[int, list[int]]:
+    """The suspects in which at least half the numbers are sums, each with the columns of those.
+
+    A sum is of all rows, of those above, or of a section.
+    """
     votes: dict[int, dict[int, bool]] = {place: {} for place in suspects}
     for at, cell in enumerate(grid.cells):
         figures = {
@@ -121,13 +133,15 @@ def _adding_up(grid: Grid, suspects: dict[int, Row], others: set[int], end: int)
                     adds_up = any(count >= fewest and isclose(value, amount) for amount, count in spans)
                     votes[place][at] = votes[place].get(at) or adds_up
                 above = (total, rows)
-    return {place for place, each in votes.items() if each and sum(each.values()) * 2 >= len(each)}
+    sums = {place: list(filter(each.get, each)) for place, each in votes.items()}
+    return {place: found for place, found in sums.items() if found and len(found) * 2 >= len(votes[place])}
 
 
 def _running_sums(grid: Grid, number: str, marked: set[int]) -> list[tuple[int, float, float, int]]:
-    """For each marked row and for the end: place, value, and the sum and count of unmarked rows above."""
+    """For each marked row and for the end: place, value, and the sum and count of other figures above."""
     return grid.connection.execute(
-        "SELECT place, value, sum(value * (NOT marked)::INT) OVER above, count_if(NOT marked) OVER above "
+        "SELECT place, value, sum(value * (NOT marked)::INT) OVER above, "
+        "count_if(NOT marked AND value <> 0) OVER above "
         f"FROM (SELECT rowid AS place, rowid IN (SELECT unnest({sorted(marked)})) AS marked, "
         f"coalesce(try_cast({number} AS DOUBLE), 0) AS value FROM {grid.table} "
         f"UNION ALL SELECT {2**62}, true, 0) "

@@ -83,7 +83,8 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, content):
         ("a,b\nRome,1\nNew York\n", "a b", [("Rome", "1"), ("New York", None)]),
         ("a,b\n1,5\n2,6\nTotal,99\n", "a b", [("1", "5"), ("2", "6")]),
         ("a,b\n1,x\n2,y\n3,Total\n", "a b", [("1", "x"), ("2", "y"), ("3", "Total")]),
-        ("a,b\n1,3\n2,4\n3,5\n,12\n", "a b", [("1", "3"), ("2", "4"), ("3", "5")]),
+        ("a,b\n1,33\n2,44\n3,55\n,132\n", "a b", [("1", "33"), ("2", "44"), ("3", "55")]),
+        ("a,b\n1,0\n2,1.25\n,1.25\n", "a b", [("1", "0.00"), ("2", "1.25"), (None, "1.25")]),
         ("a,b\n1,10\n2,20\n,30\n", "a b", [("1", "10"), ("2", "20"), (None, "30")]),
     ],
 )
@@ -101,6 +102,8 @@ def test_no_data_row_is_lost_and_no_other_row_counted(read, content, names, rows
         ("a,b\nx,1\ny,2\nz,1,234.50\n", "row 4 .*'234.50'"),
         ("a,b\n" + "x,1\n" * 300 + 'y,"open\nz,2\n', "line 302 .*quote"),
         ('a,b\nx,1\ny,"open\nz,2\n', "line 3 .*quote"),
+        ("a,b\n1,3\n2,4\n3,5\n,12\n", "'12' could be data .*footer"),
+        ("id,qty,price\n1,1,9.99\n2,1,4.50\n3,1,1.20\n,3,12.34\n", "could be data .*footer"),
         (CLEAN + "Total,,9.99\n", "Total .*footer"),
         (CLEAN + "Total (net),,9.99\n", "Total .*footer"),
         (CLEAN + "Total,,3.75\nAverage,,1.88\n", "Average .*footer"),

@@ -147,7 +147,9 @@ def test_other_shops_are_quiet_too(database, init, load, seed):
 def test_a_last_day_that_is_already_short_is_told_and_set_aside(database, init, load):
     days = simulated(0)
     del days[LAST]["postings"][2:]
-    assert "The number of rows in postings is 2" in init(shop(database, days), "--date", LAST)
+    said = init(shop(database, days), "--date", LAST)
+    assert "The number of rows in postings is 2" in said
+    assert f"will pass for {LAST} although" in said
     assert not troubles(load(), LAST)
 
 
