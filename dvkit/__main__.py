@@ -6,11 +6,14 @@ import io
 import os
 import sys
 import threading
+import warnings
 
 
 def main() -> None:
     # Imports make many objects and little garbage; collecting seldom saves a tenth of a short run.
     gc.set_threshold(100_000, 20, 100)
+    # SQLAlchemy says this of columns such as MariaDB's INET6, when dvkit only asks for a table's keys.
+    warnings.filterwarnings("ignore", "Did not recognize type")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
