@@ -148,12 +148,19 @@ async def _newest(rows: Rows, as_of: datetime, shares_scan: bool) -> datetime | 
         some, when = (rows, clock.between(window)) if shares_scan else (rows.during(window), None)
         return (await aggregate(some, "max", sql, where=all_of([spelt, when])))[()]
 
+    async def newest_in(window: Window) -> datetime | None:
+        ways = clock.spellings()
+        found = await together(*(highest(reader.sortable(), window, spelt) for spelt, reader in ways))
+        return max(
+            (way.moment(x) for (_, way), x in zip(ways, found, strict=True) if x is not None), default=None
+        )
+
     if clock.sortable() != clock.column.sql:
         # Text sorts well enough to tell the day, so only the rows around that need be parsed.
         with suppress(ValueError):
             day = date.fromisoformat(str(await highest(clock.column.sql, past))[:10])
-            past = Window(datetime.combine(day - 2 * DAY, time(), as_of.tzinfo), as_of)
-    ways = clock.spellings()
-    found = await together(*(highest(reader.sortable(), past, spelt) for spelt, reader in ways))
-    moments = (reader.moment(each) for (_, reader), each in zip(ways, found, strict=True) if each is not None)
-    return max(moments, default=None)
+            if newest := await newest_in(
+                Window(datetime.combine(day - 2 * DAY, time(), as_of.tzinfo), as_of)
+            ):
+                return newest
+    return await newest_in(past)

@@ -119,10 +119,9 @@ class Reconcile(Check):
             ]
             for name, balances in zip(self.measures, found, strict=True)
         }
-        if not any(judged.values()):
+        if not (judged := {name: lines for name, lines in judged.items() if lines}):
             return Finding("skip", f"{', '.join(self.measures)} divides by zero on both sides")
-        judged = {name: lines for name, lines in judged.items() if any(x.balance != Balance() for x in lines)}
-        if not judged:
+        if all(line.balance == Balance() for lines in judged.values() for line in lines):
             return Finding("skip", f"{', '.join(self.measures)} finds nothing but NULL on both sides")
         return Ledger(gap, self.by, judged).finding()
 

@@ -46,7 +46,10 @@ class BigQuery(AlchemyEngine):
         return [(d[0], TYPES.get(d[1], d[1])) for d in self.description(source)]
 
     def exact(self, column: Column) -> str:
-        return f"TO_JSON_STRING({column.sql})" if column.nested else super().exact(column)
+        return self.text_of(column) if column.nested else super().exact(column)
+
+    def text_of(self, column: Column) -> str:
+        return f"TO_JSON_STRING({column.sql})" if column.nested else super().text_of(column)
 
     def quote(self, name: str) -> str:
         return f"`{name.translate(ESCAPES)}`"

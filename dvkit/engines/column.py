@@ -70,7 +70,7 @@ class Column:
 
     @property
     def nested(self) -> bool:
-        """Whether it holds arrays, structures or documents, which are compared and grouped as their text."""
+        """Whether it holds arrays, structures or documents, which are grouped as their text."""
         return self.kind == "other" and bool(re.match(_NESTED, self.type.lower()))
 
     @property

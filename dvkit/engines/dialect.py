@@ -82,8 +82,6 @@ class Dialect:
 
     def exact(self, column: Column) -> str:
         """The column as it is compared and grouped."""
-        if column.nested:
-            return self.exact_text(self.as_text(column.sql))
         return self.exact_text(column.sql) if column.kind == "text" else column.sql
 
     def text_of(self, column: Column) -> str:

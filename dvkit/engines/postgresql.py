@@ -33,7 +33,8 @@ SELECT s.attname, s.n_distinct FROM pg_stats s
 JOIN pg_attribute a ON a.attname = s.attname AND a.attrelid = format('%I.%I', schemaname, tablename)::regclass
 JOIN pg_type t ON t.oid = a.atttypid LEFT JOIN pg_collation c ON c.oid = a.attcollation
 WHERE (schemaname, tablename) = ({}, {}) AND n_distinct > 0
-  AND t.typtype <> 'd' AND t.typname <> 'citext' AND c.collisdeterministic IS NOT FALSE"""
+  AND t.typtype <> 'd' AND t.typname <> 'citext' AND c.collisdeterministic IS NOT FALSE
+  AND NOT (t.typname = 'bpchar' AND a.atttypmod < 0)"""
 TYPES = """
 SELECT oid::bigint, CASE WHEN typtype = 'e' THEN 'enum' ELSE typname::text END
 FROM pg_type WHERE oid IN """
@@ -125,7 +126,9 @@ class PostgreSQL(AlchemyEngine):
         return f'CAST({sql} AS text) COLLATE "C"'
 
     def exact(self, column: Column) -> str:
-        return self.plain(column) if column.type == "money" else super().exact(column)
+        if column.type in ("json", "xml"):
+            return self.exact_text(column.sql)
+        return self.as_number(column) if column.type == "money" else super().exact(column)
 
     def plain(self, column: Column) -> str:
         return self.as_number(column) if column.type == "money" else super().plain(column)

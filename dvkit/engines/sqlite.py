@@ -110,8 +110,7 @@ class SQLite(AlchemyEngine):
         # Loaders write truth as words too, which SQLite would all take for 0.
         x = column.sql
         yes, no = (f"lower({x}) IN {words}" for words in (TRUE_WORDS, FALSE_WORDS))
-        worded = f"WHEN {yes} THEN 1 WHEN {no} THEN 0 ELSE {x}"
-        return f"CASE WHEN typeof({x}) <> 'text' THEN {x} <> 0 {worded} END"
+        return f"CASE WHEN {yes} THEN 1 WHEN {no} THEN 0 ELSE {x} END"
 
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
         # SQLite's own functions stop at milliseconds, so the fraction is carried over as text.

@@ -84,7 +84,7 @@ class Trino(AlchemyEngine):
         return f"rtrim({text}, ' ')" if column.padded else text if column.type == "uuid" else column.sql
 
     def text_of(self, column: Column) -> str:
-        return self.exact(column) if column.kind == "text" else super().text_of(column)
+        return self.exact(column) if column.kind == "text" or column.nested else super().text_of(column)
 
     def is_nan(self, column: Column) -> str | None:
         return f"is_nan({column.sql})" if column.kind == "float" else None

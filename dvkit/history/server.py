@@ -11,10 +11,13 @@ import sqlalchemy as sa
 from dvkit.errors import DvkitError
 from dvkit.history import schema
 from dvkit.history.database import LOCK_SECONDS, Database, Session, Values, in_utc, named
+from dvkit.secrecy import redact
 
 CONNECT_SECONDS = 10
 _DRIVERS = {"postgres": "postgresql", "mysql": "mysql+pymysql", "mariadb": "mariadb+pymysql"}
 _WITH_TIMEOUT = ("psycopg", "psycopg2", "pymysql", "mysqldb")
+_KNOWN = ("postgresql", "mysql", "mariadb")
+"""Others get nothing but standard SQL."""
 # A lock ends with its process, however that ends.
 _NAMED_LOCK = [f"SELECT GET_LOCK(CONCAT('dvkit ', MD5(DATABASE())), {LOCK_SECONDS})"]
 _LOCKS = {
@@ -46,7 +49,7 @@ class Server(Database):
     def __init__(self, given: str) -> None:
         url = _url(given)
         # A writer must see what the one before it wrote while it waited. Elsewhere that is the default.
-        isolation = {"isolation_level": "READ COMMITTED"} if url.get_backend_name() in _LOCKS else {}
+        isolation = {"isolation_level": "READ COMMITTED"} if url.get_backend_name() in _KNOWN else {}
         try:
             if url.get_driver_name() in _WITH_TIMEOUT:
                 url = url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS), **url.query})
@@ -56,6 +59,8 @@ class Server(Database):
             raise DvkitError(
                 f"history: {url.drivername} cannot be used ({error}). Install its driver."
             ) from None
+        except (ValueError, TypeError, sa.exc.SQLAlchemyError) as error:
+            raise DvkitError(f"history: an option in the URL is wrong ({redact(str(error))}).") from None
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -79,7 +84,7 @@ class _Session(Session):
         self._connection = connection
 
     def fetch(self, sql: str, values: Values, most: int | None = None) -> list[Any]:
-        if most is not None and self._connection.dialect.name in _LOCKS:
+        if most is not None and self._connection.dialect.name in _KNOWN:
             sql += f" LIMIT {most}"
         found = self._connection.execute(self._statement(sql), _stored(values))
         return named(found.keys(), found.all()[:most])

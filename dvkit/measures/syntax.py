@@ -10,6 +10,7 @@ from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.measures.formula import Aggregate, Constant, Formula, Operation
 from dvkit.measures.parsing import aggregate_of
+from dvkit.measures.rewriting import rewritten
 from dvkit.tables.rows import Rows
 
 OPERATORS: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Nullif: "nullif"}
@@ -20,8 +21,6 @@ FUNCTIONS: dict[type, str] = {
     exp.Min: "min",
     exp.Max: "max",
 }
-COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Like, exp.Case)
-TEXT_FUNCTIONS = (exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Left, exp.Right, exp.Concat)
 EXAMPLES = "Write aggregates such as count(*), sum(amount) or sum(paid) / count(*)."
 
 
@@ -71,12 +70,14 @@ class _Reader:
         if len(arguments) != 1 or (arguments[0].is_star and (distinct or type(call) is not exp.Count)):
             return None
         column = None if arguments[0].is_star else self.column(arguments[0])
-        return aggregate_of(self.rows, FUNCTIONS[type(call)], column, distinct, where and self.sql(where))
+        return aggregate_of(
+            self.rows, FUNCTIONS[type(call)], column, distinct, where and rewritten(where, self.rows)
+        )
 
     def other_aggregate(self, node: exp.Expr) -> Formula:
         if not node.find(exp.AggFunc, exp.Anonymous) or node.find(exp.Window):
             raise DvkitError(f"{node.sql(self.dialect)} is not an aggregate. {EXAMPLES}")
-        sql = self.sql(node)
+        sql = rewritten(node, self.rows)
         for column in self.rows.columns_in(sql):
             if column.sensitive:
                 raise DvkitError(f"{column.name} is sensitive, so a measure can only count it or add it up.")
@@ -85,31 +86,7 @@ class _Reader:
     def column(self, node: exp.Expr) -> Column:
         if isinstance(node, exp.Column):
             return self.rows.column(node.name)
-        return self.rows.relation.typed(self.sql(node))
-
-    def sql(self, node: exp.Expr) -> str:
-        """The expression with its columns spelt as they are stored, with exact text and true division."""
-        engine = self.rows.engine
-
-        def written(node: exp.Expr) -> exp.Expr:
-            if isinstance(node, exp.Query):
-                return node
-            column = self.rows.column(node.name) if isinstance(node, exp.Column) else None
-            is_text = column.kind == "text" if column else isinstance(node, TEXT_FUNCTIONS)
-            is_compared = isinstance(node.parent, COMPARISONS) and node.arg_key in ("this", "expression")
-            is_factor = isinstance(node.parent, exp.Mul) and node.arg_key == "this"
-            for child in () if column else list(node.iter_expressions()):
-                child.replace(written(child))
-            if isinstance(node, exp.Div):
-                node.set("this", exp.Mul(this=node.this, expression=exp.var(engine.exact_one)))
-                node.set("expression", exp.Nullif(this=node.expression, expression=exp.Literal.number(0)))
-            if is_text and is_compared:
-                return exp.var(engine.exact(column) if column else engine.exact_text(node.sql(self.dialect)))
-            if column and column.kind == "integer" and is_factor:
-                return exp.var(engine.widened(column))
-            return exp.var(column.sql) if column else node
-
-        return written(exp.paren(node)).sql(self.dialect)
+        return self.rows.relation.typed(rewritten(node, self.rows))
 
 
 def _only_widens(node: exp.Expr) -> bool:

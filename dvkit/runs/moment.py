@@ -26,7 +26,7 @@ def date_and_until(
 
 def _moment(given: date | str, zone: ZoneInfo, example: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(str(given).strip())
+        moment = datetime.fromisoformat(str(given).strip()).replace(microsecond=0)
     except ValueError:
         raise DvkitError(f"{given} is not a date. Write it like {example}.") from None
     if not EARLIEST < moment.date() < LATEST:

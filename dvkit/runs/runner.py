@@ -70,7 +70,9 @@ class _Runner:
         outcomes = await together(*(self._result(job, leaders.get(job.scope.date, first)) for job in jobs))
         failed: dict[date, Result] = {}
         for result in (result for result, has_failed in outcomes if has_failed):
-            failed.setdefault(result.date or self.scope.date, result)
+            # A follow-up that is read by no day passes on those of its own leaders.
+            for day in leaders if leaders and not result.window else [result.date or self.scope.date]:
+                failed.setdefault(day, result)
         results, follow_ups = [result for result, _ in outcomes], check.follow_ups if failed else ()
         return results + await self.results(follow_ups, failed) if follow_ups else results
 

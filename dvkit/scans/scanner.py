@@ -1,6 +1,7 @@
 """Answers requests: all the measures on the same rows and grouping come from one SELECT."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
@@ -85,7 +86,7 @@ class Scanner:
                 for alike, tally_by in tallied(some):
                     yield some[0].rows.engine, partial(self._scan, alike, tally_by)
         for samples in sharing_a_scan([request for request in requests if isinstance(request, Sample)]):
-            yield samples[0].rows.engine, partial(self._pick, samples)
+            yield samples[0].rows.engine, partial(self._pick_together, samples)
         for request in requests:
             if isinstance(request, Query | Task):
                 yield request.engine, partial(self._send, request)
@@ -122,23 +123,29 @@ class Scanner:
             values = [dict(zip(groups, column, strict=True)) for column in columns[len(by) :]]
         self._keep(measures, values, sent, started)
 
-    def _pick(self, samples: Sequence[Sample]) -> None:
-        (first, *others), started = samples, perf_counter()
+    def _pick_together(self, samples: Sequence[Sample]) -> None:
+        """Whatever keeps them from sharing a scan, each can still be tried alone."""
+        started = perf_counter()
+        if len(samples) > 1:
+            with suppress(DvkitError):
+                self.statements += (sent := (suspects_sql(samples),))
+                if picks := dealt_out(samples, samples[0].rows.engine.fetch(sent[0])):
+                    self._keep(samples, picks, sent, started)
+                    return
+        for sample in samples:
+            self._pick(sample)
+
+    def _pick(self, sample: Sample) -> None:
+        started = perf_counter()
         sent: tuple[str, ...] = ()
-        values: Sequence[Any] | None
         try:
-            sql = suspects_sql(samples) if others else first.sql
-            self.statements += (sent := (sql,))
-            found = first.rows.engine.fetch(sql)
-            is_all = len(found) < first.limit and not first.offset
-            values = dealt_out(samples, found) if others else [Picked(found, len(found) if is_all else None)]
+            self.statements += (sent := (sample.sql,))
+            found = sample.rows.engine.fetch(sent[0])
+            is_all = len(found) < sample.limit and not sample.offset
+            value: Any = Picked(found, len(found) if is_all else None)
         except DvkitError as error:
-            values = None if others and not isinstance(error, Unavailable) else [error] * len(samples)
-        if values:
-            self._keep(samples, values, sent, started)
-        else:
-            for sample in samples:
-                self._pick([sample])
+            value = error
+        self._keep([sample], [value], sent, started)
 
     def _send(self, request: Query | Task[Any]) -> None:
         started = perf_counter()

@@ -1,6 +1,7 @@
 """Follows sensitive columns through a user's query, which may give them other names."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import sqlglot
@@ -9,42 +10,59 @@ from sqlglot import exp
 from dvkit.secrecy import is_sensitive
 from dvkit.tables.origin import Origin
 
-WHOLE_ROW = "a whole row"
-"""As in `to_json(customers)`. It may hold any column."""
+ANY_COLUMN = "any column"
 Making = tuple[str, list[str]]
 """A column's name, and those that it shows."""
+ColumnsOf = Callable[[str], list[str]]
+"""From a stored table's name to its columns; none if there is no such table."""
 
 
-def made_from(origin: Origin, query: str, patterns: Sequence[str]) -> list[str]:
+def made_from(origin: Origin, query: str, patterns: Sequence[str], columns_of: ColumnsOf) -> list[str]:
     """The query's columns that show a sensitive one, other than by counting it or adding it up."""
     names, lexer = [column.name for column in origin.columns], origin.engine.lexer
     try:
         tree: Any = sqlglot.parse_one(lexer.embeddable(query), origin.engine.sqlglot or None)
     except sqlglot.errors.SqlglotError:
         return names if any(is_sensitive(name, patterns) for name in lexer.names(query)) else []
-    _mark_whole_rows(tree, gives_records=any(column.kind == "other" for column in origin.columns))
+
+    def stored(table: Any) -> list[str]:
+        is_named = isinstance(table, exp.Table) and table.name
+        return columns_of(".".join(part.name for part in table.parts)) if is_named else []
+
+    _spell_out_whole_rows(tree, stored)
     made = [(alias.alias, _shown(alias)) for alias in tree.find_all(exp.Alias)] + _by_position(names, tree)
     for inner in tree.find_all(exp.CTE, exp.Subquery):
         made += _by_position(inner.alias_column_names or getattr(inner.this, "named_selects", ()), inner.this)
     for maker in tree.find_all(exp.Unnest, exp.Lateral, exp.Pivot, exp.Table):
-        if not isinstance(maker.this, exp.Subquery):
+        if isinstance(maker.this, exp.Identifier):
+            renamed = maker.alias_column_names
+            made += [(new, [old]) for new, old in zip(renamed, renamed and stored(maker), strict=False)]
+        elif not isinstance(maker.this, exp.Subquery):
             # Unless the query names the columns that it makes, any of them may be one.
             read = [column.name for column in maker.find_all(exp.Column)]
             made += [(name, read) for name in maker.alias_column_names or names]
-    found = [*patterns, WHOLE_ROW]
+    found = [*patterns, ANY_COLUMN]
     while more := {n for n, read in made if n not in found and any(is_sensitive(r, found) for r in read)}:
         found += more
     return [name for name in names if is_sensitive(name, found)]
 
 
-def _mark_whole_rows(tree: Any, gives_records: bool) -> None:
-    tables = {table.alias_or_name.casefold() for table in tree.find_all(exp.Table, exp.Subquery)}
-    tables -= {alias.alias.casefold() for alias in tree.find_all(exp.Alias)}
-    for column in list(tree.find_all(exp.Column)):
-        is_table = column.is_star or (not column.table and column.name.casefold() in tables)
-        # Selected as it is, and no record, it is a column that has its table's name.
-        if is_table and (isinstance(column.parent, exp.Func) or (gives_records and not column.is_star)):
-            column.replace(exp.column(WHOLE_ROW))
+def _spell_out_whole_rows(tree: Any, stored: Callable[[Any], list[str]]) -> None:
+    """A table's name in the place of a column, as in `to_json(customers)`, stands for all its columns."""
+    tables = {table.alias_or_name.casefold(): table for table in tree.find_all(exp.Table, exp.Subquery)}
+    for column in list(tree.find_all(exp.Column, exp.Columns)):
+        if isinstance(column, exp.Columns):
+            column.replace(exp.column(ANY_COLUMN) if isinstance(column.parent, exp.Alias) else column)
+            continue
+        name = (column.table if column.is_star else "" if column.table else column.name).casefold()
+        if not name or name not in tables or (column.is_star and isinstance(column.parent, exp.Select)):
+            continue
+        own_alias = column.find_ancestor(exp.Alias)
+        others = [alias.alias for alias in tree.find_all(exp.Alias) if alias is not own_alias]
+        # A column of that name goes before the table.
+        if column.is_star or name not in map(str.casefold, chain(others, *map(stored, tables.values()))):
+            parts = exp.Tuple(expressions=list(map(exp.column, stored(tables[name]) or [ANY_COLUMN])))
+            column.replace(exp.alias_(parts, name) if isinstance(column.parent, exp.Select) else parts)
 
 
 def _shown(node: Any) -> list[str]:

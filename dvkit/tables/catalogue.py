@@ -112,10 +112,19 @@ class Catalogue:
             return table
         return self._once((id(table), more), lambda: table.replace(sensitive=(*table.sensitive, *more)))
 
+    def column_names(self, engine: Engine, name: str) -> list[str]:
+        """Those of the table with this name, if there is one."""
+        return (
+            [column.name for column in self._stored(engine, name).columns] if self.has(engine, name) else []
+        )
+
+    def _stored(self, engine: Engine, name: str) -> origin.Origin:
+        entry = self.find(engine, name)
+        return self._once((engine, entry), lambda: origin.stored(engine, entry))
+
     def _origin(self, table: Table) -> origin.Origin:
         if table.connection and table.table:
-            engine, entry = table.connection, self.find(table.connection, table.table)
-            return self._once((engine, entry), lambda: origin.stored(engine, entry))
+            return self._stored(table.connection, table.table)
         if table.connection and table.sql:
             return origin.queried(table.connection, table.sql, table.name)
         try:

@@ -42,11 +42,9 @@ def clock_for(engine: Engine, column: Column, zone: tzinfo, find: Callable[[str]
     if match := re.fullmatch(ISO_TIMESTAMP, str(example)):
         zoned = bool(match["offset"])
         # One table may have two writers, or have changed its habit.
-        example = find(f"{'NOT ' * zoned}{has_offset(column)} AND {plausible}")
-        if example is None:
-            return TextTimes(engine, column, UTC if zoned else zone, offsets=zoned)
-        if re.fullmatch(ISO_TIMESTAMP, str(example)):
+        if find(f"{'NOT ' * zoned}{has_offset(column)} AND {plausible}") is not None:
             return MixedTimes(engine, column, zone)
+        return TextTimes(engine, column, UTC if zoned else zone, offsets=zoned)
     shown = "values" if column.sensitive else f"values such as {str(example)[:40]}"
     raise DvkitError(
         f"The time column {column.name} holds {shown}, which are not dates as dvkit reads them "

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
@@ -40,7 +41,8 @@ class Relation:
         if table.sql and self._patterns:
             from dvkit.tables.aliases import made_from
 
-            self._patterns += tuple(made_from(origin, table.sql, self._patterns))
+            columns_of = partial(catalogue.column_names, self.engine)
+            self._patterns += tuple(made_from(origin, table.sql, self._patterns, columns_of))
         self.engine.sensitive.update(self._patterns)
         self._unreadable = {
             name.casefold(): UNREADABLE.format(table.name, name) if self.is_sensitive(name) else why

@@ -103,7 +103,8 @@ class Rows:
     def grouping(self, dimension: Dimension) -> Grouping:
         if isinstance(dimension, str) and dimension != HOUR:
             column = self.relation.columns.get(dimension) or self.column(dimension)
-            return Grouping(dimension, self.engine.exact(column), column.decode)
+            sql = self.engine.text_of(column) if column.nested else self.engine.exact(column)
+            return Grouping(dimension, sql, column.decode)
         if not self.window:
             raise DvkitError(f"{self.name} is not read by time. Give it a time column and a window.")
         clock = self.relation.clock(self.window.by_load_time)
@@ -115,12 +116,12 @@ class Rows:
 
     def is_among(self, dimension: str, values: Iterable[Any]) -> str:
         """The condition that a column, or `HOUR`, has one of the values, which may include None."""
-        values, sql = list(values), self.grouping(dimension).sql
+        values = list(values)
         if dimension == HOUR:
-            literals = [str(int(value)) for value in values]
+            sql, literals = self.grouping(HOUR).sql, [str(int(value)) for value in values]
         else:
             column = self.relation.columns.get(dimension) or self.column(dimension)
-            known = [value for value in values if value is not None]
+            sql, known = self.engine.exact(column), [value for value in values if value is not None]
             if column.zoned:
                 known = [self.relation.instant(column.coerce(value)) for value in known]
             literals = [self.engine.literal_for(column, value) for value in known]

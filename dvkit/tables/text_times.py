@@ -62,3 +62,8 @@ class MixedTimes(TextTimes):
     def steps(self, window: Window, origin: datetime, step: timedelta) -> str:
         zoned, plain = (clock.steps(window, origin, step) for _, clock in self.spellings())
         return f"CASE WHEN {has_offset(self.column)} THEN {zoned} ELSE {plain} END"
+
+    def undated(self) -> str:
+        # Not every engine reads an offset such as +02.
+        (test, zoned), _ = self.spellings()
+        return f"{super().undated()} OR ({test} AND {zoned.sortable()} IS NULL)"

@@ -85,7 +85,12 @@ def test_a_database_that_dvkit_knows_nothing_of(failing, databases):
 
 @pytest.mark.parametrize(
     ("url", "reason"),
-    [("nosuch://db/history", "Install its driver"), ("sqlite://", "keeps nothing"), ("a://b:c@d@e/f", "%40")],
+    [
+        ("mysql://127.0.0.1/h?connect_timeout=soon", "option"),
+        ("nosuch://db/history", "Install its driver"),
+        ("sqlite://", "keeps nothing"),
+        ("a://b:c@d@e/f", "%40"),
+    ],
 )
 def test_a_url_that_cannot_hold_a_history(failing, url, reason):
     failing.history = url

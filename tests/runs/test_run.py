@@ -172,3 +172,13 @@ def test_follow_ups_look_at_the_days_that_failed(rechecked_by):
     assert [(r.name, r.status, r.after) for r in run if r.after] == [
         ("which: 2026-03-10", "fail", "all: 2026-03-10")
     ]
+
+
+def test_an_undated_follow_up_passes_the_failed_day_on():
+    dated = dv.table(pd.DataFrame({"v": [None, 1], "d": [date(2026, 3, 10), date(2026, 3, 11)]}), time="d")
+    last = dv.NotNull(name="last", table=dated, column="v")
+    between = dv.NotNull(table=TABLE, column="v", on_fail=last)
+    run = dv.Suite(checks=[dv.NotNull(table=dated, column="v", recheck="1d", on_fail=between)]).run(
+        "2026-03-11"
+    )
+    assert (run[-1].name, run[-1].status) == ("last: 2026-03-10", "fail")

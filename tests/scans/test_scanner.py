@@ -207,3 +207,11 @@ def test_keys_whose_fingerprints_collide_are_still_unique(database, monkeypatch)
     columns = {"a": "bigint", "b": "bigint", "s": "text", "t": "text"}
     table = dv.connect(database(t={"columns": columns, "rows": rows}))["t"]
     assert [dv.Unique(table=table, key=list(key)).run().status for key in ("ab", "st")] == ["pass", "pass"]
+
+
+def test_a_tally_keeps_apart_paddings_that_are_stored(databases, monkeypatch):
+    monkeypatch.setattr(relation, "SMALL_TABLE_ROWS", 0)
+    url = databases.on("postgresql")
+    values = "select case when n = 1 then 'a' else 'a ' end::bpchar as s from generate_series(1, 100) n"
+    databases.execute(url, f"create table t as {values}", "analyze")
+    assert dv.Rule(table=dv.connect(url)["t"], expression="s ~ '^a$'").run().value == 99

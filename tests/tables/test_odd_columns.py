@@ -110,11 +110,54 @@ def test_text_in_a_measure_is_compared_exactly(table_of, engine):
 
 def test_a_product_of_integers_does_not_overflow(table_of, engine):
     table = table_of(engine, "int", 2_000_000, 2_000_000)
-    assert dv.Metric(table=table, measure="sum(v * v)", min=0).run().value == 8 * 10**12
+    for measure in ("sum(v * v)", "sum(2000000 * (v))"):
+        assert dv.Metric(table=table, measure=measure, min=0).run().value == 8 * 10**12
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "condition"),
+    [
+        ("int", 1, "date '2026-03-01' + v * 7 = date '2026-03-08' and left('abc', v * 2) = 'ab'"),
+        ("uuid", "'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'", "v = 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'"),
+        ("char(4)", "'ab'", "v = 'ab  '"),
+        ("text", "'a'", """v = 'a' collate "POSIX" and v in (select 'a')"""),
+        ("daterange", "'[2026-03-01,2026-03-02)'", "lower(v) = '2026-03-01'"),
+    ],
+)
+def test_other_sql_in_a_measure_keeps_its_meaning(table_of, kind, value, condition):
+    measure = f"sum(case when {condition} then 1 else 0 end)"
+    assert dv.Metric(table=table_of("postgresql", kind, value), measure=measure, min=0).run().value == 1
+
+
+def test_a_number_in_a_sqlite_boolean_stays_that_number(table_of):
+    assert (
+        dv.AcceptedValues(table=table_of("sqlite", "boolean", 0, 1, 2, -1), column="v", values=[0, 1])
+        .run()
+        .value
+        == 2
+    )
+
+
+def test_nested_values_are_listed_in_any_spelling(table_of):
+    table = table_of("postgresql", "jsonb", """'{"a": 1}'""")
+    assert dv.AcceptedValues(table=table, column="v", values='{"a":1}').run().status == "pass"
+
+
+def test_an_oddly_spelt_offset_is_read_or_told(table_of, engine):
+    table = table_of(engine, "varchar(30)", "'2026-03-11 10:00:00'", "'2026-03-12 01:00:00+02'", time="v")
+    result = dv.RowCount(table=table).run("2026-03-11")
+    assert result.value + sum(each.value for each in result.related if each.status == "warn") == 2
+
+
+def test_an_impossible_time_does_not_hide_the_newest(table_of):
+    table = table_of(
+        "sqlite", "text", "'2026-03-01 10:00:00'", "'2026-03-10 99:00:00'", time="v", window="all"
+    )
+    assert dv.Freshness(table=table, max_age="30d").run("2026-03-11").value == 254
 
 
 def test_sums_of_nothing_but_null_are_not_judged(table_of, engine):
     table = table_of(engine, "int", "null")
     assert dv.Reconcile(source=table, target=table, measures="sum(v)").run().status == "skip"
     both = dv.Reconcile(source=table, target=table, measures={"rows": "count(*)", "money": "sum(v)"}).run()
-    assert (both.status, both.message) == ("pass", "t agrees with t on 1 row")
+    assert (both.status, both.message) == ("pass", "t agrees with t on 1 row and no money")

@@ -12,11 +12,19 @@ HIDING = [
     ("postgresql", "select id, p as v from people p"),
     ("postgresql", "select id, x.v from people, unnest(string_to_array(email, ' ')) as x(v)"),
     ("postgresql", "select id, v from people, regexp_split_to_table(email, ' ') v"),
+    ("postgresql", "select id, to_json(p) as p from people p"),
+    ("postgresql", "select p from people p"),
+    ("postgresql", "with c as (select * from people) select to_json(c) as v from c"),
+    ("postgresql", "select b from people as t(a, b)"),
+    ("duckdb", "select columns('ema.*') as x from people"),
     ("duckdb", "unpivot people on email into name k value v"),
     ("duckdb", "select * from people unpivot (v for k in (email))"),
 ]
 HARMLESS = [
     "with v as (select sum(id) as v from people) select v from v",
+    "select abs(v) as v from v",
+    "select length(v::text) as v from (select 1 as n) x, v",
+    "select a.id as v from (people a join people b on a.email = b.email)",
     "select p.*, 1 as v from people p",
     "select n as v from people, generate_series(1, 2) g(n) where email is not null",
     "select x.v, x.email from people p, lateral (select p.id as v, p.email) x",
@@ -36,7 +44,9 @@ def test_a_query_cannot_uncover_it(databases, engine, query):
 
 @pytest.mark.parametrize("query", HARMLESS)
 def test_other_columns_stay_visible(databases, query):
-    table = dv.connect(databases.on("postgresql", people=PEOPLE)).query(query)
+    table = dv.connect(
+        databases.on("postgresql", people=PEOPLE, v={"columns": {"v": "int"}, "rows": [[1]]})
+    ).query(query)
     assert dv.Metric(table=table, measure="max(v)", min=1).run(sensitive="email").status == "pass"
 
 

@@ -135,7 +135,9 @@ class Ledger:
 
 def _amount(size: Any, name: str) -> str:
     is_plural = name.endswith("s") and not name.endswith(("ss", "us", "ies"))
-    return f"{wording.number(size)} {name[:-1] if size == 1 and is_plural else name}"
+    return (
+        f"{'no' if size is None else wording.number(size)} {name[:-1] if size == 1 and is_plural else name}"
+    )
 
 
 def _values(balance: Balance) -> dict[str, Any]:
