@@ -98,4 +98,4 @@ Names = Annotated[
 ]
 SomeNames = Annotated[Names, Field(min_length=1)]
 Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(duration_text)]
-Zone = Annotated[str, AfterValidator(_known_zone)]
+Zone = Annotated[str, BeforeValidator(lambda zone: getattr(zone, "key", zone)), AfterValidator(_known_zone)]

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import model_validator
 
+from dvkit import wording
 from dvkit.checks.core.bounds import bounds_text
 from dvkit.checks.core.row_rule import ColumnRule
 from dvkit.engines.column import Column
@@ -87,6 +88,9 @@ class Range(ColumnRule):
         return [None if bound is None else rows.engine.literal_for(column, bound) for bound in (low, high)]
 
     def fault(self) -> str:
+        if self.min is None or self.max is None:
+            side, bound = ("above", self.max) if self.min is None else ("below", self.min)
+            return f"whose {self.column[0]} is {side} {wording.number(bound)}"
         return f"whose {self.column[0]} is not {bounds_text(self.min, self.max)}"
 
     def default_name(self) -> str:

@@ -22,7 +22,7 @@ class Rule(RowRule):
         return Share(rows, f"{broken} = 1", columns)
 
     def fault(self) -> str:
-        return f"against the rule {' '.join(self.expression.split())}"
+        return f"breaking the rule {' '.join(self.expression.split())}"
 
     def default_name(self) -> str:
         return f"{' '.join(self.expression.split())} in {self.subject.name}"

@@ -33,6 +33,8 @@ def open_engine(target: Any, name: str | None = None, folder: Path | None = None
 
 
 def _file_engine(path: Path, name: str) -> Engine:
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls"):
+        raise DvkitError(f"{path.name} is no database. Read it with dv.table(...), or file: in a suite.")
     try:
         with path.open("rb") as file:
             is_sqlite = file.read(len(SQLITE_HEADER)) in (SQLITE_HEADER, b"")

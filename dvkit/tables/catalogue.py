@@ -78,6 +78,8 @@ class Catalogue:
             known = list(map(short_name, self.entries(engine, tuple(name.split(".")[:-1]))))
             elsewhere = [each for each in known if each.casefold().endswith(f".{name.casefold()}")]
             hint = f"Did you mean {elsewhere[0]}?" if elsewhere else suggestion(name, known)
+            if name.lower().split()[:1] in (["select"], ["with"]) and " " in name:
+                hint = "For a query, use connection.query(...), or sql: in a suite."
             raise DvkitError(f"{engine.name} has no table {name}. {hint}")
         return found[0][1]
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from dvkit.engines.base import Engine
-from dvkit.errors import suggestion
+from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Model, Names, Zone, as_list
 from dvkit.shown import Shown, forward
 from dvkit.tables.window import Recheck, Span
@@ -205,6 +205,10 @@ def table(source: Any, **fields: Any) -> Table:
     if hasattr(source, "iloc"):
         frame = source if hasattr(source, "columns") else source.to_frame()
         return Table(**{"name": "frame", "frame": frame, **fields})
+    if not isinstance(source, str | os.PathLike):
+        raise DvkitError(
+            f"dv.table takes a path or a pandas DataFrame. Make one of this {type(source).__name__}."
+        )
     path = Path(source)
     name = path.stem.strip("*?_-. ") or path.parent.name or "files"
     return Table(**{"name": name, "file": path.expanduser().absolute(), **fields})

@@ -6,9 +6,9 @@ from datetime import date, datetime, time, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
-from dvkit.models import SECONDS, Duration
+from dvkit.models import SECONDS, Duration, duration_text
 
 DAY = timedelta(days=1)
 MOST_DAYS_RECHECKED = 366
@@ -21,7 +21,11 @@ def _valid_span(span: str) -> str:
     return span
 
 
-Span = Annotated[str, AfterValidator(_valid_span)]
+def _as_text(span: object) -> object:
+    return duration_text(span) if isinstance(span, timedelta) else span
+
+
+Span = Annotated[str, BeforeValidator(_as_text), AfterValidator(_valid_span)]
 
 
 def _whole_days(length: timedelta) -> timedelta:

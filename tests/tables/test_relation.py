@@ -1,3 +1,6 @@
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
 import pytest
 import sqlalchemy as sa
 
@@ -106,3 +109,17 @@ def test_a_file_is_read_again_once_it_has_changed(tmp_path):
     for content, expected in (("v\n1\n", 1), ("v\n1\n2\n", 3)):
         path.write_text(content)
         assert total(dv.table(path)).value == expected
+
+
+def test_pythons_own_zones_and_lengths_of_time_are_taken():
+    suite = dv.Suite(timezone=ZoneInfo("Europe/Berlin"), window=timedelta(days=7))
+    assert (suite.timezone, suite.window) == ("Europe/Berlin", "7d")
+
+
+def test_the_wrong_door_is_pointed_out(databases):
+    with pytest.raises(dv.DvkitError, match="pandas DataFrame"):
+        dv.table({"a": [1]})
+    with pytest.raises(dv.DvkitError, match=r"dv\.table"):
+        dv.connect("sales.xlsx")
+    table = dv.connect(databases.on("duckdb", t={"columns": {"a": "int"}, "rows": []})).table("select 1")
+    assert "connection.query" in dv.RowCount(table=table).run().message
