@@ -1,7 +1,7 @@
 """Which columns are worth searching for a cause, as the data show."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -93,12 +93,23 @@ async def choose(evidence: Evidence, given: Sequence[str] | None = None, optiona
         order = sorted(
             sizes, key=lambda n: (bool(_IDENTIFIER.search(n)), n not in own, sizes[n] > FEW_VALUES)
         )
-        sizes = {name: sizes[name] for name in order}
+        sizes = {name: sizes[name] for name in order if not _has_a_label(sides, name, sizes)}
     sizes |= {HOUR: 24} if hourly else {}
     for name in coarse:
         sizes[presence_of(name)] = 1 + any(profile[name].filled < profile[name].rows for profile in profiles)
     return Choice(
         evidence.changed(lambda rows: _with_presence(rows, coarse)), sizes, max(counts), tuple(too_fine)
+    )
+
+
+def _has_a_label(sides: Sequence[Rows], key: str, sizes: Mapping[str, int]) -> bool:
+    """Whether a dimension that is looked up by the key tells its values apart, and so says it better."""
+    return any(
+        sizes.get(label, 0) >= sizes[key]
+        for rows in sides
+        for step in rows.steps
+        if isinstance(step, Join) and rows.column(key).name == step.near[0].name
+        for label in step.provides
     )
 
 
@@ -224,15 +235,8 @@ async def _profiled(rows: Rows, names: Sequence[str], limit: int | None) -> dict
 def _describes(sides: Sequence[Rows], name: str, profiles: Sequence[_Profile]) -> bool:
     """Whether the column's values are labels that many rows share, and not amounts or identifiers."""
     values, column = max(profile.values for profile in profiles), sides[0].column(name)
-    keys = {
-        c.name
-        for s in sides
-        for step in s.steps
-        if isinstance(step, Join) and not step.only_marks
-        for c in step.near
-    }
     whole = column.kind == "integer" or (column.kind == "decimal" and column.scale == 0)
-    if column.name in keys or profiles[0].dated or not (whole or column.kind in ("text", "boolean")):
+    if profiles[0].dated or not (whole or column.kind in ("text", "boolean")):
         return False
     coded = bool(_IDENTIFIER.search(name))
     if all(profile.unique for profile in profiles if profile.filled) and values:

@@ -98,7 +98,7 @@ def test_foreign_keys_lend_dimensions_but_not_those_of_the_checked_column(databa
     )
     result = dv.UnknownRatio(table=dv.connect(url).table("sales"), column="place_id").run()
     assert segments(result) == [{"category": "c0"}]
-    assert result.details["dimensions"] == ["category"]
+    assert result.details["dimensions"] == ["category", "product_id"]
 
 
 def test_a_column_with_many_values_can_still_be_empty(database):
@@ -320,3 +320,20 @@ def test_a_nearly_constant_column_is_the_last_split_of_a_level():
 def test_a_diff_of_timestamped_tables_has_a_cause(orders):
     result = dv.Diff(source=table(orders), target=table(orders, where="region <> 'A'")).run(DAY)
     assert segments(result) == [{"region": "A"}]
+
+
+@pytest.mark.parametrize(
+    ("looked_up", "cities", "cause"),
+    [
+        (["target"], "WXYZ", {"shop_key": 3}),
+        (["source"], "WXYZ", {"shop_key": 3}),
+        (["source", "target"], "WXYZ", {"city": "Y"}),
+        (["source", "target"], "WWYY", {"shop_key": 3}),
+    ],
+)
+def test_a_key_gives_way_only_to_a_label_that_all_sides_have(orders, looked_up, cities, cause):
+    shops = {"shop_key": dv.table(pd.DataFrame({"shop_key": [1, 2, 3, 4], "city": list(cities)}))}
+    source = orders.assign(shop_key=orders.id % 4 + 1)
+    frames = {"source": source, "target": source[source.shop_key != 3]}
+    sides = {side: table(frame, lookups=shops if side in looked_up else {}) for side, frame in frames.items()}
+    assert segments(dv.Reconcile(**sides).run(DAY)) == [cause]
