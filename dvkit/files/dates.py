@@ -4,7 +4,7 @@ import re
 
 from dvkit.files.names import literal
 
-_MONTH = (
+MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
@@ -15,7 +15,7 @@ _DATE = (
     f"[0-9]{{4}}(?:-{_TWO}-|/{_TWO}/|[.]{_TWO}[.]){_TWO}|[0-9]{{4}}年{_TWO}月{_TWO}日"
     f"|{_TWO}/{_TWO}/{_YEAR}|{_TWO}-{_TWO}-[0-9]{{4}}|{_TWO}[.] ?{_TWO}[.] ?[0-9]{{4}}"
     "|[0-9]{2}(?:[.][0-9]{2}[.]|-[0-9]{2}-)[0-9]{2}"
-    f"|{_DAY}[-/. ]*{_MONTH}[-/., ]*{_YEAR}|{_MONTH}[-/. ]+{_DAY}[-/, ]+{_YEAR}"
+    f"|{_DAY}[-/. ]*{MONTH}[-/., ]*{_YEAR}|{MONTH}[-/. ]+{_DAY}[-/, ]+{_YEAR}"
 )
 _CLOCK = f"{_TWO}:[0-9]{{2}}(?::[0-9]{{2}}(?:[.,][0-9]{{1,9}})?)?(?:[ \u202f]?[ap]m)?"
 _ZONE = " ?(?:z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)"
@@ -24,7 +24,7 @@ ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 ISO_TIME = ISO_DAY + "[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.][0-9]{1,9})?"
 DATE = f"(?i:(?:{_WEEKDAY},? )?(?:{_DATE})(?:(?:,? +|t){_CLOCK}(?:{_ZONE})?)?)"
 
-_TOKEN = re.compile(f"[0-9]+|{_MONTH}|{_WEEKDAY}|[ap]m|.", re.IGNORECASE)
+_TOKEN = re.compile(f"[0-9]+|{MONTH}|{_WEEKDAY}|[ap]m|.", re.IGNORECASE)
 _PARTS = re.compile(f"(.*?)(?:({_CLOCK})({_ZONE})?)?", re.IGNORECASE)
 ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y-%m-%d"}
 
@@ -50,7 +50,7 @@ class Spelling:
 
     def sql(self, cell: str, order: str) -> str:
         """SQL that reads the cell, NULL if it is no real date in that order."""
-        if re.search(_MONTH, self.day, re.IGNORECASE):
+        if re.search(MONTH, self.day, re.IGNORECASE):
             order = "dy"
         elif not self.is_open:
             order = "ymd"
@@ -93,7 +93,7 @@ def _format(text: str, fields: str) -> str:
             return "%p"
         if token == "sept":
             return "%b" + found[0][-1]
-        short = "%b" if re.fullmatch(_MONTH, token) else "%a"
+        short = "%b" if re.fullmatch(MONTH, token) else "%a"
         return short if len(token) == 3 else short.upper()
 
     return _TOKEN.sub(directive, text)

@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 
 from dvkit.errors import DvkitError
-from dvkit.files.options import MOST_TEXT_BYTES
+from dvkit.files.options import CUT_OFF, MOST_TEXT_BYTES
 
 READ = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1254", "cp1257"]
 # In a table of mostly figures, one of these scripts is too easily taken for another.
@@ -21,6 +21,8 @@ def read_text(path: Path, encoding: str | None) -> str:
     try:
         text = content.decode(encoding)
     except (UnicodeError, LookupError) as error:
+        if getattr(error, "reason", "") in ("unexpected end of data", "truncated data"):
+            raise DvkitError(CUT_OFF.format("it stops in the middle of a character") + ".") from error
         raise DvkitError(
             f"it cannot be read as {encoding} ({error}). If it is text, set encoding."
         ) from error

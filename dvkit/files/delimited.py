@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -11,9 +12,10 @@ from pathlib import Path
 from dvkit.errors import DvkitError
 from dvkit.files.decoding import read_text
 from dvkit.files.grid import Grid
-from dvkit.files.layout import FIRST_ROWS, Row, find_header, find_separator
-from dvkit.files.options import MOST_ROW_BYTES, FileOptions
+from dvkit.files.layout import FIRST_ROWS, Row, filled, find_header, find_separator
+from dvkit.files.options import CUT_OFF, MOST_ROW_BYTES, FileOptions
 
+SHARE_OF_ODD_ROWS = 0.02
 USUAL_MARKS = {",": ".", ";": ","}
 SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
@@ -36,6 +38,9 @@ def read_delimited(path: Path, grid: Grid, options: FileOptions) -> None:
     grid.usual_mark = USUAL_MARKS.get(separator) if len(grid.headings) > 1 or "," in text else "."
     later = grid.headings[1:]
     grid.is_padded = separator == " " or (bool(later) and all(each.startswith(" ") for each in later))
+    grid.lacks_line_end = not text.endswith(("\r", "\n"))
+    if grid.lacks_line_end:
+        grid.ends_short = _ends_short(text, separator, len(grid.headings), first[rows_above:-1])
     if not later:
         text = text.rstrip("\r\n")
 
@@ -54,6 +59,15 @@ def read_delimited(path: Path, grid: Grid, options: FileOptions) -> None:
             grid.read_scratch(separator, crlf=text.endswith("\r\n", 0, start))
             return
     grid.read_rows(rows, rows_above)
+
+
+def _ends_short(text: str, separator: str, width: int, earlier: list[Row]) -> bool:
+    line = text[max(map(text.rfind, "\r\n")) + 1 :]
+    # After an odd quote, the row may have begun on an earlier line.
+    (last,) = deque(csv.reader(_lines(text) if line.count('"') % 2 else [line], delimiter=separator), 1)
+    # Some programs leave out each row's last empty cells.
+    alike = sum(len(row) <= len(last) for row in earlier if filled(row))
+    return len(last) < width and alike <= SHARE_OF_ODD_ROWS * len(earlier)
 
 
 def _even_tail(text: str, start: int, separator: str, width: int) -> tuple[int, str]:
@@ -81,6 +95,12 @@ def _rows(text: str, separator: str, lenient_rows: int, skip_spaces: bool = Fals
             yield row
             line = titles.line_num + table.line_num
     except csv.Error as error:
+        if (
+            "end of data" in str(error)
+            and titles.line_num + table.line_num == line + 1
+            and text[-1] not in "\r\n"
+        ):
+            raise DvkitError(CUT_OFF.format(f"it stops inside a quote, in line {line + 1}") + ".") from error
         raise DvkitError(
             f"line {line + 1} has a quote that is not closed where its cell ends, or a cell past the limit "
             f'of {MOST_ROW_BYTES:,} bytes. Inside a quoted cell, write a quote twice ("").'

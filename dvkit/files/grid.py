@@ -27,6 +27,9 @@ class Grid:
     usual_mark: str | None = None
     number_columns: set[int] = field(default_factory=set)
     is_padded: bool = False
+    lacks_line_end: bool = False
+    ends_short: bool = False
+    """Whether it stops without a line end, in a row with fewer cells than usual."""
 
     @property
     def cells(self) -> list[str]:
@@ -39,6 +42,9 @@ class Grid:
             for at, name in enumerate(column_names(self.headings))
             if self.headings[at].strip() or self.fetch(f"WHERE trim(c{at}) <> '' LIMIT 1")
         }
+
+    def last_place(self) -> int | None:
+        return max(self.fetch("ORDER BY rowid DESC LIMIT 1"), default=None)
 
     def fetch(self, clause: str) -> dict[int, Row]:
         """Some rows by their place, each cell stripped."""

@@ -11,7 +11,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.files.delimited import read_delimited
 from dvkit.files.footers import drop_non_data
 from dvkit.files.grid import Grid
-from dvkit.files.options import MOST_ROW_BYTES, FileOptions
+from dvkit.files.options import CUT_OFF, MOST_ROW_BYTES, FileOptions
 from dvkit.files.parquet import PARQUET_SUFFIXES, create_view
 from dvkit.files.tables import create_table
 from dvkit.files.workbooks import WORKBOOK_SUFFIXES, read_workbook
@@ -19,6 +19,7 @@ from dvkit.files.workbooks import WORKBOOK_SUFFIXES, read_workbook
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+FILES_FOR_A_HABIT = 5
 OTHER_SUFFIXES = {".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".zip", ".db", ".duckdb", ".sqlite"}
 
 
@@ -43,11 +44,20 @@ def load(
                     _read(path, Grid(cursor, f"grid_{number}", Path(folder, f"{number}.csv")), options)
                     for number, path in enumerate(paths)
                 ]
+            unended = [path for path, grid in zip(paths, grids, strict=True) if grid.lacks_line_end]
+            # Only its fellows can show that a file was cut in a row's last cell.
+            if len(unended) == 1 and len(paths) > FILES_FOR_A_HABIT:
+                sign = f"unlike those of the {len(paths) - 1} other files, its last row has no line end"
+                raise DvkitError(f"Cannot read {unended[0]}: {_cut_off(sign)}")
             return create_table(cursor, name, grids, [str(path) for path in paths], options)
     except duckdb.InterruptException:
         raise
     except (OSError, duckdb.Error) as error:
         raise DvkitError(f"Cannot read {source}: {str(error).splitlines()[0]}") from error
+
+
+def _cut_off(sign: str) -> str:
+    return f"{CUT_OFF.format(sign)} or, if that row is complete, add the line end."
 
 
 def _paths(source: str) -> list[Path]:
@@ -82,7 +92,12 @@ def _read(path: Path, grid: Grid, options: FileOptions) -> Grid:
         if suffix in OTHER_SUFFIXES:
             raise DvkitError("only CSV and similar text, Excel, OpenDocument and Parquet files are read.")
         (read_workbook if suffix in WORKBOOK_SUFFIXES else read_delimited)(path, grid, options)
+        last = grid.last_place() if grid.lacks_line_end else None
         drop_non_data(grid, options.footer)
+        # A closing note or a total shows that the file is whole.
+        grid.lacks_line_end = last is not None and last == grid.last_place()
+        if grid.lacks_line_end and grid.ends_short:
+            raise DvkitError(_cut_off("its last row is short and has no line end"))
     except DvkitError as error:
         raise DvkitError(f"Cannot read {path}: {error}") from error
     except duckdb.InvalidInputException as error:

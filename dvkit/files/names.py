@@ -11,9 +11,13 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def tidied(heading: str) -> str:
+    return " ".join(heading.replace("\ufeff", "").split())
+
+
 def column_names(headings: Iterable[str]) -> list[str]:
     """Tidy names that differ in more than case: a blank becomes `column_3`, a repeat `amount_2`."""
-    tidy = [" ".join(heading.replace("\ufeff", "").split()) for heading in headings]
+    tidy = list(map(tidied, headings))
     written = {name.lower() for name in tidy}
     names: dict[str, str] = {}
     for position, heading in enumerate(tidy, 1):

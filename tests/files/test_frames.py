@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import dvkit as dv
 from dvkit.errors import DvkitError
 from dvkit.files import load_frame
 
@@ -53,10 +54,20 @@ def test_values_arrive_exactly(connection, table, column, kind, values):
 
 def test_names_and_index(connection, table):
     frame = pd.DataFrame(
-        [[1, 2, 3, 4]], columns=["a", "A", 7, ("x", "sum")], index=pd.Index(["k"], name="key")
+        [[1, 2, 3, 4]], columns=["a", "B", 7, ("x", "sum")], index=pd.Index(["k"], name="key")
     )
     load_frame(connection, "t", frame)
-    assert (table().names, table().rows) == (["key", "a", "A_2", "7", "x_sum"], [("k", "1", "2", "3", "4")])
+    assert (table().names, table().rows) == (["key", "a", "B", "7", "x_sum"], [("k", "1", "2", "3", "4")])
+
+
+@pytest.mark.parametrize("twin", ["v", "V", "v "])
+def test_neither_of_two_columns_of_one_name_is_taken_for_both(twin):
+    frame = pd.DataFrame([[1, 1, None]], columns=["id", "v", twin])
+    assert dv.NotNull(table=dv.table(frame), column="id").run().status == "pass"
+    for columns, name in [(frame, "v"), (frame, "*"), (frame.drop(columns="id"), "v")]:
+        result = dv.NotNull(table=dv.table(columns), column=name).run()
+        assert result.status == "error"
+        assert "has 2 columns named" in result.message
 
 
 def test_an_index_that_is_also_a_column_comes_once(connection, table):
