@@ -13,7 +13,7 @@ from dvkit.suggest.survey import Suggestion
 
 FEW = 0.05
 _LEARNED = ("trend", "distribution")
-_OF_ONE_DAY = (*_LEARNED, "freshness")
+OF_ONE_DAY = (*_LEARNED, "freshness")
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Trial:
 
     def on_the_day(self, suggestions: Sequence[Suggestion]) -> list[Suggestion]:
         """Those that also hold for the last day alone, in the tables that are checked day by day."""
-        daily = [each for each in suggestions if each.survey.daily]
+        daily = [each for each in suggestions if each.is_daily]
         troubles = dict(zip(daily, self._troubles(daily, None), strict=True))
         kept = []
         for each in suggestions:
@@ -69,7 +69,7 @@ class Trial:
         checks = [
             each.check(name=str(n), window=window)
             for n, each in enumerate(suggestions)
-            if not (window and each.survey.daily and each.kind in _OF_ONE_DAY)
+            if not (window and each.is_daily and each.kind in OF_ONE_DAY)
         ]
         found: list[list[Result]] = [[] for _ in suggestions]
         for result in run_checks(checks, self.scope, self.progress):
@@ -82,7 +82,7 @@ class Trial:
         if not suggestion.is_meant or any(x.status == "error" for x in bad) or (share > limit and most > 1):
             return None
         # A share of the whole table would hide one day's load in a large one.
-        tolerance: Any = allowance(share, suggestion.survey) if suggestion.survey.daily else most * 3 // 2
+        tolerance: Any = allowance(share, suggestion.survey) if suggestion.is_daily else most * 3 // 2
         if not tolerance:
             return None
         self.faults += [each.message for each in bad]

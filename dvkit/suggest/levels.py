@@ -37,8 +37,9 @@ def levels(survey: Survey, pointers: Collection[str]) -> Iterator[Suggestion]:
     for each in others:
         if bounds := _bounds(each, is_followed=each in followed):
             yield Suggestion(survey, "range", {"column": each.name, **bounds, **WARN})
-    few = (x for x in columns if x.top and 1 < (x.distinct or 0) <= MOST_LISTED_VALUES)
-    if survey.daily and (segment := next((x.name for x in few if says(x.name, _SEGMENTS)), None)):
+    few = [x.name for x in columns if survey.daily and x.top and 1 < (x.distinct or 0) <= MOST_LISTED_VALUES]
+    named, keys = [x for x in few if says(x, _SEGMENTS)], [x for x in few if x in pointers]
+    for segment in dict.fromkeys(named[:1] + keys[:1]):
         yield Suggestion(survey, "distribution", {"column": segment, **WARN})
 
 

@@ -1,8 +1,10 @@
 """Which columns point at other tables: as declared, or as their names suggest."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from dvkit.suggest.confirming import OF_ONE_DAY
 from dvkit.suggest.keys import other_keys
 from dvkit.suggest.names import STAGING, is_key_like, says, thing, words
 from dvkit.suggest.profile import ColumnProfile
@@ -130,8 +132,26 @@ def unknown_members(survey: Survey, references: Sequence[Suggestion]) -> Iterato
 def completeness(survey: Survey, references: Sequence[Suggestion]) -> Iterator[Suggestion]:
     """What a relation lets through: a load that lost the lines of a day's orders."""
     for each in references:
-        far, (name, *others) = each.fields["to"], each.fields["key"]
-        is_line = survey.key[1:] and name in survey.key and not others
-        if is_line and far.daily and far.key and not survey.daily:
+        far, name = each.fields["to"], each.fields["key"][0]
+        if _is_from_lines(each) and far.daily and far.key and not survey.daily:
             fields = {"key": each.fields.get("to_key", list(far.key)), "to": survey, "to_key": [name]}
             yield Suggestion(far, "references", fields | WARN, f"Each has had its rows in {survey.name}.")
+
+
+def _is_from_lines(reference: Suggestion) -> bool:
+    key, (name, *others) = reference.survey.key, reference.fields["key"]
+    return bool(key[1:]) and name in key and not others
+
+
+def widened(rule: Suggestion, references: Sequence[Suggestion]) -> Suggestion:
+    """The rule over all days, where other tables rely on the earlier rows of its own."""
+    inward = [each for each in references if each.fields["to"] is rule.survey]
+    # A day's trips may use any customer, but its lines only that day's orders.
+    is_dimension = any(
+        x.survey.daily and x.survey is not rule.survey and not _is_from_lines(x) for x in inward
+    )
+    # A share of all rows would hide one day's.
+    is_exact = rule.kind not in (*OF_ONE_DAY, "scd2") and "tolerance" not in rule.fields
+    if rule.is_daily and inward and (rule.kind in ("unique", "row_count") or (is_dimension and is_exact)):
+        return replace(rule, fields=rule.fields | {"window": "all"})
+    return rule

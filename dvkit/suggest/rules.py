@@ -47,16 +47,15 @@ def identity(survey: Survey) -> Iterator[Suggestion]:
         yield Suggestion(survey, "unique", {"key": whole}, "No key was found, so whole rows must differ.")
 
 
-def volume(survey: Survey) -> Iterator[Suggestion]:
+def volume(survey: Survey, is_pointed_at: bool) -> Iterator[Suggestion]:
     """What catches a short or late load. An empty table fails unasked."""
     rhythm, rows = survey.rhythm, survey.profile.rows
+    if rows >= ROWS_FOR_A_HABIT and not says(survey.name, STAGING) and (is_pointed_at or not survey.daily):
+        yield Suggestion(survey, "row_count", {"min": rounded(rows / 2, math.floor), **WARN})
     if daily := survey.daily:
         yield Suggestion(survey, "trend", {})
         yield Suggestion(survey, "freshness", {"max_age": f"{daily.longest_wait + 1}d"})
-        return
-    if rows >= ROWS_FOR_A_HABIT and not says(survey.name, STAGING):
-        yield Suggestion(survey, "row_count", {"min": rounded(rows / 2, math.floor), **WARN})
-    if rhythm:
+    elif rhythm:
         fields = {"column": rhythm.column, "max_age": f"{2 * rhythm.longest_wait + 1}d", **WARN}
         yield Suggestion(survey, "freshness", fields)
 

@@ -1,6 +1,5 @@
 """From what a user names, databases, folders or files, to tables and the way a suite file finds them."""
 
-import glob
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -14,6 +13,7 @@ from dvkit.engines.base import Engine, Entry
 from dvkit.errors import DvkitError, suggestion
 from dvkit.files.parquet import PARQUET_SUFFIXES
 from dvkit.files.workbooks import WORKBOOK_SUFFIXES
+from dvkit.suggest.families import families
 from dvkit.suites.writing import dump
 from dvkit.tables.catalogue import short_name
 from dvkit.tables.connection import connect
@@ -23,8 +23,6 @@ from dvkit.wording import listed
 DATA_SUFFIXES = {".csv", ".tsv", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES}
 DATABASE_SUFFIXES = {".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db"}
 MOST_FILES = 100_000
-_ANY_SERIAL = "[0-9]*[0-9]"
-_SERIAL = re.compile(r"\d{4}(?:[-_T]?\d)*")
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|credential|(?<!ssl)key|odbc_connect", re.I)
 
 
@@ -138,8 +136,7 @@ class Sources:
         return text
 
     def _add_folder(self, folder: Path) -> None:
-        """Files whose paths differ only in a date or a serial number are one table."""
-        families: dict[str, list[Path]] = {}
+        files = []
         for path in sorted(_files_in(folder)):
             if path.suffix.lower() in DATABASE_SUFFIXES:
                 try:
@@ -147,13 +144,10 @@ class Sources:
                 except DvkitError as error:
                     self.unreadable[path.name] = str(error)
             elif _unpacked(path).suffix.lower() in DATA_SUFFIXES:
-                pattern = _SERIAL.sub(_ANY_SERIAL, glob.escape(path.relative_to(folder).as_posix()))
-                families.setdefault(pattern, []).append(path)
-        for pattern, paths in families.items():
-            if paths[1:]:
-                self._add_file(folder / pattern, _family_name(pattern) or folder.resolve().name)
-            else:
-                self._add_file(paths[0], _unpacked(paths[0]).stem)
+                files.append(path)
+        for pattern, undated in families(folder, files):
+            name = _unpacked(Path(pattern)).stem if pattern == undated else _family_name(undated)
+            self._add_file(folder / pattern, name or folder.resolve().name)
 
     def _add_file(self, path: Path, stem: str) -> None:
         name, place = re.sub("[*?.]", "_", stem).strip("_- ") or "files", {"file": self._path(path)}
@@ -185,10 +179,10 @@ def _unpacked(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
-def _family_name(pattern: str) -> str:
+def _family_name(undated: str) -> str:
     """The last part of the path that is more than a date, a part's number or a partition."""
-    for part in reversed(_unpacked(Path(pattern)).with_suffix("").parts):
-        if name := re.sub(r"^part\b|\w+=.*", "", part.replace(_ANY_SERIAL, "")).strip("-_. "):
+    for part in reversed(re.sub(r"(?i)[.]\w+([.]gz)?$", "", undated).split("/")):
+        if name := re.sub(r"^part\b|\w+=.*", "", part).strip("-_. "):
             return name
     return ""
 

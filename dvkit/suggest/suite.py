@@ -13,7 +13,7 @@ from dvkit.suggest import rules
 from dvkit.suggest.confirming import Trial
 from dvkit.suggest.draft import Draft
 from dvkit.suggest.levels import levels
-from dvkit.suggest.relations import Relations, completeness, unknown_members
+from dvkit.suggest.relations import Relations, completeness, unknown_members, widened
 from dvkit.suggest.sources import Sources
 from dvkit.suggest.survey import Suggestion, Survey, survey
 from dvkit.suggest.vault import Vault
@@ -72,13 +72,16 @@ def _confirmed(surveys: Sequence[Survey], trial: Trial) -> list[Suggestion]:
     for table in plain:
         pointing = [each for each in references if each.survey is table]
         pointers = {name for each in pointing for name in each.fields["key"]}
-        own += [*rules.identity(table), *rules.history(table), *rules.volume(table)]
-        own += [
+        proposed = [
+            *rules.identity(table),
+            *rules.history(table),
+            *rules.volume(table, any(each.fields["to"] is table for each in references)),
             *unknown_members(table, pointing),
-            *completeness(table, pointing),
             *rules.habits(table, pointers),
             *levels(table, pointers),
         ]
+        own += [*(widened(each, references) for each in proposed), *completeness(table, pointing)]
+    references = [widened(each, references) for each in references]
     own = trial.first_holding([[each] for each in own])
     guarded = {each.survey for each in own if each.kind == "unique" or each.survey.daily}
     return [*entities, *references, *own, *(rules.ceiling(each) for each in plain if each not in guarded)]

@@ -73,6 +73,11 @@ class Suggestion:
     is_off: bool = False
     """Whether it is written as a comment."""
 
+    @property
+    def is_daily(self) -> bool:
+        """Whether the check will read only one day's rows."""
+        return bool(self.survey.daily) and "window" not in self.fields
+
     def definition(self, as_text: bool = True) -> dict[str, Any]:
         def plain(value: Any) -> Any:
             if isinstance(value, dict):

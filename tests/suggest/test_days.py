@@ -194,3 +194,36 @@ def test_values_gone_wrong_are_noticed_though_the_rows_are_all_there(database, i
         database.execute(url, "delete from orders", "insert into orders select * from sound")
     database.execute(url, "update order_lines set quantity = quantity * 100 where order_id > 9950")
     assert troubles(suite, day) == {("warn", "range", "order_lines")}
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+def test_a_dimension_that_grows_daily_is_watched_whole(database, init, load):
+    days = [LAST - timedelta(n) for n in range(PAST)]
+    riders = [[n + 1, days[n // 20], f"r{n}@example.com", n % 3 + 1] for n in range(20 * PAST)]
+    trips = [[n + 1, days[n // 60], 700 + n % 100, n % 3 + 1] for n in range(60 * PAST)]
+    url = database(
+        plans={"columns": {"plan_id": "int"}, "rows": [[1], [2], [3]]},
+        riders={
+            "columns": {"rider_id": "int", "joined": "date", "email": "text", "plan_id": "int"},
+            "rows": riders,
+        },
+        trips={
+            "columns": {"trip_id": "int", "day": "date", "rider_id": "int", "plan_id": "int"},
+            "rows": trips,
+        },
+    )
+    init(url, "--date", LAST)
+    suite, earlier = load(), f"joined < '{LAST}'"
+    assert suite.tables["riders"].time == "joined"
+    assert not troubles(suite, LAST)
+    database.execute(url, "create table sound as select * from riders")
+    for change, expected in {
+        f"insert into riders select * from sound where {earlier}": ("fail", "unique", "riders"),
+        f"update riders set email = null where {earlier}": ("warn", "not_null", "riders"),
+        f"update riders set plan_id = 9 where {earlier}": ("fail", "references", "riders"),
+        "delete from riders where rider_id between 100 and 600": ("warn", "row_count", "riders"),
+        f"update trips set plan_id = 1 where day = '{LAST}'": ("warn", "distribution", "trips"),
+    }.items():
+        database.execute(url, change)
+        assert expected in troubles(suite, LAST), change
+        database.execute(url, "delete from riders", "insert into riders select * from sound")
