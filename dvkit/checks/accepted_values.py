@@ -18,6 +18,8 @@ class AcceptedValues(ColumnRule):
     values: Annotated[tuple[Any, ...], BeforeValidator(as_list), Field(min_length=1)]
     """They are read in the column's type, so `NO` and `007` stay text in a text column."""
 
+    names_values = True
+
     def offends(self, rows: Rows, column: Column) -> str:
         known = [value for value in self.values if value is not None]
         return f"NOT {rows.is_among(column.name, known)}" if known else f"{column.sql} IS NOT NULL"

@@ -23,6 +23,8 @@ class References(RowRule):
     to_key: Names = ()
     """By default the far table's key, else the columns of the same names, else its primary key."""
 
+    names_values = True
+
     @property
     def far_tables(self) -> Sequence[Table]:
         return [self.to]

@@ -47,7 +47,13 @@ class _Verdict:
         """What the check could have seen."""
         if self.cell.low == 0 < self.cell.expected:
             return f"no drop could have shown, only a figure above {estimate(self.cell.high)}"
-        return f"a change of more than {self.part(self.smallest_change)} would have shown"
+        drop, rise = map(self.part, (self.smallest_change, self.cell.high - self.cell.expected))
+        change = (
+            f"change of more than {drop}"
+            if drop == rise
+            else f"drop of more than {drop} or a rise of more than {rise}"
+        )
+        return f"a {change} would have shown"
 
     def order(self) -> tuple[int, float]:
         far = abs(self.miss) / (self.reach + ROUNDING) if self.status == "pass" else abs(self.miss)

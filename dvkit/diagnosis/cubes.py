@@ -34,6 +34,8 @@ class Cube:
     """Whether the counts are off by the very rows at fault. Against a forecast they are not."""
     recoded: tuple[str, ...] = ()
     """The dimensions that were dropped, since the sides spell their values differently."""
+    hours_later: int = 0
+    """By how much the target's clock is ahead of the source's."""
 
     @cached_property
     def finite(self) -> bool:

@@ -38,7 +38,7 @@ async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) 
         return Diagnosis()
     if reason := evidence.unexplainable:
         line = await evidence.timeline() if evidence.knows_past else {}
-        return _joined([], [Remark((reason,)), shape.told(evidence.shape), _since(evidence, line)])
+        return _joined([], [Remark((reason,)), shape.told(evidence.shape), since_when(evidence, line)])
     choice = await candidates(evidence, dimensions)
     counting = evidence.in_rows() if evidence.is_exact else None
     cubes, line, counted = await together(
@@ -55,13 +55,19 @@ async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) 
             choice, cubes = replace(choice, evidence=mirrored), others
     # A few large amounts make a steady fault look fitful, so its rows are followed where they show it.
     by_rows = cubes and any(cell.miss for cell in (cubes[0].counts or {}).values())
-    looks, remarks, empty = shape.told(evidence.shape), [_since(evidence, (by_rows and counted) or line)], []
+    since = since_when(evidence, (by_rows and counted) or line)
+    looks, remarks, empty = shape.told(evidence.shape or shape.of_forecast(cubes)), [since], []
     if isinstance(evidence, Gap) and isinstance(gap := choice.evidence, Gap):
         cube = cubes[0] if cubes else await cube_of(evidence, ())
         empty, reasons = await together(
             shape.empty_in_lost_rows(gap, cube, causes[0].segment if causes else {}),
             rejects.reasons(evidence),
         )
+        if hours_later := next(filter(None, (each.hours_later for each in cubes)), 0):
+            # Just the rows about midnight change their day, so each day's gap and its segments are chance.
+            return _joined(
+                [], [shape.of_clock(gap, hours_later), since_when(gap, line, any_miss=True), reasons]
+            )
         looks = shape.shape(evidence, cube, line)
         if looks.details.get("shape") == shape.SHIFTED and not causes:
             return _joined([], [looks, reasons])
@@ -76,7 +82,8 @@ async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) 
         # A value that is renamed everywhere is itself the cause, and it needs no other.
         why = [] if evidence.shape else [sentences.of_no_cause(choice, cubes)]
     searched = dict.fromkeys(name for cube in cubes for name in cube.names)
-    return _joined(causes, [Remark(tuple(why), {"dimensions": list(searched)}), looks, *remarks])
+    details = {"dimensions": list(searched)} | ({"empty": empty} if empty else {})
+    return _joined(causes, [Remark(tuple(why), details), looks, *remarks])
 
 
 async def candidates(evidence: Evidence, given: Sequence[str] | None = None) -> Choice:
@@ -135,10 +142,6 @@ async def _timeline(evidence: Evidence | None, rows: int) -> dict[datetime, Cell
         return await evidence.timeline(periods)
     except DvkitError:  # An unreadable past is no reason to keep quiet about today.
         return {}
-
-
-def _since(evidence: Evidence, line: dict[datetime, Cell]) -> Remark:
-    return since_when(evidence.window, line) if evidence.window else Remark()
 
 
 def _recoded(cubes: Sequence[Cube]) -> Remark:

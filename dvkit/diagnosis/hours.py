@@ -1,10 +1,10 @@
-"""A stretch of hours as one value, since a load that stops or stalls hits several in a row."""
+"""What the hours of the day show: a load that stopped for a stretch of them, or a clock that is off."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from dvkit.diagnosis.cubes import Cube, merged, total
+from dvkit.diagnosis.cubes import ENOUGH_ROWS, Cube, merged, total
 from dvkit.evidence.base import Cell, hours_text
 from dvkit.measures.measure import Key
 from dvkit.tables.rows import HOUR
@@ -14,6 +14,7 @@ CONTRAST = 5
 CONTROL = 0.1
 QUIET = 0.05
 MOST = 0.6
+OFFSETS = sorted(range(-14, 15), key=abs)[1:]
 
 
 def stretch(cube: Cube, segment: Mapping[str, Any]) -> range | None:
@@ -69,6 +70,22 @@ def with_stretch(cube: Cube) -> Cube:
         cube, cells=merged(cube.cells, joined), counts=cube.counts and merged(cube.counts, joined)
     )
     return simpler if simpler.causes else cube
+
+
+def clock_offset(hours: Mapping[Key, Cell]) -> int:
+    """How many hours later the target has the source's figures, or 0."""
+    day = [hours.get((hour,), Cell(0, 0)) for hour in range(24)]
+    for offset in OFFSETS:
+        pairs = [(day[hour], day[hour - offset]) for hour in range(24) if 0 <= hour - offset < 24]
+        filled = [cell for cell, _ in pairs if cell.actual]
+        # Where all hours are alike, any offset would fit a loss at the day's edge.
+        if len(filled) < 3 or sum(bool(cell.miss) for cell in filled) <= len(filled) / 2:
+            continue
+        left = sum(abs(cell.actual - other.expected) for cell, other in pairs)
+        fits = left < QUIET * sum(abs(cell.miss) for cell, _ in pairs)
+        if fits and sum(cell.rows for cell in filled) >= ENOUGH_ROWS:
+            return offset
+    return 0
 
 
 def _rate(cell: Cell) -> float:

@@ -1,6 +1,7 @@
 """What one part of a diagnosis has to say."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 
@@ -10,6 +11,11 @@ class New(str):
 
 class Old(str):
     """A sentence which says that the data show the fault in earlier periods too."""
+
+    periods: frozenset[datetime] = frozenset()
+    """Their starts, for history to contradict."""
+    unless = ""
+    """What would make a new fault show in them."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dvkit import wording
-from dvkit.diagnosis.cubes import ENOUGH_ROWS, Cube
+from dvkit.diagnosis.cubes import ENOUGH_ROWS, Cube, total
 from dvkit.diagnosis.dimensions import EMPTY, Choice, presence_of
 from dvkit.diagnosis.hours import stretch
 from dvkit.evidence.base import Evidence
@@ -48,14 +48,16 @@ def _spelt(segment: Mapping[str, Any], evidence: Evidence) -> dict[str, Any]:
 def of_causes(evidence: Evidence, causes: Sequence["Cause"], also_empty: Sequence[str] = ()) -> list[str]:
     """`also_empty` are columns that are empty in the rows of the first cause."""
     whole = "the gap" if isinstance(evidence, Gap) else "the change" if evidence.knows_past else "it"
+    verb = "lies where" if whole == "it" else "is"
     if not also_empty and (alike := _alike(evidence, causes)):
-        return [f"{_part(sum(cause.share for cause in causes))} of {whole} is {alike}."]
+        return [f"{_part(sum(cause.share for cause in causes))} of {whole} {verb} {alike}."]
     sentences = []
     for n, cause in enumerate(causes):
-        part, where = _part(cause.share), wording.segment(cause.segment)
+        part, where = _part(cause.share), _where(cause.segment, evidence)
+        is_clause = not cause.mix and (verb != "is" or " = " not in where.partition(" and ")[0])
         other = next(iter(cause.equivalent), dict.fromkeys(also_empty[:2] if not n else ()))
         if other := {name: value for name, value in other.items() if name not in cause.segment}:
-            where += f", where {wording.segment(other)}"
+            where += f", {'and' if is_clause else 'where'} {_where(other, evidence)}"
         if cause.mix:
             how = (
                 "which has no figure now"
@@ -64,11 +66,20 @@ def of_causes(evidence: Evidence, causes: Sequence["Cause"], also_empty: Sequenc
             )
             sentences.append(f"It comes from {where}, {how}.")
             continue
-        verb = "lies where" if next(iter(cause.segment.values())) is None else "is"
         opening = f"Another {part}" if n else f"{part} of {whole}"
         figures = evidence.compared(cause.actual, cause.expected)
-        sentences.append(f"{opening} {verb} {where}{figures and ': '}{figures}.")
+        sentences.append(
+            f"{opening} {'lies where' if is_clause else 'is'} {where}{figures and ': '}{figures}."
+        )
     return sentences
+
+
+def _where(segment: Mapping[str, Any], evidence: Evidence) -> str:
+    filled = _presences(evidence)
+    return " and ".join(
+        f"{filled[name]} is filled" if name in filled else wording.segment({name: value})
+        for name, value in segment.items()
+    )
 
 
 def _alike(evidence: Evidence, causes: Sequence["Cause"]) -> str | None:
@@ -96,6 +107,16 @@ def of_no_cause(choice: Choice, cubes: Sequence[Cube]) -> str:
     """Why nothing is named."""
     if not all(cube.finite for cube in cubes):
         return "No cause was sought, since some values are infinite or not a number."
+    whole = total(cubes[0].cells) if cubes else None
+    if (
+        whole
+        and whole.expected
+        and whole.actual_of is None
+        and not any(c.actual for c in cubes[0].cells.values())
+    ):
+        return "Nothing at all is there, so no one segment is to blame."
+    if whole and whole.rows > 1 and not whole.expected and whole.found == 1 and whole.actual_of:
+        return "Every row has it, so no one segment is to blame."
     searched = [(cube, name) for cube in cubes for name in cube.names if len(cube.margin(name)) > 1]
     if not searched:
         if choice.too_fine or (choice.sizes and not cubes):
@@ -137,6 +158,5 @@ def _whereabouts(choice: Choice, searched: Sequence[tuple[Cube, str]]) -> str:
         at = cube.names.index(name)
         if len(values := {key[at] for key, cell in cube.cells.items() if cell.miss}) == 1 and len(shared) < 3:
             shared[name] = values.pop()
-    return (
-        f", though all of it lies where {wording.segment(_spelt(shared, choice.evidence))}" if shared else ""
-    )
+    where = _where(_spelt(shared, choice.evidence), choice.evidence)
+    return where and f", though all of it lies where {where}"

@@ -18,7 +18,8 @@ from dvkit.measures.request import together
 from dvkit.tables.rows import Rows, all_of
 from dvkit.tables.window import DAY, Window
 
-SHIFTED = "a shifted date"
+SHIFTED, UNIT = "a shifted date", "a unit factor"
+UNITS = [10.0**n for n in (-6, -3, -2, -1, 1, 2, 3, 6)]
 # A number of rows that is smaller may equal another by chance.
 LEAST_TELLING_COUNT = 10
 LEAST_TELLING_MISS = 100
@@ -52,6 +53,28 @@ def shape(gap: Gap, cube: Cube, line: Mapping[datetime, Cell]) -> Remark:
     """`line` holds the periods around the window."""
     shifted = gap.window and _shifted(gap.window, line)
     return told(shifted or _in_rows(cube, gap.ends[0].rows) or _in_values(cube))
+
+
+def of_clock(gap: Gap, hours_later: int) -> Remark:
+    source, target = (next(e.rows.name for e in gap.ends if e.role == role) for role in ("source", "target"))
+    off = f"{wording.counted(abs(hours_later), 'hour')} {'later' if hours_later > 0 else 'earlier'}"
+    return told((SHIFTED, f"the times in {target} are {off} than in {source}, as when time zones differ"))
+
+
+def of_forecast(cubes: Sequence[Cube]) -> tuple[str, str] | None:
+    """A unit factor: about the usual rows, with a power of ten times the usual figure in most segments."""
+    if not cubes or cubes[0].exact or not (cube := cubes[0]).names:
+        return None
+    whole = total(cube.cells)
+    rows = total(cube.counts) if cube.counts else Cell(whole.actual_of or 0, whole.expected_of or 0)
+    if not (rows.expected and whole.due and 1 / 2 < rows.actual / rows.expected < 2):
+        return None
+    factors = [cell.found / cell.due for cell in cube.margin(cube.names[0]).values() if cell.due]
+    for unit in UNITS:
+        near = [1 / 2 < factor / unit < 2 for factor in factors]
+        if 2 / 3 < whole.found / whole.due / unit < 3 / 2 and sum(near) > max(len(near) / 2, 1):
+            return UNIT, f"about the usual rows are there, with about {unit:g} times the usual amount"
+    return None
 
 
 def told(found: tuple[str, str] | None) -> Remark:
@@ -112,10 +135,10 @@ def _in_values(cube: Cube) -> tuple[str, str] | None:
         power = math.log10(abs(factor))
         round_number = abs(power - round(power)) < 1e-3 and not math.isclose(factor, 1, rel_tol=0.01)
         if round_number or (len(wrong) >= 3 and abs(factor - 1) > 0.02):
-            return "a unit factor", f"the rows are all there, with {factor:.4g} times the amount"
+            return UNIT, f"the rows are all there, with {factor:.4g} times the amount"
     # Where only some rows have the wrong unit, the cells that hold both kinds lie in between.
-    for unit in (10.0**n for n in (-6, -3, -2, -1, 1, 2, 3, 6)):
+    for unit in UNITS:
         exact = sum(math.isclose(each, unit, rel_tol=1e-3) for each in factors)
         if exact >= max(3, len(factors) / 2):
-            return "a unit factor", f"the rows are all there, some with {unit:g} times the amount"
+            return UNIT, f"the rows are all there, some with {unit:g} times the amount"
     return "changed values", "the rows are all there, with other amounts"

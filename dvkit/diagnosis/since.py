@@ -8,8 +8,9 @@ from statistics import median
 
 from dvkit import wording
 from dvkit.diagnosis.remark import New, Old, Remark
-from dvkit.evidence.base import Cell
-from dvkit.tables.window import DAY, Window
+from dvkit.evidence.base import Cell, Evidence
+from dvkit.tables.steps import Join
+from dvkit.tables.window import DAY
 
 # Without limits of its own, a period is bad once it has gone this part of the way from usual to today.
 ONSET = 1 / 4
@@ -17,38 +18,56 @@ STANDS_OUT = 1.5
 WOBBLES = 6
 
 
-def since_when(window: Window, line: Mapping[datetime, Cell]) -> Remark:
-    """From a timeline that reaches the window."""
+def since_when(evidence: Evidence, line: Mapping[datetime, Cell], any_miss: bool = False) -> Remark:
+    """From a timeline that reaches the window. With `any_miss`, a period is bad however little it is off."""
+    if not (window := evidence.window):
+        return Remark()
     now = window.start.replace(tzinfo=None)
     limited = now in line and not math.isnan(line[now].high)
     starts = [start for start in line if start <= now and not (limited and math.isnan(line[start].high))]
     if len(starts) < 2 or starts[-1] != now:
         return Remark()
     cells, unit = [line[start] for start in starts], "day" if window.length == DAY else "period"
-    if not limited:
+    if any_miss:
+        bad = [bool(cell.miss) for cell in cells]
+        deviations = list(map(float, bad))
+    elif not limited:
         deviations = [cell.miss / abs(cell.size) if cell.size else math.nan for cell in cells]
         bad = _bad(deviations)
     else:
         deviations = [(cell.actual - cell.expected) / (abs(cell.expected) or 1) for cell in cells]
         bad = [cell.outside for cell in cells]
+    far = next((s.far.name for s in evidence.sides[0].steps if isinstance(s, Join) and s.only_marks), None)
+
+    def old(text: str) -> Old:
+        sentence = Old(text)
+        sentence.periods = frozenset(compress(starts, bad))
+        sentence.unless = f"{far} has lost keys" if far else "earlier rows have been changed"
+        return sentence
+
     if all(bad):
         before = f"the {unit}" if len(bad) == 2 else f"each of the {len(bad) - 1} {unit}s"
-        return Remark((Old(f"It is not new: {before} before had it too."),))
+        if far:
+            # Earlier rows can only be held against the keys that are there now.
+            return Remark((old(f"Either {far} has lost keys, or it is old: {before} before has it too."),))
+        return Remark((old(f"It is not new: {before} before had it too."),))
 
     from dvkit.stats.onset import onset
 
     if not (began := onset(deviations, bad)):
         return Remark()
     if sum(bad[: began.index]) > max(ONSET * began.index, 1):
-        return Remark((Old(f"It comes and goes: {sum(bad)} of the last {len(bad)} {unit}s had it."),))
+        return Remark((old(f"It comes and goes: {sum(bad)} of the last {len(bad)} {unit}s had it."),))
     start, lasted = starts[began.index], (now - starts[began.index]) // window.length + 1
     when = wording.text(start) if window.whole_days else f"{start:%Y-%m-%d %H:%M}"
     if began.shape == "drift":
-        sentence: str = Old(f"It has been growing since {when}.")
+        sentence: str = old(f"It has been growing since {when}.")
     elif lasted > 1:
-        sentence = Old(f"It began suddenly on {when}, and has lasted {lasted} {unit}s.")
+        sentence = old(f"It began suddenly on {when}, and has lasted {lasted} {unit}s.")
     elif window.length == DAY and {now - 7 * DAY, now - 14 * DAY} <= set(compress(starts, bad)):
-        sentence = Old("It comes back each week: the same weekday had it in the two weeks before.")
+        sentence = old("It comes back each week: the same weekday had it in the two weeks before.")
+    elif not limited and cells[-2].miss and not median(abs(cell.miss) for cell in cells):
+        sentence = f"It has jumped: the {unit} before had far less of it."
     else:
         sentence = New(f"It is new: the {unit} before did not have it.")
     return Remark((sentence,), {"began": start, "onset": began.shape})

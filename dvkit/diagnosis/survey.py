@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from dvkit.diagnosis.cubes import NEARLY_ALL, Cube, merged, total
 from dvkit.diagnosis.dimensions import Choice
-from dvkit.diagnosis.hours import with_stretch
+from dvkit.diagnosis.hours import clock_offset, with_stretch
 from dvkit.evidence.base import Cell, Evidence
 from dvkit.evidence.gap import Gap
 from dvkit.measures.measure import Key
 from dvkit.measures.request import settled, together
 from dvkit.scans.scanner import TooManyGroups
+from dvkit.tables.rows import HOUR
 
 MOST_CELLS = 5000
 MOST_CUBES = 5
@@ -75,6 +76,8 @@ def _of_gap(names: tuple[str, ...], cells: Mapping[Key, Cell], counts: Mapping[K
     cube = Cube(names, cells)
     if not cube.finite:
         return cube
+    if HOUR in names and (later := clock_offset(cube.margin(HOUR))):
+        return replace(cube, hours_later=later)
     if recoded := tuple(name for name in names if _is_recoded(list(cube.margin(name).values()))):
         kept = [at for at, name in enumerate(names) if name not in recoded]
         cells, counts = (

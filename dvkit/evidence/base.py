@@ -141,9 +141,9 @@ class Evidence(ABC):
 
     def compared(self, actual: float, expected: float) -> str:
         """A segment's figure in words. Unless a subclass knows better, it is the share that offends."""
-        return (
-            "every row there is affected" if actual == 1 else f"{wording.percent(actual)} of that is affected"
-        )
+        if actual == 1:
+            return "every row there is affected"
+        return f"it affects {wording.percent(actual)} of the {'amount' if self.in_rows() else 'rows'} there"
 
     def mirrored(self) -> Self | None:
         """The same evidence about the other end of a move, such as the values that gained what some lost."""

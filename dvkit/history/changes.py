@@ -1,13 +1,17 @@
 """Whether a result's trouble is new, goes on, or is over."""
 
-from datetime import date
+from dataclasses import replace
+from datetime import UTC, date
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
 from dvkit.checks.core.finding import TROUBLE
+from dvkit.diagnosis.remark import Old
 from dvkit.history import past, schema
 from dvkit.history.saving import slot_of
 from dvkit.history.store import Store
+from dvkit.history.values import read
 from dvkit.runs.result import Result
 from dvkit.tables.window import DAY
 
@@ -24,6 +28,25 @@ class Changes:
 
     def __init__(self, store: Store, day: date) -> None:
         self._store, self._day = store, day
+
+    def marked(self, result: Result) -> Result:
+        """The result with its change. What a run saw at the time outweighs what the data show of it now."""
+        change, since = self.of(result)
+        why = tuple(self._corrected(each, result) if change == "new" else each for each in result.why)
+        return replace(result, change=change, since=since, why=why) if change else result
+
+    def _corrected(self, sentence: str, result: Result) -> str:
+        if not (isinstance(sentence, Old) and result.start and result.evidence and result.evidence.is_exact):
+            return sentence
+        place = {"key": result.key, "day": result.date or self._day, "slot": slot_of(result)}
+        columns = "date, status, window_start, value, value_type"
+        for day, status, start, *value in self._earlier(_LAST_FIRST, place, 1, columns):
+            then = start and start.replace(tzinfo=UTC).astimezone(result.start.tzinfo).replace(tzinfo=None)
+            # A pass within a tolerance may have had the fault all the same.
+            if status == "pass" and then in sentence.periods and _is_trace(read(*value), result.value):
+                passed = f"It is new: the check passed for {day}."
+                return f"{passed} The rows of that time show it too now, as when {sentence.unless}."
+        return sentence
 
     def of(self, result: Result) -> Change:
         """`new` or `still` with the first date of the trouble, `recovered`, or nothing to say."""
@@ -55,10 +78,12 @@ class Changes:
             recent.setdefault(key, []).append(row)
         return recent
 
-    def _earlier(self, rest: str, place: dict[str, Any], most: int | None = None) -> list[Any]:
+    def _earlier(
+        self, rest: str, place: dict[str, Any], most: int | None = None, columns: str = "date, slot, status"
+    ) -> list[Any]:
         """The check's results before the place."""
         rest = f"AND check_key = :key {_EARLIER} {_SAID_SOMETHING} {rest}"
-        return self._store.select(schema.results, "date, slot, status", rest, most=most, **place)
+        return self._store.select(schema.results, columns, rest, most=most, **place)
 
     def _status_before(self, place: dict[str, Any]) -> str | None:
         here = [place["day"], place["slot"]]
@@ -88,3 +113,8 @@ class Changes:
     @cached_property
     def _run_dates(self) -> list[date]:
         return [day for (day,) in self._store.select(schema.runs, "DISTINCT date", "ORDER BY date DESC")]
+
+
+def _is_trace(then: Any, now: Any) -> bool:
+    numbers = all(isinstance(each, int | float | Decimal) for each in (then, now))
+    return numbers and abs(float(then)) <= abs(float(now)) / 10

@@ -70,9 +70,8 @@ def test_a_pass_takes_one_grouped_statement_and_says_what_it_could_have_seen(dat
     details = result.details
     assert details["low"] < 1000 < details["high"]
     assert details["smallest_change"] == details["expected"] - details["low"]
-    assert (
-        f"more than {details['smallest_change'] / details['expected']:.0%} would have shown" in result.message
-    )
+    drop, rise = (abs(details[edge] / details["expected"] - 1) for edge in ("low", "high"))
+    assert f"a drop of more than {drop:.0%} or a rise of more than {rise:.0%} would have" in result.message
 
 
 @pytest.mark.parametrize(("window", "lost_hours", "hours"), [("6h", 4, "20 to 23"), ("1d", 10, "14 to 23")])

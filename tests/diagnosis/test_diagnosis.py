@@ -126,7 +126,7 @@ def test_values_that_fare_alike_share_a_sentence():
     frame = pd.DataFrame({"shop": list("aaaabbbccdefghijklmnopqrstuvwxyz") * 40})
     frame["v"] = frame["shop"].isin(list("abc")).astype(int)
     assert dv.Range(table=dv.table(frame), column="v", max=0).run().why == (
-        "All of it is shop = a, b or c. For each: every row there is affected.",
+        "All of it lies where shop = a, b or c. For each: every row there is affected.",
     )
 
 
@@ -337,3 +337,74 @@ def test_a_key_gives_way_only_to_a_label_that_all_sides_have(orders, looked_up, 
     frames = {"source": source, "target": source[source.shop_key != 3]}
     sides = {side: table(frame, lookups=shops if side in looked_up else {}) for side, frame in frames.items()}
     assert segments(dv.Reconcile(**sides).run(DAY)) == [cause]
+
+
+@pytest.mark.parametrize(("hours", "words"), [(2, "2 hours later"), (-5, "5 hours earlier")])
+def test_a_lasting_shift_of_the_clock_is_measured_and_dated(orders, hours, words):
+    moved = orders["at"].mask(orders["at"] >= "2026-03-08 06:00", orders["at"] + pd.Timedelta(hours=hours))
+    shape, since = reconcile(orders, orders.assign(at=moved)).why
+    assert shape.startswith(f"It looks like a shifted date: the times in frame are {words} than in")
+    assert since == "It began suddenly on 2026-03-08, and has lasted 4 days."
+
+
+def test_lost_hours_among_equal_ones_are_no_shifted_clock():
+    source = pd.DataFrame({"at": pd.date_range(f"{DAY} 08:00", periods=960, freq="min"), "id": range(960)})
+    result = reconcile(source := source.assign(amount=1), source[120:])
+    assert (segments(result), result.details["shape"]) == ([{"hour of day": "8 to 9"}], "lost rows")
+
+
+def test_a_fault_that_was_small_the_day_before_is_not_called_new(orders):
+    stray = orders.id == orders[on(orders, DAY - dt.timedelta(1)) & ~on(orders)].id.min()
+    result = reconcile(orders, orders[~stray & ~(on(orders) & (orders.region == "A"))])
+    assert result.why[-1] == "It has jumped: the day before had far less of it."
+
+
+def test_a_doubled_morning_shows_in_a_repeated_key(orders):
+    doubled = pd.concat([orders, orders[on(orders) & (orders["at"].dt.hour < 9)]])
+    assert segments(dv.Unique(table=table(doubled)).run(DAY)) == [{"hour of day": "0 to 8"}]
+
+
+def test_what_hits_everything_is_not_said_to_be_spread(orders):
+    assert reconcile(orders, orders[~on(orders)]).why[0].startswith("Nothing at all is there")
+    assert dv.Range(table=table(orders), column="amount", max=0).run(DAY).why[0].startswith("Every row")
+
+
+@pytest.mark.parametrize("measure", ["sum(amount)", "avg(amount)"])
+def test_a_trend_tells_a_unit_factor_from_one_huge_row(orders, measure):
+    def shape(amount):
+        result = dv.Trend(table=table(orders.assign(amount=amount)), measure=measure).run(DAY)
+        assert result.status == "fail"
+        return result.details.get("shape")
+
+    today = orders[on(orders)]
+    assert shape(orders.amount.mask(on(orders), orders.amount * 100)) == "a unit factor"
+    assert shape(orders.amount.mask(orders.id == today.id.min(), today.amount.sum() * 99)) is None
+
+
+def test_a_filled_column_is_named_in_words():
+    frame = pd.DataFrame({"refund": [None, None, None, 1.5] * 50, "v": [1, 1, 1, None] * 50})
+    (why,) = dv.NotNull(table=dv.table(frame), column="v").run().why
+    assert why == "All of it lies where refund is filled: every row there is affected."
+
+
+def test_a_few_stray_values_are_named_though_the_sample_lacks_some(database):
+    rows = [[n, "ok" if n < 9 else "odd" if n < 99 else "rare", n // 40] for n in range(100)]
+    url = database(
+        t={"columns": {"id": "int", "kind": "text", "k": "int"}, "rows": rows},
+        far={"columns": {"k": "int"}, "rows": [[0]]},
+    )
+    t, far = dv.connect(url).table("t", key="id"), dv.connect(url).table("far", key="k")
+    known = {"column": "kind", "values": "ok"}
+    assert dv.AcceptedValues(table=t, **known).run().message.endswith(", namely odd and rare")
+    assert dv.References(table=t, key="k", to=far).run().message.endswith(", namely 1 and 2")
+    for unnamed in (
+        dv.References(table=t, key="id", to=far),
+        dv.References(table=t, key="k", to=far.replace(sensitive="k")),
+        dv.AcceptedValues(table=t.replace(sensitive="kind"), **known),
+    ):
+        assert (result := unnamed.run()).status == "fail" and "namely" not in result.message
+
+
+def test_a_tolerance_of_part_of_a_row_is_pointed_out():
+    result = dv.Range(table=dv.table(pd.DataFrame({"v": range(99)})), column="v", min=1, tolerance=0.05).run()
+    assert result.message.endswith(", beyond the tolerance of 0.05 rows (a share is written 5%)")

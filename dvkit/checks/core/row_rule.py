@@ -1,8 +1,8 @@
 """Checks that each row must meet. A subclass says only what offends, and in which words."""
 
 from abc import abstractmethod
-from collections.abc import Awaitable
-from typing import Any
+from collections.abc import Awaitable, Iterable
+from typing import Any, ClassVar
 
 from dvkit import wording
 from dvkit.checks.core.check import ColumnCheck, TableCheck
@@ -10,15 +10,20 @@ from dvkit.checks.core.finding import WORST_FIRST, Finding, worst
 from dvkit.checks.core.scope import Scope
 from dvkit.engines.column import Column
 from dvkit.evidence.share import Share
-from dvkit.measures.measure import SAMPLE_ROWS, Key, aggregate, count, segment
+from dvkit.measures.measure import SAMPLE_ROWS, Key, aggregate, count, query, segment
 from dvkit.measures.request import together
 from dvkit.models import Names
 from dvkit.tables.rows import Rows
+
+MOST_NAMED, LONGEST_NAMING = 5, 100
 
 
 class RowRule(TableCheck):
     by: Names = ()
     """Holds each of these groups to the tolerance on its own."""
+
+    names_values: ClassVar[bool] = False
+    """Whether the message lists the offending values, where they are few."""
 
     @abstractmethod
     async def offenders(self, scope: Scope) -> Share:
@@ -48,10 +53,16 @@ class RowRule(TableCheck):
             f"{self.subject.name} has {wording.counted(offending, 'row')} "
             f"({wording.percent(offending / rows)}) {self.fault()}"
         )
+        sample = sample or await share.sample(offending)
+        if self.names_values and (values := await _few_values(share, sample, offending)):
+            message += f", namely {wording.listed(values)}"
         details: dict[str, object] = {"rows": rows}
         if worst(statuses.values()) == "pass":
             message += ", which is within the tolerance"
-        elif self.by:
+        elif self.tolerance and not self.tolerance.percent and 0 < self.tolerance.amount < 1:
+            message += f", beyond the tolerance of {self.tolerance} rows"
+            message += f" (a share is written {wording.percent(self.tolerance.amount)})"
+        if self.by and worst(statuses.values()) != "pass":
             guilty = [key for key in groups if statuses[key] != "pass"]
             guilty.sort(key=lambda key: (WORST_FIRST.index(statuses[key]), -groups[key][0] / groups[key][1]))
             shown = [(segment(share.rows, self.by, key), *groups[key]) for key in guilty[:SAMPLE_ROWS]]
@@ -60,7 +71,6 @@ class RowRule(TableCheck):
                 f"{wording.segment(group)} ({wording.percent(bad / all)})" for group, bad, all in shown[:3]
             )
             message += f", too many in {wording.counted(len(guilty), 'group')}: {'; '.join(named)}"
-        sample = sample or await share.sample(offending)
         return Finding(worst(statuses.values()), message, offending, details, sample, offending / rows, share)
 
     async def _counted(
@@ -80,6 +90,24 @@ class RowRule(TableCheck):
             *(aggregate(share.rows, "count", where=w, by=self.by) for w in (share.offence, None))
         )
         return {key: (int(bad[key]), int(rows)) for key, rows in every.items()}, sample
+
+
+async def _few_values(share: Share, sample: list[dict[str, Any]], offending: int) -> list[str]:
+    """All that the offenders hold in the checked columns; nothing if that is much, or sensitive."""
+    columns, rows = share.columns, await share.offending()
+    if any(column.sensitive for column in columns):
+        return []
+
+    def spelt(values: Iterable[Any]) -> str:
+        return ("({})" if columns[1:] else "{}").format(", ".join(map(wording.text, values)))
+
+    found = {spelt(row[column.name] for column in columns) for row in sample}
+    if len(found) <= MOST_NAMED and offending > len(sample):
+        exact = [rows.engine.exact(column) for column in columns]
+        listed = await query(rows, rows.select(exact, by=exact, limit=MOST_NAMED + 1))
+        found = {spelt(c.decode(v) for c, v in zip(columns, row, strict=True)) for row in listed}
+    is_short = len(found) <= MOST_NAMED and sum(map(len, found)) <= LONGEST_NAMING
+    return sorted(found, key=lambda text: (len(text), text)) if is_short else []
 
 
 class ColumnRule(RowRule, ColumnCheck):
