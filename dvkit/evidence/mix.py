@@ -9,7 +9,8 @@ import numpy as np
 
 from dvkit import wording
 from dvkit.engines.column import Column
-from dvkit.evidence.base import Cell
+from dvkit.evidence.base import Cell, Evidence
+from dvkit.evidence.drift import Drift
 from dvkit.evidence.past import Past, start_of
 from dvkit.evidence.usual import Outlook, Usual, amounts, ratio_cells
 from dvkit.measures.formula import COUNT
@@ -81,6 +82,20 @@ class Mix(Usual):
 
     def mirrored(self) -> Self:
         return replace(self, follows_gain=not self.follows_gain)
+
+    def of_one_value(self) -> Evidence:
+        """To be narrowed to one value, which has an amount and no shares."""
+        if self.stated or not self.source.rows.window:
+            return self.now
+        outlook = replace(self.outlook, tolerance=None)
+        return Drift(
+            now=self.now,
+            baseline=self.baseline,
+            period=self.period,
+            by=self.by,
+            outlook=outlook,
+            past=self.past,
+        )
 
     def shares(self, past: Past, outlook: Outlook, periods: int = 1) -> list[Shares]:
         """The last periods' expected shares, how much moved, and how much may."""

@@ -17,6 +17,7 @@ from dvkit.evidence.differing import Differing
 from dvkit.explorer.paging import PAGE_ROWS, sortable
 from dvkit.explorer.segments import at_fault
 from dvkit.explorer.sights import OFFENDING
+from dvkit.tables.rows import HOUR
 from dvkit.tables.window import Window
 from dvkit.views import svg
 from dvkit.views.cells import Grid, cell
@@ -62,6 +63,8 @@ def bars(act: Act, explorer: "Explorer", more: Callable[[], object] | None = Non
     """With `more`, only the first few, and a way to ask for the rest."""
     found, split = explorer.sights.segments(explorer.place), explorer.split
     shown = found[: FEW_BARS if more and len(found) > FEW_BARS + 1 else MANY_BARS]
+    if split == HOUR:
+        shown = sorted(found, key=lambda x: x.value or 0)
     longest = max((abs(n) for x in shown for n in (x.found, x.due) if math.isfinite(n)), default=0) or 1
     guilty = at_fault(found) if explorer.sights.is_off(explorer.place) else []
     headings = list(found[0].figures) if found else []
@@ -83,6 +86,9 @@ def bars(act: Act, explorer: "Explorer", more: Callable[[], object] | None = Non
 def _figure(name: str, value: Any) -> str:
     if isinstance(value, float) and math.isnan(value):
         return wording.DASH
+    if name == "gap" and value:
+        # Words, since the chart counts a loss downwards and the result's gap upwards.
+        return f"{wording.number(abs(value))} {'missing' if value > 0 else 'extra'}"
     if name in SHARES:
         return "+" * (name == "change" and value > 0) + wording.percent(round(value, 9))
     return wording.number(round(value) if name == "expected" and 100 <= abs(value) < math.inf else value)

@@ -20,6 +20,7 @@ from dvkit.checks.unknown_ratio import UnknownRatio
 from dvkit.evidence.base import Evidence
 from dvkit.evidence.gap import Gap
 from dvkit.evidence.level import Level
+from dvkit.evidence.mix import Mix
 from dvkit.evidence.share import Share
 from dvkit.evidence.usual import Usual
 from dvkit.measures.figure import Figure
@@ -77,7 +78,11 @@ def under(check: Check | None, evidence: Evidence) -> Evidence:
     """Learned limits belong to the evidence, so it has to follow the check."""
     if not (isinstance(check, Learned) and isinstance(evidence, Usual)):
         return evidence
-    outlook = replace(evidence.outlook, sensitivity=check.sensitivity, tolerance=check.distance)
+    # A distribution's tolerance is a share, and says nothing of one value's amount.
+    applies = isinstance(evidence, Mix) == isinstance(check, Distribution)
+    outlook = replace(
+        evidence.outlook, sensitivity=check.sensitivity, tolerance=check.distance if applies else None
+    )
     return replace(evidence, outlook=outlook)
 
 

@@ -32,10 +32,17 @@ def ordering(rows: Rows, column: str, descending: bool) -> list[str]:
     return [f"CASE WHEN {sql} IS NULL THEN 1 ELSE 0 END", sql + " DESC" * descending]
 
 
-async def page_of(rows: Rows, number: int, order: Sequence[str] = (), at_the_end: Sequence[str] = ()) -> Page:
-    """Pages count from 1. The key's columns come first."""
+async def page_of(
+    rows: Rows,
+    number: int,
+    order: Sequence[str] = (),
+    telling: Sequence[str] = (),
+    at_the_end: Sequence[str] = (),
+) -> Page:
+    """Pages count from 1. The key's columns come first, and then the telling ones, even if looked up."""
     relation = rows.relation
-    columns = list(dict.fromkeys([*relation.key, *(relation.columns[name] for name in relation.own)]))
+    names = [name for name in (*telling, *relation.own) if name in relation.columns]
+    columns = list(dict.fromkeys([*relation.key, *(relation.columns[name] for name in names)]))
     columns.sort(key=lambda column: column.name in at_the_end)
     # Ties are broken by every column, so that no row is on two pages even where keys repeat.
     ties = (rows.engine.exact(column) for column in columns if sortable(column))

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from dvkit.diagnosis.cubes import NEARLY_ALL, SPECK
 from dvkit.evidence.base import Cell, Evidence
 from dvkit.evidence.differing import Differing
 from dvkit.evidence.gap import ROLES, Gap
@@ -40,11 +41,16 @@ async def segments(evidence: Evidence, dimension: str | None) -> list[Segment]:
 
 
 def at_fault(found: list[Segment]) -> list[Segment]:
-    """Those that hold a good part of the deviation, and clearly more than their size would give them."""
+    """Those that are wholly off or hold a good part of the deviation, and clearly more than their size's."""
     gross, whole = (sum(_size(getattr(x, name)) for x in found) for name in ("off", "due"))
     if not (gross and whole):
         return []
-    return [x for x in found if _size(x.off) / gross > max(GOOD_PART, CLEARLY * _size(x.due) / whole)]
+
+    def least(x: Segment) -> float:
+        wholly_off = _size(x.off) >= NEARLY_ALL * _size(x.due)
+        return SPECK if wholly_off else GOOD_PART
+
+    return [x for x in found if _size(x.off) / gross > max(least(x), CLEARLY * _size(x.due) / whole)]
 
 
 async def _balanced(gap: Gap, by: list[str]) -> list[Segment]:

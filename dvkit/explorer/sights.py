@@ -14,6 +14,7 @@ from dvkit.diagnosis.diagnose import best_splits, candidates
 from dvkit.diagnosis.dimensions import usable
 from dvkit.errors import DvkitError
 from dvkit.evidence.base import Evidence
+from dvkit.evidence.differing import Differing
 from dvkit.evidence.gap import ROLES, Gap
 from dvkit.evidence.level import Level
 from dvkit.evidence.mix import Mix
@@ -171,14 +172,16 @@ class Sights:
 
     @_kept_by("window", "segment", "measure")
     async def suggestions(self, place: Place) -> list[str]:
-        """The dimensions that still divide the segment: the check's own groups, and then the most telling."""
+        """What still divides the segment: the check's groups and causes, and then the most telling."""
         evidence, open_ = self.widest(place), self.columns(place)
         groups = getattr(evidence, "by", None) or getattr(self.result.check, "by", ())
         own = [evidence.sides[0].column(name).name for name in groups]
         best = await best_splits(
             evidence, {n: size for n, size in self._widened(place)[1].items() if n in open_}
         )
-        return [name for name in dict.fromkeys([*own, *best]) if name in open_]
+        causes = self.result.causes if place.window == self.start and not place.measure else ()
+        blamed = [name for cause in causes for name in cause.segment if name in best]
+        return [name for name in dict.fromkeys([*own, *blamed, *best]) if name in open_]
 
     def split(self, place: Place) -> str | None:
         return place.split or next(iter(self.suggestions(place)), None)
@@ -225,7 +228,20 @@ class Sights:
             telling = evidence.measure if evidence.ends[0].measures[evidence.measure] != COUNT else None
             at_the_end = [f"{name}_{role}" for name, role in figures if name != telling or role == "rejects"]
         order = ordering(rows, place.sort, place.descending) if place.sort else as_list(worst_first or ())
-        return await page_of(rows, place.page, order, at_the_end)
+        return await page_of(rows, place.page, order, self._telling(place, evidence), at_the_end)
+
+    def _telling(self, place: Place, evidence: Evidence) -> list[str]:
+        """What the check reads and the causes name, which must not lie beyond the grid's edge."""
+        blamed = (
+            name
+            for cause in self.result.causes
+            for each in (cause.segment, *cause.equivalent[:1])
+            for name in each
+        )
+        names = [*blamed, *self.result.details.get("empty", ()), *dict(place.segment)]
+        if isinstance(evidence, Gap | Differing):
+            return ["difference", "changed", *names]
+        return [*(column.name for column in evidence.reads), *names]
 
     def sql(self, place: Place) -> Statements:
         """The statements behind the chart, the bars and the grid; without those, the result's own."""
@@ -247,6 +263,5 @@ def _narrowed(evidence: Evidence, place: Place) -> Evidence:
     if isinstance(evidence, Gap) and place.measure:
         evidence = replace(evidence, measure=place.measure)
     if isinstance(evidence, Mix) and evidence.by[0] in dict(place.segment):
-        # One value has no shares, only an amount.
-        evidence = evidence.now
+        evidence = evidence.of_one_value()
     return evidence.within(dict(place.segment))

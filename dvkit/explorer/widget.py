@@ -10,6 +10,7 @@ import ipywidgets as ipw
 from markupsafe import Markup
 
 from dvkit import wording
+from dvkit.errors import DvkitError
 from dvkit.evidence.level import Level
 from dvkit.explorer import drawing, limits
 from dvkit.explorer.browsing import RunExplorer
@@ -19,6 +20,7 @@ from dvkit.explorer.parts import Chart, Panel
 from dvkit.explorer.responsive import Responsive, offer
 from dvkit.explorer.sights import OFFENDING
 from dvkit.explorer.spelling import variable
+from dvkit.views.story import complaint
 
 SQL, KEEP = "SQL", "Keep this"
 AS_SET = "as set"
@@ -176,7 +178,10 @@ class ExplorerWidget(Responsive):
                 macros().code("What was sent for this view", sql) if sql else macros().aside("None was sent.")
             )
         if self.tab == KEEP:
-            kept = explorer.keep()
+            try:
+                kept = explorer.keep()
+            except DvkitError as error:  # A refusal, which no second try would change.
+                return str(macros().note(complaint(error)))
             return str(
                 macros().code("For the next cell", kept.python)
                 + macros().code("For the suite file", kept.yaml)

@@ -99,6 +99,9 @@ async def over_time(result: Result, periods: int | None = None) -> Figure | None
     def column(name: str, absent: float | None = None) -> list[Any]:
         return [getattr(cell, name) if cell else absent for cell in cells]
 
+    if isinstance(evidence, Gap | Share) and not any(_gap(cell) for cell in timeline.values()):
+        verdict = f"no gap in {evidence.measure}" if isinstance(evidence, Gap) else "none offends"
+        return figures.clean_rows(times, column("rows"), f"Rows examined, {each}: {verdict}")
     if isinstance(evidence, Gap):
         gaps = [cell and _gap(cell) for cell in cells]
         return figures.gaps(times, gaps, f"Target less source, {each}: {evidence.measure}")

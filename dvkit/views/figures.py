@@ -63,14 +63,14 @@ def shares(actual: Mapping[Any, Any], usual: Mapping[Any, Any], title: str, agai
     for name, side, colour in (("Found", now, BLUE), (against, before, GREY)):
         parts = [sum(side.get(each, 0) for each in group) for group in groups]
         traces.append(_bars(name, parts, colour, list(map(wording.percent, parts))))
-    return _rows(title, labels, traces)
+    return _rows(title, labels, traces, whole=1)
 
 
 def causes(found: Sequence[Any], title: str = "Where the deviation lies") -> Figure:
     labels, parts = [wording.segment(cause.segment) for cause in found], [cause.share for cause in found]
     colours, parts = [VERMILION] * len(parts) + [GREY], [*parts, round(max(0, 1 - sum(parts)), 4)]
     bars = _bars("", parts, colours, list(map(wording.percent, parts)))
-    return _rows(title, [*labels, "Everything else"], [bars])
+    return _rows(title, [*labels, "Everything else"], [bars], whole=1)
 
 
 def segments(
@@ -90,11 +90,12 @@ def segments(
     ]
     if not expected:
         colours = [VERMILION if n < len(blame) else BLUE for n in range(len(labels))]
-        return _rows(title, labels, [_bars("", actual, colours, list(map(worded, actual)))])
-    sides = (("Found", actual, BLUE), ("Expected", expected, GREY))
-    return _rows(
-        title, labels, [_bars(name, each, hue, list(map(worded, each))) for name, each, hue in sides]
-    )
+        traces = [_bars("", actual, colours, list(map(worded, actual)))]
+    else:
+        sides = (("Found", actual, BLUE), ("Expected", expected, GREY))
+        traces = [_bars(name, each, hue, list(map(worded, each))) for name, each, hue in sides]
+    are_shares = worded is wording.percent and all(0 <= (x or 0) <= 1 for each in traces for x in each["x"])
+    return _rows(title, labels, traces, whole=1 if are_shares else None)
 
 
 def differences(missing: int, changed: int, extra: int, title: str) -> Figure:
@@ -106,7 +107,12 @@ def differences(missing: int, changed: int, extra: int, title: str) -> Figure:
 def offending(part: float, whole: float, title: str) -> Figure:
     amounts = [part, whole - part]
     texts = [f"{wording.number(amount)} ({wording.percent(amount / whole)})" for amount in amounts]
-    return _rows(title, ["Affected", "Fine"], [_bars("", amounts, [VERMILION, BLUE], texts)])
+    return _rows(
+        title,
+        ["Affected", "Fine"],
+        [_bars("", amounts, [VERMILION, BLUE], texts)],
+        whole if min(amounts) >= 0 else None,
+    )
 
 
 def alarms(counts: Mapping[float, int], judged: int, title: str) -> Figure:
@@ -123,6 +129,12 @@ def group_gaps(amounts: Mapping[str, Any], title: str) -> Figure:
 def gaps(times: Times, amounts: Numbers, title: str) -> Figure:
     """The amounts are target less source, so that a loss points down."""
     bars = {"type": "bar", "marker": {"color": _by_sign(amounts)}, **_series("", times, amounts, _signed)}
+    return _over_time(title, [bars], rangemode="tozero")
+
+
+def clean_rows(times: Times, rows: Numbers, title: str) -> Figure:
+    """What was examined, where a chart of the faults would be blank."""
+    bars = {"type": "bar", "marker": {"color": BLUE}, **_series("", times, rows, wording.number)}
     return _over_time(title, [bars], rangemode="tozero")
 
 
@@ -173,7 +185,8 @@ def trend(
     return _over_time(title, traces)
 
 
-def _rows(title: str, labels: Sequence[str], traces: list[Figure]) -> Figure:
+def _rows(title: str, labels: Sequence[str], traces: list[Figure], whole: float | None = None) -> Figure:
+    """Where the bars are parts of a `whole`, that is the full width."""
     # Rows are placed by number, since plotly would merge equal labels and read some as dates.
     places = list(range(len(labels)))
     short = [label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…" for label in labels]
@@ -184,7 +197,7 @@ def _rows(title: str, labels: Sequence[str], traces: list[Figure]) -> Figure:
         "layout": layout(
             _text(title),
             110 + len(labels) * (16 + 18 * len(traces)),
-            xaxis={"visible": False},
+            xaxis={"visible": False} | ({"range": [0, whole]} if whole else {}),
             yaxis=rows | {"automargin": True, "showgrid": False, "zeroline": False, "ticklabelstandoff": 8},
         ),
     }

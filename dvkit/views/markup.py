@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from dvkit import wording
 from dvkit.views import style, svg
-from dvkit.views.style import sentence
 
 HTML = Path(__file__).with_name("html")
 
@@ -30,7 +29,7 @@ def environment(*folders: Path) -> Environment:
     found.filters |= {
         name: getattr(wording, name) for name in ("number", "percent", "text", "counted", "segment")
     }
-    found.filters |= {"chart": svg.chart, "csv_link": _csv_link, "sentence": sentence}
+    found.filters |= {"chart": svg.chart, "csv_link": _csv_link}
     found.globals |= {"WORDS": style.STATUS_WORDS, "COLOURS": style.STATUS_COLOURS, "FONT": style.FONT}
     return found
 

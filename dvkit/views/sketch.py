@@ -83,7 +83,7 @@ def sketch(figure: Figure) -> Sketch:
     legend = [(unescape(trace["name"]), _colour(trace)) for trace in traces if trace["showlegend"]]
     if traces[0].get("orientation") == "h":
         labels = list(map(unescape, layout["yaxis"]["ticktext"]))
-        marks = list(_rows(traces, labels))
+        marks = list(_rows(traces, labels, layout["xaxis"].get("range")))
         height = 4 + int(max((mark.y1 for mark in marks if isinstance(mark, Box)), default=0))
     else:
         height, marks = HEIGHT, list(_Timeline(traces, layout["yaxis"]).marks())
@@ -95,14 +95,14 @@ def _colour(trace: Figure, n: int = 0) -> str:
     return str(colour if isinstance(colour, str) else colour[n])
 
 
-def _rows(traces: list[Figure], labels: list[str]) -> Iterator[Mark]:
+def _rows(traces: list[Figure], labels: list[str], scale: list[float] | None) -> Iterator[Mark]:
     """Each row's label and figures stand above its bars, where even a phone has room for them."""
 
     def span(trace: Figure, n: int) -> list[float]:
         base = (trace["base"][n] or 0) if "base" in trace else 0
         return sorted([base, base + (trace["x"][n] or 0)])
 
-    ends = [0, *(end for trace in traces for n in range(len(labels)) for end in span(trace, n))]
+    ends = scale or [0, *(end for trace in traces for n in range(len(labels)) for end in span(trace, n))]
     least, width = min(ends), (max(ends) - min(ends)) or 1
     y = 0
     for n, label in enumerate(labels):
@@ -115,7 +115,8 @@ def _rows(traces: list[Figure], labels: list[str]) -> Iterator[Mark]:
         for place, trace in enumerate(traces):
             top = y + 5 + 12 * place
             start, end = ((each - least) / width for each in span(trace, n))
-            yield Box(0, top, 1, top + 11, "#f3f5f7")
+            # A track reads as 100%, so it shows only where it is that.
+            yield Box(0, top, 1, top + 11, "#f3f5f7" if scale else None)
             if end > start:
                 # The smallest amount must still show.
                 start = min(start, 1 - THINNEST)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from dvkit.checks.core.finding import WORST_FIRST
 from dvkit.diagnosis.remark import New
 from dvkit.errors import DvkitError
+from dvkit.evidence.gap import Gap
 from dvkit.runs.result import Result
 from dvkit.secrecy import redact
 from dvkit.views.cells import Grid
@@ -22,7 +23,7 @@ class Item:
     follow_ups: list["Item"] = field(default_factory=list)
     """The checks that ran because this one failed."""
     consequences: list["Item"] = field(default_factory=list)
-    """Failures downstream of this one, or checks that could not run for the same reason."""
+    """Failures downstream or on the table that it found empty, or errors with the same message."""
     in_full: bool = False
     """Whether it is shown with charts, rows and SQL."""
     charts: list[Figure] = field(default_factory=list)
@@ -31,6 +32,11 @@ class Item:
     @property
     def sample(self) -> Grid:
         return Grid(self.result.sample, is_diff=self.result.kind == "diff")
+
+    @property
+    def lists_totals(self) -> bool:
+        """A reconciliation's sample holds measures, and no rows of a table."""
+        return isinstance(self.result.evidence, Gap)
 
     @property
     def why(self) -> list[str]:
@@ -60,6 +66,13 @@ class Story:
         folded = {each for item in items for each in item.consequences}
         return sorted(items, key=folded.__contains__)
 
+    def by_message(self, results: Sequence[Result]) -> list[list[Result]]:
+        """Checks that went unjudged for one reason share a line."""
+        alike: dict[object, list[Result]] = {}
+        for result in results:
+            alike.setdefault(result if result.status == "pass" else result.message, []).append(result)
+        return list(alike.values())
+
     def by_table(self, status: str) -> dict[str, list[Result]]:
         tables: dict[str, list[Result]] = {}
         for result in self.others[status]:
@@ -86,12 +99,15 @@ def outline_of(worst_first: Sequence[Result], lead: Result | None = None) -> Sto
     first_errors = {
         r.message: item for r, item in reversed(items.items()) if r.status == "error" and not r.after
     }
+    empty = {(r.table, r.date): item for r, item in items.items() if r.kind == "has_rows"}
     story = Story([], {status: [] for status in ("pending", "skip", "pass")})
     for result in worst_first:
         item, parent = items.get(result), named.get(result.after or "")
         cause = (
             first_errors.get(result.message) if result.status == "error" else named.get(result.upstream or "")
         )
+        if result.status in ("fail", "warn") and result.check and not cause:
+            cause = next(filter(None, (empty.get((t.name, result.date)) for t in result.check.tables)), None)
         if item and parent and parent not in item.family():
             parent.follow_ups.append(item)
         elif item and cause and cause not in item.family() and result is not lead:

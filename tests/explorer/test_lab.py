@@ -40,7 +40,7 @@ def test_from_the_failed_reconciliation_to_the_lost_online_orders(lab, home, pag
     page.locator(".dv-results tr", has_text="Every order reaches the warehouse").click()
     guilty = page.locator(".dv-bars .dv-guilty")
     expect(guilty).to_contain_text("online")
-    gap = guilty.locator("td").last.inner_text()
+    gap = guilty.locator("td").last.inner_text().removesuffix(" missing")
     guilty.click()
     expect(page.locator(".dv-crumbs b")).to_have_text("channel = online")
     expect(page.locator(".dv-pager")).to_contain_text(f"1 to 10 of {gap} rows")

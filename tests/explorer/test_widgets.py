@@ -1,4 +1,5 @@
 import json
+import re
 import time
 from datetime import date
 
@@ -25,9 +26,8 @@ def walk(explorer, click):
     return [html for html in [*seen, widget.body.html] if "dv-note" in html]
 
 
-def test_every_result_of_the_demo_can_be_walked_and_kept(click):
-    run = dv.Suite.load(build()).run()
-    for result in run:
+def test_every_result_of_the_demo_can_be_walked_and_kept(demo_run, click):
+    for result in demo_run:
         explorer = result.explore()
         assert not walk(explorer, click), result.name
         variables = {}
@@ -147,3 +147,32 @@ def test_a_run_is_filtered_and_its_results_are_found_as_they_were_left(shop, rea
     assert explorer.close().open("Channels").segment == {"day": DAY}
     with pytest.raises(dv.DvkitError, match="Did you mean keys"):
         explorer.filter(tag="key")
+
+
+@pytest.fixture(scope="module")
+def demo_run():
+    return dv.Suite.load(build()).run()
+
+
+def test_one_value_of_a_distribution_leads_on_to_its_cause(demo_run):
+    explorer = demo_run["Revenue is spread over the categories as usual"].explore().narrow(category="Kitchen")
+    assert explorer.split == "product" and explorer.bars()["expected"].iloc[0] == 0
+    assert {"product", "category"} <= {column.name for column in explorer.page().columns[:5]}
+
+
+def test_hours_run_by_the_clock_and_each_silent_one_is_marked(demo_run, click, read):
+    explorer = demo_run["Store visits are at their usual level"].explore().narrow(region="North")
+    widget, figures = explorer.split_by("hour of day").widget, explorer.bars()
+    lines = re.findall(r'<tr class="(.*?)".*?<td class="">(\d+)<', widget.bars.html, re.S)
+    assert [int(hour) for _, hour in lines] == sorted(figures.index)
+    assert {int(hour) for marked, hour in lines if marked} == set(figures.index[figures["found"] == 0])
+    explorer.narrow({"hour of day": 16})
+    click(widget, widget.tabs, "Keep this")
+    assert read(widget.body).endswith("Go back to before that step.")
+
+
+def test_a_gap_is_told_in_words_and_its_clue_is_in_sight(demo_run, read):
+    result = demo_run["Every order reaches the warehouse"]
+    explorer = result.explore()
+    assert f"{result.details['totals']['orders']['gap']} missing" in read(explorer.widget.bars)
+    assert "salesperson_id" in [column.name for column in explorer.page().columns[:4]]

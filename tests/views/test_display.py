@@ -124,7 +124,7 @@ def test_what_only_follows_from_another_problem_is_folded_under_it():
     run = dv.Run("shop", date(2026, 3, 11), results)
     assert markup(run).count("dv-problem") == 2
     assert "1 more check could not run, for the same reason two" in words(run)
-    assert re.search("said stage 1 more check in trouble downstream.* said mart", words(run))
+    assert re.search("said stage 1 more check in trouble.* said mart", words(run))
 
 
 def test_only_what_the_data_shows_as_new_is_called_new():
@@ -148,3 +148,14 @@ def test_a_huge_run_names_every_check_and_stays_small():
     shown = markup(dv.Run("shop", date(2026, 3, 11), results))
     assert len(set(re.findall(r"(?<=[>\n])[pf]\d+(?=[<\n])", shown))) == 20_500
     assert len(shown) < 1_000_000 and shown.count("<") < 20_000
+
+
+def test_an_empty_day_is_one_problem_and_one_line_of_unjudged_checks():
+    frame = pd.DataFrame({"day": pd.date_range(end="2026-03-11", periods=9), "a": 1, "b": 2, "c": 3})
+    source, target = (
+        dv.table(rows, time="day", name=name) for name, rows in [("s", frame), ("t", frame[:-1])]
+    )
+    checks = [dv.NotNull(table=target, column=list("abc")), dv.Reconcile(source=source, target=target)]
+    run = dv.Suite(checks=checks).run("2026-03-11")
+    assert markup(run).count("dv-problem") == 1 and "The totals that differ" in words(run)
+    assert words(run).count("Not judged, since") == 1 and "t.c is filled" in words(run)

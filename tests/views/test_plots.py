@@ -131,3 +131,19 @@ def test_any_figures_are_strict_json_and_drawn_inside_the_frame(values):
         points = [point for mark in drawn.marks if isinstance(mark, Line | Area) for point in mark.points]
         points += [(mark.x1, mark.y1) for mark in drawn.marks if isinstance(mark, Box)]
         assert all(0 <= x <= 1.001 and 0 <= y <= drawn.height for x, y in points)
+
+
+def test_a_small_share_fills_a_small_part_of_its_track():
+    frame = pd.DataFrame({"shop": ["a"] * 1000 + ["b"] * 3000, "v": [None] * 50 + [1] * 3950})
+    *_, by_shop = charts_of([dv.NotNull(table=dv.table(frame), column="v").run()])[0]
+    (bar,) = [mark for mark in sketch(by_shop).marks if isinstance(mark, Box) and mark.colour == VERMILION]
+    assert bar.x1 == pytest.approx(0.05)
+
+
+def test_clean_days_show_the_rows_that_were_examined():
+    table = dv.table(pd.DataFrame({"day": DAYS.repeat(3), "v": 1}), time="day")
+    for check in (dv.NotNull(table=table, column="v"), dv.Reconcile(source=table, target=table)):
+        chart = charts_of([check.run(DAYS[-1].date())])[0][-1]
+        assert chart["layout"]["title"]["text"].startswith("Rows examined") and set(
+            chart["data"][0]["y"]
+        ) == {3}
