@@ -68,11 +68,12 @@ class Unique(RowRule):
         )
         copy, copies = map(rows.engine.quote, ("dv_copy", "dv_copies"))
         return Share(
-            marked,
+            replace(marked, window=rows.window),
             f"{copy} > 1 AND {_filled(key)}",
             tuple(key),
             worst_first=", ".join([f"{copies} DESC", *exact]),
             accomplices=f"{copies} > 1 AND {_filled(key)}",
+            timeless=True,
         )
 
     def fault(self) -> str:

@@ -83,8 +83,7 @@ def remembered_run(
 
 def _with_changes(run: Run, history: History) -> Run:
     changes = Changes(history.store, run.date)
-    found = ((result, *changes.of(result)) for result in run)
-    return replace(run, results=[replace(r, change=c, since=since) if c else r for r, c, since in found])
+    return replace(run, results=list(map(changes.marked, run)))
 
 
 def _not_recorded(error: Exception, history: History, day: date) -> Result:
