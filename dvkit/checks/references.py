@@ -7,7 +7,7 @@ from dvkit.evidence.share import Share
 from dvkit.measures.measure import count
 from dvkit.models import Names, SomeNames
 from dvkit.tables.rows import Rows, all_of
-from dvkit.tables.table import Table, TableLike
+from dvkit.tables.table import Lookup, Table, TableLike
 
 
 class References(RowRule):
@@ -28,6 +28,13 @@ class References(RowRule):
     @property
     def far_tables(self) -> Sequence[Table]:
         return [self.to]
+
+    @property
+    def pointers(self) -> dict[str, Lookup]:
+        # A check that the explorer keeps could not name a file in its SQL.
+        if self.key[1:] or not self.to.connection:
+            return {}
+        return {self.key[0]: Lookup(to=self.to, to_key=next(iter(self.to_key), None))}
 
     async def offenders(self, scope: Scope) -> Share:
         found = await unmatched(scope, self.subject, self.key, self.to, self.to_key)

@@ -167,6 +167,9 @@ class Suite(Model, Shown):
     def scope(self, date: date | str | None = None, until: datetime | str | None = None) -> Scope:
         """What checks see of a run on that date."""
         catalogue = Catalogue(ZoneInfo(self.timezone), self.sensitive)
+        for check in self.selected_from or self.checks:
+            for table in check.tables:
+                catalogue.pointers.setdefault(table.name, {}).update(check.pointers)
         now = datetime.now(catalogue.zone)
         return Scope(
             catalogue,

@@ -12,7 +12,7 @@ from dvkit.models import as_list
 from dvkit.secrecy import without_quoted
 from dvkit.tables import origin
 from dvkit.tables.relation import Relation
-from dvkit.tables.table import Table
+from dvkit.tables.table import Lookup, Table
 
 T = TypeVar("T")
 
@@ -25,6 +25,8 @@ class Catalogue:
     def __init__(self, zone: ZoneInfo | None = None, sensitive: tuple[str, ...] = ()) -> None:
         self.sensitive = sensitive
         self.zone = zone or ZoneInfo("UTC")
+        self.pointers: dict[str, dict[str, Lookup]] = {}
+        """By table and column, the foreign keys that the suite states, which a warehouse seldom declares."""
         self._known: dict[Hashable, tuple[Future[Any], object]] = {}
 
     @classmethod

@@ -150,15 +150,19 @@ class Relation:
         )
 
     def with_foreign_keys(self) -> "Relation":
-        """This table with a lookup for each declared foreign key that has none yet."""
+        """This table with a lookup for each foreign key, of the database or the suite, that has none."""
         wider = Relation(self.table, self.origin, self.catalogue)
-        looked_up = {step.near[0].name for step in self._steps if isinstance(step, Join)}
+        lookups = dict(self.catalogue.pointers.get(self.table.name, {}))
         for key in self.engine.foreign_keys(self.origin.entry) if self.origin.entry else ():
-            if len(key.columns) == 1 and key.columns[0] not in looked_up:
+            if len(key.columns) == 1:
                 far = Table(name=key.to[-1], connection=self.engine, table=".".join(key.to))
-                # A far table that cannot be read only means fewer columns to choose from.
-                with suppress(DvkitError):
-                    wider._join(key.columns[0], Lookup(to=far, to_key=key.to_columns[0]), declared=False)
+                lookups.setdefault(key.columns[0], Lookup(to=far, to_key=key.to_columns[0]))
+        for name, lookup in lookups.items():
+            looked_up = {step.near[0].name for step in wider._steps if isinstance(step, Join)}
+            # A far table that cannot be read only means fewer columns to choose from.
+            with suppress(DvkitError):
+                if self._declared(name).name not in looked_up:
+                    wider._join(name, lookup, declared=False)
         wider.rows = replace(wider.rows, steps=tuple(wider._steps))
         return wider
 

@@ -17,7 +17,7 @@ from dvkit.errors import DvkitError
 from dvkit.measures.figure import ZERO
 from dvkit.models import Model, Names, SomeNames, as_list
 from dvkit.shown import Shown, forward
-from dvkit.tables.table import Table, Tables
+from dvkit.tables.table import Lookup, Table, Tables
 from dvkit.tables.window import Recheck, Span
 
 if TYPE_CHECKING:
@@ -90,6 +90,11 @@ class Check(Model, Shown):
     def tables(self) -> Sequence[Table]:
         """The tables that must have rows. The last one names the result."""
         return ()
+
+    @property
+    def pointers(self) -> dict[str, Lookup]:
+        """The foreign keys that it states, along which any check of its table may seek causes."""
+        return {}
 
     @property
     def far_tables(self) -> Sequence[Table]:
