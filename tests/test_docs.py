@@ -56,10 +56,8 @@ def run_examples(page, names):
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
-    """The demo's folder, made current. The copy that `dvkit lab` would make is the same one."""
+    """The demo's folder, made current."""
     folder = demo.build(tmp_path_factory.mktemp("docs")).parent
-    (folder / "walkthroughs").mkdir()
-    (folder / "walkthroughs/demo").symlink_to(folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         yield folder

@@ -71,18 +71,22 @@ class HashParity(Check):
         families = [family or "null" for family in self.vectors]
         tried = await together(*(self._tried(each, some) for each in families for some in VECTORS[each]))
         rows = [row for some in tried for row in some]
-        source, target = self.source.connection.name, self.target.connection.name
         vectors = wording.counted(len(rows), "test vector")
         if wrong := [row for row in rows if not _agree(row["source"], row["target"])]:
             kinds = wording.listed(dict.fromkeys(row["vectors"] for row in wrong), most=len(VECTORS))
-            message = f"{source} and {target} hash {len(wrong)} of {vectors} differently: {kinds}"
+            message = f"{self._sides} hash {len(wrong)} of {vectors} differently: {kinds}"
             status = self.grade(len(wrong), len(rows))
             return Finding(status, message, len(wrong), sample=wrong, stake=len(wrong) / len(rows))
         if len({row["source"] for row in rows}) == 1:
             raise DvkitError(
                 "Both expressions give one result for every test vector. Have them read a and b."
             )
-        return Finding("pass", f"{source} and {target} hash all {vectors} alike", 0)
+        return Finding("pass", f"{self._sides} hash all {vectors} alike", 0)
+
+    @property
+    def _sides(self) -> str:
+        source, target = self.source.connection.name, self.target.connection.name
+        return f"The two expressions on {source}" if source == target else f"{source} and {target}"
 
     async def _tried(self, family: str, vectors: Sequence[Vector]) -> list[dict[str, Any]]:
         sides = await together(self.source.results(vectors), self.target.results(vectors))
