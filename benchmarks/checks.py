@@ -26,7 +26,7 @@ def contest(title, suite, url, goal, warm_goal=None):
         by_hand, statements = rivals.by_hand(suite, url, folder)
         ours = command(*DVKIT, "check", cwd=folder)
         times = race(
-            {"dvkit": ours, "Soda Core": rivals.soda(suite, url, folder), "by hand": by_hand}, rounds=3
+            {"dvkit": ours, "Soda Core": rivals.soda(suite, url, folder), "by hand": by_hand}, rounds=5
         )
 
         loaded = dv.Suite.load(folder)
@@ -38,7 +38,7 @@ def contest(title, suite, url, goal, warm_goal=None):
         ratio(title, times, "dvkit", "by hand")
         ratio(title, times, "dvkit", "Soda Core", of="megabytes")
         failing = runpy.run_path(str(folder / "by_hand.py"))["failing"]
-        warm = race({"dvkit": call(loaded.run), "by hand": call(failing, url, statements)}, rounds=3)
+        warm = race({"dvkit": call(loaded.run), "by hand": call(failing, url, statements)}, rounds=5)
         ratio(f"{title}, warm", warm, "dvkit", "by hand", at_most=warm_goal)
 
 

@@ -65,7 +65,7 @@ def keys(check):
 
 
 def by_hand(suite, url, folder):
-    """The quickest SQL that we know for the verdicts alone: no counts of offenders, and no samples."""
+    """One fused scan, and a statement for each regex, key and reference. No offender is counted or sampled."""
     fused, single = {}, []
     for number, check in enumerate(single_checks(suite)):
         table, column, kind = check["table"], check["column"], check["check"]
