@@ -1,6 +1,6 @@
 """A vault of hubs, links and satellites against its hand-written SQL plus dvkit's start-up.
 
-python -m benchmarks.vault [--entities 300] [--rows 5000] [--engine postgresql]
+python -m benchmarks.vault [--entities 300] [--rows 5000]
 """
 
 import argparse
@@ -60,17 +60,11 @@ def orphans(table, column, hub):
     return f"select count(*) from {table} t where not exists (select 1 from {hub} h where h.hk = t.{column})"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--entities", type=int, default=300)
-    parser.add_argument("--rows", type=int, default=5000)
-    parser.add_argument("--engine", choices=["postgresql", "duckdb"], default="postgresql")
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    families = [family(n, options.rows) for n in range(options.entities // 5)]
+def contest(engine, entities, rows):
+    families = [family(n, rows) for n in range(entities // 5)]
     made, checks, by_hand = ([each for some in kind for each in some] for kind in zip(*families, strict=True))
     with scratch_databases() as databases, tempfile.TemporaryDirectory() as folder:
-        url = databases.on(options.engine)
+        url = databases.on(engine)
         databases.execute(url, *made)
         suites = {"dvkit": checks, "start-up": ["{check: row_count, table: db.link_0}"]}
         contestants = {}
@@ -84,11 +78,16 @@ def main():
             with ThreadPoolExecutor(LANES) as pool:
                 list(pool.map(lambda n: databases.execute(url, *by_hand[n::LANES]), range(LANES)))
 
-        times = race(contestants | {"SQL": call(run_by_hand)}, options.rounds)
+        times = race(contestants | {"SQL": call(run_by_hand)})
     times["SQL plus start-up"] = Timing(times["SQL"].seconds + times["start-up"].seconds)
-    title = f"A vault of {len(checks)} entities of {options.rows:,} rows on {options.engine}"
+    title = f"A vault of {len(checks)} entities of {rows:,} rows on {engine}"
     ratio(title, times, "dvkit", "SQL plus start-up", at_most=1.5)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--entities", type=int, default=300)
+    parser.add_argument("--rows", type=int, default=5000)
+    options = parser.parse_args()
+    for engine in ("postgresql", "duckdb"):
+        contest(engine, options.entities, options.rows)
