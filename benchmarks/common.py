@@ -67,6 +67,11 @@ def command(*arguments, cwd=None, env=None, exits=(0, 1)):
     return run
 
 
+def python(script, *arguments, **settings):
+    """A contestant that runs a script in a process of its own."""
+    return command(sys.executable, "-c", script, *arguments, exits=(0,), **settings)
+
+
 def call(function, *arguments):
     """A contestant that is a function in this process."""
 

@@ -65,7 +65,7 @@ def keys(check):
 
 
 def by_hand(suite, url, folder):
-    """One fused scan, and a statement for each regex, key and reference. No offender is counted or sampled."""
+    """One fused scan, and a statement for each regex, key and reference. It gives verdicts only."""
     fused, single = {}, []
     for number, check in enumerate(single_checks(suite)):
         table, column, kind = check["table"], check["column"], check["check"]

@@ -99,6 +99,7 @@ def test_watching(databases, suite_of):
     assert statuses(suite) == ["warn", "warn"]
 
 
+@pytest.mark.parametrize("engine", ["postgresql", "mariadb", "duckdb", "sqlite"])
 def test_sizes(database, engine, suite_of, monkeypatch):
     (sql,) = re.findall(rf"^\| {engine} \|.*`(.*)` \|$", RECIPES[SIZES], re.I | re.M)
     monkeypatch.setenv("SIZES_SQL", sql)

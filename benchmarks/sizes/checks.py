@@ -1,12 +1,11 @@
 """Checks, suites and history."""
 
 import sqlite3
-import sys
 from contextlib import closing
 
 import duckdb
 
-from benchmarks.common import DVKIT, command
+from benchmarks.common import DVKIT, command, python
 
 DAY = "2026-03-11"
 FACTS = f"""
@@ -86,7 +85,5 @@ def cases(folder, size):
         **dvkit(
             "backfill, command: 30 days of 1M rows", daily, "backfill", "--from", "2026-02-10", "--to", DAY
         ),
-        "rows, Python: 100,000 offending, as a DataFrame and a CSV file": command(
-            sys.executable, "-c", IN_PYTHON, cwd=folder, exits=[0]
-        ),
+        "rows, Python: 100,000 offending, as a DataFrame and a CSV file": python(IN_PYTHON, cwd=folder),
     }

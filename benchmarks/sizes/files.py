@@ -1,12 +1,11 @@
 """Reading files and DataFrames, profiling, `dvkit init` and `dvkit dbt`."""
 
 import json
-import sys
 
 import duckdb
 import openpyxl
 
-from benchmarks.common import DVKIT, command
+from benchmarks.common import DVKIT, command, python
 from benchmarks.read_files import GERMAN, ORDERS
 
 CHECK_A_FILE = """
@@ -24,10 +23,6 @@ import sys, tempfile, dvkit.__main__
 sys.argv += ["--out", tempfile.mkdtemp(dir=".")]
 dvkit.__main__.main()
 """
-
-
-def python(script, *arguments, **settings):
-    return command(sys.executable, "-c", script, *arguments, exits=(0,), **settings)
 
 
 def checked(folder, name, file):

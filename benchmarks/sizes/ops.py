@@ -2,13 +2,12 @@
 
 import atexit
 import logging
-import sys
 from contextlib import ExitStack
 from datetime import date
 
 import duckdb
 
-from benchmarks.common import DVKIT, command
+from benchmarks.common import DVKIT, command, python
 from dvkit.reports import Report
 from dvkit.reports.archive import page_path
 from dvkit.suites.suite import Suite
@@ -40,10 +39,6 @@ result.explore().widget.wait()
 """
 
 
-def python(script, folder):
-    return command(sys.executable, "-c", script, cwd=folder, exits=[0])
-
-
 def pipeline(folder, files):
     """Each file loads one table from two earlier ones."""
     (folder / "etl").mkdir(parents=True)
@@ -73,7 +68,7 @@ def long_statement(folder, lines):
     chain = ",\n".join(["with s0 as (select * from t0)", *stages])
     (folder / "long.sql").write_text(f"{TABLE.format('t0')}{chain}\nselect * from s{len(stages)}")
     script = "from dvkit.lint import review; assert not review('long.sql').findings"
-    return {"lint, Python: a statement of 500 lines": python(script, folder)}
+    return {"lint, Python: a statement of 500 lines": python(script, cwd=folder)}
 
 
 def comparisons(folder, rows):
@@ -91,7 +86,7 @@ def comparisons(folder, rows):
     diff = ["diff", "a.duckdb#orders", "b.duckdb#orders", "--key", "id", "--out", "differences.csv"]
     return {
         "diff, command: 100,000 rows, 1% changed": command(*DVKIT, *diff, cwd=folder, exits=[1]),
-        "diff, Python and widget: the same, with causes and rows": python(IN_PYTHON, folder),
+        "diff, Python and widget: the same, with causes and rows": python(IN_PYTHON, cwd=folder),
         "diff, report: the same": command(*DVKIT, "report", "diff.yml", cwd=folder, exits=[1]),
         "checksum, command: 100,000 rows": command(*DVKIT, "check", "checksum.yml", cwd=folder, exits=[0]),
     }

@@ -1,13 +1,12 @@
 """Trends, distributions, causes, reports, the explorer and the status page."""
 
-import sys
 from datetime import UTC, date, datetime, timedelta
 
 import duckdb
 import yaml
 
 import dvkit as dv
-from benchmarks.common import DVKIT, command
+from benchmarks.common import DVKIT, command, python
 from dvkit.history.saving import save
 
 DAY = date(2026, 3, 11)
@@ -84,9 +83,6 @@ def cases(folder, size):
     def dvkit(name, suite):
         return command(*DVKIT, name, f"{suite}.yml", "--date", DAY, cwd=folder)
 
-    def python(script):
-        return command(sys.executable, "-c", script, cwd=folder, exits=(0,))
-
     rows, frame = f"{DAYS} days of {ROWS_A_DAY:,} rows", ON_A_FRAME.format(size=size)
     return {
         f"trend with causes, command: {rows}": dvkit("check", "trend"),
@@ -95,11 +91,11 @@ def cases(folder, size):
         f"four failures with causes and charts, report: {rows}": dvkit("report", "faults"),
         "many checks, report: 100 rules, of which 5 fail": dvkit("report", "rules"),
         f"a reconciliation's rows, Python: {DAYS * ROWS_A_DAY:,} keys": python(
-            RUN.format("whole") + "run[0].rows()"
+            RUN.format("whole") + "run[0].rows()", cwd=folder
         ),
-        f"reconciliation, widget: {rows}": python(RUN.format("reconcile") + CLICKS),
-        f"trend by group, widget: {SHOPS} groups": python(RUN.format("groups") + CLICKS),
-        "backtest, Python: 730 days": python(frame + BACKTEST),
-        "explain, Python: 20,000 cells": python(frame + EXPLAIN),
+        f"reconciliation, widget: {rows}": python(RUN.format("reconcile") + CLICKS, cwd=folder),
+        f"trend by group, widget: {SHOPS} groups": python(RUN.format("groups") + CLICKS, cwd=folder),
+        "backtest, Python: 730 days": python(frame + BACKTEST, cwd=folder),
+        "explain, Python: 20,000 cells": python(frame + EXPLAIN, cwd=folder),
         f"status page, command: {CHECKS} checks": command(*DVKIT, "status", "recorded.yml", cwd=folder),
     }

@@ -64,7 +64,11 @@ class Share(Evidence):
         }
 
     async def offending(self) -> Rows:
-        return self.rows.where(f"({self.accomplices or self.offence})")
+        offence, guard = f"({self.accomplices or self.offence})", self.rows.filter
+        # Beside it in a WHERE clause, the check's own filter would not keep a division from its zeros.
+        return self.rows.where(
+            f"CASE WHEN {guard} THEN CASE WHEN {offence} THEN 1 END END = 1" if guard else offence
+        )
 
     async def sample(self, offenders: int = SAMPLE_ROWS) -> list[dict[str, Any]]:
         """The key, the time and the checked columns of the worst rows. Knowing their number saves time."""

@@ -71,7 +71,9 @@ class Catalogue:
 
     def find(self, engine: Engine, name: str) -> Entry:
         name = name.replace('"', "") if name.endswith('"') or name.startswith('"') else name
-        found = self._by_spelling(engine, name).get(name.casefold(), [])
+        # A dot may also be part of a table's own name.
+        places = (self._by_spelling(engine, each).get(name.casefold()) for each in (name, ""))
+        found = next(filter(None, places), [])
         found = [each for each in found if each[0] == name] or found
         if len(found) > 1:
             choices = " or ".join(".".join(entry.path) for _, entry in found)
