@@ -1,15 +1,16 @@
 """Run the named benchmarks, or all of them, one after another: `python -m benchmarks [NAME ...]`."""
 
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
 
 
 def main(names):
-    scripts = sorted(Path(__file__).parent.glob("[!_]*.py"))
-    every = [script.stem for script in scripts if '== "__main__"' in script.read_text("utf-8")]
+    modules = pkgutil.iter_modules([str(Path(__file__).parent)])
+    every = [module.name for module in modules if module.name not in ("__main__", "common", "rivals")]
     broken = []
-    for name in names or [*every, "sizes"]:
+    for name in names or every:
         print(f"\n## {name}", flush=True)
         if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
             broken.append(name)

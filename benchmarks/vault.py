@@ -84,10 +84,14 @@ def contest(engine, entities, rows):
     ratio(title, times, "dvkit", "SQL plus start-up", at_most=1.5)
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entities", type=int, default=300)
     parser.add_argument("--rows", type=int, default=5000)
     options = parser.parse_args()
     for engine in ("postgresql", "duckdb"):
         contest(engine, options.entities, options.rows)
+
+
+if __name__ == "__main__":
+    main()

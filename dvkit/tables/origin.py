@@ -32,6 +32,13 @@ class Origin:
     entry: Entry | None = None
     unreadable: dict[str, str] = field(default_factory=dict)
     """A file's columns that were left out, each with the reason."""
+    _found: dict[str, Any] = field(default_factory=dict)
+
+    def first(self, sql: str) -> Any:
+        """The value that a query finds, if any. Several tables may stand on one origin, and ask the same."""
+        if sql not in self._found:
+            self._found[sql] = next((value for (value,) in self.engine.fetch(sql)), None)
+        return self._found[sql]
 
     @cached_property
     def distinct_values(self) -> dict[str, float]:

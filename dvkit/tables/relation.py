@@ -113,8 +113,7 @@ class Relation:
             column = self._declared(name)
 
             def find(condition: str) -> Any:
-                found = self.engine.fetch(self._all_rows().where(condition).select([column.sql], limit=1))
-                return found[0][0] if found else None
+                return self.origin.first(self._all_rows().where(condition).select([column.sql], limit=1))
 
             self._clocks[name] = clock_for(self.engine, column, self.zone, find)
         return self._clocks[name]
