@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
@@ -64,7 +65,8 @@ def presence_of(column: str) -> str:
 
 async def choose(evidence: Evidence, given: Sequence[str] | None = None, optional: int = 0) -> Choice:
     """The dimensions that all sides have, but for the last `optional` ones. It reads a sample of each."""
-    evidence = evidence.changed(_with_foreign_keys)
+    # In a comparison, a dimension's "unknown" on one side would set every such row against the other's.
+    evidence = evidence.changed(partial(_with_foreign_keys, stated=len(evidence.sides) == 1))
     sides = evidence.sides[: len(evidence.sides) - optional]
     named = _named(evidence, sides, given)
     wants_hours = HOUR in given if given else named != []
@@ -113,9 +115,9 @@ def _has_a_label(sides: Sequence[Rows], key: str, sizes: Mapping[str, int]) -> b
     )
 
 
-def _with_foreign_keys(rows: Rows) -> Rows:
+def _with_foreign_keys(rows: Rows, stated: bool) -> Rows:
     relation = rows.relation
-    wider = relation.with_foreign_keys()
+    wider = relation.with_foreign_keys(stated)
     added = wider.rows.steps[len(relation.rows.steps) :]
     return replace(rows, relation=wider, steps=(*rows.steps, *added)) if added else rows
 

@@ -148,10 +148,10 @@ class Relation:
             f"{', '.join(names)} match? Give to_key. A column is never matched with itself."
         )
 
-    def with_foreign_keys(self) -> "Relation":
-        """This table with a lookup for each foreign key, of the database or the suite, that has none."""
+    def with_foreign_keys(self, stated: bool) -> "Relation":
+        """This table with a lookup for each foreign key that has none, and if `stated` the suite's too."""
         wider = Relation(self.table, self.origin, self.catalogue)
-        lookups = dict(self.catalogue.pointers.get(self.table.name, {}))
+        lookups = dict(self.catalogue.pointers.get(self.table.name, {}) if stated else {})
         for key in self.engine.foreign_keys(self.origin.entry) if self.origin.entry else ():
             if len(key.columns) == 1:
                 far = Table(name=key.to[-1], connection=self.engine, table=".".join(key.to))

@@ -33,6 +33,7 @@ def test_each_fault_fails_its_check_and_names_its_cause(suite):
         "Revenue is spread over the categories as usual": [{"product": "Hose reel"}],
         "Store visits are at their usual level": [{"region": "North"}],
     }
+    assert failed["Every order reaches the warehouse"]["details"]["shape"] == "lost rows"
     shift = failed["Revenue is spread over the categories as usual"]
     assert "Kitchen" in shift["message"] and "Garden" in shift["message"]
     garden = {"Hose reel", "Planter", "Bird feeder", "Pruning shears"}

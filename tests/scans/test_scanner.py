@@ -198,7 +198,7 @@ def test_samples_are_the_same_from_one_scan_as_from_a_scan_each(database, monkey
     assert [result.value for result in together] == [8, 39, 4, 8, 24]
     assert [(r.value, r.sample) for r in together] == [(r.value, r.sample) for r in singly]
     if most > 50 and not db.engine.columnar:
-        assert sum("LIMIT" in statement for statement in statements(together)) == 1
+        assert sum("ORDER BY" in statement for statement in statements(together)) == 1
 
 
 def test_keys_whose_fingerprints_collide_are_still_unique(database, monkeypatch):
