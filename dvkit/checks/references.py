@@ -31,8 +31,8 @@ class References(RowRule):
 
     @property
     def pointers(self) -> dict[str, Lookup]:
-        # A check that the explorer keeps could not name a file in its SQL.
-        if self.key[1:] or not self.to.connection:
+        # With a `where`, only some rows point there. A check that the explorer keeps could not name a file.
+        if self.key[1:] or self.where or not self.to.connection:
             return {}
         return {self.key[0]: Lookup(to=self.to, to_key=next(iter(self.to_key), None))}
 

@@ -74,6 +74,7 @@ class Unique(RowRule):
             worst_first=", ".join([f"{copies} DESC", *exact]),
             accomplices=f"{copies} > 1 AND {_filled(key)}",
             timeless=True,
+            counted=rows.period,
         )
 
     def fault(self) -> str:

@@ -83,7 +83,9 @@ def clock_offset(hours: Mapping[Key, Cell]) -> int:
             continue
         left = sum(abs(cell.actual - other.expected) for cell, other in pairs)
         fits = left < QUIET * sum(abs(cell.miss) for cell, _ in pairs)
-        if fits and sum(cell.rows for cell in filled) >= ENOUGH_ROWS:
+        # Unless rows change their day by it, an offset makes no gap, and must not be blamed for one.
+        crosses = any(day[hour].expected for hour in range(24) if not 0 <= hour + offset < 24)
+        if fits and crosses and sum(cell.rows for cell in filled) >= ENOUGH_ROWS:
             return offset
     return 0
 

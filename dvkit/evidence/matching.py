@@ -69,7 +69,13 @@ class Matching:
     def _totals(self, place: int) -> tuple[str, list[Column]]:
         """The query for one side's totals by key, and its columns."""
         rows = self.gap.sides[place]
-        key = [replace(c, name=f"k{n}", sql=rows.engine.exact(c)) for n, c in enumerate(self.keys[place])]
+        engine, key = rows.engine, []
+        for n, column in enumerate(self.keys[place]):
+            sql = engine.exact(column)
+            # SQLite may keep numbers in a column of text, and they would not match their own digits.
+            if engine.loose_types and column.kind == "text":
+                sql = engine.exact_text(engine.as_text(sql))
+            key.append(replace(column, name=f"k{n}", sql=sql))
         columns = [
             *key,
             Column("n", "count(*)", "integer"),

@@ -49,20 +49,33 @@ def made_from(origin: Origin, query: str, patterns: Sequence[str], columns_of: C
 
 def _spell_out_whole_rows(tree: Any, stored: Callable[[Any], list[str]]) -> None:
     """A table's name in the place of a column, as in `to_json(customers)`, stands for all its columns."""
-    tables = {table.alias_or_name.casefold(): table for table in tree.find_all(exp.Table, exp.Subquery)}
+    inner = (
+        x for x in tree.find_all(exp.Subquery) if isinstance(x.parent, exp.From | exp.Join | exp.Lateral)
+    )
+    tables = [*tree.find_all(exp.Table), *inner]
+    made_here = {cte.alias.casefold() for cte in tree.find_all(exp.CTE)}
+
+    def columns(table: Any) -> list[str]:
+        return [] if table.name.casefold() in made_here else stored(table)
+
+    def is_a_column(column: Any) -> bool:
+        """One of that name, in the tables of its own SELECT, goes before any table."""
+        near = [columns(table) for table in tables if table.parent_select is column.parent_select]
+        aliases = (x.alias for x in tree.find_all(exp.Alias) if x.parent_select is not column.parent_select)
+        names = chain(*near, () if all(near) else aliases)
+        return not column.is_star and column.name.casefold() in map(str.casefold, names)
+
     for column in list(tree.find_all(exp.Column, exp.Columns)):
         if isinstance(column, exp.Columns):
             column.replace(exp.column(ANY_COLUMN) if isinstance(column.parent, exp.Alias) else column)
             continue
         name = (column.table if column.is_star else "" if column.table else column.name).casefold()
-        if not name or name not in tables or (column.is_star and isinstance(column.parent, exp.Select)):
-            continue
-        own_alias = column.find_ancestor(exp.Alias)
-        others = [alias.alias for alias in tree.find_all(exp.Alias) if alias is not own_alias]
-        # A column of that name goes before the table.
-        if column.is_star or name not in map(str.casefold, chain(others, *map(stored, tables.values()))):
-            parts = exp.Tuple(expressions=list(map(exp.column, stored(tables[name]) or [ANY_COLUMN])))
-            column.replace(exp.alias_(parts, name) if isinstance(column.parent, exp.Select) else parts)
+        meant = [table for table in tables if name and table.alias_or_name.casefold() == name]
+        is_selected = isinstance(column.parent, exp.Select)
+        if meant and not (column.is_star and is_selected) and not is_a_column(column):
+            every = [exp.column(each) for table in meant for each in columns(table) or [ANY_COLUMN]]
+            parts = exp.Tuple(expressions=every)
+            column.replace(exp.alias_(parts, name) if is_selected else parts)
 
 
 def _shown(node: Any) -> list[str]:

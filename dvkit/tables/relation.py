@@ -151,16 +151,22 @@ class Relation:
     def with_foreign_keys(self, stated: bool) -> "Relation":
         """This table with a lookup for each foreign key that has none, and if `stated` the suite's too."""
         wider = Relation(self.table, self.origin, self.catalogue)
-        lookups = dict(self.catalogue.pointers.get(self.table.name, {}) if stated else {})
+        pointers = self.catalogue.pointers.get(self.table.name, {}) if stated else {}
+        lookups = dict(pointers)
+        here = (each.to for each in pointers.values() if each.to.connection is self.engine)
+        known = {str(to.table).rpartition(".")[2].casefold(): to for to in here}
         for key in self.engine.foreign_keys(self.origin.entry) if self.origin.entry else ():
+            # The suite's own word on the same table goes first, since it may say what is sensitive there.
+            far = known.get(key.to[-1].casefold())
             if len(key.columns) == 1:
-                far = Table(name=key.to[-1], connection=self.engine, table=".".join(key.to))
-                lookups.setdefault(key.columns[0], Lookup(to=far, to_key=key.to_columns[0]))
+                far = far or Table(name=key.to[-1], connection=self.engine, table=".".join(key.to))
+                lookups[key.columns[0]] = Lookup(to=far, to_key=key.to_columns[0])
         for name, lookup in lookups.items():
             looked_up = {step.near[0].name for step in wider._steps if isinstance(step, Join)}
             # A far table that cannot be read only means fewer columns to choose from.
             with suppress(DvkitError):
-                if self._declared(name).name not in looked_up:
+                near = self._declared(name)
+                if near.name not in looked_up and not near.sensitive:
                     wider._join(name, lookup, declared=False)
         wider.rows = replace(wider.rows, steps=tuple(wider._steps))
         return wider

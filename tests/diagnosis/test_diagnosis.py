@@ -1,4 +1,5 @@
 import datetime as dt
+import random
 import subprocess
 import sys
 
@@ -408,3 +409,31 @@ def test_a_few_stray_values_are_named_though_the_sample_lacks_some(database):
 def test_a_tolerance_of_part_of_a_row_is_pointed_out():
     result = dv.Range(table=dv.table(pd.DataFrame({"v": range(99)})), column="v", min=1, tolerance=0.05).run()
     assert result.message.endswith(", beyond the tolerance of 0.05 rows (a share is written 5%)")
+
+
+def test_an_offset_that_moves_no_row_to_another_day_hides_no_loss():
+    chance = random.Random(1)
+    hours = chance.choices(range(8, 19), [1, 3, 6, 9, 12, 7, 4, 8, 11, 5, 2], k=2000)
+    source = pd.DataFrame(
+        {
+            "at": pd.Timestamp("2026-03-11") + pd.to_timedelta(hours, "h"),
+            "channel": ["kiosk" if n % 80 == 0 else chance.choice(["web", "shop"]) for n in range(2000)],
+        }
+    )
+    target = source[source.channel != "kiosk"].assign(at=lambda rows: rows["at"] - pd.Timedelta(hours=1))
+    check = dv.Reconcile(source=dv.table(source, time="at"), target=dv.table(target, time="at"))
+    assert segments(check.run("2026-03-11")) == [{"channel": "kiosk"}]
+
+
+def test_earlier_copies_of_a_key_give_no_hour_the_blame():
+    today = pd.DataFrame({"id": range(1440), "at": pd.date_range("2026-03-11", periods=1440, freq="min")})
+    earlier = today[::2].assign(
+        at=lambda rows: pd.Timestamp("2026-03-10") + pd.to_timedelta(rows.id % 480, "min")
+    )
+    result = dv.Unique(table=dv.table(pd.concat([today, earlier]), time="at"), key="id").run("2026-03-11")
+    assert (result.value, segments(result)) == (720, [])
+
+
+def test_a_key_of_several_columns_is_a_row_and_is_not_named():
+    near, far = (dv.table(pd.DataFrame({"given": [name], "family": ["b"]})) for name in ("secret", "a"))
+    assert "secret" not in dv.References(table=near, key=["given", "family"], to=far).run().message

@@ -19,3 +19,25 @@ def test_a_cause_is_named_in_the_far_table_until_its_key_repeats(database):
     result = suite.run().worst_first()[0]
     assert (result.status, result.value) == ("fail", 100)
     assert "shop = " in result.why[0]
+
+
+def test_a_reference_neither_displaces_a_declared_key_nor_reaches_beyond_its_where(databases):
+    url = databases.on("duckdb")
+    databases.execute(
+        url,
+        "create table shops (id int primary key, region text)",
+        "insert into shops select i, ['N', 'S', 'E', 'W'][i % 4 + 1] from range(400) t(i)",
+        "create table listed as select id from shops",
+        "create table sales (shop int references shops (id), amount int)",
+        "insert into sales select i % 400, case when i % 4 <> 1 then 1 end from range(4000) t(i)",
+        "create table plain as from sales",
+    )
+
+    def causes(near, far, where=None):
+        near, far = map(dv.connect(url).table, (near, far))
+        pointing = dv.References(table=near, key="shop", to=far, to_key="id", where=where)
+        result = dv.Suite(checks=[dv.NotNull(table=near, column="amount"), pointing]).run()[0]
+        return [cause.segment for cause in result.causes]
+
+    assert causes("sales", "listed") == causes("plain", "shops") == [{"region": "S"}]
+    assert {"region": "S"} not in causes("plain", "shops", where="shop < 9")

@@ -103,6 +103,8 @@ def test_text_in_a_measure_is_compared_exactly(table_of, engine):
         "count(*) filter (where v = 'a')": 1,
         "sum(case v when 'a' then 1 else 0 end)": 1,
         "sum(case when v not in ('a', 'b') then 1 end)": 3,
+        "count(case when v in ('a', null) then 1 end)": 1,
+        "count(case when coalesce(v, 'b') = ('a') then 1 end)": 1,
         "count(case when lower(v) = 'a' then 1 end)": 2,
     }
     assert {m: dv.Metric(table=table, measure=m, min=0).run().value for m in measures} == measures
@@ -110,7 +112,11 @@ def test_text_in_a_measure_is_compared_exactly(table_of, engine):
 
 def test_a_product_of_integers_does_not_overflow(table_of, engine):
     table = table_of(engine, "int", 2_000_000, 2_000_000)
-    for measure in ("sum(v * v)", "sum(2000000 * (v))"):
+    for measure in (
+        "sum(v * v)",
+        "sum(2000000 * (v))",
+        "sum(case when id >= 0 then abs(v * coalesce(v, 0)) end)",
+    ):
         assert dv.Metric(table=table, measure=measure, min=0).run().value == 8 * 10**12
 
 
@@ -161,3 +167,11 @@ def test_sums_of_nothing_but_null_are_not_judged(table_of, engine):
     assert dv.Reconcile(source=table, target=table, measures="sum(v)").run().status == "skip"
     both = dv.Reconcile(source=table, target=table, measures={"rows": "count(*)", "money": "sum(v)"}).run()
     assert (both.status, both.message) == ("pass", "t agrees with t on 1 row and no money")
+
+
+def test_a_key_that_sqlite_holds_as_a_number_matches_its_text(databases):
+    url = databases.on("sqlite")
+    made = ["create table a (k)", "create table b (k text)", "insert into a values ('A1'), (2), (3)"]
+    databases.execute(url, *made, "insert into b values ('A1'), ('2')")
+    a, b = (dv.connect(url).table(name, key="k") for name in "ab")
+    assert dv.Reconcile(source=a, target=b).run().rows()["k"].tolist() == ["3"]

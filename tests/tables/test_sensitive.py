@@ -17,6 +17,9 @@ HIDING = [
     ("postgresql", "with c as (select * from people) select to_json(c) as v from c"),
     ("postgresql", "select b from people as t(a, b)"),
     ("duckdb", "select columns('ema.*') as x from people"),
+    ("duckdb", "select to_json(t) as v from people t union all select to_json(t) from (select 1) t"),
+    ("postgresql", "with people as (select email as x from people) select to_json(people) as v from people"),
+    ("postgresql", "select to_json(c) as v from people c where id in (select 1 as c)"),
     ("duckdb", "unpivot people on email into name k value v"),
     ("duckdb", "select * from people unpivot (v for k in (email))"),
 ]

@@ -1,7 +1,7 @@
 """Checks that each row must meet. A subclass says only what offends, and in which words."""
 
 from abc import abstractmethod
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable
 from typing import Any, ClassVar
 
 from dvkit import wording
@@ -93,19 +93,17 @@ class RowRule(TableCheck):
 
 
 async def _few_values(share: Share, sample: list[dict[str, Any]], offending: int) -> list[str]:
-    """All that the offenders hold in the checked columns; nothing if that is much, or sensitive."""
-    columns, rows = share.columns, await share.offending()
-    if any(column.sensitive for column in columns):
+    """All that the offenders hold in the checked column; nothing if that is much, or sensitive."""
+    # Messages go to mail and history, which hold no rows, and several columns would make one.
+    column, *others = share.columns
+    if others or column.sensitive:
         return []
-
-    def spelt(values: Iterable[Any]) -> str:
-        return ("({})" if columns[1:] else "{}").format(", ".join(map(wording.text, values)))
-
-    found = {spelt(row[column.name] for column in columns) for row in sample}
+    found = {wording.text(row[column.name]) for row in sample}
     if len(found) <= MOST_NAMED and offending > len(sample):
-        exact = [rows.engine.exact(column) for column in columns]
+        rows = await share.offending()
+        exact = [rows.engine.exact(column)]
         listed = await query(rows, rows.select(exact, by=exact, limit=MOST_NAMED + 1))
-        found = {spelt(c.decode(v) for c, v in zip(columns, row, strict=True)) for row in listed}
+        found = {wording.text(column.decode(value)) for (value,) in listed}
     is_short = len(found) <= MOST_NAMED and sum(map(len, found)) <= LONGEST_NAMING
     return sorted(found, key=lambda text: (len(text), text)) if is_short else []
 
