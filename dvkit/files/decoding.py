@@ -1,53 +1,52 @@
 """From a file's bytes to its text."""
 
+from __future__ import annotations
+
 import gzip
+import re
 import zlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError
-from dvkit.files.options import CUT_OFF, MOST_TEXT_BYTES
+from dvkit.files.options import MOST_TEXT_BYTES
 
-READ = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1254", "cp1257"]
-# In a table of mostly figures, one of these scripts is too easily taken for another.
-ONLY_IF_NAMED = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"]
-# A lone Muñoz or £5 fits several encodings about equally, and then the commonest must win.
-HEAD_START = {"cp1252": 0.015}
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
+# In order of trust. Given a free choice, detection takes some Western files for Baltic, Turkish or Urdu.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# No Western word has four accented letters in a row; Cyrillic, Greek and Asian encodings do.
+OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}")
 
 
 def read_text(path: Path, encoding: str | None) -> str:
     """A text file's content, unpacked if it is a `.gz`."""
     content = _content(path)
-    encoding = encoding or likely_encoding(content)
-    try:
-        text = content.decode(encoding)
-    except (UnicodeError, LookupError) as error:
-        if getattr(error, "reason", "") in ("unexpected end of data", "truncated data"):
-            raise DvkitError(CUT_OFF.format("it stops in the middle of a character") + ".") from error
+    text: str | None
+    if encoding:
+        try:
+            text = content.decode(encoding)
+        except (UnicodeError, LookupError) as error:
+            raise DvkitError(f"it cannot be read with encoding {encoding} ({error}).") from error
+    else:
+        reading = likely_reading(content)
+        is_foreign = reading and "utf" not in reading.encoding and OTHER_SCRIPT.search(content)
+        text = str(reading) if reading and not is_foreign else None
+    if text is None or "\0" in text:
         raise DvkitError(
-            f"it cannot be read as {encoding} ({error}). If it is text, set encoding."
-        ) from error
-    if "\0" in text:
-        raise DvkitError("it holds NUL bytes. Remove them or, if it is UTF-16, set encoding to utf-16-le.")
+            "it is not in UTF-8, UTF-16 or Windows-1252, or holds NUL bytes, or was cut off inside a "
+            "character. If it is whole text, set encoding."
+        )
     return text.lstrip("\ufeff").rstrip("\x1a")
 
 
-def likely_encoding(content: bytes) -> str:
-    """The encoding that chardet finds, or an error where that is not to be trusted."""
-    if content.isascii():  # This only saves loading its models.
-        return "ascii"
-    from chardet import detect_all
+def likely_reading(content: bytes) -> CharsetMatch | None:
+    """The text in the most trusted encoding that fits."""
+    from charset_normalizer import from_bytes
 
-    guesses = detect_all(
-        content,
-        ignore_threshold=True,
-        max_bytes=len(content),
-        compat_names=False,
-        include_encodings=READ + ONLY_IF_NAMED,
-    )
-    best = max(guesses, key=lambda guess: guess["confidence"] + HEAD_START.get(guess["encoding"] or "", 0))
-    if (encoding := best["encoding"] or "utf-8") not in READ:
-        raise DvkitError(f"it is not in Unicode, and seems to be in {encoding}. Please set encoding.")
-    return encoding
+    readings = from_bytes(content, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
+    return next((each for name in ENCODINGS for each in readings if name in each.could_be_from_charset), None)
 
 
 def _content(path: Path) -> bytes:

@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -15,7 +14,6 @@ from dvkit.files.grid import Grid
 from dvkit.files.layout import FIRST_ROWS, Row, filled, find_header, find_separator
 from dvkit.files.options import CUT_OFF, MOST_ROW_BYTES, FileOptions
 
-SHARE_OF_ODD_ROWS = 0.02
 USUAL_MARKS = {",": ".", ";": ","}
 SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
@@ -38,9 +36,7 @@ def read_delimited(path: Path, grid: Grid, options: FileOptions) -> None:
     grid.usual_mark = USUAL_MARKS.get(separator) if len(grid.headings) > 1 or "," in text else "."
     later = grid.headings[1:]
     grid.is_padded = separator == " " or (bool(later) and all(each.startswith(" ") for each in later))
-    grid.lacks_line_end = not text.endswith(("\r", "\n"))
-    if grid.lacks_line_end:
-        grid.ends_short = _ends_short(text, separator, len(grid.headings), first[rows_above:-1])
+    grid.ends_short = _ends_short(text, separator, grid.headings, rows_above)
     if not later:
         text = text.rstrip("\r\n")
 
@@ -61,13 +57,18 @@ def read_delimited(path: Path, grid: Grid, options: FileOptions) -> None:
     grid.read_rows(rows, rows_above)
 
 
-def _ends_short(text: str, separator: str, width: int, earlier: list[Row]) -> bool:
+def _ends_short(text: str, separator: str, headings: Row, rows_above: int) -> bool:
+    if text.endswith(("\r", "\n")):
+        return False
+    width = max((at for at, name in enumerate(headings, 1) if name.strip()), default=len(headings))
     line = text[max(map(text.rfind, "\r\n")) + 1 :]
-    # After an odd quote, the row may have begun on an earlier line.
-    (last,) = deque(csv.reader(_lines(text) if line.count('"') % 2 else [line], delimiter=separator), 1)
-    # Some programs leave out each row's last empty cells.
-    alike = sum(len(row) <= len(last) for row in earlier if filled(row))
-    return len(last) < width and alike <= SHARE_OF_ODD_ROWS * len(earlier)
+    # This only saves reading every row. After an odd quote, the row may have begun on an earlier line.
+    if line.count('"') % 2 == 0 and len(next(csv.reader([line], delimiter=separator))) >= width:
+        return False
+    rows = islice(_rows(text, separator, lenient_rows=len(text)), rows_above, None)
+    is_short = [len(row) < width for row in rows if filled(row)]
+    # Some programs leave out a row's last empty cells, so only full rows above make a short one odd.
+    return bool(line.strip()) and is_short[-2:] == [False, True] and sum(is_short) == 1
 
 
 def _even_tail(text: str, start: int, separator: str, width: int) -> tuple[int, str]:

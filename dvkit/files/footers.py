@@ -10,7 +10,7 @@ from dvkit.files.names import literal
 from dvkit.files.totals import doubt, find_totals, label, typed_columns
 
 NOTE = re.compile(
-    r"(?i)[#*©]+ |[-=_`]{3}|\(?\d+ (rows?|records?)\b|end of (report|file)|page \d+ *($|of |/)"
+    r"(?i)[#*©]+ |[-=_`]{3}|\(?\d+ (rows?|records?)\b|end of (report|file)|page \d+ *($|[^\w ]|\w+ \d)"
     r"|(source|quelle|notes?|stand|rows|records|(row |record )?count):"
     r"|(report )?(generated|exported|printed|created|erstellt)(:| (on|at|by|from|am|\d))"
 )
@@ -80,13 +80,13 @@ def _notes(last: dict[int, Row], typed: Sequence[bool]) -> set[int]:
         if kind(first) != "text" or (len(row) == 1 and not typed[0]):
             break
         is_sentence = typed[0] and len(row) > 1 and not rest and re.search(r"[^\W\d]{2}:? \S", first)
-        if not typed[0] and first[0] in "#*" and "number" in map(kind, rest):
-            break  # an article such as `# 5 screw`, with its figure
         is_short = not rest or (len(rest) == 1 and (len(row) > 2 or first.endswith(":")))
         if not (is_sentence or (is_short and NOTE.match(first))):
             stands_apart = place - 1 not in last and place > min(last)
             if stands_apart and not rest and not label(row):
                 raise doubt(row, "a closing note")
             break
+        if rest and not typed[0] and re.match(r"[#*] \d", first):  # `# 5 screw, 4` or `# 5 May, 2026`
+            raise doubt(row, "a closing note")
         notes.add(place)
     return notes

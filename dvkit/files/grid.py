@@ -27,9 +27,8 @@ class Grid:
     usual_mark: str | None = None
     number_columns: set[int] = field(default_factory=set)
     is_padded: bool = False
-    lacks_line_end: bool = False
     ends_short: bool = False
-    """Whether it stops without a line end, in a row with fewer cells than usual."""
+    """Whether it stops without a line end, in the only row that has too few cells."""
 
     @property
     def cells(self) -> list[str]:

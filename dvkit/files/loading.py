@@ -19,7 +19,6 @@ from dvkit.files.workbooks import WORKBOOK_SUFFIXES, read_workbook
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-FILES_FOR_A_HABIT = 5
 OTHER_SUFFIXES = {".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".zip", ".db", ".duckdb", ".sqlite"}
 
 
@@ -44,20 +43,11 @@ def load(
                     _read(path, Grid(cursor, f"grid_{number}", Path(folder, f"{number}.csv")), options)
                     for number, path in enumerate(paths)
                 ]
-            unended = [path for path, grid in zip(paths, grids, strict=True) if grid.lacks_line_end]
-            # Only its fellows can show that a file was cut in a row's last cell.
-            if len(unended) == 1 and len(paths) > FILES_FOR_A_HABIT:
-                sign = f"unlike those of the {len(paths) - 1} other files, its last row has no line end"
-                raise DvkitError(f"Cannot read {unended[0]}: {_cut_off(sign)}")
             return create_table(cursor, name, grids, [str(path) for path in paths], options)
     except duckdb.InterruptException:
         raise
     except (OSError, duckdb.Error) as error:
         raise DvkitError(f"Cannot read {source}: {str(error).splitlines()[0]}") from error
-
-
-def _cut_off(sign: str) -> str:
-    return f"{CUT_OFF.format(sign)} or, if that row is complete, add the line end."
 
 
 def _paths(source: str) -> list[Path]:
@@ -92,12 +82,12 @@ def _read(path: Path, grid: Grid, options: FileOptions) -> Grid:
         if suffix in OTHER_SUFFIXES:
             raise DvkitError("only CSV and similar text, Excel, OpenDocument and Parquet files are read.")
         (read_workbook if suffix in WORKBOOK_SUFFIXES else read_delimited)(path, grid, options)
-        last = grid.last_place() if grid.lacks_line_end else None
+        last = grid.last_place() if grid.ends_short and options.footer is None else None
         drop_non_data(grid, options.footer)
         # A closing note or a total shows that the file is whole.
-        grid.lacks_line_end = last is not None and last == grid.last_place()
-        if grid.lacks_line_end and grid.ends_short:
-            raise DvkitError(_cut_off("its last row is short and has no line end"))
+        if last is not None and last == grid.last_place():
+            cut_off = CUT_OFF.format("its last row alone is short, and has no line end")
+            raise DvkitError(f"{cut_off} or, if that row is complete, set footer to 0.")
     except DvkitError as error:
         raise DvkitError(f"Cannot read {path}: {error}") from error
     except duckdb.InvalidInputException as error:

@@ -17,6 +17,7 @@ _TOTAL_WORD = (
 TOTAL = f"(?i)[ *]*(?:(?:{_TOTAL_WORD})(?:[ :*(].*)?|.* (?:{_TOTAL_WORD})[ :*]*)"
 LABEL_COLUMNS = 4
 DIGITS_BEYOND_CHANCE = 3
+FEW_FIGURES = 5
 
 
 def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: set[int]) -> set[int]:
@@ -48,7 +49,7 @@ def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: 
         suspects[end] = last[end]
     columns = _adding_up(grid, suspects, notes | totals, end)
     sums = set(columns)
-    if sums and not labelled and not _is_beyond_chance(last[end], columns[end]):
+    if sums and not labelled and not _is_beyond_chance(list(last.values()), columns[end]):
         raise doubt(last[end], "a total, since the rows above add up to it")
     if len(sums) * 2 < len(suspects):  # chance, as when the firm Total is on many rows
         sums &= {end}
@@ -93,9 +94,13 @@ def _only_numbers(row: Row) -> bool:
     return all(kind(cell) == "number" for cell in filled(row))
 
 
-def _is_beyond_chance(row: Row, adding_up: Sequence[int]) -> bool:
-    """Whether these cells have too many digits to be sums by chance, as 3 is of three ones."""
-    return sum(len(re.sub(r"\D", "", row[at]).strip("0")) for at in adding_up) >= DIGITS_BEYOND_CHANCE
+def _is_beyond_chance(rows: Sequence[Row], adding_up: Sequence[int]) -> bool:
+    """Whether the last rows' figures are too many or too long to add up by chance, as 1, 1, 1 and 3 do."""
+    columns = [[re.sub(r"[.,]00?\b|\D", "", row[at]).lstrip("0") for row in rows] for at in adding_up]
+    summed = sum(len(filled(column)) - 1 for column in columns)
+    digits = sum(max(map(len, column)) for column in columns)
+    is_mere_repeat = summed == 1 and len(rows) - 1 <= FEW_FIGURES
+    return summed > FEW_FIGURES or (digits >= DIGITS_BEYOND_CHANCE and not is_mere_repeat)
 
 
 def _cannot_be_data(row: Row, typed: Sequence[bool]) -> bool:
@@ -138,10 +143,9 @@ def _adding_up(grid: Grid, suspects: dict[int, Row], others: set[int], end: int)
 
 
 def _running_sums(grid: Grid, number: str, marked: set[int]) -> list[tuple[int, float, float, int]]:
-    """For each marked row and for the end: place, value, and the sum and count of other figures above."""
+    """For each marked row and for the end: place, value, and the sum and count of unmarked rows above."""
     return grid.connection.execute(
-        "SELECT place, value, sum(value * (NOT marked)::INT) OVER above, "
-        "count_if(NOT marked AND value <> 0) OVER above "
+        "SELECT place, value, sum(value * (NOT marked)::INT) OVER above, count_if(NOT marked) OVER above "
         f"FROM (SELECT rowid AS place, rowid IN (SELECT unnest({sorted(marked)})) AS marked, "
         f"coalesce(try_cast({number} AS DOUBLE), 0) AS value FROM {grid.table} "
         f"UNION ALL SELECT {2**62}, true, 0) "

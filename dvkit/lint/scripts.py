@@ -16,7 +16,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.transforms import eliminate_join_marks
 
 from dvkit.errors import DvkitError, suggestion
-from dvkit.files.decoding import read_text
+from dvkit.files.decoding import likely_reading
 from dvkit.lint.findings import Finding
 
 Node = TypeVar("Node", bound=exp.Expr)
@@ -90,10 +90,10 @@ def read_script(path: Path) -> Script:
             script.unreadable(
                 1, f"The file is over {LARGEST_FILE // 10**6} MB. Split it, or leave data dumps out."
             )
+        elif (reading := likely_reading(path.read_bytes())) is None or "\0" in str(reading):
+            script.unreadable(1, "The file is not text in an encoding that dvkit can tell. Save it as UTF-8.")
         else:
-            script.text = re.sub(r"\r\n?", "\n", read_text(path, None))
-    except DvkitError:
-        script.unreadable(1, "The file is not text in an encoding that dvkit can tell. Save it as UTF-8.")
+            script.text = re.sub(r"\r\n?", "\n", str(reading))
     except OSError as error:
         script.unreadable(1, f"The file cannot be opened: {error.strerror}.")
     return script

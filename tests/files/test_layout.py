@@ -78,13 +78,12 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, content):
         ("a,b\nShell,1\nTotal,5\nBP,2\n", "a b", [("Shell", "1"), ("Total", "5"), ("BP", "2")]),
         ("a,b\nShell,5\nTotal Wine,5\n", "a b", [("Shell", "5"), ("Total Wine", "5")]),
         ("a,b,c\nBP,UK,1\nTotal,FR,5\n", "a b c", [("BP", "UK", "1"), ("Total", "FR", "5")]),
-        ("a,b,c\nx,1,y\n# 5 screw,4,\n", "a b c", [("x", "1", "y"), ("# 5 screw", "4", None)]),
+        ("a,b\nx,1\n# 5 screw,4\n", "a b", [("x", "1"), ("# 5 screw", "4")]),
         ("a,b\nx,1\nPage 1 Books,\nPage 1 of 1\n", "a b", [("x", "1"), ("Page 1 Books", None)]),
         ("a,b\nRome,1\nNew York\n", "a b", [("Rome", "1"), ("New York", None)]),
         ("a,b\n1,5\n2,6\nTotal,99\n", "a b", [("1", "5"), ("2", "6")]),
         ("a,b\n1,x\n2,y\n3,Total\n", "a b", [("1", "x"), ("2", "y"), ("3", "Total")]),
         ("a,b\n1,33\n2,44\n3,55\n,132\n", "a b", [("1", "33"), ("2", "44"), ("3", "55")]),
-        ("a,b\n1,0\n2,1.25\n,1.25\n", "a b", [("1", "0.00"), ("2", "1.25"), (None, "1.25")]),
         ("a,b\n1,10\n2,20\n,30\n", "a b", [("1", "10"), ("2", "20"), (None, "30")]),
     ],
 )
@@ -104,6 +103,10 @@ def test_no_data_row_is_lost_and_no_other_row_counted(read, content, names, rows
         ('a,b\nx,1\ny,"open\nz,2\n', "line 3 .*quote"),
         ("a,b\n1,3\n2,4\n3,5\n,12\n", "'12' could be data .*footer"),
         ("id,qty,price\n1,1,9.99\n2,1,4.50\n3,1,1.20\n,3,12.34\n", "could be data .*footer"),
+        ("id,qty,price\n1,1.00,9.99\n2,1.00,4.50\n3,1.00,1.20\n,3.00,12.34\n", "could be data .*footer"),
+        ("id,gift,price\n1,1,9.99\n" + "2,0,4.50\n" * 40 + ",1,12.34\n", "could be data .*footer"),
+        ("a,b\n1,0\n2,1.25\n,1.25\n", "'1.25' could be data .*footer"),
+        ("a,b,c\nx,1,y\n# 5 screw,4,\n", "screw .*footer"),
         (CLEAN + "Total,,9.99\n", "Total .*footer"),
         (CLEAN + "Total (net),,9.99\n", "Total .*footer"),
         (CLEAN + "Total,,3.75\nAverage,,1.88\n", "Average .*footer"),
@@ -142,19 +145,56 @@ def test_short_western_text_keeps_its_letters(read, word, encoding):
     assert read(f"a,b\n1,{word}\n".encode(encoding)).values == [word]
 
 
+@pytest.mark.parametrize("separator", [";", "\x1f"])
 @pytest.mark.parametrize(
-    ("encoding", "names"),
+    "names",
     [
-        ("cp1250", "Łódź|Wałęsa|Gdańsk|Białystok|Częstochowa|Świętokrzyska"),
-        ("cp1250", "Dvořák|Plzeň|Přerov|Třebíč|Šťastný|Žďár nad Sázavou"),
-        ("cp1252", "Muñoz|Søren|Åsa|Crème brûlée|São Paulo|3 m³"),
-        ("cp1252", "x £5|x 12,50\u00a0€|x 20°C"),
-        ("cp1252", "001aBcDeFgHiJkLmNoPq|a0Bx?#$%&*+=~^|José"),
+        "à livrer|livrée|à facturer",
+        "Carte à puce|è pagato",
+        "Guðný",
+        "Viña|Røros|Kraków",
+        "Muñoz|Søren|Åsa|Crème brûlée|São Paulo|3 m³",
+        "x £5|x 12,50\u00a0€|x 20°C",
+        "001aBcDeFgHiJkLmNoPq|a0Bx?#$%&*+=~^|José",
     ],
 )
-def test_western_and_central_european_text_are_told_apart(read, encoding, names):
+def test_western_text_is_never_taken_for_another_encoding(read, names, separator):
     names = names.split("|") * 10
-    assert read("".join(["id;name\n", *(f"1;{name}\n" for name in names)]).encode(encoding)).values == names
+    text = "".join([f"id{separator}name\n", *(f"1{separator}{name}\n" for name in names)])
+    assert read(text.encode("cp1252"), separator=separator).values == names
+
+
+SPARSE = "item,sales,returns,fees\na,1201,0,0\nb,3407,17,0\nc,2211,0,5\nd,1003,0,0\n"
+
+
+def budget(*figures):
+    return "dept,budget\n" + "".join(f"d{at},{figure}\n" for at, figure in enumerate(figures))
+
+
+@pytest.mark.parametrize(
+    ("data", "ending"),
+    [
+        (SPARSE, "Total March,7822,17,5"),
+        (SPARSE, ",7822,17,5"),
+        (budget(0, 1253, 0, 3121, *[0] * 26), ",4374"),
+        (budget(0, 1253, *[0] * 28), ",1253"),
+        (budget("0.00", "125.37", "0.00", ""), "Total refunds,125.37"),
+        ("region,rep,sales\nN,a,0\nS,b,120\nW,c,0\n", "Total sales,,120"),
+        (budget(*range(1000, 25000, 1000)), ",300000"),
+        (budget(30000, 45000, 45000), ",120000"),
+        (budget("10.50", "20.25", "29.25"), ",60.00"),
+        (budget(*[2] * 10), ",20"),
+        *(
+            ("name,amount,city\na,1,x\nb,2,y\n", note)
+            for note in ("# Exported March 11, 2026", "# rows,2", "* Figures as of March 11, 2026")
+        ),
+        (budget(1, 2), "Page 1 sur 2"),
+        (budget(1, 2), "Page 1 - Confidential"),
+    ],
+    ids=lambda each: each[-24:],
+)
+def test_a_total_or_a_note_changes_nothing(read, data, ending):
+    assert read(f"{data}{ending}\n").rows == read(data, footer=0).rows
 
 
 def test_a_firm_called_total_stays_though_one_row_adds_up_by_chance(read):

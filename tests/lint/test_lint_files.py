@@ -84,6 +84,14 @@ def test_ordinary_scripts_are_read_without_naming_a_dialect(tmp_path, sql):
     assert reviewed(tmp_path, sql).findings == ()
 
 
+@pytest.mark.parametrize(
+    ("comment", "encoding"),
+    [("montant à payer", "cp1252"), ("La tabella è vuota", "cp1252"), ("Загрузка заказов", "cp1251")],
+)
+def test_the_encoding_of_a_comment_does_not_matter(tmp_path, comment, encoding):
+    assert reviewed(tmp_path, f"-- {comment}\nselect 1".encode(encoding)).findings == ()
+
+
 def test_an_unknown_table_is_not_judged_rather_than_passed(tmp_path):
     result = reviewed(tmp_path, "select 1 from orders o join agents a on a.id = o.agent_id")
     assert {finding.status for finding in result.findings} == {"skip"}
