@@ -59,7 +59,10 @@ class Declared:
         self._by_last_part: dict[str, dict[Name, Table]] = defaultdict(dict)
         self.made: set[str] = set()
         """The last parts of the names of all that the files make, even where its columns are not known."""
+        self.attaches = False
+        """Whether the files attach another database, which may hold any table."""
         for script in scripts:
+            self.attaches |= any(isinstance(each, exp.Attach) for each in script.statements)
             for node in script.find(exp.Create, exp.Alter, exp.Into):
                 self._learn(node)
 

@@ -16,7 +16,8 @@ from dvkit.tables.connection import Connection, connect
 
 # Catalogues do not list their own tables, nor files that are read as tables, nor other databases.
 UNLISTED = re.compile(
-    r"^(information_schema|pg_catalog|sys|mysql)\.|^(dual$|pg_|sqlite_|duckdb_)|\..*\.|/|\.(csv|json|parquet)$"
+    r"^(information_schema|pg_catalog|sys|mysql)\.|^(dual$|pg_|sqlite_|duckdb_)|\..*\.|/"
+    r"|\.([ct]sv|txt|xlsx|(nd)?jsonl?|parquet|avro|gz|zst)$"
 )
 
 

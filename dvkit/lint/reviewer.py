@@ -89,7 +89,9 @@ def _unknown_tables(
         if (name := name_of(table))[-1] in declared.made or database.entry(name):
             continue
         place, spelt = (script.path, line_of(table), "unknown_table"), ".".join(name)
-        if database.lacks(name):
+        # SQLite and SQL Server recurse without the word RECURSIVE.
+        with_names = (cte.alias.lower() for cte in table.root().find_all(exp.CTE))
+        if database.lacks(name) and not declared.attaches and spelt not in with_names:
             cure = "Mend its name, choose another --connection, or review --offline."
             yield Finding(
                 *place, "error", f"{spelt} is neither in the database nor made by these files. {cure}"

@@ -257,7 +257,7 @@ def column_names(value: exp.Expr) -> set[str]:
 
 
 def cte_of(table: exp.Table) -> exp.CTE | None:
-    """The WITH query that the name stands for. Within itself, only a recursive one does."""
+    """The WITH query that the name stands for. Only under RECURSIVE may that be itself or a later one."""
     ancestors = [] if table.db else list(_ancestors(table))
     for ancestor in ancestors:
         if clause := ancestor.args.get("with_"):
@@ -266,7 +266,7 @@ def cte_of(table: exp.Table) -> exp.CTE | None:
                 clause.meta["places"] = {cte.alias.lower(): n for n, cte in enumerate(clause.expressions)}
             own = next((each.index for each in ancestors if each.parent is clause), None)
             place = clause.meta["places"].get(table.name.lower())
-            if place is not None and (own is None or place < own + bool(clause.args.get("recursive"))):
+            if place is not None and (own is None or place < own or clause.args.get("recursive")):
                 return cast(exp.CTE, clause.expressions[place])
     return None
 

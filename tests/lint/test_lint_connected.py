@@ -71,6 +71,8 @@ def test_a_table_that_the_database_lacks_is_named(database, tmp_path):
         ("create table u (id int); alter table u rename to t; select id from t", []),
         ("select 1 from generate_series(1, 3)", []),
         ("select 1 from information_schema.tables", ["skip"]),
+        ("with recursive x as (select id from y), y as (select id from orders) select id from x", []),
+        ("with x as (select id from y), y as (select id from orders) select id from x", ["skip"]),
         ("select 1 from pg_class", ["skip"]),
         ("set search_path = archive; select id from old", ["skip"]),
         ("select 1 from archive.olf", ["error"]),
@@ -80,6 +82,19 @@ def test_only_a_table_that_is_surely_absent_is_an_error(databases, tmp_path, sql
     url = databases.on("postgresql", orders={"columns": {"id": "int"}})
     databases.execute(url, "create schema archive", "create table archive.old (id int)")
     assert [status for _, status in rules(tmp_path, sql, url)] == found
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        *(f"select 1 from 'data.{suffix}'" for suffix in ("tsv", "xlsx", "jsonl", "ndjson", "gz")),
+        "attach 'o.duckdb' as o; select 1 from o.things",
+        "attach if not exists 'o.duckdb' (read_only); use o; select 1 from things",
+    ],
+)
+def test_files_and_attached_tables_are_not_judged(databases, tmp_path, sql):
+    url = databases.on("duckdb", orders={"columns": {"id": "int"}})
+    assert rules(tmp_path, sql, url) == [("unknown_table", "skip")]
 
 
 def test_a_table_that_cannot_be_read_is_an_error_and_the_rest_is_still_reviewed(databases, tmp_path):
