@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from dvkit.files.dates import MONTH
@@ -11,25 +11,34 @@ _GAP = "[-_., ]"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _MONTH = rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:{MONTH})(?![A-Za-z])"
 # A short number beside a whole date, as in `feed2_2026-03-11`, is part of the name.
+# So is a month without any number, since no glob could tell `prices_may` from `prices_old`.
 _OPENINGS = (
     rf"\d{{4}}(?:{_GAP}?{_MONTH}|(?:/\d\d(?=/))+)?",
     rf"(?<!\d)\d\d?(?P<gap>{_GAP})\d\d?(?P=gap)(?:\d\d){{1,2}}(?!\d)",
     rf"(?<![^\W_])(?:0[1-9]|1[0-2]){_GAP}20\d\d(?!{_GAP}?\d)",
-    rf"(?:(?<![^\W_]){_DAY}{_GAP}*|\d\d)?{_MONTH}(?:{_GAP}?{_DAY},?(?= ))?",
+    rf"(?:(?<![^\W_]){_DAY}{_GAP}*|\d\d|(?={_MONTH}{_GAP}?\d)){_MONTH}(?:{_GAP}?{_DAY},?(?= ))?",
 )
 _STAMP = re.compile(rf"(?:{'|'.join(_OPENINGS)})(?:(?:{_GAP}|T)?\d)*")
 
 
 def families(folder: Path, paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
     """Each table's glob within the folder and its path without dates, or twice the path of a lone file."""
+    return _grouped(folder, [each.relative_to(folder).as_posix() for each in paths], _any_stamp, _same_shape)
+
+
+def _grouped(
+    folder: Path, paths: list[str], *wildcards: Callable[[re.Match[str]], str]
+) -> Iterator[tuple[str, str]]:
+    """The first kind of wildcard groups the paths. Where its glob takes in others, the next kind is tried."""
     found: dict[str, list[str]] = {}
-    for path in (each.relative_to(folder).as_posix() for each in paths):
-        found.setdefault(_STAMP.sub(_any_stamp, glob.escape(path)), []).append(path)
-    for loose, members in found.items():
-        patterns = (loose, _STAMP.sub(_same_shape, glob.escape(members[0]))) if members[1:] else ()
+    for path in paths:
+        found.setdefault(_STAMP.sub(wildcards[0], glob.escape(path)), []).append(path)
+    for pattern, members in found.items():
         # `Revenue *[0-9].csv` must not take in `Revenue plan 2026.csv`.
-        if pattern := next((each for each in patterns if _matches(folder, each) == set(members)), None):
+        if members[1:] and _matches(folder, pattern) == set(members):
             yield pattern, _STAMP.sub("", members[0])
+        elif wildcards[1:]:
+            yield from _grouped(folder, members, *wildcards[1:])
         else:
             yield from ((path, path) for path in members)
 

@@ -20,7 +20,7 @@ def sizes(suite):
     "spelling",
     [
         *("sales %d-%m-%Y", "sales_%d.%m.%Y", "sales_%m-%d-%Y", "sales_%d-%m-%y", "sales_%Y.%m.%d"),
-        *("sales %b %Y", "sales_%b%Y", "sales%B%Y", "sales_%m-%Y", "sales_%Y-%b", "sales %B", "sales%d%b%y"),
+        *("sales %b %Y", "sales_%b%Y", "sales%B%Y", "sales_%m-%Y", "sales_%Y-%b", "sales%d%b%y"),
         *(
             "sales %d %B %Y",
             "sales %B %dth, %Y",
@@ -38,6 +38,20 @@ def test_dates_as_people_write_them(init, load, spelling):
     init(".")
     write(later)
     assert sizes(load()) == {"sales": 3}
+
+
+def test_strays_do_not_break_up_the_daily_files(init, load):
+    write(*(f"s_2026-03-1{day}.csv" for day in range(5)), "s_2026-03-14_2.csv", "s_2026-03-14_v2.csv")
+    init(".")
+    assert sizes(load()) == {"s": 5, "s_2026-03-14_2": 1, "s_2026-03-14_v2": 1}
+
+
+def test_a_month_without_a_number_is_part_of_the_name(init, load):
+    write("prices_jan.csv", "prices_feb.csv")
+    Path("prices_mar.csv").write_text("nr,kunde\n1,a\n")
+    init(".")
+    Path("prices_old.csv").write_text("topic,text\na,b\n")
+    assert sizes(load()) == {"prices_jan": 1, "prices_feb": 1, "prices_mar": 1}
 
 
 def test_names_that_differ_in_more_than_a_date_stay_apart(init, load):
