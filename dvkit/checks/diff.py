@@ -45,12 +45,12 @@ class Diff(TwoTableCheck):
         values, lacking = self.paired(sides, besides=key)
         size = sum(await together(*map(_rough_count, sides)))
         comparison = Comparison(sides, key, self._tolerant(values), size, self.strategy)
+        if not size:
+            return self._without_rows(lacking)
         found = await compared(comparison if key else comparison.keyless(), moves=bool(key))
         sizes = found.sizes or await together(*map(count, sides))
-        if not any(sizes) and lacking:
-            return Finding("fail", self.lacks(lacking))
-        if not any(sizes):
-            return Finding("skip", self.nothing_to_compare())
+        if not any(sizes):  # An estimate may be stale.
+            return self._without_rows(lacking)
         evidence = Differing(found, keyed=bool(key)) if found.total else None
         details = {
             **found.counts,
@@ -137,6 +137,9 @@ class Diff(TwoTableCheck):
         ]
         moved = f"; {wording.number(found.moved)} of them only moved to another day" * bool(found.moved)
         return f"{start}: {', '.join(parts)}{moved}"
+
+    def _without_rows(self, lacking: Sequence[str]) -> Finding:
+        return Finding("fail", self.lacks(lacking)) if lacking else Finding("skip", self.nothing_to_compare())
 
     def default_name(self) -> str:
         return f"{self.target.name} has the rows of {self.source.name}"

@@ -10,7 +10,9 @@ from dvkit.lint.sources import cte_of
 
 WRITES = (exp.Insert, exp.Create, exp.Merge, exp.Update, exp.Delete, exp.Into, exp.Copy)
 SCHEMA_CHOICE = re.compile(
-    r"use (?:schema )?(\S+)$|set (?:local |session )?(?:search_path|schema)\b(?: to | ?=)?(.+)", re.IGNORECASE
+    r"use (?:schema )?(\S+)$|set (?:local |session )?(?:search_path|schema)\b(?: to | ?=)?(.+)"
+    r"|reset (?:local |session )?(?:search_path|schema|all)\b",
+    re.IGNORECASE,
 )
 TEMPORARY_SCHEMA = re.compile(r"^(pg_temp|temp(\.main)?)\.")
 
@@ -30,7 +32,7 @@ def flows(script: Script, resolve: Callable[[str, Sequence[str]], str]) -> Itera
     for statement in script.statements:
         if isinstance(statement, exp.Use | exp.Set | exp.Command):
             choice = SCHEMA_CHOICE.match(statement.sql(comments=False))
-            schemas = re.findall(r"[\w.$]+", choice[1] or choice[2]) if choice else schemas
+            schemas = re.findall(r"[\w.$]+", choice[1] or choice[2] or "") if choice else schemas
         for read, written, is_temporary in moves(statement):
             key, origins = _key(written), []
             for name in read:

@@ -178,3 +178,8 @@ def test_a_temporary_folder_that_takes_no_rows_is_named(databases, monkeypatch):
     )
     result = dv.Diff(source=db["a"], target=db["b"]).run()
     assert result.status == "error" and "TMPDIR" in result.message
+
+
+def test_two_empty_tables_need_no_strategy(databases):
+    db = dv.connect(databases.on("sqlite", a={"columns": {"id": "int"}}, b={"columns": {"id": "int"}}))
+    assert dv.Diff(source=db["a"], target=db["b"], strategy="hash").run().status == "skip"

@@ -222,6 +222,7 @@ def test_300_tables_and_a_circle_stay_readable(page):
         ("create temp table w (id int); insert into temp.w from a; insert into b from w", {("a", "b")}),
         ("use mart; insert into b from a; use main; insert into a from b", {("a", "mart.b"), ("b", "a")}),
         ("set search_path = 'nowhere,mart'; insert into b from a", {("a", "mart.b")}),
+        ("set search_path = 'mart,main'; reset search_path; insert into b from a", {("a", "b")}),
         ("set search_path to main, mart; insert into b from a", {("a", "b")}),
     ],
 )
