@@ -14,6 +14,8 @@ NOTE = re.compile(
     r"|(source|quelle|notes?|stand|rows|records|(row |record )?count):"
     r"|(report )?(generated|exported|printed|created|erstellt)(:| (on|at|by|from|am|\d))"
 )
+STAMP = re.compile(r"(?i)[#*] (report )?(generated|exported|printed|created|erstellt)\b")
+"""As in `# Exported March 11, 2026`, whose year would be read as an amount."""
 UNIT = re.compile(
     rf"(?:in )?(?:[kmT]?{numbers.CURRENCY}|%|°[CF]|[mk]?g|t|lbs?|[cmk]?m[²³]?|m?l|kWh?|m?s|min|h|days)"
     r"|pcs|units|\[[^]]+]|\([^)]+\)"
@@ -83,7 +85,8 @@ def _notes(last: dict[int, Row], typed: Sequence[bool]) -> set[int]:
         is_short = not rest or (len(rest) == 1 and (len(row) > 2 or first.endswith(":")))
         if not (is_sentence or (is_short and NOTE.match(first))):
             stands_apart = place - 1 not in last and place > min(last)
-            if stands_apart and not rest and not label(row):
+            is_split_at_a_comma = len(rest) == 1 and STAMP.match(first)
+            if is_split_at_a_comma or (stands_apart and not rest and not label(row)):
                 raise doubt(row, "a closing note")
             break
         if rest and not typed[0] and re.match(r"[#*] \d", first):  # `# 5 screw, 4` or `# 5 May, 2026`

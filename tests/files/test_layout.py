@@ -107,6 +107,7 @@ def test_no_data_row_is_lost_and_no_other_row_counted(read, content, names, rows
         ("id,gift,price\n1,1,9.99\n" + "2,0,4.50\n" * 40 + ",1,12.34\n", "could be data .*footer"),
         ("a,b\n1,0\n2,1.25\n,1.25\n", "'1.25' could be data .*footer"),
         ("a,b,c\nx,1,y\n# 5 screw,4,\n", "screw .*footer"),
+        ("a,b\nx,1\ny,2\n# Exported March 11, 2026\n", "Exported .*footer"),
         (CLEAN + "Total,,9.99\n", "Total .*footer"),
         (CLEAN + "Total (net),,9.99\n", "Total .*footer"),
         (CLEAN + "Total,,3.75\nAverage,,1.88\n", "Average .*footer"),
