@@ -117,14 +117,15 @@ class Cube:
 
     def _restated(self, causes: Sequence["Cause"]) -> list["Cause"]:
         """Causes that were found in the counts, with their figures in the measure."""
-        rest, parts = set(self.cells), []
+        rest, parts = list(self.cells), []
         for cause in causes:
             keys = self.inside(cause.segment)
+            inside = set(keys)
             parts.append(
-                (total(self.cells, keys), abs(total(self.cells, [k for k in keys if k in rest]).miss))
+                (total(self.cells, keys), abs(total(self.cells, [k for k in rest if k in inside]).miss))
             )
-            rest -= set(keys)
-        gross = sum(part for _, part in parts) + abs(total(self.cells, list(rest)).miss)
+            rest = [key for key in rest if key not in inside]
+        gross = sum(part for _, part in parts) + abs(total(self.cells, rest).miss)
         restated = [
             replace(cause, actual=own.found, expected=own.due, share=part / gross)
             for cause, (own, part) in zip(causes, parts, strict=True)

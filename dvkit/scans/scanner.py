@@ -10,6 +10,7 @@ from dvkit.engines.base import Engine, Unavailable
 from dvkit.errors import DvkitError
 from dvkit.measures.measure import MOST_GROUPS, Measure, Picked, Sample
 from dvkit.measures.request import Answer, Batched, Query, Request, Task
+from dvkit.scans.groups import by_group
 from dvkit.scans.lanes import Work, side_by_side
 from dvkit.scans.suspects import dealt_out, sharing_a_scan, suspects_sql
 from dvkit.scans.tally import Keys, tallied, tally_sql
@@ -105,8 +106,7 @@ class Scanner:
             found = rows.engine.fetch(sql)
             if len(found) > MOST_GROUPS or (not by and len(found) != 1):
                 raise _wrong_shape(measures[0])
-            columns = list(zip(*found, strict=True)) or [()] * (len(by) + len(measures))
-            decoded = [_decoded(grouping.decode, columns[n]) for n, grouping in enumerate(by)]
+            values: list[Any] = by_group(found, by, len(measures))
         except Exception as error:  # A value that cannot be decoded must not end the whole run either.
             if tally_by and not isinstance(error, Unavailable):
                 # A tally may evaluate an expression on rows from which a `where` would have kept it.
@@ -117,10 +117,7 @@ class Scanner:
                 self._scan(measures[: len(measures) // 2])
                 self._scan(measures[len(measures) // 2 :])
                 return
-            values: list[Any] = [error] * len(measures)
-        else:
-            groups = list(zip(*decoded, strict=True)) if by else [()]
-            values = [dict(zip(groups, column, strict=True)) for column in columns[len(by) :]]
+            values = [error] * len(measures)
         self._keep(measures, values, sent, started)
 
     def _pick_together(self, samples: Sequence[Sample]) -> None:
@@ -162,11 +159,6 @@ class Scanner:
     ) -> None:
         seconds = (perf_counter() - started) / len(requests)
         self._answers.update({r: Answer(v, sent, seconds) for r, v in zip(requests, values, strict=True)})
-
-
-def _decoded(decode: Callable[[Any], Any], values: Sequence[Any]) -> Iterator[Any]:
-    once = {value: None if value is None else decode(value) for value in set(values)}
-    return map(once.__getitem__, values)
 
 
 def _wrong_shape(measure: Measure) -> DvkitError:

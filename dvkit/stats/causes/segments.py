@@ -95,7 +95,7 @@ class Cells:
             parents, terms = np.divmod(filled, width)
             costs = np.array([each.cost for each in beam])[parents] + self.term_cost[terms] - np.log(length)
             narrower: dict[Segment, Candidate] = {}
-            for best in np.argsort(noise * costs - np.abs(gains)):
+            for best in np.argsort(noise * costs - np.abs(gains), kind="stable"):
                 parent, term = beam[parents[best]].segment, int(terms[best])
                 if term not in parent:
                     segment = tuple(sorted((*parent, term)))
