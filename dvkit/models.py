@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, KeysView, ValuesView
 from datetime import timedelta
-from typing import Annotated, Any
+from inspect import Parameter, Signature
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -16,6 +17,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 from pydantic_core import PydanticCustomError
 
 from dvkit.errors import DvkitError, suggestion
@@ -24,10 +26,45 @@ Location = tuple[str | int, ...]
 SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
+class _FieldsAsSignature:
+    """For Shift-Tab in a notebook: the required fields, then the class's own, then the inherited."""
+
+    def __get__(self, _: object, model: type[BaseModel]) -> Signature:
+        def place(each: Parameter) -> int:
+            holders = sum(each.name in getattr(base, "model_fields", ()) for base in model.__mro__)
+            return 0 if each.default is each.empty else holders
+
+        parameters = (
+            Parameter(name, Parameter.KEYWORD_ONLY, default=_default(field))
+            for name, field in model.model_fields.items()
+        )
+        return Signature(sorted(parameters, key=place))
+
+
+def _default(field: FieldInfo) -> Any:
+    return Parameter.empty if field.is_required() else field.get_default(call_default_factory=True)
+
+
 class Model(BaseModel):
     model_config = ConfigDict(
         frozen=True, arbitrary_types_allowed=True, coerce_numbers_to_str=True, defer_build=True
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        cls.__pydantic_on_complete__()
+
+    @classmethod
+    def __pydantic_on_complete__(cls) -> None:
+        # pydantic has no signature until the first is made, and then one that spells out every validator.
+        cls.__signature__ = _FieldsAsSignature()  # type: ignore[assignment]
+
+    def __new__(cls, /, *unnamed: Any, **fields: Any) -> Self:
+        if unnamed:
+            needed = [f"{name}=..." for name, field in cls.model_fields.items() if field.is_required()]
+            example = f", as in {cls.__name__}({', '.join(needed)})" * bool(needed)
+            raise DvkitError(f"Give each argument of {cls.__name__} its name{example}.")
+        return super().__new__(cls)
 
     def __init__(self, /, **fields: Any) -> None:
         try:
