@@ -1,22 +1,30 @@
 """Writes files whole or not at all."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from dvkit.errors import DvkitError
 
 
-def write_file(path: Path, content: str | bytes) -> None:
+def write_file(path: Path, content: str | bytes | Iterable[str]) -> None:
     """A reader, or a crash, never meets half a file, and a failed write leaves the old one."""
-    data = content.encode(errors="replace") if isinstance(content, str) else content
+    pieces: Iterable[str | bytes] = [content] if isinstance(content, str | bytes) else content
+
+    def fill(target: Path) -> None:
+        with target.open("wb") as file:
+            file.writelines(
+                each.encode(errors="replace") if isinstance(each, str) else each for each in pieces
+            )
+
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
         if path.exists() and not path.is_file():
-            path.write_bytes(data)
+            fill(path)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(data)
+            fill(partial)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

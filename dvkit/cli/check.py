@@ -1,5 +1,8 @@
 """`dvkit check`."""
 
+import sys
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -35,9 +38,9 @@ def command(
     record: bool,
 ) -> None:
     """Run a suite's checks, without a notebook."""
+    from dvkit.runs.formats import json_pieces
     from dvkit.suites.suite import Suite
     from dvkit.views.terminal import progress_bar, show
-    from dvkit.writing import write_file
 
     if json_file == junit_file == "-":
         raise click.UsageError("Only one of --json and --junit can go to standard output.")
@@ -46,9 +49,20 @@ def command(
         chosen = chosen.downstream_of(downstream_of) if downstream_of else chosen
         run = chosen.run(date, until=until, record=record, progress=progress)
     show(run, to_stderr="-" in (json_file, junit_file))
-    for target, render in ((json_file, run.to_json), (junit_file, lambda: run.to_junit(strict))):
-        if target == "-":
-            click.echo(render().encode())
-        elif target:
-            write_file(Path(target), render() + "\n")
+    if json_file:
+        _deliver(json_file, json_pieces(run.to_dict()))
+    if junit_file:
+        _deliver(junit_file, [run.to_junit(strict)])
     ctx.exit(run.exit_status(strict))
+
+
+def _deliver(target: str, pieces: Iterable[str]) -> None:
+    from dvkit.writing import write_file
+
+    whole = chain(pieces, ["\n"])
+    if target == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(map(str.encode, whole))
+        sys.stdout.flush()
+    else:
+        write_file(Path(target), whole)

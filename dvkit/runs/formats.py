@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -12,23 +12,42 @@ if TYPE_CHECKING:
     from dvkit.runs.run import Run
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_encode = json.JSONEncoder(
+    default=lambda other: other.hex() if isinstance(other, bytes) else str(other)
+).encode
 
 
 def to_json(value: Any) -> str:
     """Strict JSON: decimals exactly, as numbers, which the json module cannot do; infinities as text."""
+    return "".join(json_pieces(value))
+
+
+def json_pieces(value: Any) -> Iterator[str]:
+    """The same bit by bit. Each result repeats the SQL that it shares, so a whole run's can be huge."""
     if isinstance(value, Mapping):
-        return (
-            "{" + ", ".join(f"{json.dumps(str(key))}: {to_json(each)}" for key, each in value.items()) + "}"
-        )
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(to_json, value)) + "]"
+        yield "{"
+        for n, (key, each) in enumerate(value.items()):
+            yield f"{', ' * bool(n)}{json.dumps(str(key))}: "
+            yield from json_pieces(each)
+        yield "}"
+    elif isinstance(value, list | tuple):
+        yield "["
+        for n, each in enumerate(value):
+            yield ", " * bool(n)
+            yield from json_pieces(each)
+        yield "]"
+    else:
+        yield _scalar(value)
+
+
+def _scalar(value: Any) -> str:
     if isinstance(value, float | Decimal) and not math.isfinite(value):
         return json.dumps(str(Decimal(value)))
     if isinstance(value, Decimal):
         return f"{value:f}"
     if isinstance(value, date):
         return json.dumps(value.isoformat())
-    return json.dumps(value, default=lambda other: other.hex() if isinstance(other, bytes) else str(other))
+    return _encode(value)
 
 
 def to_junit(run: "Run", strict: bool) -> str:
