@@ -51,6 +51,8 @@ class Entry:
     """Whether its name alone finds it."""
     rows: int | None = None
     """The database's estimate, where it keeps one."""
+    is_table: bool = False
+    """Whether it is known to be no view."""
 
     @property
     def name(self) -> str:
@@ -130,6 +132,10 @@ class Engine(Dialect, ABC):
     def view_definitions(self, entries: Sequence[Entry]) -> dict[Entry, str | None]:
         """The same for many, which an engine may fetch at once."""
         return {entry: self.view_definition(entry) for entry in entries}
+
+    def view_schemas(self, view: Entry) -> tuple[str, ...]:
+        """Where a bare name in the view's SQL is sought, before the default schema."""
+        return () if view.default else view.path[-2:-1]
 
     def held(self) -> AbstractContextManager[object]:
         """Keeps the database open between statements, where opening it is dear."""

@@ -108,7 +108,10 @@ class DuckDB(Engine):
                 yield batch.from_arrays(list(map(typed, batch.columns, columns)), schema=schema(columns))
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
-        return [Entry(tuple(path), default, rows) for *path, rows, default in self.fetch(ENTRIES)]
+        found = self.fetch(ENTRIES)
+        return [
+            Entry(tuple(path), default, rows, is_table=rows is not None) for *path, rows, default in found
+        ]
 
     def distinct_values(self, entry: Entry, columns: Sequence[Column]) -> dict[str, float]:
         # Numbers are tested faster than they are grouped, and a view has no statistics.

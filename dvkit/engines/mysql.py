@@ -16,8 +16,8 @@ from dvkit.engines.fragments import BACKSLASH_STRING, Lexer
 from dvkit.engines.lines import HASH_DIGITS, READS_IN_A_BLOCK, Select
 
 ENTRIES = """
-SELECT table_schema, table_name, table_schema = DATABASE(), table_rows FROM information_schema.tables
-WHERE table_schema = DATABASE()"""
+SELECT table_schema, table_name, table_schema = DATABASE(), table_rows, table_type <> 'VIEW'
+FROM information_schema.tables WHERE table_schema = DATABASE()"""
 # The protocol's type codes. Those of strings are the same for text and bytes.
 TYPES = {
     **dict.fromkeys([1, 2, 3, 8, 9, 13], "integer"),
@@ -90,7 +90,8 @@ class MySQL(AlchemyEngine):
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         others = "".join(f" OR LOWER(table_schema) = {self.string(q.lower())}" for q in qualifiers[-1:])
         return [
-            Entry(tuple(path), bool(default), rows) for *path, default, rows in self.fetch(ENTRIES + others)
+            Entry(tuple(path), bool(default), rows, bool(is_table))
+            for *path, default, rows, is_table in self.fetch(ENTRIES + others)
         ]
 
     def column_types(self, source: str) -> list[tuple[str, str | None]]:

@@ -24,7 +24,8 @@ PREAMBLE = "SET TRANSACTION READ ONLY; SET LOCAL jit = off; SET LOCAL extra_floa
 ENTRIES = """
 SELECT current_database(), n.nspname, c.relname, pg_table_is_visible(c.oid),
        CASE WHEN c.relkind IN ('r', 'm')
-            THEN greatest(c.reltuples::bigint, pg_stat_get_live_tuples(c.oid)) END
+            THEN greatest(c.reltuples::bigint, pg_stat_get_live_tuples(c.oid)) END,
+       c.relkind NOT IN ('v', 'm')
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname <> ALL ('{pg_catalog,information_schema}')"""
 # A negative estimate is a share of the rows, so the column has many values.
@@ -93,10 +94,14 @@ class PostgreSQL(AlchemyEngine):
         return super().complaint(error) + (f". {hint}" if hint else "")
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
-        return [Entry(tuple(path), default, rows) for *path, default, rows in self.fetch(ENTRIES)]
+        return [Entry(found[:3], *found[3:]) for found in self.fetch(ENTRIES)]
 
     def distinct_values(self, entry: Entry, columns: Sequence[Column]) -> dict[str, float]:
         return dict(self.fetch(DISTINCT_VALUES.format(*map(self.string, entry.path[-2:]))))
+
+    def view_schemas(self, view: Entry) -> tuple[str, ...]:
+        # Its SQL is printed anew for this session, with every schema that the search path lacks.
+        return ()
 
     def reference(self, entry: Entry) -> str:
         return ".".join(map(self.quote, entry.path[-2:]))

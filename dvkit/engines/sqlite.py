@@ -51,12 +51,13 @@ class SQLite(AlchemyEngine):
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         listing = (
-            "SELECT name FROM {}.sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+            "SELECT name, type FROM {}.sqlite_master "
+            "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
         )
         return [
-            Entry((schema, name), default=schema == "main")
+            Entry((schema, name), default=schema == "main", is_table=kind == "table")
             for _, schema, _ in self.fetch("PRAGMA database_list")
-            for (name,) in self.fetch(listing.format(self.quote(schema)))
+            for name, kind in self.fetch(listing.format(self.quote(schema)))
         ]
 
     def column_types(self, source: str) -> list[tuple[str, str | None]]:

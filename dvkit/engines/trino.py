@@ -42,11 +42,11 @@ class Trino(AlchemyEngine):
         *catalog, schema = [name.lower() for name in qualifiers] or [""]
         tables = ".".join([*map(self.quote, catalog), "information_schema.tables"])
         found = self.fetch(
-            "SELECT table_catalog, table_schema, table_name, "
+            "SELECT table_catalog, table_schema, table_name, table_type <> 'VIEW', "
             f"table_catalog = current_catalog AND table_schema = current_schema FROM {tables} "
             f"WHERE table_schema = {self.string(schema) if schema else 'current_schema'}"
         )
-        return [Entry(tuple(path), bool(default)) for *path, default in found]
+        return [Entry(tuple(path), bool(default), is_table=is_table) for *path, is_table, default in found]
 
     def primary_key(self, entry: Entry) -> tuple[str, ...]:
         return ()

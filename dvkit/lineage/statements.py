@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from sqlglot import exp
 
 from dvkit.lint.scripts import Script
-from dvkit.lint.sources import cte_of
+from dvkit.tables.mentions import spelling, tables_read
 
 WRITES = (exp.Insert, exp.Create, exp.Merge, exp.Update, exp.Delete, exp.Into, exp.Copy)
 SCHEMA_CHOICE = re.compile(
@@ -15,11 +15,6 @@ SCHEMA_CHOICE = re.compile(
     re.IGNORECASE,
 )
 TEMPORARY_SCHEMA = re.compile(r"^(pg_temp|temp(\.main)?)\.")
-
-
-def tables_read(statement: exp.Expr) -> list[str]:
-    """The stored tables that it names; a name from a WITH is none."""
-    return [_name(table) for table in statement.find_all(exp.Table) if table.name and not cte_of(table)]
 
 
 def flows(script: Script, resolve: Callable[[str, Sequence[str]], str]) -> Iterator[tuple[list[str], str]]:
@@ -49,7 +44,7 @@ def moves(statement: exp.Expr) -> Iterator[tuple[list[str], str, bool]]:
     """For each part of it that writes: the tables read, the one written, and whether that is temporary."""
     for rename in statement.find_all(exp.AlterRename):
         if isinstance(rename.parent, exp.Alter) and isinstance(rename.this, exp.Table):
-            yield [_name(rename.parent.this)], _name(rename.this), False
+            yield [spelling(rename.parent.this)], spelling(rename.this), False
     for write in statement.find_all(*WRITES, bfs=False):
         target = write.this.this if isinstance(write.this, exp.Schema) else write.this
         if isinstance(write, exp.Delete):
@@ -61,7 +56,7 @@ def moves(statement: exp.Expr) -> Iterator[tuple[list[str], str, bool]]:
         whole = write.parent if isinstance(write, exp.Into) and write.parent else write
         while isinstance(whole.parent, exp.SetOperation):
             whole = whole.parent
-        spelt = _name(target)
+        spelt = spelling(target)
         if isinstance(write, exp.Update | exp.Delete):  # These may name their target by an alias.
             target = next((table for table in whole.find_all(exp.Table) if table.alias == spelt), target)
         temporary = write.args.get("temporary") or target.this.args.get("temporary")
@@ -69,11 +64,7 @@ def moves(statement: exp.Expr) -> Iterator[tuple[list[str], str, bool]]:
         read = [] if is_empty else [name for name in tables_read(whole) if name != spelt]
         if isinstance(write, exp.Create) and write.expression and spelt in tables_read(write.expression):
             read.append(spelt)
-        yield read, _name(target), bool(temporary or write.find(exp.TemporaryProperty))
-
-
-def _name(table: exp.Table) -> str:
-    return ".".join(part.name for part in table.parts)
+        yield read, spelling(target), bool(temporary or write.find(exp.TemporaryProperty))
 
 
 def _key(name: str) -> str:

@@ -120,7 +120,8 @@ class Survey:
         name = f"{engine.name}.{short_name(entry)}"
         if name not in self.lineage.tables:
             self.lineage.tables[name] = Node()
-            self._maybe_views[name] = engine, entry
+            if not entry.is_table:
+                self._maybe_views[name] = engine, entry
         return name
 
     def _link(self, earlier: Sequence[str], later: Sequence[str], link: Link) -> None:
@@ -171,10 +172,10 @@ class Survey:
                             self._query(engine, sql, called[entry], f"the view {called[entry]}", entry)
 
     def _query(self, engine: Engine, sql: str, name: str, origin: str, view: Entry | None = None) -> None:
-        from dvkit.lineage.statements import tables_read
         from dvkit.lint.scripts import Script
+        from dvkit.tables.mentions import tables_read
 
-        schemas = view.path[-2:-1] if view and not view.default else ()
+        schemas = engine.view_schemas(view) if view else ()
         for statement in self._parsed(Script(Path(), sql), engine, origin).statements:
             read = [self._named_in_sql(engine, each, schemas) for each in tables_read(statement)]
             self._link(read, [name], Link(origin))

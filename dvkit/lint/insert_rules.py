@@ -6,7 +6,8 @@ from dvkit.lint.catalogue import Name, may_be_same, name_of
 from dvkit.lint.context import Context, Write
 from dvkit.lint.findings import NotKnown
 from dvkit.lint.predicates import bare
-from dvkit.lint.sources import branches, cte_of
+from dvkit.lint.sources import branches
+from dvkit.tables.mentions import cte_of
 
 
 def insert_without_columns(insert: exp.Insert, context: Context) -> str | None:

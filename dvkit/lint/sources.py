@@ -10,6 +10,7 @@ from sqlglot import exp
 from dvkit.lint.catalogue import Catalogue, Table, name_of
 from dvkit.lint.findings import NotKnown
 from dvkit.lint.predicates import conjuncts, own_columns, strict_columns
+from dvkit.tables.mentions import ancestors, cte_of
 
 READERS = (exp.Select, exp.Update, exp.Delete, exp.Merge)
 Question = TypeVar("Question", bound=Callable[..., Any])
@@ -103,7 +104,7 @@ class Source:
             table = self.names.catalogue.table(name_of(self.node))
         if not table:
             raise NotKnown(f"Table {self.label} is not known. Add its CREATE TABLE, or give a connection.")
-        if any(ancestor is table.query for ancestor in _ancestors(self.node)):
+        if any(ancestor is table.query for ancestor in ancestors(self.node)):
             raise NotKnown(f"{self.label} is defined in terms of itself.")
         return table
 
@@ -201,7 +202,7 @@ class Names:
         return self._sources[id(reader)]
 
     def source_of(self, column: exp.Column) -> Source:
-        for reader in _ancestors(column):
+        for reader in ancestors(column):
             sources = self.sources(reader) if isinstance(reader, READERS) else []
             if column.table:
                 found = next((source for source in sources if source.alias == column.table.lower()), None)
@@ -256,21 +257,6 @@ def column_names(value: exp.Expr) -> set[str]:
     return {column.name.lower() for column in strict_columns(value)}
 
 
-def cte_of(table: exp.Table) -> exp.CTE | None:
-    """The WITH query that the name stands for. Only under RECURSIVE may that be itself or a later one."""
-    ancestors = [] if table.db else list(_ancestors(table))
-    for ancestor in ancestors:
-        if clause := ancestor.args.get("with_"):
-            # Indexed once, or a long chain would be searched for each of its tables.
-            if "places" not in clause.meta:
-                clause.meta["places"] = {cte.alias.lower(): n for n, cte in enumerate(clause.expressions)}
-            own = next((each.index for each in ancestors if each.parent is clause), None)
-            place = clause.meta["places"].get(table.name.lower())
-            if place is not None and (own is None or place < own or clause.args.get("recursive")):
-                return cast(exp.CTE, clause.expressions[place])
-    return None
-
-
 def _is_implied(condition: exp.Expr) -> bool:
     return isinstance(condition.parent, exp.Join) and not condition.arg_key
 
@@ -292,11 +278,6 @@ def _chain(node: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Join | None]]:
     else:
         yield node, None
     yield from ((join.this, join) for join in node.args.get("joins") or [])
-
-
-def _ancestors(node: exp.Expr) -> Iterator[exp.Expr]:
-    while node.parent:
-        yield (node := node.parent)
 
 
 def _lower(names: list[str]) -> list[str]:

@@ -12,7 +12,8 @@ from dvkit.lint.insert_rules import pairings
 from dvkit.lint.keys import group_keys, is_unique
 from dvkit.lint.nulls import can_be_null
 from dvkit.lint.predicates import bare, conjuncts, number, own_columns, rejects_zero, same
-from dvkit.lint.sources import READERS, branches, cte_of
+from dvkit.lint.sources import READERS, branches
+from dvkit.tables.mentions import cte_of
 
 ZERO_ONLY_FROM_ZERO = (exp.Mul, exp.Div, exp.Coalesce, exp.Neg, exp.Abs, exp.Sqrt, exp.Min, exp.Max)
 

@@ -1,38 +1,53 @@
-"""Follows sensitive columns through a user's query, which may give them other names."""
+"""Follows sensitive columns through a query or a view, which may give them other names."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlglot
 from sqlglot import exp
 
 from dvkit.secrecy import is_sensitive
+from dvkit.tables.mentions import cte_of, spelling, tables_read
 from dvkit.tables.origin import Origin
+
+if TYPE_CHECKING:
+    from dvkit.tables.catalogue import Catalogue
 
 ANY_COLUMN = "any column"
 Making = tuple[str, list[str]]
 """A column's name, and those that it shows."""
-ColumnsOf = Callable[[str], list[str]]
-"""From a stored table's name to its columns; none if there is no such table."""
 
 
-def made_from(origin: Origin, query: str, patterns: Sequence[str], columns_of: ColumnsOf) -> list[str]:
+def made_from(
+    catalogue: "Catalogue", origin: Origin, query: str, patterns: tuple[str, ...], within: tuple[Origin, ...]
+) -> list[str]:
     """The query's columns that show a sensitive one, other than by counting it or adding it up."""
-    names, lexer = [column.name for column in origin.columns], origin.engine.lexer
+    names, engine = [column.name for column in origin.columns], origin.engine
     try:
-        tree: Any = sqlglot.parse_one(lexer.embeddable(query), origin.engine.sqlglot or None)
+        tree: Any = sqlglot.parse_one(engine.lexer.embeddable(query), engine.sqlglot or None)
     except sqlglot.errors.SqlglotError:
-        return names if any(is_sensitive(name, patterns) for name in lexer.names(query)) else []
+        tree = None
+    tree = tree.expression if isinstance(tree, exp.Create) else tree
+    if not tree or isinstance(tree, exp.Command):
+        return names if any(is_sensitive(name, patterns) for name in engine.lexer.names(query)) else []
 
     def stored(table: Any) -> list[str]:
-        is_named = isinstance(table, exp.Table) and table.name
-        return columns_of(".".join(part.name for part in table.parts)) if is_named else []
+        is_stored = isinstance(table, exp.Table) and not cte_of(table)
+        source = catalogue.read_by(origin, spelling(table)) if is_stored else None
+        return [column.name for column in source.columns] if source else []
 
+    found = [*patterns, ANY_COLUMN]
+    for source in filter(None, (catalogue.read_by(origin, name) for name in tables_read(tree))):
+        found += catalogue.shown_by_view(source, patterns, (*within, origin))
     _spell_out_whole_rows(tree, stored)
-    made = [(alias.alias, _shown(alias)) for alias in tree.find_all(exp.Alias)] + _by_position(names, tree)
+    made = [(alias.alias, _shown(alias)) for alias in tree.find_all(exp.Alias)] + _by_position(
+        names, tree, stored
+    )
     for inner in tree.find_all(exp.CTE, exp.Subquery):
-        made += _by_position(inner.alias_column_names or getattr(inner.this, "named_selects", ()), inner.this)
+        made += _by_position(
+            inner.alias_column_names or getattr(inner.this, "named_selects", ()), inner.this, stored
+        )
     for maker in tree.find_all(exp.Unnest, exp.Lateral, exp.Pivot, exp.Table):
         if isinstance(maker.this, exp.Identifier):
             renamed = maker.alias_column_names
@@ -41,7 +56,6 @@ def made_from(origin: Origin, query: str, patterns: Sequence[str], columns_of: C
             # Unless the query names the columns that it makes, any of them may be one.
             read = [column.name for column in maker.find_all(exp.Column)]
             made += [(name, read) for name in maker.alias_column_names or names]
-    found = [*patterns, ANY_COLUMN]
     while more := {n for n, read in made if n not in found and any(is_sensitive(r, found) for r in read)}:
         found += more
     return [name for name in names if is_sensitive(name, found)]
@@ -53,14 +67,10 @@ def _spell_out_whole_rows(tree: Any, stored: Callable[[Any], list[str]]) -> None
         x for x in tree.find_all(exp.Subquery) if isinstance(x.parent, exp.From | exp.Join | exp.Lateral)
     )
     tables = [*tree.find_all(exp.Table), *inner]
-    made_here = {cte.alias.casefold() for cte in tree.find_all(exp.CTE)}
-
-    def columns(table: Any) -> list[str]:
-        return [] if table.name.casefold() in made_here else stored(table)
 
     def is_a_column(column: Any) -> bool:
         """One of that name, in the tables of its own SELECT, goes before any table."""
-        near = [columns(table) for table in tables if table.parent_select is column.parent_select]
+        near = [stored(table) for table in tables if table.parent_select is column.parent_select]
         aliases = (x.alias for x in tree.find_all(exp.Alias) if x.parent_select is not column.parent_select)
         names = chain(*near, () if all(near) else aliases)
         return not column.is_star and column.name.casefold() in map(str.casefold, names)
@@ -73,7 +83,7 @@ def _spell_out_whole_rows(tree: Any, stored: Callable[[Any], list[str]]) -> None
         meant = [table for table in tables if name and table.alias_or_name.casefold() == name]
         is_selected = isinstance(column.parent, exp.Select)
         if meant and not (column.is_star and is_selected) and not is_a_column(column):
-            every = [exp.column(each) for table in meant for each in columns(table) or [ANY_COLUMN]]
+            every = [exp.column(each) for table in meant for each in stored(table) or [ANY_COLUMN]]
             parts = exp.Tuple(expressions=every)
             column.replace(exp.alias_(parts, name) if is_selected else parts)
 
@@ -83,10 +93,15 @@ def _shown(node: Any) -> list[str]:
     return [part.name for part in parts if isinstance(part, exp.Column)]
 
 
-def _by_position(labels: Sequence[str], body: Any) -> list[Making]:
+def _by_position(labels: Sequence[str], body: Any, stored: Callable[[Any], list[str]]) -> list[Making]:
     body = body.unnest()
     if isinstance(body, exp.SetOperation):
-        return _by_position(labels, body.left) + _by_position(labels, body.right)
-    if not isinstance(body, exp.Select) or body.is_star:
+        return _by_position(labels, body.left, stored) + _by_position(labels, body.right, stored)
+    if not isinstance(body, exp.Select):
         return []
-    return list(zip(labels, map(_shown, body.selects), strict=False))
+    if not body.is_star:
+        return list(zip(labels, map(_shown, body.selects), strict=False))
+    # The places are sure only for a bare star on one stored table.
+    is_bare = [each.sql() for each in body.selects] == ["*"] and not body.args.get("joins")
+    columns = stored(body.args["from_"].this) if is_bare and "*" not in labels else []
+    return [(new, [old]) for new, old in zip(labels, columns, strict=False)]

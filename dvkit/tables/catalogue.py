@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -118,11 +119,31 @@ class Catalogue:
             return table
         return self._once((id(table), more), lambda: table.replace(sensitive=(*table.sensitive, *more)))
 
-    def column_names(self, engine: Engine, name: str) -> list[str]:
-        """Those of the table with this name, if there is one."""
-        return (
-            [column.name for column in self._stored(engine, name).columns] if self.has(engine, name) else []
-        )
+    def shown_by_view(
+        self, view: origin.Origin, patterns: tuple[str, ...], within: tuple[origin.Origin, ...] = ()
+    ) -> list[str]:
+        """The columns that show a sensitive one under any name; none for a table, or a view kept secret."""
+        if not (entry := view.entry) or entry.is_table or view in within:
+            return []
+        from dvkit.tables.aliases import made_from
+
+        def follow() -> list[str]:
+            try:
+                query = view.engine.view_definition(entry)
+            except DvkitError:
+                return []
+            return made_from(self, view, query, patterns, within) if query else []
+
+        return self._once((view, patterns), follow)
+
+    def read_by(self, reader: origin.Origin, name: str) -> origin.Origin | None:
+        """The table that a query or view means by a name."""
+        schemas = reader.engine.view_schemas(reader.entry) if reader.entry and "." not in name else ()
+        for spelt in (*(f"{schema}.{name}" for schema in schemas), name):
+            with suppress(DvkitError):
+                if self.has(reader.engine, spelt):
+                    return self._stored(reader.engine, spelt)
+        return None
 
     def _stored(self, engine: Engine, name: str) -> origin.Origin:
         entry = self.find(engine, name)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
@@ -41,8 +40,9 @@ class Relation:
         if table.sql and self._patterns:
             from dvkit.tables.aliases import made_from
 
-            columns_of = partial(catalogue.column_names, self.engine)
-            self._patterns += tuple(made_from(origin, table.sql, self._patterns, columns_of))
+            self._patterns += tuple(made_from(catalogue, origin, table.sql, self._patterns, ()))
+        elif self._patterns:
+            self._patterns += tuple(catalogue.shown_by_view(origin, self._patterns))
         self.engine.sensitive.update(self._patterns)
         self._unreadable = {
             name.casefold(): UNREADABLE.format(table.name, name) if self.is_sensitive(name) else why

@@ -45,6 +45,40 @@ def test_a_query_cannot_uncover_it(databases, engine, query):
     assert result.status == "fail" and "secret" not in everything(result)
 
 
+VIEWS = [
+    "create view plain as select id, email as contact from people",
+    "create view upon as select id, lower(contact) as reach from plain",
+    # The name of a view that is built on this one also stands for a WITH query in it.
+    "create view staged as with mart as (select id, email as a from people) select id, a as b from mart",
+    "create view mart as select id, b as c from staged",
+]
+
+
+def test_a_view_cannot_uncover_it(database, engine):
+    url = database(people=PEOPLE)
+    listed = ["create view listed (id, address) as select * from people"] * (engine != "trino")
+    database.execute(url, *(views := VIEWS + listed))
+    db = dv.connect(url)
+    tables = [db[sql.split()[2]] for sql in views] + [db.query("select id, reach as r from upon")]
+    for result in dv.Suite(checks=[dv.Rule(table=tables, expression="id = 0")], sensitive="email").run():
+        assert list(result.rows().itertuples(index=False)) == [(1, "***"), (2, "***")], result
+
+
+def test_nor_can_a_materialized_view_or_one_in_another_schema(databases):
+    ways = [("postgresql", "materialized view", "public", "s.inside"), ("duckdb", "view", "main", "inside")]
+    for engine, kind, default, source in ways:
+        url = databases.on(engine, people=PEOPLE)
+        databases.execute(
+            url,
+            "create schema s",
+            f"create {kind} s.inside as select id, email as a from {default}.people",
+            f"create view s.outside as select id, a as b from {source}",
+            "create view s.people as select id from s.outside",
+        )
+        result = dv.Rule(table=dv.connect(url)["s.outside"], expression="id = 0").run(sensitive="email")
+        assert set(result.rows().b) == {"***"}
+
+
 @pytest.mark.parametrize("query", HARMLESS)
 def test_other_columns_stay_visible(databases, query):
     table = dv.connect(
