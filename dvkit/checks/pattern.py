@@ -10,7 +10,8 @@ class Pattern(TextRule):
     """
 
     regex: str
-    """It runs in the database. Classes, groups, `|` and counts mean the same on every engine."""
+    r"""It runs in the database. Classes, groups, `|` and counts mean the same on every engine, and `\w` takes
+    letters of any alphabet. Only on some does `\d` take other scripts' digits, so `[0-9]` is safer."""
 
     def offends(self, rows: Rows, column: Column) -> str:
         return f"NOT ({rows.engine.matches(rows.engine.text_of(column), self.regex)})"

@@ -16,9 +16,13 @@ from dvkit.measures.measure import aggregate, count
 from dvkit.measures.request import together
 from dvkit.tables.rows import Rows, any_of
 
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
 
 class Range(ColumnRule):
-    """The column's numbers or dates lie within bounds, inclusive. NaN offends; NULL is left to `not_null`.
+    """The column's numbers or dates lie within bounds, inclusive. NULL is left to `not_null`.
+
+    NaN offends, and so does text that is not spelt as 2026-03-11 where the bounds are dates.
 
     - {check: range, table: sales, column: quantity, min: 1, max: 20}
     """
@@ -37,15 +41,28 @@ class Range(ColumnRule):
         return self
 
     def offends(self, rows: Rows, column: Column) -> str:
-        value, (low, high) = rows.engine.exact(column), self._literals(rows, column)
+        value, (low, high) = self._value(rows, column), self._literals(rows, column)
         is_above_anyway = high and rows.engine.nan_is_greatest
         no_number = rows.engine.is_no_number(column) if column.numeric and not is_above_anyway else None
-        return any_of([low and f"{value} < {low}", high and f"{value} > {high}", no_number])
+        # Other text has a place in the alphabet, but none in time.
+        no_date = f"{value} NOT LIKE '____-__-__%'" if self._dates_are_text(rows, column) else None
+        return any_of([low and f"{value} < {low}", high and f"{value} > {high}", no_number, no_date])
+
+    def _dates_are_text(self, rows: Rows, column: Column) -> bool:
+        if column.kind == "text":
+            return any(ISO_DATE.match(str(bound)) for bound in (self.min, self.max))
+        return column.temporal and not rows.engine.native_times
+
+    def _value(self, rows: Rows, column: Column) -> str:
+        given = (str(bound) for bound in (self.min, self.max) if bound is not None)
+        by_day = column.kind == "text" and all(map(ISO_DATE.fullmatch, given))
+        return rows.engine.left(rows.engine.exact(column), 10) if by_day else rows.engine.exact(column)
 
     def shortcut(self, rows: Rows) -> Awaitable[bool] | None:
         # Every range of a column shares its minimum and maximum. NaN and stray text sort above numbers.
         column = rows.column(self.column[0])
-        worthwhile = not rows.relation.is_small and (column.numeric or column.kind == "date")
+        is_ordered = column.numeric or (column.kind == "date" and rows.engine.native_times)
+        worthwhile = is_ordered and not rows.relation.is_small
         return self._extremes_fit(rows, column) if worthwhile else None
 
     async def _extremes_fit(self, rows: Rows, column: Column) -> bool:
@@ -78,7 +95,7 @@ class Range(ColumnRule):
             raise DvkitError(f"{column.name} holds text, which has no range of numbers. Cast it with derive.")
         bounds: list[Any] = [None if b is None else column.coerce(b) for b in (self.min, self.max)]
         low, high = bounds
-        if column.kind == "timestamp" and re.fullmatch(r"[\d-]{10}", str(self.max)):
+        if column.kind == "timestamp" and ISO_DATE.fullmatch(str(self.max)):
             high += timedelta(days=1) - timedelta.resolution
         if column.kind == "timestamp":
             zone = rows.relation.catalogue.zone

@@ -109,7 +109,7 @@ class Reconcile(Check):
             gap.balances(None),
             *(gap.balances(name, self.by, precise=True) for name in self.measures),
         )
-        if not (counts[()].source.exact or counts[()].target.exact):
+        if not any(getattr(counts[()], role).exact for role in ROLES):
             return Finding("skip", "Neither side has rows" + f" where {self.where}" * bool(self.where))
         judged = {
             name: [

@@ -44,9 +44,9 @@ class References(RowRule):
 
     def shortcut(self, rows: Rows) -> Awaitable[bool] | None:
         far = rows.relation.catalogue.relation(self.to).rows
-        if far.engine is not rows.engine or not rows.engine.hash_joins:
-            return None
         key = [rows.column(name) for name in self.key]
+        if far.engine is not rows.engine or not rows.engine.hash_joins or any(c.temporal for c in key):
+            return None
         lacking = rows.lacking(key, far, rows.relation.far_key(key, far.relation, self.to_key))
         # Tested in the WHERE clause, on every row, this would double the time that DuckDB takes.
         return _none(lacking, all_of(f"{column.sql} IS NOT NULL" for column in key))

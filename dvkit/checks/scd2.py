@@ -13,7 +13,7 @@ from dvkit.measures.request import together
 from dvkit.models import Names
 from dvkit.tables.rows import Rows, any_of
 
-DAY_SECONDS = 86_400
+DAY_SECONDS, QUARTER_SECONDS = 86_400, 900
 CONVENTIONS = {"exclusive": "where", "day": "a day before", "second": "just before"}
 
 
@@ -33,8 +33,8 @@ class Scd2(TableCheck):
     valid_to: str = "valid_to"
     """The column at which it ends."""
     ends: Literal["exclusive", "inclusive"] | None = None
-    """`exclusive`: a version ends where the next starts. `inclusive`: a day, or up to a second, before.
-    By default all versions are held to what most of them do."""
+    """`exclusive`: a version ends where the next starts. `inclusive`: on the date before, or up to a second
+    before. By default all versions are held to what most of them do."""
 
     async def examine(self, scope: Scope) -> Finding:
         rows = scope.rows(self.subject)
@@ -57,9 +57,12 @@ class Scd2(TableCheck):
         )
         following, more, faulty = map(engine.quote, ("dv_next", "dv_more", "dv_faulty"))
         pause = f"{_seconds(engine, first, following)} - {_seconds(engine, last, end)}"
+        # An end stands for its whole day only at midnight, which in some zone is any quarter of an hour.
+        midnights = QUARTER_SECONDS if last.zoned or last.numeric else DAY_SECONDS
+        ends_a_date = f"{engine.remainder(_seconds(engine, last, end), midnights)} = 0"
         joints = {
             "exclusive": f"{following} = {end}",
-            "day": f"{pause} = {DAY_SECONDS}",
+            "day": f"{pause} = {DAY_SECONDS} AND {ends_a_date}",
             "second": f"{following} > {end} AND {pause} <= 1",
         }
         convention = await self._convention(versions, joints)

@@ -22,7 +22,8 @@ class Schema(TableCheck):
     """No column has gone, come or changed its type. The value is the changes.
 
     Without `columns`, the table is held to the schema first seen or last taken by `dvkit accept`, in the
-    database's own types. The first sight is `skip`. The order of the columns does not count.
+    database's own types. The first sight is `skip`. The order of the columns and the length of text do
+    not count.
 
     - {check: schema, table: sales, columns: {order_id: integer, amount: decimal}, allow_added: true}
     """

@@ -14,11 +14,13 @@ from dvkit.evidence.drift import Drift, estimate
 from dvkit.measures.figure import Figure
 from dvkit.measures.measure import SAMPLE_ROWS, Key, segment
 from dvkit.models import Names
+from dvkit.stats.calendar import is_holiday
 from dvkit.tables.window import DAY
 
 # The forecast is worked out in floats, and a figure exactly at the tolerance must pass.
 ROUNDING = 1e-9
 PERIODS_MISSED = 8
+PERIODS_STEADY, ROWS_BEYOND_CHANCE = 28, 4
 
 
 @dataclass(frozen=True)
@@ -107,13 +109,14 @@ class Trend(Learned):
         past, band = drift.past, await drift.bands()
         arrays = past.values, past.rows, band.expected, band.low, band.high
         nothing = Figure.of(0) if drift.now.measure.is_amount else Figure(None)
-        verdicts = []
+        verdicts, missed = [], _missed(drift)
         for key, value, rows, *limits in zip(
             past.keys, *(array[-1].tolist() for array in arrays), strict=True
         ):
             expected, low, high = (float(f"{each:.13g}") for each in limits)
             figure, cell = past.latest.get(key, nothing), Cell(value, expected, int(rows), low=low, high=high)
-            verdicts.append(_Verdict(key, figure, cell, self._status(figure, cell)))
+            is_gone = key in missed and not math.isnan(expected)
+            verdicts.append(_Verdict(key, figure, cell, "fail" if is_gone else self._status(figure, cell)))
         return verdicts
 
     def _status(self, figure: Figure, cell: Cell) -> Status:
@@ -185,9 +188,8 @@ class Trend(Learned):
         if verdict.status == "pass":
             return f"{value}, where about {expected} was expected"
         if not math.isfinite(verdict.miss):
-            return (
-                f"{'nothing but NULLs' if verdict.figure.exact is None else value}, and not about {expected}"
-            )
+            nothing = "nothing but NULLs" if verdict.cell.rows else "without any row"
+            return f"{nothing if verdict.figure.exact is None else value}, and not about {expected}"
         if abs(verdict.miss) >= 10 * abs(verdict.cell.expected):
             return f"{value} instead of about {expected}"
         way = "above" if verdict.miss > 0 else "below"
@@ -203,3 +205,14 @@ class Trend(Learned):
 
     def default_name(self) -> str:
         return f"{self._what} is as usual" + f" for each {wording.listed(self.by)}" * bool(self.by)
+
+
+def _missed(drift: Drift) -> set[Key]:
+    """The groups of an average or a ratio that have no rows, where that can hardly be chance."""
+    before, now = drift.past.rows[-PERIODS_STEADY - 1 : -1], drift.past.rows[-1]
+    may_be_closed = not now.any() or is_holiday(drift.outlook.holidays, drift.period.last_day)
+    if drift.now.measure.is_amount or may_be_closed:
+        return set()
+    fewest = before.min(axis=0)
+    steady = (fewest >= ROWS_BEYOND_CHANCE) | ((fewest > 0) & (fewest == before.max(axis=0)))
+    return set(compress(drift.past.keys, (steady & (now == 0)).tolist()))

@@ -13,6 +13,9 @@ from dvkit.engines.lines import is_quoted
 from dvkit.errors import DvkitError
 
 WHITE_SPACE = " \t\n\r\f\v\xa0\u202f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+# An escape, a whole class in brackets, or a dot.
+REGEX_PART = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]])*\]|\.")
+UP_TO_MINUTES = "_" * len("2026-03-11 18:30")
 
 
 class Dialect:
@@ -26,6 +29,8 @@ class Dialect:
     exact_one: ClassVar[str] = "1.0"
     """The factor that keeps a division of integers from truncating."""
     native_times: ClassVar[bool] = True
+    lenient_times: ClassVar[bool] = False
+    """Whether text that is no time becomes NULL, and not an error."""
     loose_types: ClassVar[bool] = False
     sums_overflow: ClassVar[bool] = False
     nan_is_greatest: ClassVar[bool] = False
@@ -122,6 +127,16 @@ class Dialect:
 
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
         return f"CAST({sql} AS TIMESTAMP{' WITH TIME ZONE' if zoned else ''})"
+
+    def with_full_offset(self, sql: str) -> str:
+        """An ISO time whose offset of `+01` or `+0100` is spelt `+01:00`."""
+
+        def ends_in(digits: int) -> str:
+            return " OR ".join(f"{sql} LIKE '{UP_TO_MINUTES}%{sign}{'_' * digits}'" for sign in "+-")
+
+        split = self.concat([f"SUBSTR({sql}, 1, LENGTH({sql}) - 2)", "':'", f"SUBSTR({sql}, -2)"])
+        filled = self.concat([sql, "':00'"])
+        return f"CASE WHEN {ends_in(4)} THEN {split} WHEN {ends_in(2)} THEN {filled} ELSE {sql} END"
 
     def epoch(self, sql: str) -> str:
         """Seconds since 1970; a timestamp without a zone counts as UTC."""

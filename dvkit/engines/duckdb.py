@@ -1,5 +1,6 @@
 """DuckDB, on its own client: no SQLAlchemy dialect serves version 2."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -11,6 +12,7 @@ import duckdb
 
 from dvkit.engines.base import BATCH_ROWS, Engine, Entry, ForeignKey, Unavailable
 from dvkit.engines.column import Column
+from dvkit.engines.dialect import REGEX_PART
 from dvkit.engines.lines import HASH_DIGITS
 
 if TYPE_CHECKING:
@@ -24,6 +26,8 @@ SELECT *, database_name = current_database() AND schema_name = current_schema() 
 CONSTRAINTS = """
 SELECT database_name, schema_name, table_name, constraint_type,
        constraint_column_names, referenced_table, referenced_column_names FROM duckdb_constraints()"""
+# Here \w knows ASCII alone. These are the alphabets' blocks, since \pL{1,64} would be 70 times as slow.
+LETTERS = r"\w\x{AA}\x{B5}\x{BA}\x{C0}-\x{D6}\x{D8}-\x{F6}\x{F8}-\x{1FFF}\x{3040}-\x{D7FF}"
 SECONDS_DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
 
 
@@ -174,7 +178,15 @@ class DuckDB(Engine):
         return f"isnan({column.sql})" if column.kind == "float" else None
 
     def matches(self, sql: str, regex: str) -> str:
-        return f"regexp_full_match({sql}, {self.string(regex)})"
+        def in_class(found: re.Match[str]) -> str:
+            return LETTERS if found[0] == r"\w" else found[0]
+
+        def alone(found: re.Match[str]) -> str:
+            return {r"\w": f"[{LETTERS}]", r"\W": f"[^{LETTERS}]"}.get(found[0]) or re.sub(
+                r"\\.", in_class, found[0]
+            )
+
+        return f"regexp_full_match({sql}, {self.string(REGEX_PART.sub(alone, regex))})"
 
     def fingerprint(self, columns: Sequence[Column]) -> str:
         return f"hash({', '.join(map(self.exact, columns))})"

@@ -43,6 +43,7 @@ class MySQL(AlchemyEngine):
     varchar = "CHAR"
     integer_booleans = True
     hash_joins = False
+    lenient_times = True
     spells = True
     joins_well = False
     lexer = Lexer(rf'{BACKSLASH_STRING}|"(?:[^"\\]|""|\\.)*"', comment=r"(?:--(?=\s|$)|#)[^\n]*")
@@ -134,7 +135,8 @@ class MySQL(AlchemyEngine):
 
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
         plain = f"CAST({sql} AS DATETIME(6))"
-        return f"CONVERT_TZ({plain}, RIGHT(REPLACE({sql}, 'Z', '+00:00'), 6), '+00:00')" if zoned else plain
+        offset = f"RIGHT(REPLACE({self.with_full_offset(sql)}, 'Z', '+00:00'), 6)"
+        return f"CONVERT_TZ({plain}, {offset}, '+00:00')" if zoned else plain
 
     def epoch(self, sql: str) -> str:
         return f"TIMESTAMPDIFF(SECOND, '1970-01-01', {sql})"

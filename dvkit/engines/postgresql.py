@@ -1,6 +1,5 @@
 """PostgreSQL."""
 
-import re
 from collections.abc import Callable, Generator, Sequence
 from datetime import UTC, date, datetime
 from functools import cache
@@ -13,7 +12,7 @@ import sqlalchemy as sa
 from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Entry
 from dvkit.engines.column import Column
-from dvkit.engines.dialect import anchored
+from dvkit.engines.dialect import REGEX_PART, anchored
 from dvkit.engines.fragments import BACKSLASH_STRING, STANDARD_STRING, Lexer
 from dvkit.engines.lines import HASH_DIGITS, READS_IN_A_BLOCK, Select, is_quoted
 
@@ -152,7 +151,7 @@ class PostgreSQL(AlchemyEngine):
     def matches(self, sql: str, regex: str) -> str:
         # Here the edge of a word is \y, \b is a backspace, and a dot would match a line's end.
         own = {r"\b": r"\y", r"\B": r"\Y", ".": "." if regex.startswith("(?s") else r"[^\n]"}
-        regex = re.sub(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]])*\]|\.", lambda m: own.get(m[0], m[0]), regex)
+        regex = REGEX_PART.sub(lambda m: own.get(m[0], m[0]), regex)
         return f'({sql}) COLLATE "default" ~ {self.string(anchored(regex, "^", "$"))}'
 
     def fingerprint(self, columns: Sequence[Column]) -> str:

@@ -24,6 +24,7 @@ class SQLite(AlchemyEngine):
     double = "REAL"
     varchar = "TEXT"
     native_times = False
+    lenient_times = True
     loose_types = True
     sums_overflow = True
     scans_in_parallel = False
@@ -116,7 +117,8 @@ class SQLite(AlchemyEngine):
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
         # SQLite's own functions stop at milliseconds, so the fraction is carried over as text.
         fraction = f"CASE WHEN substr({sql}, 20, 1) = '.' THEN CAST(substr({sql}, 20, 7) AS REAL) ELSE 0 END"
-        return f"(datetime({sql} || '') || substr(printf('%.6f', {fraction}), 2))"
+        whole = self.with_full_offset(sql) if zoned else sql
+        return f"(datetime({whole} || '') || substr(printf('%.6f', {fraction}), 2))"
 
     def is_no_number(self, column: Column) -> str | None:
         return f"typeof({column.sql}) IN ('text', 'blob')"

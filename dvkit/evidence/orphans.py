@@ -1,12 +1,16 @@
 """Which rows point at nothing, on one connection or across two."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from dvkit.engines.column import Column
 from dvkit.measures.measure import query
 from dvkit.measures.request import Task, together
 from dvkit.tables.rows import Rows, all_of
+
+if TYPE_CHECKING:
+    from dvkit.compare.pairs import Pair
 
 MOST_KEYS_SENT_BACK = 1000
 
@@ -27,17 +31,27 @@ def copy(rows: Rows, columns: Sequence[Column], distinct: bool = False) -> Task[
 
 async def orphans(rows: Rows, key: Sequence[Column], far: Rows, far_key: Sequence[Column]) -> Orphans:
     """The rows whose key is filled in every part, and is not among the far rows."""
-    if rows.engine is far.engine:
-        mark = f"dv_found{len(rows.steps)}"
-        tests = [f"{column.sql} IS NOT NULL" for column in key] + [f"{rows.engine.quote(mark)} IS NULL"]
-        return Orphans(rows.marking(mark, key, far, far_key), f"({all_of(tests)})")
+    times = [_unlike_times((rows, far), a, b) for a, b in zip(key, far_key, strict=True)]
+    if rows.engine is far.engine and not any(times):
+        return _joined(rows, key, far, far_key)
 
     keys, far_keys = await together(copy(rows, key, distinct=True), copy(far, far_key, distinct=True))
 
     def here(copied: Rows, columns: Sequence[Column]) -> list[Column]:
         return [copied.relation.columns[column.name] for column in columns]
 
-    lost = await orphans(keys, here(keys, key), far_keys, here(far_keys, far_key))
+    def locally(copied: Rows) -> Orphans:
+        sides = enumerate([here(copied, key), here(far_keys, far_key)])
+        near, there = (
+            [
+                _as_instant(far_keys, c, pair, side) if pair else c
+                for c, pair in zip(columns, times, strict=True)
+            ]
+            for side, columns in sides
+        )
+        return replace(_joined(copied, near, far_keys, there), timeless=True)
+
+    lost = locally(keys)
     listing = lost.rows.where(lost.condition).select(
         [c.sql for c in here(keys, key)], limit=MOST_KEYS_SENT_BACK + 1
     )
@@ -45,9 +59,30 @@ async def orphans(rows: Rows, key: Sequence[Column], far: Rows, far_key: Sequenc
     if len(found) <= MOST_KEYS_SENT_BACK:
         return Orphans(rows, _among(rows, key, found), timeless=True)
     # Too many to name in a statement, so the rows come to the keys instead.
-    copied = await copy(rows, list(rows.relation.columns.values()))
-    lost = await orphans(copied, here(copied, key), far_keys, here(far_keys, far_key))
-    return Orphans(lost.rows, lost.condition, timeless=True)
+    return locally(await copy(rows, list(rows.relation.columns.values())))
+
+
+def _joined(rows: Rows, key: Sequence[Column], far: Rows, far_key: Sequence[Column]) -> Orphans:
+    mark = f"dv_found{len(rows.steps)}"
+    tests = [f"{column.sql} IS NOT NULL" for column in key] + [f"{rows.engine.quote(mark)} IS NULL"]
+    return Orphans(rows.marking(mark, key, far, far_key), f"({all_of(tests)})")
+
+
+def _unlike_times(sides: Sequence[Rows], near: Column, far: Column) -> "Pair | None":
+    """How to compare two columns of times, if one instant may be stored differently in each."""
+    if not (near.temporal and far.temporal):
+        return None
+    from dvkit.compare.pairs import Pair
+
+    pair = Pair.of(sides, near, far)
+    spelt_alike = near.kind == far.kind or sides[0].engine.native_times
+    is_alike = spelt_alike and pair.is_exact and near.zoned == far.zoned and len(set(pair.zones)) == 1
+    return None if is_alike else pair
+
+
+def _as_instant(local: Rows, column: Column, pair: "Pair", side: int) -> Column:
+    sql = pair.as_key(pair.canonical(local.engine.spelt(column), side))
+    return Column(column.name, f"({sql})", "text")
 
 
 def _among(rows: Rows, key: Sequence[Column], found: Sequence[Sequence[object]]) -> str:

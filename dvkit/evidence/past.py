@@ -1,5 +1,6 @@
 """A measure's figures for each earlier period and group, from the table itself or from history."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
@@ -18,6 +19,8 @@ from dvkit.tables.rows import Dimension
 from dvkit.tables.window import DAY, Window
 
 MOST_FIGURES = 5_000_000
+# Six days of a week are just below this.
+SHORT = 0.9
 
 Entries = dict[Key, tuple[float, float]]
 """The figure and its number of rows, by the period's start and the group."""
@@ -75,6 +78,8 @@ async def fetched(now: Level, baseline: Level | None, by: Sequence[str], last: W
         # Rows with a date such as 20260231 teach nothing, but may lie inside the judged period's bounds.
         entries = {key: entry for key, entry in entries.items() if key[0] not in (None, start)}
         today = today or [await _read(now.during(last), by)]
+    if last.length > DAY:
+        entries = _without_a_short_beginning(entries, start)
     open_periods = {key[0] for key in entries}
     latest = {key[1:]: figure for key, figure in figures.items() if key[0] == start}
     if today:
@@ -86,6 +91,17 @@ async def fetched(now: Level, baseline: Level | None, by: Sequence[str], last: W
         end = max(open_periods, default=start) if baseline else start
         open_periods = {each for each in times if each <= end}
     return _arranged(now, by, times, entries, open_periods, latest)
+
+
+def _without_a_short_beginning(entries: Entries, judged: datetime) -> Entries:
+    """A table seldom begins on the first day of a week, and the part would pass for growth."""
+    rows: dict[datetime, float] = defaultdict(float)
+    for key, (_, count) in entries.items():
+        rows[key[0]] += count
+    first, *later = sorted(rows.keys() - {judged}) or [judged]
+    if later and rows[first] < SHORT * min(rows[each] for each in later):
+        return {key: entry for key, entry in entries.items() if key[0] != first}
+    return entries
 
 
 async def remembered(now: Level, by: Sequence[str], day: date, memos: Mapping[date, Any], days: int) -> Past:

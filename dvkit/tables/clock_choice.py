@@ -12,7 +12,7 @@ from dvkit.tables.clock import Clock, Days, EpochTimes, Timestamps
 from dvkit.tables.text_times import MixedTimes, TextTimes, has_offset
 
 DAY_FORMATS = {r"\d{8}": "%Y%m%d", r"\d{4}-\d\d-\d\d": "%Y-%m-%d", r"\d{4}/\d\d/\d\d": "%Y/%m/%d"}
-ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(?P<offset>Z|[+-]\d\d:\d\d)?)?"
+ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(?P<offset>Z|[+-]\d\d(:?\d\d)?)?)?"
 
 
 def clock_for(engine: Engine, column: Column, zone: tzinfo, find: Callable[[str], Any]) -> Clock:

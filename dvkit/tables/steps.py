@@ -83,12 +83,14 @@ Step = Derived | Join
 
 def comparable_keys(engine: Engine, near: Sequence[Column], far: Sequence[Column]) -> list[tuple[str, str]]:
     """Each pair of key columns as SQL that is equal where they match. A number meets text as text."""
-    return [
-        (engine.text_of(a), engine.text_of(b))
-        if "text" in (a.kind, b.kind)
-        else (engine.exact(a), engine.exact(b))
-        for a, b in zip(near, far, strict=True)
-    ]
+    pairs = []
+    for a, b in zip(near, far, strict=True):
+        kinds = {a.kind, b.kind}
+        read = engine.text_of if "text" in kinds else engine.exact
+        if "boolean" in kinds and (a.numeric or b.numeric):
+            read = engine.as_number
+        pairs.append((read(a), read(b)))
+    return pairs
 
 
 def steps_for(engine: Engine, steps: Sequence[Step], sql: str) -> tuple[list[Step], set[str]]:

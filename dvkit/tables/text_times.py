@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
 from dvkit.engines.column import Column
+from dvkit.engines.dialect import UP_TO_MINUTES
 from dvkit.tables.clock import Days, Timestamps
 from dvkit.tables.window import DAY, Window
 
 
 def has_offset(column: Column) -> str:
     """The condition that something follows the minutes which can only be a zone."""
-    minutes = "_" * len("2026-03-11 18:30")
-    return "(" + " OR ".join(f"{column.sql} LIKE '{minutes}%{sign}%'" for sign in "Z+-") + ")"
+    return "(" + " OR ".join(f"{column.sql} LIKE '{UP_TO_MINUTES}%{sign}%'" for sign in "Z+-") + ")"
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class TextTimes(Timestamps):
         return self.engine.literal(there if self.offsets else there.replace(tzinfo=None))
 
     def _seconds(self) -> str:
-        return self.engine.epoch(self.sortable() if self.engine.native_times else self.column.sql)
+        is_read_as_it_is = not (self.engine.native_times or self.offsets)
+        return self.engine.epoch(self.column.sql if is_read_as_it_is else self.sortable())
 
     def between(self, window: Window) -> str:
         stored = Window(window.start.astimezone(self.zone), window.end.astimezone(self.zone))
@@ -44,7 +45,11 @@ class TextTimes(Timestamps):
         return f"{around} AND {self.sortable()} >= {low} AND {self.sortable()} < {high}"
 
     def undated(self) -> str:
-        return self._days().undated()
+        return self._days().undated() + (f" OR {self.unreadable()}" if self.offsets else "")
+
+    def unreadable(self) -> str:
+        """The condition for times that the engine passes over without a complaint."""
+        return f"{self.sortable()} IS NULL" if self.engine.lenient_times else "1 = 0"
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,5 @@ class MixedTimes(TextTimes):
         return f"CASE WHEN {has_offset(self.column)} THEN {zoned} ELSE {plain} END"
 
     def undated(self) -> str:
-        # Not every engine reads an offset such as +02.
         (test, zoned), _ = self.spellings()
-        return f"{super().undated()} OR ({test} AND {zoned.sortable()} IS NULL)"
+        return f"{super().undated()} OR ({test} AND {zoned.unreadable()})"

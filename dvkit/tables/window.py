@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
@@ -54,6 +54,14 @@ class Window:
     def of_day(cls, day: date, zone: ZoneInfo) -> "Window":
         start = datetime.combine(day, time(), zone)
         return cls(start, start + DAY)
+
+    @classmethod
+    def of_hours(cls, length: timedelta, end: datetime) -> "Window":
+        start = end - length
+        # A start that the clocks skipped would leave out the hour before, or make a window of nothing.
+        if start.astimezone(UTC).astimezone(end.tzinfo) != start:
+            start = (end.astimezone(UTC) - length).astimezone(end.tzinfo)
+        return cls(start, end)
 
     @property
     def length(self) -> timedelta:

@@ -188,3 +188,92 @@
     checks: [{name: plain, check: row_count, table: t}, {name: given, check: row_count, table: t, min: 1}]
   exit: 1
   expect: {plain: skip, given: fail}
+
+- case: text that is no ISO date is in no range of dates
+  a:
+    t: {columns: {s: text}, rows: [["2026-03-11"], ["2026-12-31 18:00"], ["31.12.2020"], ["n/a"], ["01/01/2099"]]}
+  checks:
+    - {name: from, check: range, table: a.t, column: s, min: 2026-01-01}
+    - {name: until, check: range, table: a.t, column: s, max: 2026-12-31}
+  exit: 1
+  expect: {from: {value: 3}, until: {value: 3}}
+
+- case: nor is it in a column that is only declared to hold dates
+  only: [sqlite]
+  a: {t: {columns: {d: date}, rows: [["2026-03-11"], ["31.12.2020"], ["n/a"]]}}
+  checks: [{name: x, check: range, table: a.t, column: d, min: 2026-01-01}]
+  exit: 1
+  expect: {x: {value: 2}}
+
+- case: rejects that come from nowhere are a gap
+  a:
+    kept: {columns: {id: int}, rows: [[1]]}
+    rejected: {columns: {id: int}, rows: [[2]]}
+  checks: [{name: x, check: reconcile, source: a.kept, target: a.kept, rejects: a.rejected, where: id = 2}]
+  exit: 1
+  expect: {x: {status: fail, sample: [{gap: -1}]}}
+
+- case: a snapshot is read at one date under since_last_run too
+  a: {t: {columns: {d: date, v: int}, generate: "[[day(-n), 30] for n in range(4)]"}}
+  suite: |
+    tables: {t: {table: a.t, time: d, snapshot: true, window: since_last_run}}
+    checks: [{name: x, check: metric, table: t, measure: sum(v), min: 100}]
+  exit: 1
+  expect: {x: {value: 30}}
+
+- case: a reference matches instants, whatever their zones
+  a:
+    t: {columns: {at: timestamp}, rows: [["2026-03-11 08:00:00"]]}
+    same: {columns: {at: timestamp}, rows: [["2026-03-11 07:00:00"]]}
+  suite: |
+    tables:
+      berlin: {table: a.t, timezone: Europe/Berlin}
+      same: {table: a.same, timezone: UTC}
+      copy: {sql: select * from t, connection: a, timezone: UTC}
+    checks:
+      - {name: same, check: references, table: berlin, key: at, to: same}
+      - {name: other, check: references, table: berlin, key: at, to: copy}
+  exit: 1
+  expect: {same: pass, other: {value: 1}}
+
+- case: and at the coarser side's precision
+  only: [duckdb, postgresql, mariadb]
+  a: {t: {columns: {at: timestamp(6)}, rows: [["2026-03-11 08:00:00.4"], ["2026-03-11 08:00:01.4"]]}}
+  b: {t: {columns: {at: timestamp(0)}, rows: [["2026-03-11 08:00:00"]]}}
+  checks: [{name: x, check: references, table: a.t, key: at, to: b.t}]
+  exit: 1
+  expect: {x: {value: 1}}
+
+- case: a date refers to its midnight, and true to 1
+  a:
+    t: {columns: {d: date, flag: boolean}, rows: [[2026-03-11, true], [2026-03-11, false]]}
+    u: {columns: {d: timestamp, flag: smallint}, rows: [["2026-03-11 00:00:00", 1]]}
+  checks:
+    - {name: day, check: references, table: a.t, key: d, to: a.u}
+    - {name: flag, check: references, table: a.t, key: flag, to: a.u}
+  exit: 1
+  expect: {day: pass, flag: {value: 1}}
+
+- case: a whole day between two times of day is a gap
+  a:
+    t:
+      columns: {k: int, valid_from: timestamp, valid_to: timestamp}
+      rows: [[1, "2025-01-01 09:15:00", "2025-02-01 10:37:12"], [1, "2025-02-02 10:37:12", null]]
+  checks: [{name: x, check: scd2, table: a.t, key: k}]
+  exit: 1
+  expect: {x: {value: 1, says: [gap]}}
+
+- case: a word may have letters of any alphabet
+  a: {t: {columns: {s: text}, rows: [[Zoë], [Łódź], [Київ], [東京], ["a×b"], ["5€"]]}}
+  checks:
+    - {name: alone, check: pattern, table: a.t, column: s, regex: '\w{1,255}'}
+    - {name: in a class, check: pattern, table: a.t, column: s, regex: '[\w.-]+'}
+    - {name: others, check: pattern, table: a.t, column: s, regex: '.*\W.*'}
+  exit: 1
+  expect: {alone: {value: 2}, in a class: {value: 2}, others: {value: 4}}
+
+- case: a file's time column is held to a format as it is written
+  files: {t.csv: "d,v\n2026-03-11,1\n2026-03-12,2\n"}
+  checks: [{name: x, check: date_format, table: {file: t.csv, time: d}, column: d, format: "%Y-%m-%d"}]
+  exit: 0
+  expect: {x: pass}

@@ -55,11 +55,20 @@ def test_an_impossible_date_key_stops_nothing_and_counts_on_the_day_whose_bounds
     assert dv.Gaps(table=sales, window="99d").run(DAY).status == "pass"
 
 
-@pytest.mark.parametrize(("gone_for", "named"), [(1, True), (20, False)])
+@pytest.mark.parametrize(("gone_for", "named"), [(2, True), (20, False)])
 def test_a_group_that_vanishes_from_an_average_is_named(gone_for, named):
     rows = daily(lambda n, shop: None if shop == "b" and n < gone_for else 100, groups="ab")
     result = trend(rows, measure="avg(v)", by="shop")
     assert ("no figure: shop = b" in result.message, result.details["not_judged"]) == (named, named)
+
+
+def test_a_group_that_never_missed_a_day_fails_an_average_by_vanishing():
+    def result(missed):
+        rows = daily(lambda n, shop: None if shop == "b" and n in missed else 100, groups="ab")
+        return trend(rows, measure="avg(v)", by="shop")
+
+    assert result({0}).status == "fail" and "shop = b, it is without any row" in result({0}).message
+    assert result({0, 9}).status == "pass"
 
 
 def test_a_pass_takes_one_grouped_statement_and_says_what_it_could_have_seen(database):
@@ -268,3 +277,8 @@ def test_the_hours_in_which_the_clocks_change_are_no_alarm(day, window):
         check.run(until=f"{day}T{hour}", timezone="Europe/Berlin") for hour in ("03:00", "10:00")
     )
     assert (during.status, after.status) == ("skip", "pass") and "clocks changed" in during.message
+
+
+def test_a_table_that_began_in_the_middle_of_a_week_has_not_grown():
+    result = trend([(ago(n), "a", 100) for n in range(200)], window="7d", tolerance=0)
+    assert (result.status, result.details["expected"]) == ("pass", 700)

@@ -24,6 +24,8 @@ WITH_HOURS = {
     ),
     "iso": ("text", lambda t: f"{t:%FT%T}", {}),
     "iso_offset": ("text", datetime.isoformat, {}),
+    "iso_short_offsets": ("text", lambda t: t.isoformat()[: -3 if t.minute == 50 else None], {}),
+    "iso_bare_offsets": ("text", lambda t: f"{t:%FT%T%z}", {}),
     "iso_mixed": ("text", lambda t: f"{t.astimezone(UTC):%FT%T}Z" if t.minute == 50 else f"{t:%F %T}", {}),
     "seconds": ("bigint", lambda t: int(t.timestamp()), {}),
     "milliseconds": ("bigint", lambda t: int(t.timestamp() * 1000), {}),
@@ -102,3 +104,19 @@ def test_a_date_as_maximum_takes_in_its_whole_day(database):
         t={"columns": {"at": "timestamp"}, "rows": [["2026-03-11 23:59:59.5"], ["2026-03-12 00:00:00"]]}
     )
     assert dv.Range(table=dv.connect(url)["t"], column="at", max="2026-03-11").run().value == 1
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "mariadb"])
+def test_a_time_that_the_engine_cannot_read_is_undated(database):
+    rows = [["2026-03-11T15:00:00Z"], ["2026-03-11T15:00:00+99:00"]]
+    table = dv.connect(database(t={"columns": {"at": "text"}, "rows": rows})).table("t", time="at")
+    run = dv.Suite(checks=[dv.RowCount(table=table)]).run("2026-03-11")
+    assert [(result.kind, result.value) for result in run] == [("dated", 1), ("row_count", 1)]
+
+
+def test_hourly_runs_miss_no_row_and_find_no_hour_empty_when_the_clocks_go_forward(database):
+    rows = [[f"2026-03-29 0{hour}:30:00"] for hour in (0, 1, 3)]
+    table = dv.connect(database(t={"columns": {"at": "timestamp"}, "rows": rows})).table("t", time="at")
+    check = dv.RowCount(table=table, window="1h")
+    ends = (f"2026-03-29T0{hour}:00" for hour in (1, 3, 4))
+    assert [check.run(until=end, timezone="Europe/Berlin").value for end in ends] == [1, 1, 1]

@@ -132,7 +132,7 @@ class TextRule(ColumnRule):
         table, name = self.subject, self.column[0]
         if table.file:
             relation = scope.catalogue.relation(table)
-            typed = [*table.text, *table.derive, table.time or ""]
+            typed = [*table.text, *table.derive]
             if relation.has(name) and relation.column(name).numeric:
                 sql = " ".join(filter(None, [self.where, table.where, *table.derive.values()]))
                 typed += relation.engine.lexer.names(sql)

@@ -54,7 +54,7 @@ class Scope:
     def window(self, table: Table) -> Window | None:
         own = self.check and self.check.window
         span = own or table.window or self.span
-        if span == "since_last_run" and (table.loaded_at or table.time):
+        if span == "since_last_run" and (table.loaded_at or table.time) and not table.snapshot:
             return self._since_last_run(table)
         if not table.time and own not in (None, "all"):
             raise DvkitError(f"The window {own} needs a time column. Give {table.name} a time.")
@@ -63,8 +63,9 @@ class Scope:
             return day
         if not table.time or span == "all":
             return None
-        end = self.until if span.endswith("h") else day.end
-        return Window(end - span_length(span), end)
+        if span.endswith("h"):
+            return Window.of_hours(span_length(span), self.until)
+        return Window(day.end - span_length(span), day.end)
 
     def days_judged(self, failed: Collection[Day] = ()) -> list[Day]:
         """The run's date and those that the check judges again, or for a follow-up those that `failed`."""
