@@ -71,6 +71,8 @@ class Drift(Usual):
         measure = self.now.measure
         if not (measure.is_amount or measure.ratio):
             return "The measure is no sum, count or ratio, so no segment can account for it."
+        if self.by and not measure.is_amount and self.focus not in self.past.latest:
+            return "A group that is gone has no rows in which to seek a cause."
         return super().unexplainable
 
     def compared(self, actual: float, expected: float) -> str:

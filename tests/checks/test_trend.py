@@ -68,6 +68,7 @@ def test_a_group_that_never_missed_a_day_fails_an_average_by_vanishing():
         return trend(rows, measure="avg(v)", by="shop")
 
     assert result({0}).status == "fail" and "shop = b, it is without any row" in result({0}).message
+    assert result({0}).why[0].startswith("A group that is gone")
     assert result({0, 9}).status == "pass"
 
 
