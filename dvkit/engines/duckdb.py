@@ -28,6 +28,10 @@ SELECT database_name, schema_name, table_name, constraint_type,
        constraint_column_names, referenced_table, referenced_column_names FROM duckdb_constraints()"""
 # Here \w knows ASCII alone. These are the alphabets' blocks, since \pL{1,64} would be 70 times as slow.
 LETTERS = r"\w\x{AA}\x{B5}\x{BA}\x{C0}-\x{D6}\x{D8}-\x{F6}\x{F8}-\x{1FFF}\x{3040}-\x{D7FF}"
+CURES = {
+    "different configuration": ". Give dv.connect your open connection instead of the path.",
+    "lock": " Try again once that program has closed it.",
+}
 SECONDS_DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
 
 
@@ -82,7 +86,7 @@ class DuckDB(Engine):
                 # This process has the file open for writing, and DuckDB allows it one configuration.
                 database = duckdb.connect(path)
         except duckdb.Error as error:
-            cure = " Try again once that program has closed it." if "lock" in str(error) else ""
+            cure = next((cure for sign, cure in CURES.items() if sign in str(error)), "")
             raise Unavailable(f"Cannot open {path}: {self.complaint(error)}{cure}") from None
         database.execute("SET autoinstall_known_extensions = false")
         return database

@@ -13,6 +13,7 @@ from dvkit.secrecy import remember, remember_secrets_in
 # Any other engine's module has the name with which its URLs begin.
 MODULES = {"postgres": "postgresql", "mariadb": "mysql", "mssql": "sqlserver"}
 ENTRY_POINTS = "dvkit.engines"
+DUCKDB_SUFFIXES, SQLITE_SUFFIXES = (".duckdb", ".ddb"), (".sqlite", ".sqlite3")
 SQLITE_HEADER = b"SQLite format 3"
 
 
@@ -35,18 +36,25 @@ def open_engine(target: Any, name: str | None = None, folder: Path | None = None
 def _file_engine(path: Path, name: str) -> Engine:
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls"):
         raise DvkitError(f"{path.name} is no database. Read it with dv.table(...), or file: in a suite.")
-    try:
-        with path.open("rb") as file:
-            is_sqlite = file.read(len(SQLITE_HEADER)) in (SQLITE_HEADER, b"")
-    except OSError:
-        is_sqlite = path.suffix.lower() not in (".duckdb", ".ddb")
-    if is_sqlite:
+    if _is_sqlite(path):
         from sqlalchemy import URL
 
         return _alchemy_engine(URL.create("sqlite", database=str(path)), name, path.parent)
     from dvkit.engines.duckdb import DuckDB
 
     return DuckDB(name, path)
+
+
+def _is_sqlite(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix in (*DUCKDB_SUFFIXES, *SQLITE_SUFFIXES) or not path.is_file():
+        return suffix not in DUCKDB_SUFFIXES
+    import subprocess
+
+    # Closing the file here would drop every lock that the user's own connection holds on it.
+    peek = f"import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read({len(SQLITE_HEADER)}))"
+    header = subprocess.run([sys.executable, "-I", "-S", "-c", peek, path], capture_output=True, check=False)
+    return header.stdout in (SQLITE_HEADER, b"")
 
 
 def _alchemy_engine(target: Any, name: str | None, folder: Path) -> Engine:

@@ -16,7 +16,7 @@ from dvkit.engines.dialect import REGEX_PART, anchored
 from dvkit.engines.fragments import BACKSLASH_STRING, STANDARD_STRING, Lexer
 from dvkit.engines.lines import HASH_DIGITS, READS_IN_A_BLOCK, Select, is_quoted
 
-CONNECT_SECONDS = 10
+DEFAULTS = {"connect_timeout": "10", "application_name": "dvkit", "client_encoding": "utf8"}
 # Local to each statement's transaction, so that a shared pooler's sessions stay as they were.
 # JIT compilation costs a wide aggregate more than it saves.
 PREAMBLE = "SET TRANSACTION READ ONLY; SET LOCAL jit = off; SET LOCAL extra_float_digits = 3; "
@@ -58,16 +58,15 @@ class PostgreSQL(AlchemyEngine):
         if "+" in self.url.drivername and self.url.get_driver_name() != "psycopg":
             return sa.create_engine(self.url)
         url = self.url.set(drivername="postgresql+psycopg")
-        url = url.set(
-            query={"connect_timeout": str(CONNECT_SECONDS), "application_name": "dvkit", **url.query}
-        )
-        return sa.create_engine(
-            url,
+        engine = sa.create_engine(
+            url.set(query={**DEFAULTS, **url.query}),
             isolation_level="AUTOCOMMIT",
             use_native_hstore=False,
             max_overflow=-1,
             connect_args={"prepare_threshold": None},
         )
+        sa.event.listen(engine, "connect", _spell_dates_in_iso)
+        return engine
 
     def execute(self, connection: Any, sql: str, streaming: bool) -> Any:
         cursor = connection.cursor()
@@ -229,6 +228,12 @@ class PostgreSQL(AlchemyEngine):
             cursor = connection.execute(f"BEGIN; {PREAMBLE}SET LOCAL DateStyle = ISO")
             with cursor.copy(f"COPY ({query}) TO STDOUT ({options})"):
                 yield from _copied(connection.pgconn)
+
+
+def _spell_dates_in_iso(connection: Any, _: object) -> None:
+    """psycopg reads zoned times in no other style. The order of day and month in users' SQL stays."""
+    if not (connection.info.parameter_status("DateStyle") or "ISO").startswith("ISO"):
+        connection.execute("SET DateStyle = ISO")
 
 
 @cache
