@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 # In order of trust. Given a free choice, detection takes some Western files for Baltic, Turkish or Urdu.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-# No Western word has four accented letters in a row; Cyrillic, Greek and Asian encodings do.
-OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}")
+# What Western text never holds: four accented letters in a row, Japanese pairs, or a letter in UTF-8.
+NOT_WESTERN = re.compile(rb"[\xa1-\xff]{4}|(?:[\x81-\x84\x86-\x90\x98-\x9f][\x40-\xfc]){3}|\xc3[\xa1-\xbf]")
 
 
 def read_text(path: Path, encoding: str | None) -> str:
@@ -31,7 +31,7 @@ def read_text(path: Path, encoding: str | None) -> str:
             raise DvkitError(f"it cannot be read with encoding {encoding} ({error}).") from error
     else:
         reading = likely_reading(content)
-        is_foreign = reading and "utf" not in reading.encoding and OTHER_SCRIPT.search(content)
+        is_foreign = reading and "utf" not in reading.encoding and NOT_WESTERN.search(content)
         text = str(reading) if reading and not is_foreign else None
     if text is None or "\0" in text:
         raise DvkitError(

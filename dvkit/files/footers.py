@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 
 from dvkit.files import numbers
 from dvkit.files.grid import Grid
@@ -16,6 +17,8 @@ NOTE = re.compile(
 )
 STAMP = re.compile(r"(?i)[#*] (report )?(generated|exported|printed|created|erstellt)\b")
 """As in `# Exported March 11, 2026`, whose year would be read as an amount."""
+ARTICLE = re.compile(r"(?i)(?:[#*©]|page)(?!.*(?::$|\b(?:rows|records|count|as of)\b))")
+"""What opens as a note does, but may name something with an amount, as in `* Special offer,40`."""
 UNIT = re.compile(
     rf"(?:in )?(?:[kmT]?{numbers.CURRENCY}|%|°[CF]|[mk]?g|t|lbs?|[cmk]?m[²³]?|m?l|kWh?|m?s|min|h|days)"
     r"|pcs|units|\[[^]]+]|\([^)]+\)"
@@ -89,7 +92,9 @@ def _notes(last: dict[int, Row], typed: Sequence[bool]) -> set[int]:
             if is_split_at_a_comma or (stands_apart and not rest and not label(row)):
                 raise doubt(row, "a closing note")
             break
-        if rest and not typed[0] and re.match(r"[#*] \d", first):  # `# 5 screw, 4` or `# 5 May, 2026`
+        has_an_amount = "number" in map(kind, compress(row, typed))
+        may_be_data = has_an_amount and ARTICLE.match(first) and not STAMP.match(first)
+        if rest and not typed[0] and (may_be_data or re.match(r"[#*] \d", first)):
             raise doubt(row, "a closing note")
         notes.add(place)
     return notes

@@ -49,8 +49,11 @@ def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: 
         suspects[end] = last[end]
     columns = _adding_up(grid, suspects, notes | totals, end)
     sums = set(columns)
-    if sums and not labelled and not _is_beyond_chance(list(last.values()), columns[end]):
-        raise doubt(last[end], "a total, since the rows above add up to it")
+    if sums == suspects.keys() == {end} and not _is_bare(label(last[end])):
+        adding = [_digits(last, at) for at in columns[end]]
+        may_be_a_twin = all(map(_is_a_repeat, adding)) and not (labelled and has_gaps(last[end]))
+        if may_be_a_twin or not (labelled or _is_beyond_chance(adding)):
+            raise doubt(last[end], "a total, since the rows above add up to it")
     if len(sums) * 2 < len(suspects):  # chance, as when the firm Total is on many rows
         sums &= {end}
     summed = {label(suspects[place]) for place in sums - {end}}
@@ -94,13 +97,20 @@ def _only_numbers(row: Row) -> bool:
     return all(kind(cell) == "number" for cell in filled(row))
 
 
-def _is_beyond_chance(rows: Sequence[Row], adding_up: Sequence[int]) -> bool:
-    """Whether the last rows' figures are too many or too long to add up by chance, as 1, 1, 1 and 3 do."""
-    columns = [[re.sub(r"[.,]00?\b|\D", "", row[at]).lstrip("0") for row in rows] for at in adding_up]
-    summed = sum(len(filled(column)) - 1 for column in columns)
-    digits = sum(max(map(len, column)) for column in columns)
-    is_mere_repeat = summed == 1 and len(rows) - 1 <= FEW_FIGURES
-    return summed > FEW_FIGURES or (digits >= DIGITS_BEYOND_CHANCE and not is_mere_repeat)
+def _digits(rows: dict[int, Row], at: int) -> list[str]:
+    """A column's figures but for the zeros, each as the digits that tell."""
+    return filled([re.sub(r"[.,]00?\b|\D", "", row[at]).lstrip("0") for row in rows.values()])
+
+
+def _is_a_repeat(figures: Sequence[str]) -> bool:
+    return len(figures) == 2 and figures[0] == figures[1]
+
+
+def _is_beyond_chance(columns: Sequence[Sequence[str]]) -> bool:
+    """Whether the figures are too many or too long to add up by chance, as 1, 1, 1 and 3 do."""
+    summed = sum(len(figures) - 1 for figures in columns)
+    digits = sum(max(map(len, figures), default=0) for figures in columns)
+    return summed > FEW_FIGURES or digits >= DIGITS_BEYOND_CHANCE
 
 
 def _cannot_be_data(row: Row, typed: Sequence[bool]) -> bool:

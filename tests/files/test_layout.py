@@ -178,8 +178,6 @@ def budget(*figures):
         (SPARSE, "Total March,7822,17,5"),
         (SPARSE, ",7822,17,5"),
         (budget(0, 1253, 0, 3121, *[0] * 26), ",4374"),
-        (budget(0, 1253, *[0] * 28), ",1253"),
-        (budget("0.00", "125.37", "0.00", ""), "Total refunds,125.37"),
         ("region,rep,sales\nN,a,0\nS,b,120\nW,c,0\n", "Total sales,,120"),
         (budget(*range(1000, 25000, 1000)), ",300000"),
         (budget(30000, 45000, 45000), ",120000"),
@@ -196,6 +194,34 @@ def budget(*figures):
 )
 def test_a_total_or_a_note_changes_nothing(read, data, ending):
     assert read(f"{data}{ending}\n").rows == read(data, footer=0).rows
+
+
+@pytest.mark.parametrize(
+    ("data", "ending"),
+    [
+        (budget(*[0] * 11, "19.99"), ",19.99"),
+        (budget(0, 0, 50), "Total Wine,50"),
+        *(
+            ("item,n,note\na,1,x\nb,2,y\n", f"{name},40,")
+            for name in ("* Special offer", "# screw", "Page 3 Model 2")
+        ),
+    ],
+    ids=lambda each: each[-24:],
+)
+def test_a_last_row_that_may_well_be_data_is_not_dropped_unasked(read, data, ending):
+    with pytest.raises(DvkitError, match="could be data"):
+        read(f"{data}{ending}\n")
+    assert len(read(f"{data}{ending}\n", footer=0).rows) == data.count("\n")
+
+
+def test_damaged_utf_8_is_not_read_as_western_text(read):
+    with pytest.raises(DvkitError, match="cut off inside a character"):
+        read("id,city\n1,Köln\n2,Malmö".encode()[:-1])
+
+
+def test_western_quotes_and_dashes_are_not_taken_for_japanese(read):
+    words = "“A”–“B” café ——————"  # noqa: RUF001
+    assert read(f"id,name\n1,{words}\n".encode("cp1252")).values == [words]
 
 
 def test_a_firm_called_total_stays_though_one_row_adds_up_by_chance(read):
