@@ -112,7 +112,7 @@ select
 from placed
 order by order_id;
 
--- Fault: the North's door counters deliver only the first half of the last day.
+-- Fault: the North's door counters deliver only the morning of the last day.
 create table visits as
 select
     day + to_hours(hour) as counted_at,
@@ -123,5 +123,5 @@ select
         * (0.85 + 0.30 * chance(day_id * 10000 + store_id * 100 + hour, 13))
     )::int as visitors
 from days, stores, range(9, 21) as opening(hour)
-where not (day = faulty_day() and region = 'North' and hour >= 15)
+where not (day = faulty_day() and region = 'North' and hour >= 13)
 order by all;

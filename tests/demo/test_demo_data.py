@@ -57,10 +57,10 @@ def test_garden_vanishes_on_the_last_day(built):
     assert ask(built, f"select max(date_key) from {sales} where category = 'Garden'") == [(20260310,)]
 
 
-def test_the_north_is_half_loaded_on_the_last_day(built):
+def test_the_north_has_only_its_morning_on_the_last_day(built):
     hours = "select counted_at::date, region, count(distinct counted_at) as hours"
     visits = "fact_visits join dim_store using (store_key)"
-    assert ask(built, f"{hours} from {visits} group by all having hours <> 12") == [(LAST_DAY, "North", 6)]
+    assert ask(built, f"{hours} from {visits} group by all having hours <> 12") == [(LAST_DAY, "North", 4)]
 
 
 def test_yesterday_is_reckoned_in_the_suites_zone(built):
