@@ -9,6 +9,7 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, make_msgid
 from functools import cache, cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -81,11 +82,12 @@ class Letter:
     def _pictures(self) -> dict[int, tuple[str, png.Picture]]:
         figures, shown = self.summary.figures, self._entries[:MOST_ENTRIES]
         charted = [entry.index for entry in shown if entry.index in figures][:MOST_CHARTS]
-        pictures = {}
+        # Short, since a folded Content-ID is encoded, and then matches no picture.
+        pictures, mark = {}, sha256(self._id.encode()).hexdigest()[:16]
         for n, index in enumerate(charted, 1):
             # Figures that cannot be drawn must not cost the mail.
             with suppress(ArithmeticError, LookupError, ValueError):
-                pictures[index] = f"chart-{n}.{self._id.strip('<>')}", png.paint(figures[index])
+                pictures[index] = f"chart-{n}.{mark}@dvkit", png.paint(figures[index])
         return pictures
 
     def _lists(self) -> list[tuple[str, str, str]]:

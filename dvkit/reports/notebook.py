@@ -13,7 +13,6 @@ from jupyter_core.utils import run_sync
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import NotebookExecutionManager
 from papermill.parameterize import parameterize_notebook
-from papermill.translators import PythonTranslator
 
 from dvkit.errors import DvkitError, suggestion
 from dvkit.reports.kernel import Kernel
@@ -48,7 +47,20 @@ def read_template(path: Path) -> Notebook:
 def defaults(notebook: Notebook) -> dict[str, str]:
     """Each parameter, with the source of its default."""
     cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.tags]
-    return {each.name: each.default for each in PythonTranslator.inspect(cells[0])} if cells else {}
+    # papermill's own reading passes over any line with a second "=", such as a condition in SQL.
+    try:
+        code = ast.parse(re.sub(r"(?m)^[%!].*", "", cells[0].source if cells else ""))
+    except SyntaxError as error:
+        raise DvkitError(
+            f"The template's parameters are not valid Python: line {error.lineno}, {error.msg}."
+        ) from None
+    return {
+        target.id: ast.unparse(line.value)
+        for line in code.body
+        if isinstance(line, ast.Assign | ast.AnnAssign) and line.value
+        for target in (line.targets if isinstance(line, ast.Assign) else [line.target])
+        if isinstance(target, ast.Name)
+    }
 
 
 def with_parameters(notebook: Notebook, name: str, given: Mapping[str, Any]) -> Notebook:

@@ -116,3 +116,10 @@ def test_one_fault_behind_many_errors_is_told_once(suite, report, server):
     deliver(suite(server.url), report({f"check {n}": down for n in range(40)}))
     text = parts(server.mails[0])[0]
     assert text.count("Cannot connect") == 1 and "check 0, check 1 and 38 more" in text
+
+
+def test_a_chart_is_found_by_its_id_under_a_long_domain(suite, report, server, figure):
+    sender = {"from": f"dvkit@{'warehouse-' * 5}team.example.com"}
+    deliver(suite(server.url, **sender), report({"a": "fail"}, figures={0: figure}))
+    (cid,) = re.findall('src="cid:(.*?)"', parts(server.mails[0])[1])
+    assert f"Content-ID: <{cid}>".encode() in server.envelopes[0].content

@@ -236,7 +236,7 @@ def test_a_template_of_ones_own_shows_its_text_and_plotly_figures_offline(suite,
         "import plotly.graph_objects as go\ngo.Figure(go.Bar(x=['</div>'], y=[3]))",
         "import dvkit as dv\nunseen = dv.Suite.load(suite).checks[0].run(date)",
     ]
-    path = template(suite, *cells, parameters="code = None\nlimit = 1\nnames = []")
+    path = template(suite, *cells, parameters="code = None\nlimit = 1  # 0 = none\nnames = []")
     given = ["-p", "code", "007", "-p", "limit", "2.5", "-p", "names", "['a']"]
     done = dvkit("report", suite, "--date", DAY, "--template", path, *given)
     assert done.returncode == 1
@@ -260,7 +260,9 @@ def test_ctrl_c_cancels_the_query(suite, database):
             time.sleep(0.1)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=30)[1] == "Interrupted. The running queries were cancelled.\n"
-    assert process.returncode == 130 and sleepers.head().empty
+    assert process.returncode == 130
+    # The server acts on a cancellation in its own time, but long before the minute is up.
+    assert any(sleepers.head().empty or time.sleep(0.1) for _ in range(100))
 
 
 def test_the_suite_template_runs_under_plain_papermill(suite, tmp_path):
