@@ -1,5 +1,6 @@
 """A box that stays usable: a slow query shows and can be stopped, and a failed one says why."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,7 @@ import ipywidgets as ipw
 from dvkit.engines.base import Engine
 from dvkit.explorer.drawing import CLASSES, Act, macros
 from dvkit.explorer.parts import Action, Panel
+from dvkit.scans.lanes import POLL_SECONDS
 from dvkit.views.story import complaint
 
 STOPPED = "This was stopped."
@@ -69,7 +71,10 @@ class Responsive(ipw.VBox):
 
     def _stop(self) -> None:
         self._stopped = True
-        Engine.cancel_all()
+        # Again and again, since the click may come between two statements.
+        while self._stopped and self._working is not None:
+            Engine.cancel_all()
+            time.sleep(POLL_SECONDS)
 
     def part(self, panel: Panel, render: Callable[[Act], str], depends_on: object) -> None:
         """Draw a panel if what it depends on has changed. It fails alone, until it is tried again."""

@@ -118,8 +118,7 @@ def test_a_slow_query_shows_and_can_be_stopped(shop, click, read):
     widget = dv.connect(shop).table("orders", time="day", derive=nap, dimensions="channel").explore().widget
     assert "dv-busy" not in widget._dom_classes
     widget.day.value = date(2026, 3, 9)
-    time.sleep(1)
-    assert "dv-busy" in widget._dom_classes
+    assert any("dv-busy" in widget._dom_classes or time.sleep(0.01) for _ in range(3000))
     click(widget, widget.running, "Stop")
     assert "dv-busy" not in widget._dom_classes and "stopped" in read(widget.body)
     widget.day.value = date(2026, 3, 8)
@@ -151,7 +150,7 @@ def test_a_run_is_filtered_and_its_results_are_found_as_they_were_left(shop, rea
 
 @pytest.fixture(scope="module")
 def demo_run():
-    return dv.Suite.load(build()).run()
+    return dv.Suite.load(build(last_day=date.fromisoformat(DAY))).run(DAY)
 
 
 def test_one_value_of_a_distribution_leads_on_to_its_cause(demo_run):
