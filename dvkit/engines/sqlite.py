@@ -117,7 +117,11 @@ class SQLite(AlchemyEngine):
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
         # SQLite's own functions stop at milliseconds, so the fraction is carried over as text.
         fraction = f"CASE WHEN substr({sql}, 20, 1) = '.' THEN CAST(substr({sql}, 20, 7) AS REAL) ELSE 0 END"
-        whole = self.with_full_offset(sql) if zoned else sql
+        whole = sql
+        if zoned:
+            # With an offset, a fraction would be rounded.
+            full = self.with_full_offset(sql)
+            whole = f"substr({full}, 1, 19) || ltrim(substr({full}, 20), '.0123456789')"
         return f"(datetime({whole} || '') || substr(printf('%.6f', {fraction}), 2))"
 
     def is_no_number(self, column: Column) -> str | None:
@@ -137,7 +141,8 @@ class SQLite(AlchemyEngine):
         return f"CAST({sql} AS TEXT) REGEXP " + self.string(anchored(regex, r"\A", r"\Z"))
 
     def epoch(self, sql: str) -> str:
-        return f"CAST(strftime('%s', {sql}) AS INTEGER)"
+        # Unless it is cut off first, the last half millisecond is rounded into the next second.
+        return f"CAST(strftime('%s', datetime({sql})) AS INTEGER)"
 
     def floor(self, sql: str) -> str:
         return f"CAST({sql} AS INTEGER)"

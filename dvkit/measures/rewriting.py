@@ -6,10 +6,10 @@ from sqlglot import exp
 
 from dvkit.tables.rows import Rows
 
-ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Paren, exp.Coalesce)
+ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Paren, exp.Coalesce, exp.Nullif)
 EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Like)
 OF_ONE_TEXT = (exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Left, exp.Right, exp.Paren)
-OF_TEXTS = (exp.Concat, exp.DPipe, exp.Coalesce)
+OF_TEXTS = (exp.Concat, exp.DPipe, exp.Coalesce, exp.Nullif)
 
 
 def rewritten(expression: exp.Expr, rows: Rows) -> str:

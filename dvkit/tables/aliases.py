@@ -71,7 +71,8 @@ def _spell_out_whole_rows(tree: Any, stored: Callable[[Any], list[str]]) -> None
     def is_a_column(column: Any) -> bool:
         """One of that name, in the tables of its own SELECT, goes before any table."""
         near = [stored(table) for table in tables if table.parent_select is column.parent_select]
-        aliases = (x.alias for x in tree.find_all(exp.Alias) if x.parent_select is not column.parent_select)
+        made = (x for x in tree.find_all(exp.Alias) if x.find_ancestor(exp.From, exp.Join, exp.CTE))
+        aliases = (x.alias for x in made if x.parent_select is not column.parent_select)
         names = chain(*near, () if all(near) else aliases)
         return not column.is_star and column.name.casefold() in map(str.casefold, names)
 

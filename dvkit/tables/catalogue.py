@@ -111,6 +111,12 @@ class Catalogue:
     def relation(self, table: Table) -> Relation:
         return self._once(id(table), lambda: Relation(table, self._origin(table), self))
 
+    def is_same(self, a: Table, b: Table) -> bool:
+        """Whether both stand on one stored table."""
+        with suppress(DvkitError):
+            return bool(a.table and b.table) and self._origin(a) is self._origin(b)
+        return False
+
     def hiding(self, table: Table, names: Iterable[str]) -> Table:
         """The table with these columns sensitive too, as far as it has them."""
         folded, columns = set(map(str.casefold, names)), self.relation(table).columns.values()

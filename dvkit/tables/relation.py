@@ -153,14 +153,12 @@ class Relation:
         wider = Relation(self.table, self.origin, self.catalogue)
         pointers = self.catalogue.pointers.get(self.table.name, {}) if stated else {}
         lookups = dict(pointers)
-        here = (each.to for each in pointers.values() if each.to.connection is self.engine)
-        known = {str(to.table).rpartition(".")[2].casefold(): to for to in here}
         for key in self.engine.foreign_keys(self.origin.entry) if self.origin.entry else ():
-            # The suite's own word on the same table goes first, since it may say what is sensitive there.
-            far = known.get(key.to[-1].casefold())
             if len(key.columns) == 1:
-                far = far or Table(name=key.to[-1], connection=self.engine, table=".".join(key.to))
-                lookups[key.columns[0]] = Lookup(to=far, to_key=key.to_columns[0])
+                far = Table(name=key.to[-1], connection=self.engine, table=".".join(key.to))
+                # The suite's own word on the same table goes first: it may say what is sensitive there.
+                known = (each.to for each in pointers.values() if self.catalogue.is_same(each.to, far))
+                lookups[key.columns[0]] = Lookup(to=next(known, far), to_key=key.to_columns[0])
         for name, lookup in lookups.items():
             looked_up = {step.near[0].name for step in wider._steps if isinstance(step, Join)}
             # A far table that cannot be read only means fewer columns to choose from.

@@ -277,3 +277,11 @@
   checks: [{name: x, check: date_format, table: {file: t.csv, time: d}, column: d, format: "%Y-%m-%d"}]
   exit: 0
   expect: {x: pass}
+
+- case: nullif leaves a product its room, and text its case
+  a: {t: {columns: {v: int, w: int, s: text}, rows: [[2000000, 4, a], [7, 0, A]]}}
+  checks:
+    - {name: product, check: metric, table: a.t, measure: "sum(v * v / nullif(w, 0))", equals: 1000000000000}
+    - {name: text, check: metric, table: a.t, measure: "count(case when nullif(s, '') = 'a' then 1 end)", equals: 1}
+  exit: 0
+  expect: {product: pass, text: pass}

@@ -41,3 +41,20 @@ def test_a_reference_neither_displaces_a_declared_key_nor_reaches_beyond_its_whe
 
     assert causes("sales", "listed") == causes("plain", "shops") == [{"region": "S"}]
     assert {"region": "S"} not in causes("plain", "shops", where="shop < 9")
+
+
+def test_a_table_of_the_same_name_in_another_schema_is_not_the_declared_one(databases):
+    url = databases.on("duckdb")
+    databases.execute(
+        url,
+        "create table shops (id int primary key, region text)",
+        "insert into shops select i, ['N', 'S', 'E', 'W'][i % 4 + 1] from range(400) t(i)",
+        "create schema archive",
+        "create table archive.shops as select id, ['S', 'N', 'W', 'E'][id % 4 + 1] as region from shops",
+        "create table sales (shop int references shops (id), old_shop int, amount int)",
+        "insert into sales select i % 400, i // 4 % 400, nullif(i % 4, 1) from range(4000) t(i)",
+    )
+    db = dv.connect(url)
+    old = dv.References(table=db["sales"], key="old_shop", to=db["archive.shops"], to_key="id")
+    (cause,) = dv.Suite(checks=[dv.NotNull(table=db["sales"], column="amount"), old]).run()[0].causes
+    assert list(cause.segment.values()) == ["S"]

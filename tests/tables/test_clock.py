@@ -120,3 +120,10 @@ def test_hourly_runs_miss_no_row_and_find_no_hour_empty_when_the_clocks_go_forwa
     check = dv.RowCount(table=table, window="1h")
     ends = (f"2026-03-29T0{hour}:00" for hour in (1, 3, 4))
     assert [check.run(until=end, timezone="Europe/Berlin").value for end in ends] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("ending", ["", "Z", "+00:00"])
+def test_the_last_microsecond_of_a_day_is_in_that_day(database, ending):
+    url = database(t={"columns": {"at": "text"}, "rows": [[f"2026-03-11T23:59:59.999999{ending}"]]})
+    result = dv.RowCount(table=dv.connect(url).table("t", time="at")).run("2026-03-11")
+    assert result.value == 1 and list(result.ask(result.evidence.timeline())) == [datetime(2026, 3, 11)]

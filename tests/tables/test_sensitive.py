@@ -20,6 +20,7 @@ HIDING = [
     ("duckdb", "select to_json(t) as v from people t union all select to_json(t) from (select 1) t"),
     ("postgresql", "with people as (select email as x from people) select to_json(people) as v from people"),
     ("postgresql", "select to_json(c) as v from people c where id in (select 1 as c)"),
+    ("postgresql", "select to_json(p) v from (select * from people) p where id in (select 1 as p)"),
     ("duckdb", "unpivot people on email into name k value v"),
     ("duckdb", "select * from people unpivot (v for k in (email))"),
 ]
