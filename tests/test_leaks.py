@@ -28,7 +28,7 @@ from tests.support import listeners
 DAY = "2026-03-10"
 # However a password is escaped or cut at an awkward character, one of its plain ends would show.
 PASSWORD = "qjv8k p@:/#?%41'\"<&\\qjv8k"
-SEARCHED = ("qjv8k", "zq9xw", "739184", "73,918,4", "1931-07-")
+SEARCHED = ("qjv8k", "zq9xw", *(str(73918400 + n) for n in range(100)), "73,918,4", "1931-07-")
 COLUMNS = {
     **{"id": "integer", "day": "date", "email": "text", "last_name": "text", "salary": "integer"},
     **{"born": "date", "channel": "text", "amount": "integer", "load_date": "date", "record_source": "text"},

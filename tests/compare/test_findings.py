@@ -1,6 +1,9 @@
 """What a diff tells, and what can be done with it."""
 
+from contextlib import suppress
+
 import pandas as pd
+import pymysql
 import pytest
 
 import dvkit as dv
@@ -116,9 +119,9 @@ def test_a_connection_lost_midway_is_an_error(database, engine, monkeypatch):
             database.execute(url, f"select pg_terminate_backend(pid) from {others}")
         else:
             others = "information_schema.processlist where db = database() and id <> connection_id()"
-            database.execute(
-                url, *(f"kill {n}" for (n,) in database.execute(url, f"select id from {others}"))
-            )
+            for (n,) in database.execute(url, f"select id from {others}"):
+                with suppress(pymysql.OperationalError):  # It may just have closed.
+                    database.execute(url, f"kill {n}")
         yield from blocks
 
     monkeypatch.setattr(table.connection, "lines", cut)

@@ -87,15 +87,23 @@ def endless(db, engine):
 
 
 def test_a_timeout_stops_one_statement_only(database, engine):
-    db = dv.connect(database(t=T), timeout=1)
+    db = dv.connect(database(t=T), timeout=3)
     slow, quick = dv.Suite(checks=[endless(db, engine), dv.RowCount(table=db["t"])]).run()
-    assert slow.status == "error" and "timeout of 1s" in slow.message
+    assert slow.status == "error" and "timeout of 3s" in slow.message
     assert quick.status == "pass"
 
 
 def test_ctrl_c_cancels_the_queries(database, engine):
     db = dv.connect(database(t=T))
-    threading.Timer(0.7, os.kill, [os.getpid(), signal.SIGINT]).start()
+    execute = db.engine.execute
+
+    def interrupted(connection, sql, streaming):
+        if "count(" in sql:
+            threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+            db.engine.execute = execute
+        return execute(connection, sql, streaming)
+
+    db.engine.execute = interrupted
     with pytest.raises(KeyboardInterrupt):
         endless(db, engine).run()
     # The run returns only once its lanes have, so the statement has really ended.

@@ -165,8 +165,12 @@ def test_a_dead_kernel_is_told_and_can_be_sent_again(shop):
 
 def test_a_hung_run_is_ended_with_its_kernel_and_told(shop, monkeypatch):
     started = shop.folder / "kernel"
+
+    def has_hung():
+        return started.exists() and bool(started.read_text())
+
     # The hour is up as soon as the kernel hangs, however slow the machine.
-    monkeypatch.setattr(child, "monotonic", lambda: time.monotonic() + 3600 * started.exists())
+    monkeypatch.setattr(child, "monotonic", lambda: time.monotonic() + 3600 * has_hung())
     shop.hang().keeper().turn(shop.now)
     assert "ended after 1h" in shop.told[0] and "ended after 1h" in shop.hook.posts[0]["message"]
     assert not psutil.pid_exists(pid := int(started.read_text())) or not child.is_alive(psutil.Process(pid))

@@ -12,6 +12,8 @@ import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
+from tests.support.servers import free_port
+
 
 class MailServer:
     """`replies` maps a recipient to the refusals that it gets, in turn, before it is accepted."""
@@ -69,11 +71,6 @@ def certificate_for(host, ca_file):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(ca_file)
     return authority.issue_cert(host)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @contextmanager
