@@ -11,6 +11,9 @@ from dvkit.measures.request import together
 from dvkit.models import Names
 from dvkit.tables.rows import Rows, any_of
 
+MOST_BITS = 200_000_000
+LARGEST_BIGINT = 2**63 - 1
+
 
 class Unique(RowRule):
     """No key occurs twice. The value is the surplus rows.
@@ -36,6 +39,8 @@ class Unique(RowRule):
     async def _all_differ(self, rows: Rows, key: list[Column]) -> bool:
         rivals, exact = await self._rivals(rows, key), [rows.engine.exact(column) for column in key]
         # Both counts come from one statement, so that rows arriving in between cannot hide a repeat.
+        if not rows.window and (surplus := await _surplus_by_bitmap(rows, key)):
+            return not (await query(rows, rows.where(_filled(key)).select([surplus])))[0][0]
         if len(key) == 1:
             return await _no_repeats(rivals, key[0].sql, exact[0])
         if proof := fingerprints_differ(rows, key):
@@ -94,6 +99,24 @@ def fingerprints_differ(rows: Rows, key: list[Column]) -> Awaitable[bool] | None
         return None
     fingerprint = rows.engine.fingerprint(key) or (_shares_scan(rows) and rows.engine.joined(key))
     return _no_repeats(rows, "*", fingerprint) if fingerprint else None
+
+
+async def _surplus_by_bitmap(rows: Rows, key: list[Column]) -> str | None:
+    """Whole numbers that lie close together are told apart by a bit each, far faster than by hashing."""
+    is_whole = all(column.kind == "integer" for column in key)
+    if not is_whole or rows.relation.is_small or not rows.engine.count_places("0", 1):
+        return None
+    ends = await together(*(aggregate(rows, end, column.sql) for column in key for end in ("min", "max")))
+    terms, places = [], 1
+    for column, lowest, highest in zip(key, ends[::2], ends[1::2], strict=True):
+        low, high = lowest[()] or 0, highest[()] or 0
+        if max(-low, high) >= LARGEST_BIGINT:
+            return None
+        # Place 0 is NULL's.
+        terms.append(f"COALESCE(CAST({column.sql} AS BIGINT) - ({low}) + 1, 0) * {places}")
+        places *= high - low + 2
+    counted = rows.engine.count_places(" + ".join(terms), places)
+    return f"count(*) - {counted}" if places <= MOST_BITS else None
 
 
 async def _no_repeats(rows: Rows, counted: str, value: str) -> bool:

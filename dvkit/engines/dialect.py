@@ -213,6 +213,10 @@ class Dialect:
         """One value, equal for equal rows, where counting those is quicker than grouping by the columns."""
         return None
 
+    def count_places(self, place: str, places: int) -> str | None:
+        """The number of different whole numbers from 0 to below `places`, where a bitmap can tell it."""
+        return None
+
     def tally_keys(self, column: Column) -> list[str]:
         """What to group by, so that the column can be selected and yet no collation merges two values."""
         return list(dict.fromkeys([column.sql, self.exact(column)]))

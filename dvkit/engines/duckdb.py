@@ -195,6 +195,9 @@ class DuckDB(Engine):
     def fingerprint(self, columns: Sequence[Column]) -> str:
         return f"hash({', '.join(map(self.exact, columns))})"
 
+    def count_places(self, place: str, places: int) -> str:
+        return f"COALESCE(bit_count(bitstring_agg({place}, 0, {places})), 0)"
+
     def epoch(self, sql: str) -> str:
         return f"epoch({sql})"
 

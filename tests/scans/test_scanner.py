@@ -7,7 +7,10 @@ import sys
 import threading
 import time
 
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import dvkit as dv
 from dvkit.scans import scanner, suspects
@@ -223,3 +226,22 @@ def test_a_tally_keeps_apart_paddings_that_are_stored(databases, monkeypatch):
     values = "select case when n = 1 then 'a' else 'a ' end::bpchar as s from generate_series(1, 100) n"
     databases.execute(url, f"create table t as {values}", "analyze")
     assert dv.Rule(table=dv.connect(url)["t"], expression="s ~ '^a$'").run().value == 99
+
+
+PARTS = st.sampled_from([None, -128, -1, 0, 1, 2, 127, 10**9, -(2**63), 2**63 - 1])
+
+
+@given(st.lists(st.tuples(PARTS, PARTS, st.sampled_from([None, -128, 0, 127])), min_size=1, max_size=6))
+def test_a_bitmap_finds_the_repeats_that_python_does(rows):
+    frame = pd.DataFrame(rows, columns=list("abc"), dtype=object).astype(
+        {"a": "Int64", "b": "Int64", "c": "Int8"}
+    )
+    keys = ["a", "c", "ab", "ca", "abc"]
+    run = dv.Suite(
+        checks=[dv.Unique(table=dv.table(frame), key=list(key), causes=False) for key in keys]
+    ).run()
+    for key, result in zip(keys, run, strict=True):
+        found = [tuple(row["abc".index(name)] for name in key) for row in rows]
+        filled = [each for each in found if set(each) != {None}]
+        assert result.value == len(filled) - len(set(filled))
+    assert "bitstring_agg" in str(run[1].sql)
