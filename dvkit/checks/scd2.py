@@ -58,7 +58,8 @@ class Scd2(TableCheck):
         following, more, faulty = map(engine.quote, ("dv_next", "dv_more", "dv_faulty"))
         pause = f"{_seconds(engine, first, following)} - {_seconds(engine, last, end)}"
         # An end stands for its whole day only at midnight, which in some zone is any quarter of an hour.
-        midnights = QUARTER_SECONDS if last.zoned or last.numeric else DAY_SECONDS
+        is_local = last.temporal and not (last.zoned or self.subject.timezone)
+        midnights = DAY_SECONDS if is_local else QUARTER_SECONDS
         ends_a_date = f"{engine.remainder(_seconds(engine, last, end), midnights)} = 0"
         joints = {
             "exclusive": f"{following} = {end}",

@@ -20,7 +20,7 @@ from dvkit.tables.window import DAY
 # The forecast is worked out in floats, and a figure exactly at the tolerance must pass.
 ROUNDING = 1e-9
 PERIODS_MISSED = 8
-PERIODS_STEADY, ROWS_BEYOND_CHANCE = 28, 4
+PERIODS_STEADY, TIME_STEADY, ROWS_BEYOND_CHANCE = 28, 63 * DAY, 4
 
 
 @dataclass(frozen=True)
@@ -209,10 +209,11 @@ class Trend(Learned):
 
 def _missed(drift: Drift) -> set[Key]:
     """The groups of an average or a ratio that have no rows, where that can hardly be chance."""
-    before, now = drift.past.rows[-PERIODS_STEADY - 1 : -1], drift.past.rows[-1]
+    periods = max(PERIODS_STEADY, TIME_STEADY // drift.period.length)
+    before, now = drift.past.rows[-periods - 1 : -1], drift.past.rows[-1]
     may_be_closed = not now.any() or is_holiday(drift.outlook.holidays, drift.period.last_day)
     if drift.now.measure.is_amount or may_be_closed:
         return set()
     fewest = before.min(axis=0)
-    steady = (fewest >= ROWS_BEYOND_CHANCE) | ((fewest > 0) & (fewest == before.max(axis=0)))
+    steady = (fewest >= ROWS_BEYOND_CHANCE) | ((fewest > 0) & fewest[before.any(axis=0)].all())
     return set(compress(drift.past.keys, (steady & (now == 0)).tolist()))

@@ -27,7 +27,10 @@ CONSTRAINTS = """
 SELECT database_name, schema_name, table_name, constraint_type,
        constraint_column_names, referenced_table, referenced_column_names FROM duckdb_constraints()"""
 # Here \w knows ASCII alone. These are the alphabets' blocks, since \pL{1,64} would be 70 times as slow.
-LETTERS = r"\w\x{AA}\x{B5}\x{BA}\x{C0}-\x{D6}\x{D8}-\x{F6}\x{F8}-\x{1FFF}\x{3040}-\x{D7FF}"
+WORD_CLASSES = {
+    r"\w": r"\w\xAA\xB5\xBA\xC0-\xD6\xD8-\xF6\xF8-\x{1FFF}\x{3040}-\x{D7FF}",
+    r"\W": r"\x00-/:-@\[-\^`{-\xA9\xAB-\xB4\xB6-\xB9\xBB-\xBF\xD7\xF7\x{2000}-\x{303F}\x{E000}-\x{10FFFF}",
+}
 CURES = {
     "different configuration": ". Give dv.connect your open connection instead of the path.",
     "lock": " Try again once that program has closed it.",
@@ -182,15 +185,7 @@ class DuckDB(Engine):
         return f"isnan({column.sql})" if column.kind == "float" else None
 
     def matches(self, sql: str, regex: str) -> str:
-        def in_class(found: re.Match[str]) -> str:
-            return LETTERS if found[0] == r"\w" else found[0]
-
-        def alone(found: re.Match[str]) -> str:
-            return {r"\w": f"[{LETTERS}]", r"\W": f"[^{LETTERS}]"}.get(found[0]) or re.sub(
-                r"\\.", in_class, found[0]
-            )
-
-        return f"regexp_full_match({sql}, {self.string(REGEX_PART.sub(alone, regex))})"
+        return f"regexp_full_match({sql}, {self.string(REGEX_PART.sub(_in_any_alphabet, regex))})"
 
     def fingerprint(self, columns: Sequence[Column]) -> str:
         return f"hash({', '.join(map(self.exact, columns))})"
@@ -214,3 +209,9 @@ class DuckDB(Engine):
 
     def hashed(self, text: str) -> str:
         return f"CAST('0x' || left(md5({text}), {HASH_DIGITS}) AS BIGINT)"
+
+
+def _in_any_alphabet(part: re.Match[str]) -> str:
+    if part[0] in WORD_CLASSES:
+        return f"[{WORD_CLASSES[part[0]]}]"
+    return re.sub(r"\\.", lambda escape: WORD_CLASSES.get(escape[0], escape[0]), part[0])

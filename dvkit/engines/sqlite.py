@@ -103,7 +103,9 @@ class SQLite(AlchemyEngine):
         if column.kind == "boolean":
             return self.as_number(column)
         if column.kind == "date":
-            return f"COALESCE(date({column.sql} || ''), {column.sql})"
+            x = column.sql
+            dashed = f"printf('%d-%02d-%02d', {x} / 10000, {x} / 100 % 100, {x} % 100)"
+            return f"COALESCE(date(CASE WHEN typeof({x}) = 'integer' THEN {dashed} ELSE {x} || '' END), {x})"
         return self.exact_text(self.plain(column)) if column.padded else super().exact(column)
 
     def as_number(self, column: Column) -> str:

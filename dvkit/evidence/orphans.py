@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from dvkit.engines.column import Column
-from dvkit.measures.measure import query
+from dvkit.measures.measure import count, query
 from dvkit.measures.request import Task, together
 from dvkit.tables.rows import Rows, all_of
 
@@ -32,8 +32,11 @@ def copy(rows: Rows, columns: Sequence[Column], distinct: bool = False) -> Task[
 async def orphans(rows: Rows, key: Sequence[Column], far: Rows, far_key: Sequence[Column]) -> Orphans:
     """The rows whose key is filled in every part, and is not among the far rows."""
     times = [_unlike_times((rows, far), a, b) for a, b in zip(key, far_key, strict=True)]
-    if rows.engine is far.engine and not any(times):
-        return _joined(rows, key, far, far_key)
+    if rows.engine is far.engine and not any(pair and _shifts(pair) for pair in times):
+        joined = _joined(rows, key, far, far_key)
+        # What matches as it is stored also does at a coarser precision.
+        if not (any(times) and await count(joined.rows, joined.condition)):
+            return joined
 
     keys, far_keys = await together(copy(rows, key, distinct=True), copy(far, far_key, distinct=True))
 
@@ -75,9 +78,16 @@ def _unlike_times(sides: Sequence[Rows], near: Column, far: Column) -> "Pair | N
     from dvkit.compare.pairs import Pair
 
     pair = Pair.of(sides, near, far)
+    # A date is in no zone, and one database that states a zone for one table hardly has another for the next.
+    unstated = sides[0].engine is sides[1].engine and not all(rows.relation.table.timezone for rows in sides)
+    if not (near.zoned or far.zoned) and (unstated or "date" in (near.kind, far.kind)):
+        pair = replace(pair, zones=("UTC", "UTC"))
     spelt_alike = near.kind == far.kind or sides[0].engine.native_times
-    is_alike = spelt_alike and pair.is_exact and near.zoned == far.zoned and len(set(pair.zones)) == 1
-    return None if is_alike else pair
+    return None if spelt_alike and pair.is_exact and not _shifts(pair) else pair
+
+
+def _shifts(pair: "Pair") -> bool:
+    return len({(column.zoned, zone) for column, zone in zip(pair.columns, pair.zones, strict=True)}) > 1
 
 
 def _as_instant(local: Rows, column: Column, pair: "Pair", side: int) -> Column:

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
 # In order of trust. Given a free choice, detection takes some Western files for Baltic, Turkish or Urdu.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-# What Western text never holds: four accented letters in a row, Japanese pairs, or a letter in UTF-8.
-NOT_WESTERN = re.compile(rb"[\xa1-\xff]{4}|(?:[\x81-\x84\x86-\x90\x98-\x9f][\x40-\xfc]){3}|\xc3[\xa1-\xbf]")
+# What Western words never hold: four accented letters in a row, Japanese pairs, or a letter in UTF-8.
+NOT_WESTERN = re.compile(
+    rb"[\xa1-\xff]{4}|(?:[\x81-\x84\x86-\x90\x98-\x9f][\x40-\xfc]){3}|[a-z]\xc3[\x80-\xbf]|\xc3[\x80-\xbf][a-z]"
+)
 
 
 def read_text(path: Path, encoding: str | None) -> str:

@@ -48,12 +48,7 @@ def defaults(notebook: Notebook) -> dict[str, str]:
     """Each parameter, with the source of its default."""
     cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.tags]
     # papermill's own reading passes over any line with a second "=", such as a condition in SQL.
-    try:
-        code = ast.parse(re.sub(r"(?m)^[%!].*", "", cells[0].source if cells else ""))
-    except SyntaxError as error:
-        raise DvkitError(
-            f"The template's parameters are not valid Python: line {error.lineno}, {error.msg}."
-        ) from None
+    code = _parsed(cells[0].source if cells else "")
     return {
         target.id: ast.unparse(line.value)
         for line in code.body
@@ -61,6 +56,19 @@ def defaults(notebook: Notebook) -> dict[str, str]:
         for target in (line.targets if isinstance(line, ast.Assign) else [line.target])
         if isinstance(target, ast.Name)
     }
+
+
+def _parsed(cell: str) -> ast.Module:
+    with suppress(SyntaxError):
+        return ast.parse(cell)
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    try:
+        return ast.parse(TransformerManager().transform_cell(cell))
+    except SyntaxError as error:
+        raise DvkitError(
+            f"Line {error.lineno} of the template's parameters is no Python: {error.msg}."
+        ) from None
 
 
 def with_parameters(notebook: Notebook, name: str, given: Mapping[str, Any]) -> Notebook:

@@ -1,108 +1,184 @@
 """Follows sensitive columns through a query or a view, which may give them other names."""
 
-from collections.abc import Callable, Sequence
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
 
 from dvkit.secrecy import is_sensitive
-from dvkit.tables.mentions import cte_of, spelling, tables_read
+from dvkit.tables.mentions import cte_of, spelling
 from dvkit.tables.origin import Origin
 
-if TYPE_CHECKING:
-    from dvkit.tables.catalogue import Catalogue
+Stored = Callable[[str], dict[str, bool] | None]
+"""From a table's name to its columns, each with whether it is sensitive; None if there is no such table."""
+# These tell of a value without showing it.
+HIDING = (exp.Count, exp.Sum, exp.Avg, exp.Predicate)
+ORDERING = (exp.Window, exp.Filter, exp.Order)
 
-ANY_COLUMN = "any column"
-Making = tuple[str, list[str]]
-"""A column's name, and those that it shows."""
+
+@dataclass(frozen=True)
+class _Output:
+    """The columns of a table or a query, by folded name, each with whether it shows a sensitive value."""
+
+    columns: Sequence[tuple[str, bool]] = ()
+    unlisted: bool | None = None
+    """The same for any columns whose names are not known; None if there are none."""
+    in_order: bool = True
+
+    @property
+    def shows_any(self) -> bool:
+        return bool(self.unlisted) or any(shows for _, shows in self.columns)
+
+    def named(self, name: str) -> list[bool]:
+        return [shows for each, shows in self.columns if each == name]
+
+    def at(self, place: int) -> bool:
+        is_sure = self.in_order and self.unlisted is None and place < len(self.columns)
+        return self.columns[place][1] if is_sure else self.shows_any
+
+    def renamed(self, names: Sequence[str]) -> "_Output":
+        first = [(name.casefold(), self.at(place)) for place, name in enumerate(names)]
+        if self.in_order and self.unlisted is None:
+            return _Output([*first, *self.columns[len(first) :]])
+        return replace(self, columns=[*first, *self.columns], in_order=False)
 
 
-def made_from(
-    catalogue: "Catalogue", origin: Origin, query: str, patterns: tuple[str, ...], within: tuple[Origin, ...]
-) -> list[str]:
+Sources = list[tuple[str, _Output]]
+
+
+def made_from(origin: Origin, query: str, patterns: Sequence[str], stored: Stored) -> list[str]:
     """The query's columns that show a sensitive one, other than by counting it or adding it up."""
     names, engine = [column.name for column in origin.columns], origin.engine
     try:
         tree: Any = sqlglot.parse_one(engine.lexer.embeddable(query), engine.sqlglot or None)
     except sqlglot.errors.SqlglotError:
         tree = None
-    tree = tree.expression if isinstance(tree, exp.Create) else tree
     if not tree or isinstance(tree, exp.Command):
         return names if any(is_sensitive(name, patterns) for name in engine.lexer.names(query)) else []
-
-    def stored(table: Any) -> list[str]:
-        is_stored = isinstance(table, exp.Table) and not cte_of(table)
-        source = catalogue.read_by(origin, spelling(table)) if is_stored else None
-        return [column.name for column in source.columns] if source else []
-
-    found = [*patterns, ANY_COLUMN]
-    for source in filter(None, (catalogue.read_by(origin, name) for name in tables_read(tree))):
-        found += catalogue.shown_by_view(source, patterns, (*within, origin))
-    _spell_out_whole_rows(tree, stored)
-    made = [(alias.alias, _shown(alias)) for alias in tree.find_all(exp.Alias)] + _by_position(
-        names, tree, stored
-    )
-    for inner in tree.find_all(exp.CTE, exp.Subquery):
-        made += _by_position(
-            inner.alias_column_names or getattr(inner.this, "named_selects", ()), inner.this, stored
-        )
-    for maker in tree.find_all(exp.Unnest, exp.Lateral, exp.Pivot, exp.Table):
-        if isinstance(maker.this, exp.Identifier):
-            renamed = maker.alias_column_names
-            made += [(new, [old]) for new, old in zip(renamed, renamed and stored(maker), strict=False)]
-        elif not isinstance(maker.this, exp.Subquery):
-            # Unless the query names the columns that it makes, any of them may be one.
-            read = [column.name for column in maker.find_all(exp.Column)]
-            made += [(name, read) for name in maker.alias_column_names or names]
-    while more := {n for n, read in made if n not in found and any(is_sensitive(r, found) for r in read)}:
-        found += more
-    return [name for name in names if is_sensitive(name, found)]
+    output = _Follower(patterns, stored).output(tree.expression if isinstance(tree, exp.Create) else tree, [])
+    is_relabelled = isinstance(tree.this, exp.Schema)
+    if is_relabelled or (output.in_order and len(output.columns) == len(names)):
+        return [name for place, name in enumerate(names) if output.at(place)]
+    return [name for name in names if any(output.named(name.casefold()) or [output.shows_any])]
 
 
-def _spell_out_whole_rows(tree: Any, stored: Callable[[Any], list[str]]) -> None:
-    """A table's name in the place of a column, as in `to_json(customers)`, stands for all its columns."""
-    inner = (
-        x for x in tree.find_all(exp.Subquery) if isinstance(x.parent, exp.From | exp.Join | exp.Lateral)
-    )
-    tables = [*tree.find_all(exp.Table), *inner]
+class _Follower:
+    """`scopes` are the sources of the SELECT at hand, and then those of each one around it."""
 
-    def is_a_column(column: Any) -> bool:
-        """One of that name, in the tables of its own SELECT, goes before any table."""
-        near = [stored(table) for table in tables if table.parent_select is column.parent_select]
-        made = (x for x in tree.find_all(exp.Alias) if x.find_ancestor(exp.From, exp.Join, exp.CTE))
-        aliases = (x.alias for x in made if x.parent_select is not column.parent_select)
-        names = chain(*near, () if all(near) else aliases)
-        return not column.is_star and column.name.casefold() in map(str.casefold, names)
+    def __init__(self, patterns: Sequence[str], stored: Stored) -> None:
+        self._patterns, self._stored = patterns, stored
+        self._ctes: dict[int, _Output] = {}
 
-    for column in list(tree.find_all(exp.Column, exp.Columns)):
-        if isinstance(column, exp.Columns):
-            column.replace(exp.column(ANY_COLUMN) if isinstance(column.parent, exp.Alias) else column)
-            continue
-        name = (column.table if column.is_star else "" if column.table else column.name).casefold()
-        meant = [table for table in tables if name and table.alias_or_name.casefold() == name]
-        is_selected = isinstance(column.parent, exp.Select)
-        if meant and not (column.is_star and is_selected) and not is_a_column(column):
-            every = [exp.column(each) for table in meant for each in stored(table) or [ANY_COLUMN]]
-            parts = exp.Tuple(expressions=every)
-            column.replace(exp.alias_(parts, name) if is_selected else parts)
+    def output(self, query: Any, scopes: list[Sources]) -> _Output:
+        query = query.unnest()
+        if isinstance(query, exp.SetOperation):
+            left, right = (self.output(each, scopes) for each in (query.left, query.right))
+            if query.args.get("by_name"):
+                return _Output([*left.columns, *right.columns], left.unlisted or right.unlisted, False)
+            columns = [(name, shows or right.at(n)) for n, (name, shows) in enumerate(left.columns)]
+            if left.in_order and left.unlisted is None:
+                return _Output(columns)
+            return _Output(unlisted=True) if right.shows_any else left
+        if isinstance(query, exp.Select):
+            return self._selected(query, scopes)
+        tables = (self._table(table) for table in query.find_all(exp.Table))
+        return _Output(unlisted=self._shows(query, scopes) or any(each.shows_any for each in tables))
+
+    def _selected(self, select: Any, around: list[Sources]) -> _Output:
+        sources: Sources = []
+        columns: list[tuple[str, bool]] = []
+        # Some engines let a column use one that stands before it.
+        scopes = [sources, [("", _Output(columns))], *around]
+        for item in _from_items(select):
+            source = self._source(item, scopes).renamed(item.alias_column_names)
+            sources.append((item.alias_or_name.casefold(), source))
+        merges = any(join.args.get("using") or join.method for join in select.find_all(exp.Join))
+        unlisted, in_order = None, not any(each.find(exp.Columns) for each in select.selects)
+        for each in select.selects:
+            if not each.is_star or isinstance(each, exp.Subquery):
+                columns.append((each.alias_or_name.casefold(), self._shows(each, scopes)))
+                continue
+            table = each.text("table").casefold()
+            starred = [source for alias, source in sources if table in ("", alias)]
+            for source in starred or [_Output(unlisted=self._shows(each, scopes))]:
+                columns += self._starred(each.find(exp.Star), source, scopes)
+                unlisted = unlisted or source.unlisted if source.unlisted is not None else unlisted
+                in_order &= source.in_order and not (merges and len(starred) > 1)
+        return _Output(columns, unlisted, in_order)
+
+    def _starred(self, star: Any, source: _Output, scopes: list[Sources]) -> list[tuple[str, bool]]:
+        left_out = {column.name.casefold() for column in star.args.get("except_") or ()}
+        replaced = {x.alias.casefold(): self._shows(x, scopes) for x in star.args.get("replace") or ()}
+        renamed = {x.this.name.casefold(): x.alias.casefold() for x in star.args.get("rename") or ()}
+        kept = ((name, shows) for name, shows in source.columns if name not in left_out)
+        return [(renamed.get(name, name), replaced.get(name, shows)) for name, shows in kept]
+
+    def _source(self, item: Any, scopes: list[Sources]) -> _Output:
+        if isinstance(item, exp.Table) and isinstance(item.this, exp.Identifier):
+            source = self._table(item)
+        elif isinstance(item.this, exp.Query):
+            source = self.output(item.this, scopes)
+        else:
+            # A function, such as unnest, whose columns may be called anything.
+            source = _Output(unlisted=self._shows(item, scopes))
+        return replace(source, unlisted=source.shows_any) if item.args.get("pivots") else source
+
+    def _table(self, table: exp.Table) -> _Output:
+        if not (cte := cte_of(table)):
+            columns = self._stored(spelling(table))
+            known = [(name.casefold(), shows) for name, shows in (columns or {}).items()]
+            return _Output(known, None if columns else False)
+        if id(cte) not in self._ctes:
+            # Twice, since a recursive one reads what it has made so far.
+            self._ctes[id(cte)] = _Output()
+            for _ in range(1 + isinstance(cte.this, exp.SetOperation)):
+                self._ctes[id(cte)] = self.output(cte.this, []).renamed(cte.alias_column_names)
+        return self._ctes[id(cte)]
+
+    def _shows(self, node: Any, scopes: list[Sources]) -> bool:
+        if isinstance(node, HIDING):
+            return False
+        if isinstance(node, exp.Query):
+            return self.output(node, scopes).shows_any
+        if isinstance(node, exp.Column):
+            return self._column_shows([part.name.casefold() for part in node.parts], scopes)
+        if isinstance(node, exp.Columns | exp.Star):
+            return any(source.shows_any for sources in scopes[:1] for _, source in sources)
+        parts = [node.this] if isinstance(node, ORDERING) else node.iter_expressions()
+        return any(self._shows(part, scopes) for part in parts if part)
+
+    def _column_shows(self, parts: list[str], scopes: list[Sources]) -> bool:
+        """The parts are a column, with its table before it or a struct's fields after it."""
+        if is_sensitive(parts[-1], self._patterns):
+            return True
+        for sources in scopes:
+            for table, name in pairwise(parts):
+                if meant := [source for alias, source in sources if alias == table]:
+                    return any(
+                        x.shows_any if name == "*" else any(x.named(name) or [x.unlisted]) for x in meant
+                    )
+            if found := [shows for _, source in sources for shows in source.named(parts[0])]:
+                return any(found)
+            # A table's name stands for its whole row, as in `to_json(customers)`.
+            if rows := [source for alias, source in sources if alias == parts[0]]:
+                return any(source.shows_any or not source.columns for source in rows)
+            if any(source.unlisted for _, source in sources):
+                return True
+        return is_sensitive(parts[0], self._patterns)
 
 
-def _shown(node: Any) -> list[str]:
-    parts = node.walk(prune=lambda part: isinstance(part, exp.Count | exp.Sum | exp.Avg | exp.Predicate))
-    return [part.name for part in parts if isinstance(part, exp.Column)]
+def _from_items(node: Any) -> Iterator[Any]:
+    """The tables, subqueries and functions after FROM, out of any brackets around their joins."""
+    first = [clause.this] if (clause := node.args.get("from_")) else []
+    for item in [*first, *(join.this for join in node.args.get("joins") or ())]:
+        yield from _unbracketed(item)
+    yield from node.args.get("laterals") or ()
 
 
-def _by_position(labels: Sequence[str], body: Any, stored: Callable[[Any], list[str]]) -> list[Making]:
-    body = body.unnest()
-    if isinstance(body, exp.SetOperation):
-        return _by_position(labels, body.left, stored) + _by_position(labels, body.right, stored)
-    if not isinstance(body, exp.Select):
-        return []
-    if not body.is_star:
-        return list(zip(labels, map(_shown, body.selects), strict=False))
-    # The places are sure only for a bare star on one stored table.
-    is_bare = [each.sql() for each in body.selects] == ["*"] and not body.args.get("joins")
-    columns = stored(body.args["from_"].this) if is_bare and "*" not in labels else []
-    return [(new, [old]) for new, old in zip(labels, columns, strict=False)]
+def _unbracketed(item: Any) -> Iterator[Any]:
+    holds_a_join = isinstance(item, exp.Subquery) and isinstance(item.this, exp.Table | exp.Subquery)
+    yield from _unbracketed(item.this) if holds_a_join and not item.alias else [item]
+    yield from _from_items(item)

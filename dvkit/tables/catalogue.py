@@ -10,8 +10,9 @@ from zoneinfo import ZoneInfo
 from dvkit.engines.base import Engine, Entry
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import as_list
-from dvkit.secrecy import without_quoted
+from dvkit.secrecy import is_sensitive, without_quoted
 from dvkit.tables import origin
+from dvkit.tables.origin import Origin
 from dvkit.tables.relation import Relation
 from dvkit.tables.table import Lookup, Table
 
@@ -125,37 +126,42 @@ class Catalogue:
             return table
         return self._once((id(table), more), lambda: table.replace(sensitive=(*table.sensitive, *more)))
 
-    def shown_by_view(
-        self, view: origin.Origin, patterns: tuple[str, ...], within: tuple[origin.Origin, ...] = ()
+    def uncovering(
+        self,
+        source: Origin,
+        patterns: tuple[str, ...],
+        query: str | None = None,
+        within: tuple[Origin, ...] = (),
     ) -> list[str]:
-        """The columns that show a sensitive one under any name; none for a table, or a view kept secret."""
-        if not (entry := view.entry) or entry.is_table or view in within:
+        """The columns of a query or a view that show a sensitive one, under whatever name."""
+        engine, view = source.engine, source.entry
+        if not query and (not view or view.is_table or source in within):
             return []
         from dvkit.tables.aliases import made_from
 
+        def stored(name: str) -> dict[str, bool] | None:
+            schemas = engine.view_schemas(view) if view and "." not in name else ()
+            for spelt in (*(f"{schema}.{name}" for schema in schemas), name):
+                with suppress(DvkitError):
+                    if self.has(engine, spelt):
+                        read = self._stored(engine, spelt)
+                        hidden = (*patterns, *self.uncovering(read, patterns, within=(*within, source)))
+                        return {column.name: is_sensitive(column.name, hidden) for column in read.columns}
+            return None
+
         def follow() -> list[str]:
-            try:
-                query = view.engine.view_definition(entry)
-            except DvkitError:
-                return []
-            return made_from(self, view, query, patterns, within) if query else []
+            with suppress(DvkitError):  # Not every user may read a view's definition.
+                if sql := query or (view and engine.view_definition(view)):
+                    return made_from(source, sql, patterns, stored)
+            return []
 
-        return self._once((view, patterns), follow)
+        return self._once((source, patterns), follow)
 
-    def read_by(self, reader: origin.Origin, name: str) -> origin.Origin | None:
-        """The table that a query or view means by a name."""
-        schemas = reader.engine.view_schemas(reader.entry) if reader.entry and "." not in name else ()
-        for spelt in (*(f"{schema}.{name}" for schema in schemas), name):
-            with suppress(DvkitError):
-                if self.has(reader.engine, spelt):
-                    return self._stored(reader.engine, spelt)
-        return None
-
-    def _stored(self, engine: Engine, name: str) -> origin.Origin:
+    def _stored(self, engine: Engine, name: str) -> Origin:
         entry = self.find(engine, name)
         return self._once((engine, entry), lambda: origin.stored(engine, entry))
 
-    def _origin(self, table: Table) -> origin.Origin:
+    def _origin(self, table: Table) -> Origin:
         if table.connection and table.table:
             return self._stored(table.connection, table.table)
         if table.connection and table.sql:

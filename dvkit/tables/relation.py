@@ -37,12 +37,8 @@ class Relation:
         """The names of the stored and derived columns."""
         self._folded: dict[str, list[str]] = {}
         self._patterns = (*table.sensitive, *catalogue.sensitive)
-        if table.sql and self._patterns:
-            from dvkit.tables.aliases import made_from
-
-            self._patterns += tuple(made_from(catalogue, origin, table.sql, self._patterns, ()))
-        elif self._patterns:
-            self._patterns += tuple(catalogue.shown_by_view(origin, self._patterns))
+        if self._patterns:
+            self._patterns += tuple(catalogue.uncovering(origin, self._patterns, table.sql))
         self.engine.sensitive.update(self._patterns)
         self._unreadable = {
             name.casefold(): UNREADABLE.format(table.name, name) if self.is_sensitive(name) else why

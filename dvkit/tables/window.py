@@ -58,9 +58,9 @@ class Window:
     @classmethod
     def of_hours(cls, length: timedelta, end: datetime) -> "Window":
         start = end - length
-        # A start that the clocks skipped would leave out the hour before, or make a window of nothing.
-        if start.astimezone(UTC).astimezone(end.tzinfo) != start:
-            start = (end.astimezone(UTC) - length).astimezone(end.tzinfo)
+        # The hour that the clocks skip holds nothing, and the hour before it would be left out.
+        if start.astimezone(UTC) >= end.astimezone(UTC):
+            start -= length
         return cls(start, end)
 
     @property

@@ -268,9 +268,10 @@
   checks:
     - {name: alone, check: pattern, table: a.t, column: s, regex: '\w{1,255}'}
     - {name: in a class, check: pattern, table: a.t, column: s, regex: '[\w.-]+'}
+    - {name: letters, check: pattern, table: a.t, column: s, regex: '[^\W\d_]+'}
     - {name: others, check: pattern, table: a.t, column: s, regex: '.*\W.*'}
   exit: 1
-  expect: {alone: {value: 2}, in a class: {value: 2}, others: {value: 4}}
+  expect: {alone: {value: 2}, in a class: {value: 2}, letters: {value: 2}, others: {value: 4}}
 
 - case: a file's time column is held to a format as it is written
   files: {t.csv: "d,v\n2026-03-11,1\n2026-03-12,2\n"}
@@ -285,3 +286,33 @@
     - {name: text, check: metric, table: a.t, measure: "count(case when nullif(s, '') = 'a' then 1 end)", equals: 1}
   exit: 0
   expect: {product: pass, text: pass}
+
+- case: a date is in no zone, and one stated zone shifts no key within a database
+  a:
+    t: {columns: {at: timestamp}, rows: [["2026-03-11 00:00:00"]]}
+    days: {columns: {at: date}, rows: [[2026-03-11]]}
+    loads: {columns: {at: timestamp}, rows: [["2026-03-11 00:00:00"]]}
+  suite: |
+    timezone: Europe/Berlin
+    tables: {t: {table: a.t, timezone: UTC}}
+    checks:
+      - {name: day, check: references, table: t, key: at, to: a.days}
+      - {name: load, check: references, table: t, key: at, to: a.loads}
+  exit: 0
+  expect: {day: pass, load: pass}
+
+- case: a version may end at a midnight that is stored in another zone
+  a:
+    t:
+      columns: {k: int, valid_from: timestamp, valid_to: timestamp}
+      rows: [[1, "2024-12-31 23:00:00", "2025-01-30 23:00:00"], [1, "2025-01-31 23:00:00", null]]
+  checks: [{name: x, check: scd2, table: {table: a.t, timezone: UTC}, key: k}]
+  exit: 0
+  expect: {x: pass}
+
+- case: a number in a column of dates is the date that it spells
+  only: [sqlite]
+  a: {t: {columns: {d: date}, rows: [[20260311], [20190311]]}}
+  checks: [{name: x, check: range, table: a.t, column: d, min: 2020-01-01, max: 2030-01-01}]
+  exit: 1
+  expect: {x: {value: 1}}

@@ -69,7 +69,7 @@ def test_a_group_that_never_missed_a_day_fails_an_average_by_vanishing():
 
     assert result({0}).status == "fail" and "shop = b, it is without any row" in result({0}).message
     assert result({0}).why[0].startswith("A group that is gone")
-    assert result({0, 9}).status == "pass"
+    assert result({0, 40}).status == "pass"
 
 
 def test_a_pass_takes_one_grouped_statement_and_says_what_it_could_have_seen(database):

@@ -185,7 +185,12 @@ def budget(*figures):
         (budget(*[2] * 10), ",20"),
         *(
             ("name,amount,city\na,1,x\nb,2,y\n", note)
-            for note in ("# Exported March 11, 2026", "# rows,2", "* Figures as of March 11, 2026")
+            for note in (
+                "# Exported March 11, 2026",
+                "# rows,2",
+                "© Acme Inc, 2026",
+                "* Figures as of March 11, 2026",
+            )
         ),
         (budget(1, 2), "Page 1 sur 2"),
         (budget(1, 2), "Page 1 - Confidential"),
@@ -220,7 +225,7 @@ def test_damaged_utf_8_is_not_read_as_western_text(read):
 
 
 def test_western_quotes_and_dashes_are_not_taken_for_japanese(read):
-    words = "“A”–“B” café ——————"  # noqa: RUF001
+    words = "“A”–“B” café —————— «IRMÃ»"  # noqa: RUF001
     assert read(f"id,name\n1,{words}\n".encode("cp1252")).values == [words]
 
 

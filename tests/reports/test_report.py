@@ -236,7 +236,7 @@ def test_a_template_of_ones_own_shows_its_text_and_plotly_figures_offline(suite,
         "import plotly.graph_objects as go\ngo.Figure(go.Bar(x=['</div>'], y=[3]))",
         "import dvkit as dv\nunseen = dv.Suite.load(suite).checks[0].run(date)",
     ]
-    path = template(suite, *cells, parameters="code = None\nlimit = 1  # 0 = none\nnames = []")
+    path = template(suite, *cells, parameters="here = %pwd\ncode = None\nlimit = 1  # 0 = none\nnames = []")
     given = ["-p", "code", "007", "-p", "limit", "2.5", "-p", "names", "['a']"]
     done = dvkit("report", suite, "--date", DAY, "--template", path, *given)
     assert done.returncode == 1
