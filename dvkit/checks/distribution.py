@@ -66,7 +66,7 @@ class Distribution(Learned, ColumnCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         mix = Mix(**await self.looked_back(scope, self.column), stated=self._stated(scope.rows(self.subject)))
-        return self.settled(self._finding(mix), mix)
+        return self.settled(self._finding(mix), mix, scope)
 
     def _stated(self, rows: Rows) -> Mapping[Any, float] | None:
         if not self.expected:

@@ -91,7 +91,7 @@ class Trend(Learned):
         drift = Drift(**await self.looked_back(scope, self.by), method=self.method)
         verdicts = sorted(await self._verdicts(drift), key=_Verdict.order)
         if not verdicts or verdicts[0].status == "skip":
-            return self.settled(self._unjudged(drift), drift)
+            return self.settled(self._unjudged(drift), drift, scope)
         drift = replace(drift, focus=verdicts[0].key)
         finding = self._of_groups(drift, verdicts) if self.by else self._of_one(drift, verdicts[0])
         listed = self.subject.allow_empty is not True and not drift.past.rows[-1].any()
@@ -103,7 +103,7 @@ class Trend(Learned):
             finding = replace(
                 finding, status="skip", message=f"Not judged, since the clocks changed in {period}", stake=0
             )
-        return self.settled(finding, drift)
+        return self.settled(finding, drift, scope)
 
     async def _verdicts(self, drift: Drift) -> list[_Verdict]:
         past, band = drift.past, await drift.bands()

@@ -21,6 +21,9 @@ from dvkit.stats.forecast.seasons import Rhythm
 from dvkit.stats.forecast.texture import without_strays
 from dvkit.tables.rows import Dimension, Rows
 
+# At least; one row may hold the totals of many events.
+ROWS_IN_A_RATE = 100
+
 
 def estimate(figure: float) -> str:
     """A forecast figure, without digits that it does not have."""
@@ -82,12 +85,21 @@ class Drift(Usual):
     async def bands(self) -> Band:
         """Each group's limits in the judged period. The trends of a run that are alike share one forecast."""
         band: Band = await Batched(self._forecaster(self.past, self.outlook), self._series(self.past))
-        return _tolerating(band, self.outlook)
+        return _tolerating(self._as_rate(band, self.past), self.outlook)
 
     def _band(self, past: Past, outlook: Outlook, periods: int = 1, groups: Any = slice(None)) -> Band:
         """The limits of the last periods, for all groups or some."""
         (band,) = self._forecaster(past, outlook, periods)([self._series(past, groups)])
-        return _tolerating(band, outlook)
+        return _tolerating(self._as_rate(band, past, groups), outlook)
+
+    def _as_rate(self, band: Band, past: Past, groups: Any = slice(None)) -> Band:
+        """After nothing but zeros a few events may come. For a ratio, that is a few among its rows."""
+        if not self.now.measure.ratio:
+            return band
+        filled = np.nan_to_num(past.values[:, groups]) != 0
+        was_zero = np.cumsum(filled, axis=0) == filled
+        per = np.where(was_zero, np.maximum(past.rows[:, groups], ROWS_IN_A_RATE), 1)[-len(band.low) :]
+        return replace(band, low=band.low / per, high=band.high / per)
 
     def _forecaster(self, past: Past, outlook: Outlook, periods: int = 1) -> _Forecaster:
         learning, counts = replace(outlook, tolerance=None), self.now.measure == COUNT

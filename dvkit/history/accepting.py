@@ -1,16 +1,21 @@
 """Takes what a check flagged as right."""
 
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from math import isclose
+from typing import TYPE_CHECKING, Any
 
 from dvkit.errors import DvkitError, suggestion
 from dvkit.history import schema
+from dvkit.history.keys import digest
+from dvkit.history.values import dumps, read
 
 if TYPE_CHECKING:
     from dvkit.history.history import History
 
 _LEARNING = ("trend", "distribution")
+SAME_FIGURE = 0.1
 
 
 def accept(history: "History", name: str, day: date | None) -> list[str]:
@@ -19,7 +24,7 @@ def accept(history: "History", name: str, day: date | None) -> list[str]:
     last_run = dict(store.select(schema.results, "name, max(date) AS date", "GROUP BY name"))
     names = set(_matching(history, name, list(last_run)))
     troubled = "AND status IN ('warn', 'fail')" + " AND date = :day" * bool(day)
-    found = store.select(schema.results, "date, check_key, name, kind", troubled, day=day)
+    found = store.select(schema.results, "date, check_key, name, kind, value, value_type", troubled, day=day)
     flagged = [row for row in found if row.name in names]
     if not day:
         flagged = [row for row in flagged if row.kind in _LEARNING or row.date == last_run[row.name]]
@@ -36,7 +41,11 @@ def accept(history: "History", name: str, day: date | None) -> list[str]:
         raise DvkitError(
             f"{name} is judged by the suite file, not by its past. Change its limits or its tolerance there."
         )
+    figures: dict[str, list[Any]] = {note_name(row.check_key, day): [] for row in rows}
+    for row in (row for row in flagged if row.date == day and row.kind in _LEARNING):
+        figures[note_name(row.check_key, day)].append(read(row.value, row.value_type))
     with store.writing() as writer:
+        writer.replace(schema.notes, [{"name": n, "note": dumps(x)} for n, x in figures.items() if x])
         now = datetime.now(UTC)
         writer.replace(
             schema.accepted, [{"check_key": r.check_key, "date": day, "accepted_at": now} for r in rows]
@@ -48,6 +57,19 @@ def accept(history: "History", name: str, day: date | None) -> list[str]:
         else f"{row.name}: what was found on {day} is expected from now on."
         for row in rows
     ]
+
+
+def note_name(key: str, day: date) -> str:
+    """Where the figures are kept that were accepted for the day."""
+    return digest(["accepted", key, day])
+
+
+def is_among(figure: Any, accepted: Sequence[Any]) -> bool:
+    """A few late rows do not undo an acceptance, but a reload does."""
+    return any(
+        figure == each or (None not in (figure, each) and isclose(figure, each, rel_tol=SAME_FIGURE))
+        for each in accepted
+    )
 
 
 def _matching(history: "History", name: str, known: list[str]) -> list[str]:

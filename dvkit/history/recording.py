@@ -12,7 +12,7 @@ from dvkit.checks.core.check import Check
 from dvkit.checks.core.memory import Memory
 from dvkit.checks.core.scope import Scope
 from dvkit.errors import DvkitError
-from dvkit.history import past
+from dvkit.history import accepting, past
 from dvkit.history.changes import Changes
 from dvkit.history.history import History
 from dvkit.history.saving import save
@@ -42,6 +42,12 @@ class Recall(Memory):
 
     def accepted_days(self, check: Check) -> set[date]:
         return set(self._ask(past.accepted_days).get(self._history.keys.of(check), ()))
+
+    def is_accepted(self, check: Check, day: date, figure: Any) -> bool:
+        if day not in self.accepted_days(check):
+            return False
+        figures = self._ask(past.notes).get(accepting.note_name(self._history.keys.of(check), day))
+        return not figures or accepting.is_among(figure, figures)
 
     def examined_until(self, check: Check, before: datetime | None = None) -> datetime | None:
         end: datetime | None = self._ask(past.examined_until, self._history.keys.of(check), before)

@@ -283,3 +283,11 @@ def test_the_hours_in_which_the_clocks_change_are_no_alarm(day, window):
 def test_a_table_that_began_in_the_middle_of_a_week_has_not_grown():
     result = trend([(ago(n), "a", 100) for n in range(200)], window="7d", tolerance=0)
     assert (result.status, result.details["expected"]) == ("pass", 700)
+
+
+@pytest.mark.parametrize(("errors", "status"), [(2, "pass"), (90, "fail")])
+def test_a_rate_that_was_always_zero_can_fail(errors, status):
+    rows = [(ago(n), "a", int(not n and row < errors)) for n in range(40) for row in range(100)]
+    result = trend(rows, measure="avg(v)")
+    assert (result.status, result.details["high"]) == (status, pytest.approx(0.05, rel=0.01))
+    assert result.plot().data

@@ -82,6 +82,7 @@ def test_a_table_without_a_time_has_its_trend_from_history(project):
     assert "2026-03-29 counts as normal" in project.command("accept", "size").output
     assert status(29, 50) != "fail"
     assert project.suite.past().frame(since=date(2026, 3, 28))["value"].tolist() == [501, 50]
+    assert (status(29, 52), status(29, 1)) == ("pass", "fail")
 
 
 @pytest.mark.parametrize(

@@ -141,13 +141,15 @@ class Learned(TableCheck):
             return f"{message}. Lengthen the lookback"
         return message if source.window else f"{message}. Without a time, it gathers as runs are recorded"
 
-    def settled(self, finding: Finding, evidence: Usual) -> Finding:
+    def settled(self, finding: Finding, evidence: Usual, scope: Scope) -> Finding:
         """The finding with its memo, and with what the user has said about this day."""
         day = evidence.period.last_day
         if self.learns and not evidence.source.rows.window:
             finding = replace(finding, memo=evidence.past.memo())
         if finding.status != "skip" and set(evidence.period.days()) & set(self.exclude):
             return replace(finding, status="skip", message=f"Not judged, since {evidence.period} is excluded")
-        if finding.status in ("fail", "warn") and day in evidence.outlook.accept:
+        if finding.status not in ("fail", "warn") or day not in evidence.outlook.accept:
+            return finding
+        if scope.memory.is_accepted(self, day, finding.value):
             return replace(finding, status="pass", message=f"{finding.message}; this was accepted", stake=0)
-        return finding
+        return replace(finding, message=f"{finding.message}; it has changed since the day was accepted")

@@ -20,6 +20,10 @@ class Memory:
         """The flagged days that a user has taken as right."""
         return set()
 
+    def is_accepted(self, check: "Check", day: date, figure: Any) -> bool:
+        """Whether the user took this figure as right for the day, and not another that it had then."""
+        return False
+
     def examined_until(self, check: "Check", before: datetime | None = None) -> datetime | None:
         """Where the last completed examination of a `since_last_run` window ended, short of `before`."""
         return None
