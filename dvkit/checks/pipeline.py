@@ -11,7 +11,7 @@ from dvkit.checks.core.finding import Finding
 from dvkit.checks.core.scope import Scope
 from dvkit.checks.core.steps import Step, Steps, identity, names_of
 from dvkit.checks.reconcile import Reconcile, Total
-from dvkit.evidence.gap import Role
+from dvkit.evidence.gap import ROLES, Role
 from dvkit.measures.request import settled
 from dvkit.tables.table import Table
 
@@ -103,7 +103,10 @@ def _chains(steps: Sequence[Step]) -> dict[tuple[int, ...], list[str]]:
         for n, step in enumerate(steps):
             # What one step may lose has no meaning for the whole way, so a tolerance ends the chain.
             if name in step.invariants and not step.invariants[name].tolerance:
-                feeders = [writers[key] for key in map(identity, step.inputs) if key in writers]
+                fed = [(writers[identity(t)], t) for t in step.inputs if identity(t) in writers]
+                # Only a table that both steps measure alike cancels out.
+                alike = all(_measure(steps[k], name, t) == _measure(step, name, t) for k, t in fed)
+                feeders = [k for k, _ in fed if alike]
                 leading[n] = {n}.union(*(leading[k] for k in feeders))
                 writers |= dict.fromkeys(map(identity, step.written), n)
         passed_on = {k for n, chain in leading.items() for k in chain if k != n}
@@ -111,6 +114,16 @@ def _chains(steps: Sequence[Step]) -> dict[tuple[int, ...], list[str]]:
             if len(chain) > 1 and n not in passed_on:
                 chains.setdefault(tuple(sorted(chain)), []).append(name)
     return chains
+
+
+def _ends(step: Step) -> list[tuple[Role, Table]]:
+    sides = zip(ROLES, (step.inputs, step.outputs, step.rejects or ()), strict=True)
+    return [(role, table) for role, tables in sides for table in tables]
+
+
+def _measure(step: Step, name: str, table: Table) -> str:
+    role = next(role for role, each in _ends(step) if identity(each) == identity(table))
+    return "".join(step.invariants[name].on(role, table).casefold().split())
 
 
 class Stretch(Reconcile):
@@ -125,13 +138,12 @@ class Stretch(Reconcile):
         written = Counter(identity(table) for step in steps for table in step.written)
         ends: list[tuple[Role, Table, Step]] = []
         for step in steps:
-            sides: dict[Role, Any] = {"source": step.inputs, "target": step.outputs, "rejects": step.rejects}
-            for role, table in ((role, table) for role, tables in sides.items() for table in tables or ()):
+            for role, table in _ends(step):
                 opposite = written if role == "source" else read
                 opposite[identity(table)] -= 1
                 if opposite[identity(table)] < 0:
                     ends.append((role, table, step))
-        roles: dict[str, Any] = {role: [t for its, t, _ in ends if its == role] or None for role in sides}
+        roles: dict[str, Any] = {role: [t for its, t, _ in ends if its == role] or None for role in ROLES}
         stretch = cls(
             **roles,
             measures={name: _total(name, ends) if steps[1:] else steps[0].invariants[name] for name in names},
@@ -157,7 +169,7 @@ class Stretch(Reconcile):
         names = list(dict.fromkeys(row["measure"] for row in finding.sample))
         singles = [Stretch.of([step], names, _shared(self)) for step in self._steps]
         found = await settled([single.examine(replace(scope, check=single)) for single in singles])
-        place = "No step is out of balance alone: small gaps add up, or two steps measure a table differently"
+        place = "No step is out of balance alone: small gaps add up"
         for step, each in zip(self._steps, found, strict=True):
             if isinstance(each, Exception):
                 place = f'The figures hold up to the step "{step.title}", which could not be examined'

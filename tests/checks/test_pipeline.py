@@ -83,6 +83,17 @@ def test_quick_still_runs_a_step_that_no_chain_covers():
     assert dv.Pipeline(steps=steps, quick=True).run().name == "Pipeline: a to b"
 
 
+@pytest.mark.parametrize("quick", [True, False])
+@pytest.mark.parametrize(("net", "status"), [(100, "pass"), (119, "fail")])
+def test_a_table_that_two_steps_measure_differently_ends_the_chain(quick, net, status):
+    a, b, c = frame("a", x=[119]), frame("b", x=[119], tax=[19]), frame("c", x=[net])
+    steps = [
+        dv.Step(inputs=a, outputs=b, invariants={"x": "sum(x)"}),
+        dv.Step(inputs=b, outputs=c, invariants={"x": {"source": "sum(x - tax)", "target": "sum(x)"}}),
+    ]
+    assert dv.Pipeline(steps=steps, quick=quick).run().status == status
+
+
 def test_a_steps_tolerance_raises_no_alarm_from_end_to_end():
     a, b, c = frame("a", x=[100]), frame("b", x=[99]), frame("c", x=[99])
     steps = [
