@@ -1,5 +1,6 @@
 """What is news to a listener, given the alarms that have already reached them."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ from dvkit.runs.result import UNASKED
 Result = dict[str, Any]
 """As the JSON of a run holds it."""
 UNJUDGED = ("error", "pending")
+# A check recovers by passing now; the day that failed may still be wrong.
+RECHECKED_DAY = re.compile(r": \d{4}-\d\d-\d\d$")
 
 
 class Alarm(NamedTuple):
@@ -59,7 +62,12 @@ def news(
         before = given.get(key)
         if result["status"] in levels and not (before and before.date > date):
             standing[key] = Alarm(result["name"], result["table"], result["status"], date, _origin(result))
-            if not before or before.status != result["status"]:
+            # History may know of a pass in between, as when the alarm came from a rerun of an old date.
+            if (
+                not before
+                or before.status != result["status"]
+                or str(result.get("since") or "") > before.date
+            ):
                 raised.append(result)
 
     judged = {result["table"] for result in results if result["status"] not in UNJUDGED}
@@ -86,7 +94,7 @@ def news(
         if status in TROUBLE:
             eased.append(alarm.name)
         elif alarm.name not in troubled and (status or alarm.origin != "check" or alarm.status == "error"):
-            recovered.append(alarm.name)
+            recovered.append(RECHECKED_DAY.sub("", alarm.name))
     return News(raised, recovered, eased, standing)
 
 
