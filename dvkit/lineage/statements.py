@@ -44,7 +44,9 @@ def moves(statement: exp.Expr) -> Iterator[tuple[list[str], str, bool]]:
     """For each part of it that writes: the tables read, the one written, and whether that is temporary."""
     for rename in statement.find_all(exp.AlterRename):
         if isinstance(rename.parent, exp.Alter) and isinstance(rename.this, exp.Table):
-            yield [spelling(rename.parent.this)], spelling(rename.this), False
+            old, new = spelling(rename.parent.this), spelling(rename.this)
+            # Under a bare name, the table stays in its schema.
+            yield [old], new if rename.this.db else "".join([*old.rpartition(".")[:2], new]), False
     for write in statement.find_all(*WRITES, bfs=False):
         target = write.this.this if isinstance(write.this, exp.Schema) else write.this
         if isinstance(write, exp.Delete):

@@ -106,8 +106,15 @@ class Survey:
             self.lineage.tables.setdefault(name, Node()).aliases |= {table.name} - {name}
         self._called.setdefault(table.name, names)
         if table.connection and table.sql:
-            self._query(table.connection, table.sql, table.name, f"the query {table.name}")
+            self._query(table.connection, table.sql, [table.name], Link(f"the query {table.name}"))
         self._link(self.names(each.to for each in table.lookups.values()), names, Link("a lookup", False))
+        self._subqueries(table, [table.where, *table.derive.values()], names)
+
+    def _subqueries(self, table: Table, expressions: Iterable[object], names: Sequence[str]) -> None:
+        for sql in expressions:
+            if table.connection and isinstance(sql, str) and "select" in table.connection.lexer.names(sql):
+                query = f"SELECT {table.connection.fragment(sql)}"
+                self._query(table.connection, query, names, Link(f"a subquery on {table.name}", False))
 
     def _stored(self, engine: Engine, spelling: str, must_exist: bool = False) -> str:
         with self._noting() if must_exist else suppress(DvkitError):
@@ -136,6 +143,10 @@ class Survey:
         if isinstance(check, Pipeline):
             self._steps |= {id(step): step for step in check.steps}
             return
+        for table in check.tables:
+            self._subqueries(
+                table, map(vars(check).get, ("where", "expression", "measure")), self.names([table])
+            )
         compared, judged = map(self.names, sides(check))
         far = self.names(check.far_tables)
         self._link(compared, judged + far, Link(check.title))
@@ -169,16 +180,20 @@ class Survey:
                 with self._noting():
                     for entry, sql in engine.view_definitions(list(called)).items():
                         if sql:
-                            self._query(engine, sql, called[entry], f"the view {called[entry]}", entry)
+                            self._query(
+                                engine, sql, [called[entry]], Link(f"the view {called[entry]}"), entry
+                            )
 
-    def _query(self, engine: Engine, sql: str, name: str, origin: str, view: Entry | None = None) -> None:
+    def _query(
+        self, engine: Engine, sql: str, names: Sequence[str], link: Link, view: Entry | None = None
+    ) -> None:
         from dvkit.lint.scripts import Script
         from dvkit.tables.mentions import tables_read
 
         schemas = engine.view_schemas(view) if view else ()
-        for statement in self._parsed(Script(Path(), sql), engine, origin).statements:
+        for statement in self._parsed(Script(Path(), sql), engine, link.origin).statements:
             read = [self._named_in_sql(engine, each, schemas) for each in tables_read(statement)]
-            self._link(read, [name], Link(origin))
+            self._link(read, names, link)
 
     def _named_in_sql(self, engine: Engine, name: str, schemas: Sequence[str]) -> str:
         """A bare name means a table of the first of these schemas that has one, else of the default."""

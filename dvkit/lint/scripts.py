@@ -35,7 +35,7 @@ STATEMENT_START = re.compile(
 HOUSEKEEPING = re.compile(
     r"(grant|revoke)\b|(alter|analyze|call|checkpoint|comment|create|declare|drop|end|install|load|lock"
     r"|optimize|print|refresh|reindex|reset|return|set|show|throw|unlock|vacuum)\b"
-    r"(?!.*\b(select|insert|merge|procedure)\b|.*\bupdate\s+(?!set\b)\S+\s+set\s+\S+\s*=)",
+    r"(?!.*\b(select|insert|merge|procedure|(un)?pivot)\b|.*\bupdate\s+(?!set\b)\S+\s+set\s+\S+\s*=)",
     re.IGNORECASE | re.DOTALL,
 )
 

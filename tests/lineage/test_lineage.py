@@ -243,3 +243,23 @@ def test_a_search_path_is_followed_on_postgresql(databases, tmp_path):
     )
     (tmp_path / "dvkit.yml").write_text(f"connections: {{db: '{url}'}}\netl: {{db: load.sql}}")
     assert list(dv.Suite.load(tmp_path / "dvkit.yml").lineage().links) == [("db.a", "db.mart.b")]
+
+
+def test_a_swap_by_renaming_and_a_subquery_lead_downstream(databases, tmp_path):
+    url = databases.on("duckdb")
+    tables = (f"create table {name} as select 1 as v" for name in ("s.raw", "s.mart", "s.ruled", "s.apart"))
+    databases.execute(url, "create schema s", *tables)
+    (tmp_path / "etl.sql").write_text("create table s.new as from s.raw; alter table s.new rename to mart;")
+    db = dv.connect(url, name="a")
+    checks = [
+        dv.NotNull(name="mart", table=db["s.mart"], column="v"),
+        dv.Rule(name="ruled", table=db["s.ruled"], expression="v in (select v from s.raw) -- all"),
+        dv.NotNull(name="apart", table=db["s.apart"], column="v"),
+    ]
+    suite = dv.Suite(
+        checks=checks, connections={"a": db}, etl={"a": ["etl.sql"]}, path=tmp_path / "dvkit.yml"
+    )
+    assert [check.name for check in suite.downstream_of("a.s.raw").checks] == ["mart", "ruled"]
+    (tmp_path / "etl.sql").write_text("create table s.mart as pivot s.raw on v using count(*);")
+    with pytest.raises(dv.DvkitError, match="lineage is incomplete"):
+        suite.downstream_of("a.s.raw")
