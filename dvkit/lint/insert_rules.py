@@ -54,8 +54,8 @@ def append_doubles(insert: exp.Insert, context: Context) -> str | None:
     read = [
         name_of(table) for table in insert.find_all(exp.Table) if not cte_of(table) and not _is_target(table)
     ]
-    settles_conflicts = any(map(insert.args.get, ("conflict", "overwrite", "ignore", "alternative", "where")))
-    if not read or not target or settles_conflicts or isinstance(insert.parent, exp.When):
+    replaces = insert.args.get("overwrite") or insert.args.get("where") or isinstance(insert.parent, exp.When)
+    if not read or not target or replaces:
         return None
     if any(may_be_same(table, target) for table in read):
         return None
@@ -64,8 +64,7 @@ def append_doubles(insert: exp.Insert, context: Context) -> str | None:
         return None
     if any(_moves_on(write, ours) for table in read for write in context.writes.to(table)):
         return None
-    table = context.catalogue.table(target)
-    if table and any(key <= set(_listed_columns(insert) or table.columns) for key in table.keys):
+    if _meets_a_key(insert, context):
         return None
     return (
         f"Run again, this adds the same rows to {_label(insert)} a second time. "
@@ -88,6 +87,24 @@ def pairings(insert: exp.Insert, context: Context) -> list[tuple[list[str], list
         return [(columns, row.expressions if isinstance(row, exp.Tuple) else [row]) for row in rows]
     selects = branches(query)[: 1 if query.args.get("by_name") else None]
     return [(columns, context.outputs(select)) for select in selects]
+
+
+def _meets_a_key(insert: exp.Insert, context: Context) -> bool:
+    """Whether a row that comes again collides with its earlier copy. Without a key, nothing conflicts."""
+    table, conflict = context.catalogue.table(_target(insert)), insert.args.get("conflict")
+    if conflict and (conflict.args.get("conflict_keys") or conflict.args.get("constraint")):
+        return True
+    if not table:
+        return any(map(insert.args.get, ("conflict", "ignore", "alternative")))
+    columns = _listed_columns(insert) or table.columns
+    values = insert.expression.selects if isinstance(insert.expression, exp.Select) else ()
+    fresh = {column for column, value in zip(columns, values, strict=False) if _is_fresh(value)}
+    return any(key <= set(columns) - fresh for key in table.keys)
+
+
+def _is_fresh(value: exp.Expr) -> bool:
+    is_next = any(call.name.lower() == "nextval" for call in value.find_all(exp.Anonymous))
+    return is_next or bool(value.find(exp.Uuid, exp.NextValueFor))
 
 
 def _clears(removal: Write, insert: Write, context: Context) -> bool:
