@@ -41,8 +41,12 @@ NAMES: dict[str, Any] = {
 )
 @click.option("--sheet", help="For a file: the worksheet.")
 @click.option("--header", type=int, help="For a file: the number of the row with the column names.")
+@click.option("--footer", type=int, help="For a file: how many rows at its end are not data.")
+@click.option("--separator", help="For a file: the character between its cells.")
+@click.option("--text", **NAMES, help="For a file: the columns to keep as written.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="For a file: the decimal mark.")
 @click.option("--time-format", help="For a file: how it writes dates, such as %d/%m/%Y.")
+@click.option("--optional", **NAMES, help="For a pattern of files: the columns that some lack.")
 @click.option("--encoding", help="For a file: its encoding.")
 @click.pass_context
 def command(ctx: click.Context, /, source: str, target: str, **given: Any) -> None:
@@ -91,14 +95,14 @@ def command(ctx: click.Context, /, source: str, target: str, **given: Any) -> No
 
 def _table(place: str, role: str, connections: dict[str, Any], given: dict[str, Any]) -> "Table":
     from dvkit.tables.connection import connect
-    from dvkit.tables.table import table
+    from dvkit.tables.table import FILE_FIELDS, table
 
     shared = {"sensitive": given["sensitive"], "allow_empty": True}
     # A # before the @ belongs to the password.
     named = None if _is_file(place) else re.fullmatch(r"(.+)#([^#@]+)", place)
     database, name = named.groups() if named else (place, given["table"])
     if not (named or "://" in place or place.lower().endswith(DATABASE_SUFFIXES)):
-        reading = {field: given[field] for field in ("sheet", "header", "decimal", "time_format", "encoding")}
+        reading = {field: given[field] for field in FILE_FIELDS}
         return table(place, **reading, **shared)
     if not name:
         raise click.UsageError(f"Which table of the {role} database? Add #table to it, or give --table.")

@@ -81,6 +81,16 @@ def with_parameters(notebook: Notebook, name: str, given: Mapping[str, Any]) -> 
     return parameterize_notebook(notebook, values, kernel_name="python", language="python")
 
 
+def had_other_parameters(saved: Path, notebook: Notebook) -> bool:
+    def injected(each: Notebook) -> list[set[str]]:
+        cells = (cell for cell in each.cells if "injected-parameters" in cell.metadata.tags)
+        return [set(cell.source.splitlines()) for cell in cells]
+
+    with suppress(DvkitError):
+        return injected(read_template(saved)) != injected(notebook)
+    return False
+
+
 def _value(value: Any, default: str) -> Any:
     """Typed text becomes the Python literal that it spells, unless the default is text too."""
     if not isinstance(value, Typed):

@@ -82,6 +82,7 @@ def report_with(
     out: str | Path | None = None,
 ) -> Report:
     """As `report`, on a kernel that was started earlier to save time."""
+    from dvkit.history.keys import digest
     from dvkit.reports import notebook as notebooks
     from dvkit.reports.page import page_of
 
@@ -101,6 +102,9 @@ def report_with(
     given = {name: value for name, value in settled.items() if name in wanted} | given
     notebook = notebooks.with_parameters(notebook, source.stem, given)
     page = page_path(suite, scope.date, source.stem, out, scope.until)
+    # With other parameters it is no rerun of the report that is there.
+    if parameters and notebooks.had_other_parameters(page.with_suffix(".ipynb"), notebook):
+        page = page.with_stem(f"{page.stem}-{digest(given)[:6]}")
     require_writable(page.parent)
 
     handover = kernel.folder / "run.json"

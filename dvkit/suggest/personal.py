@@ -9,7 +9,8 @@ from dvkit.suggest.names import ends_with, is_key_like, says, thing
 EMAIL = r"[^@ ]+@[^@ ]+[.][^@ ]+"
 PEOPLE = (
     "customer|client|user|person|salesperson|employee|staff|member|patient|student|contact|owner|manager|agent|"
-    "author|buyer|seller|driver|doctor|guest|passenger|recipient|sender|holder|assignee|rep|kunde|subscriber"
+    "author|buyer|seller|driver|doctor|guest|passenger|recipient|sender|holder|assignee|rep|kunde|subscriber|"
+    "cashier|nurse|teacher|technician|approver|reviewer"
 )
 _ALWAYS = (
     "ssn|social security|passport|(national|tax|insurance) (id|number|no)|iban|pass ?word|passwd|pwd|secret|"

@@ -131,7 +131,7 @@ class Suite(Model, Shown):
             ("kind", kinds, lambda check: [check.kind]),
         ]:
             kept = set()
-            for pattern in as_list(wanted):
+            for pattern in map(str, as_list(wanted)):
                 if not (found := {id(c) for c in checks if any(_is(label, pattern) for label in labels(c))}):
                     hint = suggestion(pattern, (label for check in checks for label in labels(check)))
                     raise DvkitError(f"No check has the {what} {pattern}. {hint}")

@@ -160,6 +160,12 @@ def test_a_parameter_that_would_have_no_effect_is_an_error_but_no_failed_day(sui
     assert not dv.Suite.load(suite).past().runs(report.date)
 
 
+def test_other_parameters_replace_no_report(suite):
+    path = template(suite, "import dvkit as dv; dv.Suite.load(suite).run(date)", parameters="limit = 1")
+    first, other, again = (dv.report(suite, DAY, template=path, parameters={"limit": n}) for n in (2, 3, 2))
+    assert first.page == again.page != other.page and other.page.is_file()
+
+
 def test_a_dry_run_writes_the_mail(suite):
     suite.write_text(
         SUITE + "notify: {email: {smtp: 'smtp://127.0.0.1:25', from: a@example.com, to: b@example.com}}"
