@@ -23,6 +23,8 @@ class Alarm(NamedTuple):
     """The latest date on which the trouble was seen."""
     origin: str
     """`check`; or `unasked`, `follow-up` or `run`, which leave no result when all is well."""
+    is_belated: bool = False
+    """Whether it came from a rerun of an old date, and so says nothing of trouble today."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class News:
     """Still in trouble, but less than this listener wants to hear of."""
     standing: dict[str, Alarm]
     """The alarms in force once this has been told."""
+    heard_until: str
+    """The latest date of which a whole run has been heard."""
 
     def __bool__(self) -> bool:
         return bool(self.raised or self.recovered or self.eased)
@@ -51,7 +55,12 @@ def worst_first(results: Sequence[Result]) -> list[Result]:
 
 
 def news(
-    given: Mapping[str, Alarm], results: Sequence[Result], date: str, levels: Collection[str], whole: bool
+    given: Mapping[str, Alarm],
+    results: Sequence[Result],
+    date: str,
+    levels: Collection[str],
+    whole: bool,
+    heard_until: str = "",
 ) -> News:
     """An alarm ends only on evidence: not by a run that skipped the check, nor by one for an earlier date."""
     current: dict[str, Result] = {}
@@ -61,13 +70,12 @@ def news(
     for key, result in current.items():
         before = given.get(key)
         if result["status"] in levels and not (before and before.date > date):
-            standing[key] = Alarm(result["name"], result["table"], result["status"], date, _origin(result))
-            # History may know of a pass in between, as when the alarm came from a rerun of an old date.
-            if (
-                not before
-                or before.status != result["status"]
-                or str(result.get("since") or "") > before.date
-            ):
+            is_belated = date < heard_until
+            alarm = Alarm(
+                result["name"], result["table"], result["status"], date, _origin(result), is_belated
+            )
+            standing[key] = alarm
+            if not before or before.status != alarm.status or (before.is_belated and not is_belated):
                 raised.append(result)
 
     judged = {result["table"] for result in results if result["status"] not in UNJUDGED}
@@ -95,7 +103,7 @@ def news(
             eased.append(alarm.name)
         elif alarm.name not in troubled and (status or alarm.origin != "check" or alarm.status == "error"):
             recovered.append(RECHECKED_DAY.sub("", alarm.name))
-    return News(raised, recovered, eased, standing)
+    return News(raised, recovered, eased, standing, max(heard_until, date * whole))
 
 
 def _origin(result: Result) -> str:

@@ -1,6 +1,7 @@
 """What each listener has been told, kept in the suite's history."""
 
 from collections.abc import Collection
+from datetime import date
 from typing import Any
 
 from dvkit.errors import DvkitError
@@ -22,9 +23,11 @@ class Ledger:
             self._notes, self.fault = {}, str(error)
 
     def news_for(self, listener: str, summary: Summary, levels: Collection[str]) -> News:
-        alarms = self._note(listener).get("alarms", {})
-        given = {key: Alarm(*fields) for key, fields in alarms.items()}
-        return news(given, summary.results, summary.date.isoformat(), levels, summary.whole)
+        note = self._note(listener)
+        given = {key: Alarm(*fields) for key, fields in note.get("alarms", {}).items()}
+        # A run for a date to come must not make all others old.
+        heard_until = note["until"] if note.get("until", "~") <= date.today().isoformat() else ""
+        return news(given, summary.results, summary.date.isoformat(), levels, summary.whole, heard_until)
 
     def has(self, listener: str, summary: Summary) -> bool:
         """Whether this very report has reached the listener."""
@@ -38,7 +41,10 @@ class Ledger:
         """For each listener, the news that is now known to them, and the report if they got it."""
         notes = {
             digest(listener): self._note(listener)
-            | {"alarms": {key: list(alarm) for key, alarm in known.standing.items()}}
+            | {
+                "alarms": {key: list(alarm) for key, alarm in known.standing.items()},
+                "until": known.heard_until,
+            }
             | ({"report": got.mark, "date": got.date.isoformat()} if got else {})
             for listener, (known, got) in told.items()
         }

@@ -43,12 +43,6 @@ def test_a_template_that_runs_only_some_checks_still_ends_what_it_disproves():
     assert sorted(heard.recovered) == ["The run", "a", "sales: has rows"] and not heard.standing
 
 
-def test_trouble_that_began_after_an_alarm_was_last_seen_is_news():
-    failing = result("a", "fail")
-    assert after([failing], [failing | {"since": "2026-03-14"}], date="2026-03-14").raised
-    assert not after([failing], [failing | {"since": "2026-03-11"}], date="2026-03-14")
-
-
 def test_a_day_that_is_no_longer_judged_is_not_said_to_have_recovered():
     rechecked = result("a: 2026-03-10", "fail") | {"key": "k"}
     assert after([rechecked], [result("a", "pass") | {"key": "k"}]).recovered == ["a"]

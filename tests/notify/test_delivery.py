@@ -57,6 +57,14 @@ def test_an_unknown_owner_is_reported_even_while_the_check_passes(suite, report,
     assert "Did you mean finance?" in outcome.problems[0] and len(server.mails) == 1
 
 
+def test_an_alarm_from_a_rerun_of_an_old_date_does_not_silence_todays(suite, report, hook):
+    settings, told = suite(urls=[hook.url]), []
+    for day, status in [(4, "pass"), (1, "fail"), (1, "fail"), (5, "fail"), (6, "fail")]:
+        deliver(settings, report({"a": status}, day=day))
+        told.append(len(hook.posts))
+    assert told == [0, 1, 1, 2, 2]
+
+
 def test_a_report_is_mailed_once_unless_asked_again(suite, report, server):
     settings, made = suite(server.url), report()
     deliver(settings, made)
