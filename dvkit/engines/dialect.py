@@ -42,6 +42,8 @@ class Dialect:
     scans_in_parallel: ClassVar[bool] = True
     hash_joins: ClassVar[bool] = True
     """Whether NOT EXISTS is quick without an index."""
+    has_bitmaps: ClassVar[bool] = False
+    """Whether `count_places` is written, and far quicker than a distinct count."""
     spells: ClassVar[bool] = False
     """Whether `spelt` loses nothing here and `hashed` is written, so that rows can be hashed in place."""
 
@@ -213,9 +215,9 @@ class Dialect:
         """One value, equal for equal rows, where counting those is quicker than grouping by the columns."""
         return None
 
-    def count_places(self, place: str, places: int) -> str | None:
-        """The number of different whole numbers from 0 to below `places`, where a bitmap can tell it."""
-        return None
+    def count_places(self, place: str, places: int) -> str:
+        """The number of different whole numbers from 0 to below `places`, by a bitmap."""
+        raise NotImplementedError
 
     def tally_keys(self, column: Column) -> list[str]:
         """What to group by, so that the column can be selected and yet no collation merges two values."""

@@ -46,6 +46,7 @@ class DuckDB(Engine):
     exact_one = "1"
     concurrency = 2
     columnar = True
+    has_bitmaps = True
     spells = True
 
     def __init__(self, name: str, target: Path | duckdb.DuckDBPyConnection) -> None:

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from dvkit.engines.column import Column
+from dvkit.evidence.instants import as_instants, shifts, unlike_times
 from dvkit.measures.measure import count, query
 from dvkit.measures.request import Task, together
 from dvkit.tables.rows import Rows, all_of
-
-if TYPE_CHECKING:
-    from dvkit.compare.pairs import Pair
 
 MOST_KEYS_SENT_BACK = 1000
 
@@ -31,8 +28,8 @@ def copy(rows: Rows, columns: Sequence[Column], distinct: bool = False) -> Task[
 
 async def orphans(rows: Rows, key: Sequence[Column], far: Rows, far_key: Sequence[Column]) -> Orphans:
     """The rows whose key is filled in every part, and is not among the far rows."""
-    times = [_unlike_times((rows, far), a, b) for a, b in zip(key, far_key, strict=True)]
-    if rows.engine is far.engine and not any(pair and _shifts(pair) for pair in times):
+    times = [unlike_times((rows, far), a, b) for a, b in zip(key, far_key, strict=True)]
+    if rows.engine is far.engine and not any(pair and shifts(pair) for pair in times):
         joined = _joined(rows, key, far, far_key)
         # What matches as it is stored also does at a coarser precision.
         if not (any(times) and await count(joined.rows, joined.condition)):
@@ -40,24 +37,12 @@ async def orphans(rows: Rows, key: Sequence[Column], far: Rows, far_key: Sequenc
 
     keys, far_keys = await together(copy(rows, key, distinct=True), copy(far, far_key, distinct=True))
 
-    def here(copied: Rows, columns: Sequence[Column]) -> list[Column]:
-        return [copied.relation.columns[column.name] for column in columns]
-
     def locally(copied: Rows) -> Orphans:
-        sides = enumerate([here(copied, key), here(far_keys, far_key)])
-        near, there = (
-            [
-                _as_instant(far_keys, c, pair, side) if pair else c
-                for c, pair in zip(columns, times, strict=True)
-            ]
-            for side, columns in sides
-        )
+        near, there = as_instants(copied, key, times, side=0), as_instants(far_keys, far_key, times, side=1)
         return replace(_joined(copied, near, far_keys, there), timeless=True)
 
-    lost = locally(keys)
-    listing = lost.rows.where(lost.condition).select(
-        [c.sql for c in here(keys, key)], limit=MOST_KEYS_SENT_BACK + 1
-    )
+    lost, parts = locally(keys), [keys.relation.columns[column.name].sql for column in key]
+    listing = lost.rows.where(lost.condition).select(parts, limit=MOST_KEYS_SENT_BACK + 1)
     found = await query(keys, listing)
     if len(found) <= MOST_KEYS_SENT_BACK:
         return Orphans(rows, _among(rows, key, found), timeless=True)
@@ -69,30 +54,6 @@ def _joined(rows: Rows, key: Sequence[Column], far: Rows, far_key: Sequence[Colu
     mark = f"dv_found{len(rows.steps)}"
     tests = [f"{column.sql} IS NOT NULL" for column in key] + [f"{rows.engine.quote(mark)} IS NULL"]
     return Orphans(rows.marking(mark, key, far, far_key), f"({all_of(tests)})")
-
-
-def _unlike_times(sides: Sequence[Rows], near: Column, far: Column) -> "Pair | None":
-    """How to compare two columns of times, if one instant may be stored differently in each."""
-    if not (near.temporal and far.temporal):
-        return None
-    from dvkit.compare.pairs import Pair
-
-    pair = Pair.of(sides, near, far)
-    # A date is in no zone, and one database that states a zone for one table hardly has another for the next.
-    unstated = sides[0].engine is sides[1].engine and not all(rows.relation.table.timezone for rows in sides)
-    if not (near.zoned or far.zoned) and (unstated or "date" in (near.kind, far.kind)):
-        pair = replace(pair, zones=("UTC", "UTC"))
-    spelt_alike = near.kind == far.kind or sides[0].engine.native_times
-    return None if spelt_alike and pair.is_exact and not _shifts(pair) else pair
-
-
-def _shifts(pair: "Pair") -> bool:
-    return len({(column.zoned, zone) for column, zone in zip(pair.columns, pair.zones, strict=True)}) > 1
-
-
-def _as_instant(local: Rows, column: Column, pair: "Pair", side: int) -> Column:
-    sql = pair.as_key(pair.canonical(local.engine.spelt(column), side))
-    return Column(column.name, f"({sql})", "text")
 
 
 def _among(rows: Rows, key: Sequence[Column], found: Sequence[Sequence[object]]) -> str:

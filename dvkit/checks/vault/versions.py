@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Sequence
 
+from dvkit.checks.core.distinctness import fingerprints_differ
 from dvkit.checks.core.row_rule import RowRule
 from dvkit.checks.core.scope import Scope
-from dvkit.checks.unique import fingerprints_differ
 from dvkit.evidence.share import Share
 from dvkit.models import Names, SomeNames
 from dvkit.tables.clock import LATEST
