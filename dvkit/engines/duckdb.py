@@ -192,7 +192,8 @@ class DuckDB(Engine):
         return f"hash({', '.join(map(self.exact, columns))})"
 
     def count_places(self, place: str, places: int) -> str:
-        return f"COALESCE(bit_count(bitstring_agg({place}, 0, {places})), 0)"
+        # Rows may have changed since the range was taken.
+        return f"COALESCE(bit_count(bitstring_agg(least(greatest({place}, 0), {places}), 0, {places})), 0)"
 
     def epoch(self, sql: str) -> str:
         return f"epoch({sql})"

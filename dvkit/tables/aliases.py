@@ -16,7 +16,8 @@ Stored = Callable[[str], dict[str, bool] | None]
 """From a table's name to its columns, each with whether it is sensitive; None if there is no such table."""
 # These tell of a value without showing it.
 HIDING = (exp.Count, exp.Sum, exp.Avg, exp.Predicate)
-ORDERING = (exp.Window, exp.Filter, exp.Order)
+PICKING_ROWS = (exp.Window, exp.Filter)
+MOST_RECURSIONS = 50
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class _Output:
         is_sure = self.in_order and self.unlisted is None and place < len(self.columns)
         return self.columns[place][1] if is_sure else self.shows_any
 
+    def above(self, other: "_Output", by_name: bool) -> "_Output":
+        """The union of both."""
+        if by_name:
+            return _Output([*self.columns, *other.columns], self.unlisted or other.unlisted, in_order=False)
+        if self.in_order and self.unlisted is None:
+            return _Output([(name, shows or other.at(n)) for n, (name, shows) in enumerate(self.columns)])
+        return _Output(unlisted=True) if other.shows_any else self
+
     def renamed(self, names: Sequence[str]) -> "_Output":
         first = [(name.casefold(), self.at(place)) for place, name in enumerate(names)]
         if self.in_order and self.unlisted is None:
@@ -54,11 +63,11 @@ def made_from(origin: Origin, query: str, patterns: Sequence[str], stored: Store
     names, engine = [column.name for column in origin.columns], origin.engine
     try:
         tree: Any = sqlglot.parse_one(engine.lexer.embeddable(query), engine.sqlglot or None)
-    except sqlglot.errors.SqlglotError:
-        tree = None
-    if not tree or isinstance(tree, exp.Command):
+        if isinstance(tree, exp.Command):
+            raise sqlglot.errors.ParseError(query)
+        output = _Follower(patterns, stored).whole(tree.expression if isinstance(tree, exp.Create) else tree)
+    except (sqlglot.errors.SqlglotError, RecursionError):
         return names if any(is_sensitive(name, patterns) for name in engine.lexer.names(query)) else []
-    output = _Follower(patterns, stored).output(tree.expression if isinstance(tree, exp.Create) else tree, [])
     is_relabelled = isinstance(tree.this, exp.Schema)
     if is_relabelled or (output.in_order and len(output.columns) == len(names)):
         return [name for place, name in enumerate(names) if output.at(place)]
@@ -72,19 +81,26 @@ class _Follower:
         self._patterns, self._stored = patterns, stored
         self._ctes: dict[int, _Output] = {}
 
+    def whole(self, query: Any) -> _Output:
+        # In their order, so that a long chain of them needs no deep recursion.
+        for cte in getattr(query, "ctes", ()):
+            self._cte(cte, [])
+        return self.output(query, [])
+
     def output(self, query: Any, scopes: list[Sources]) -> _Output:
-        query = query.unnest()
-        if isinstance(query, exp.SetOperation):
-            left, right = (self.output(each, scopes) for each in (query.left, query.right))
-            if query.args.get("by_name"):
-                return _Output([*left.columns, *right.columns], left.unlisted or right.unlisted, False)
-            columns = [(name, shows or right.at(n)) for n, (name, shows) in enumerate(left.columns)]
-            if left.in_order and left.unlisted is None:
-                return _Output(columns)
-            return _Output(unlisted=True) if right.shows_any else left
+        query, unions = query.unnest(), []
+        while isinstance(query, exp.SetOperation):
+            unions.append(query)
+            query = query.left.unnest()
+        output = self._branch(query, scopes)
+        for union in reversed(unions):
+            output = output.above(self.output(union.right, scopes), by_name=bool(union.args.get("by_name")))
+        return output
+
+    def _branch(self, query: Any, scopes: list[Sources]) -> _Output:
         if isinstance(query, exp.Select):
             return self._selected(query, scopes)
-        tables = (self._table(table) for table in query.find_all(exp.Table))
+        tables = (self._table(table, scopes) for table in query.find_all(exp.Table))
         return _Output(unlisted=self._shows(query, scopes) or any(each.shows_any for each in tables))
 
     def _selected(self, select: Any, around: list[Sources]) -> _Output:
@@ -96,21 +112,29 @@ class _Follower:
             source = self._source(item, scopes).renamed(item.alias_column_names)
             sources.append((item.alias_or_name.casefold(), source))
         merges = any(join.args.get("using") or join.method for join in select.find_all(exp.Join))
-        unlisted, in_order = None, not any(each.find(exp.Columns) for each in select.selects)
+        unlisted, in_order = None, True
         for each in select.selects:
-            if not each.is_star or isinstance(each, exp.Subquery):
+            if each.find(exp.Columns) or (isinstance(each, exp.Predicate) and each.this == exp.Star()):
+                # Columns that a pattern picks may be any.
+                unlisted, in_order = unlisted or any(source.shows_any for _, source in sources), False
+            elif not each.is_star or isinstance(each, exp.Subquery):
                 columns.append((each.alias_or_name.casefold(), self._shows(each, scopes)))
-                continue
-            table = each.text("table").casefold()
-            starred = [source for alias, source in sources if table in ("", alias)]
-            for source in starred or [_Output(unlisted=self._shows(each, scopes))]:
-                columns += self._starred(each.find(exp.Star), source, scopes)
-                unlisted = unlisted or source.unlisted if source.unlisted is not None else unlisted
-                in_order &= source.in_order and not (merges and len(starred) > 1)
+            else:
+                starred = [(alias, x) for alias, x in sources if each.text("table").casefold() in ("", alias)]
+                for alias, source in starred or [("", _Output(unlisted=self._shows(each, scopes)))]:
+                    columns += self._starred(each.find(exp.Star), alias, source, scopes)
+                    unlisted = unlisted or source.unlisted if source.unlisted is not None else unlisted
+                    in_order &= source.in_order and not (merges and len(starred) > 1)
         return _Output(columns, unlisted, in_order)
 
-    def _starred(self, star: Any, source: _Output, scopes: list[Sources]) -> list[tuple[str, bool]]:
-        left_out = {column.name.casefold() for column in star.args.get("except_") or ()}
+    def _starred(
+        self, star: Any, alias: str, source: _Output, scopes: list[Sources]
+    ) -> list[tuple[str, bool]]:
+        left_out = {
+            x.name.casefold()
+            for x in star.args.get("except_") or ()
+            if x.text("table").casefold() in ("", alias)
+        }
         replaced = {x.alias.casefold(): self._shows(x, scopes) for x in star.args.get("replace") or ()}
         renamed = {x.this.name.casefold(): x.alias.casefold() for x in star.args.get("rename") or ()}
         kept = ((name, shows) for name, shows in source.columns if name not in left_out)
@@ -118,7 +142,7 @@ class _Follower:
 
     def _source(self, item: Any, scopes: list[Sources]) -> _Output:
         if isinstance(item, exp.Table) and isinstance(item.this, exp.Identifier):
-            source = self._table(item)
+            source = self._table(item, scopes)
         elif isinstance(item.this, exp.Query):
             source = self.output(item.this, scopes)
         else:
@@ -126,29 +150,45 @@ class _Follower:
             source = _Output(unlisted=self._shows(item, scopes))
         return replace(source, unlisted=source.shows_any) if item.args.get("pivots") else source
 
-    def _table(self, table: exp.Table) -> _Output:
-        if not (cte := cte_of(table)):
-            columns = self._stored(spelling(table))
-            known = [(name.casefold(), shows) for name, shows in (columns or {}).items()]
-            return _Output(known, None if columns else False)
+    def _table(self, table: exp.Table, scopes: list[Sources]) -> _Output:
+        cte = cte_of(table)
+        if not cte and (columns := self._stored(spelling(table))):
+            return _Output([(name.casefold(), shows) for name, shows in columns.items()])
+        # In SQLite, a WITH query may read a later one.
+        later = (
+            each for each in table.root().find_all(exp.CTE) if each.alias.casefold() == table.name.casefold()
+        )
+        cte = cte or next(later, None)
+        return self._cte(cte, scopes) if cte else _Output(unlisted=False)
+
+    def _cte(self, cte: exp.CTE, scopes: list[Sources]) -> _Output:
         if id(cte) not in self._ctes:
-            # Twice, since a recursive one reads what it has made so far.
             self._ctes[id(cte)] = _Output()
-            for _ in range(1 + isinstance(cte.this, exp.SetOperation)):
-                self._ctes[id(cte)] = self.output(cte.this, []).renamed(cte.alias_column_names)
+            # A recursive one reads what it has made so far, and may hand a value on from column to column.
+            for _ in range(MOST_RECURSIONS if isinstance(cte.this, exp.SetOperation) else 1):
+                before = self._ctes[id(cte)]
+                self._ctes[id(cte)] = self.output(cte.this, scopes).renamed(cte.alias_column_names)
+                if self._ctes[id(cte)] == before:
+                    break
         return self._ctes[id(cte)]
 
-    def _shows(self, node: Any, scopes: list[Sources]) -> bool:
-        if isinstance(node, HIDING):
-            return False
-        if isinstance(node, exp.Query):
-            return self.output(node, scopes).shows_any
-        if isinstance(node, exp.Column):
-            return self._column_shows([part.name.casefold() for part in node.parts], scopes)
-        if isinstance(node, exp.Columns | exp.Star):
-            return any(source.shows_any for sources in scopes[:1] for _, source in sources)
-        parts = [node.this] if isinstance(node, ORDERING) else node.iter_expressions()
-        return any(self._shows(part, scopes) for part in parts if part)
+    def _shows(self, expression: Any, scopes: list[Sources]) -> bool:
+        waiting = [expression]
+        while waiting:
+            node = waiting.pop()
+            if isinstance(node, exp.Query):
+                shows = self.output(node, scopes).shows_any
+            elif isinstance(node, exp.Column):
+                shows = self._column_shows([part.name.casefold() for part in node.parts], scopes)
+            else:
+                shows = isinstance(node, exp.Star) and any(
+                    x.shows_any for near in scopes[:1] for _, x in near
+                )
+                parts = [node.this] if isinstance(node, PICKING_ROWS) else node.iter_expressions()
+                waiting += () if isinstance(node, HIDING) else parts
+            if shows:
+                return True
+        return False
 
     def _column_shows(self, parts: list[str], scopes: list[Sources]) -> bool:
         """The parts are a column, with its table before it or a struct's fields after it."""

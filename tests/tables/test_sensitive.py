@@ -1,5 +1,6 @@
 """A sensitive value stays hidden under another name, and on another table that is matched with it."""
 
+import pandas as pd
 import pytest
 
 import dvkit as dv
@@ -38,10 +39,17 @@ HIDING = [
     ("postgresql", "select first_value(email) over (order by id) as v from people"),
     (
         "postgresql",
-        "with recursive r(n, a, b) as (select 1, email, '' from people "
-        "union all select n + 1, b, a from r where n < 2) select b from r",
+        "with recursive r(n, a, b, c) as (select 1, email, '', '' from people "
+        "union all select n + 1, c, a, b from r where n < 3) select c from r",
     ),
     ("sqlite", "select j.value as v from people, json_each(json_array(email)) j"),
+    ("sqlite", "with a as (select v from b), b as (select email as v from people) select v from a"),
+    ("postgresql", "select mode() within group (order by email) as v from people"),
+    ("postgresql", "select (with c as (select p.email as x) select x from c) as v from people p"),
+    ("duckdb", "select m as v from (select columns('m') from (select email as m from people))"),
+    ("duckdb", "select m as v from (select * like 'm%' from (select email as m from people))"),
+    ("duckdb", "select * exclude (a.m) from (select 1 as m) a, (select email as m from people) b"),
+    ("duckdb", "select " + " || '|' || ".join(["id"] * 300) + " || email as v from people"),
     ("duckdb", "unpivot people on email into name k value v"),
     ("duckdb", "select * from people unpivot (v for k in (email))"),
 ]
@@ -128,3 +136,8 @@ def test_it_is_hidden_on_the_table_that_it_is_matched_with(databases):
     ):
         result = check.run()
         assert result.status == "fail" and "secret" not in everything(result), result
+
+
+def test_the_proof_of_uniqueness_shows_no_sensitive_key():
+    table = dv.table(pd.DataFrame({"ssn": [123456789, 123456790]}), sensitive="ssn")
+    assert "12345" not in str(dv.Unique(table=table, key="ssn").run().to_dict())

@@ -37,7 +37,8 @@ def fingerprints_differ(rows: Rows, key: list[Column]) -> Awaitable[bool] | None
 
 async def bits_differ(rows: Rows, key: list[Column]) -> bool | None:
     """Whole numbers that lie close together are told apart by a bit each. None for any other key."""
-    is_whole = all(column.kind == "integer" for column in key)
+    # The SQL would show a sensitive key's lowest value.
+    is_whole = all(column.kind == "integer" and not column.sensitive for column in key)
     if not (is_whole and rows.engine.has_bitmaps) or rows.window or rows.relation.is_small:
         return None
     ends = await together(*(aggregate(rows, end, column.sql) for column in key for end in ("min", "max")))
