@@ -215,5 +215,6 @@ def _missed(drift: Drift) -> set[Key]:
     if drift.now.measure.is_amount or may_be_closed:
         return set()
     fewest = before.min(axis=0)
-    steady = (fewest >= ROWS_BEYOND_CHANCE) | ((fewest > 0) & fewest[before.any(axis=0)].all())
+    some_come_and_go = ((before.cumsum(axis=0) > 0) & (before == 0)).any()
+    steady = fewest >= (ROWS_BEYOND_CHANCE if some_come_and_go else 1)
     return set(compress(drift.past.keys, (steady & (now == 0)).tolist()))

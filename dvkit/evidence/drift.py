@@ -12,17 +12,16 @@ from dvkit import wording
 from dvkit.evidence.base import Cell
 from dvkit.evidence.past import Past, start_of
 from dvkit.evidence.usual import Outlook, Usual, amounts, ratio_cells
-from dvkit.measures.formula import COUNT
+from dvkit.measures.formula import COUNT, Aggregate
 from dvkit.measures.measure import Key
 from dvkit.measures.request import Batched, together
 from dvkit.stats.arrays import Floats
 from dvkit.stats.forecast import Band, forecast
 from dvkit.stats.forecast.seasons import Rhythm
 from dvkit.stats.forecast.texture import without_strays
-from dvkit.tables.rows import Dimension, Rows
+from dvkit.tables.rows import Dimension, Rows, all_of, any_of
 
-# At least; one row may hold the totals of many events.
-ROWS_IN_A_RATE = 100
+FEW_ROWS = 5
 
 
 def estimate(figure: float) -> str:
@@ -55,6 +54,11 @@ class _Forecaster:
         return [Band(*each) for each in np.split(np.array(astuple(band)), len(series), axis=-1)]
 
 
+def _adds_something(part: Aggregate) -> str | None:
+    test = "<> 0" if part.function == "sum" else "IS NOT NULL"
+    return all_of([part.where, "1 = 1" if part.argument == "*" else f"({part.argument}) {test}"])
+
+
 def _tolerating(band: Band, outlook: Outlook) -> Band:
     if not outlook.tolerance:
         return band
@@ -68,6 +72,7 @@ class Drift(Usual):
     focus: Key = ()
     """The group that `timeline` and `backtest` follow: the one that is furthest out."""
     _growths: dict[object, float] = field(default_factory=dict, compare=False, repr=False)
+    _event_sizes: dict[Key, float] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def unexplainable(self) -> str | None:
@@ -85,6 +90,7 @@ class Drift(Usual):
     async def bands(self) -> Band:
         """Each group's limits in the judged period. The trends of a run that are alike share one forecast."""
         band: Band = await Batched(self._forecaster(self.past, self.outlook), self._series(self.past))
+        await self._size_first_events()
         return _tolerating(self._as_rate(band, self.past), self.outlook)
 
     def _band(self, past: Past, outlook: Outlook, periods: int = 1, groups: Any = slice(None)) -> Band:
@@ -92,14 +98,24 @@ class Drift(Usual):
         (band,) = self._forecaster(past, outlook, periods)([self._series(past, groups)])
         return _tolerating(self._as_rate(band, past, groups), outlook)
 
+    async def _size_first_events(self) -> None:
+        """For each group of a ratio that has left zero for the first time, what one event adds to it."""
+        ratio, values = self.now.measure.ratio, np.nan_to_num(self.past.values)
+        first = np.flatnonzero((values[-1] != 0) & ~values[:-1].any(axis=0))
+        if not (ratio and first.size):
+            return
+        rows = self.now.rows.where(any_of(map(_adds_something, ratio[0].aggregates())))
+        counts, totals = await together(amounts(COUNT, rows, self.by), amounts(ratio[0], rows, self.by))
+        for at in first.tolist():
+            key = self.past.keys[at]
+            # A few rows may each hold the totals of many events.
+            events = (counts if self.past.rows[-1, at] > FEW_ROWS else totals).get(key)
+            self._event_sizes[key] = min(abs(values[-1, at] / (events or 1)), 1)
+
     def _as_rate(self, band: Band, past: Past, groups: Any = slice(None)) -> Band:
-        """After nothing but zeros a few events may come. For a ratio, that is a few among its rows."""
-        if not self.now.measure.ratio:
-            return band
-        filled = np.nan_to_num(past.values[:, groups]) != 0
-        was_zero = np.cumsum(filled, axis=0) == filled
-        per = np.where(was_zero, np.maximum(past.rows[:, groups], ROWS_IN_A_RATE), 1)[-len(band.low) :]
-        return replace(band, low=band.low / per, high=band.high / per)
+        """After nothing but zeros a few events may come, each of which moves a ratio by far less than 1."""
+        sizes = np.array([self._event_sizes.get(key, 1) for key in past.keys])[groups]
+        return replace(band, low=band.low * sizes, high=band.high * sizes)
 
     def _forecaster(self, past: Past, outlook: Outlook, periods: int = 1) -> _Forecaster:
         learning, counts = replace(outlook, tolerance=None), self.now.measure == COUNT

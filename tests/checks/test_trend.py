@@ -285,9 +285,20 @@ def test_a_table_that_began_in_the_middle_of_a_week_has_not_grown():
     assert (result.status, result.details["expected"]) == ("pass", 700)
 
 
-@pytest.mark.parametrize(("errors", "status"), [(2, "pass"), (90, "fail")])
-def test_a_rate_that_was_always_zero_can_fail(errors, status):
-    rows = [(ago(n), "a", int(not n and row < errors)) for n in range(40) for row in range(100)]
-    result = trend(rows, measure="avg(v)")
-    assert (result.status, result.details["high"]) == (status, pytest.approx(0.05, rel=0.01))
-    assert result.plot().data
+@pytest.mark.parametrize("measure", ["avg(v)", "10 * sum(v) / count(*)", "count(nullif(v, 0)) / count(*)"])
+@pytest.mark.parametrize(("errors", "status"), [(2, "pass"), (9, "fail")])
+def test_a_rate_that_was_always_zero_fails_with_more_than_a_few_events(measure, errors, status):
+    rows = [(ago(n), "a", 7 * (not n and row < errors)) for n in range(40) for row in range(200)]
+    result = trend(rows, measure=measure)
+    assert (result.status, result.details["high"]) == (
+        status,
+        pytest.approx(5 * float(result.value) / errors, rel=0.01),
+    )
+    assert list(result.ask(result.evidence.timeline()).values())[-1].outside == (status == "fail")
+
+
+def test_so_does_one_that_comes_as_a_total():
+    assert (
+        trend([(ago(n), "a", 900 * (not n)) for n in range(40)], measure="sum(v) / sum(1000)").status
+        == "fail"
+    )
