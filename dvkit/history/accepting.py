@@ -1,15 +1,16 @@
 """Takes what a check flagged as right."""
 
-from collections.abc import Sequence
-from datetime import UTC, date, datetime
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatchcase
 from math import isclose
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from dvkit.errors import DvkitError, suggestion
-from dvkit.history import schema
+from dvkit.history import past, schema
 from dvkit.history.keys import digest
-from dvkit.history.values import dumps, read
+from dvkit.history.values import dumps, loads, read
 
 if TYPE_CHECKING:
     from dvkit.history.history import History
@@ -18,13 +19,33 @@ _LEARNING = ("trend", "distribution")
 SAME_FIGURE = 0.1
 
 
+class Figures(NamedTuple):
+    """What was flagged. A few late rows do not undo its acceptance, but a reload does."""
+
+    value: Any
+    groups: int
+
+    @classmethod
+    def of(cls, value: Any, details: Mapping[str, Any]) -> "Figures":
+        return cls(value, details.get("outside", 1))
+
+    def covers(self, later: "Figures") -> bool:
+        a, b = self.value, later.value
+        # The value is the worst group's, and among several that may be another each time.
+        is_close = (
+            self.groups > 1 or str(a) == str(b) or (None not in (a, b) and isclose(a, b, rel_tol=SAME_FIGURE))
+        )
+        return is_close and later.groups <= self.groups
+
+
 def accept(history: "History", name: str, day: date | None) -> list[str]:
     """Without a day, the last one flagged; a schema only if it still differs."""
     store = history.store
     last_run = dict(store.select(schema.results, "name, max(date) AS date", "GROUP BY name"))
     names = set(_matching(history, name, list(last_run)))
     troubled = "AND status IN ('warn', 'fail')" + " AND date = :day" * bool(day)
-    found = store.select(schema.results, "date, check_key, name, kind, value, value_type", troubled, day=day)
+    columns = "date, slot, check_key, name, kind, window_end, value, value_type, figures"
+    found = store.select(schema.results, columns, troubled, day=day)
     flagged = [row for row in found if row.name in names]
     if not day:
         flagged = [row for row in flagged if row.kind in _LEARNING or row.date == last_run[row.name]]
@@ -41,15 +62,18 @@ def accept(history: "History", name: str, day: date | None) -> list[str]:
         raise DvkitError(
             f"{name} is judged by the suite file, not by its past. Change its limits or its tolerance there."
         )
-    figures: dict[str, list[Any]] = {note_name(row.check_key, day): [] for row in rows}
+    days, notes = {(row.check_key, day) for row in rows}, past.notes(store)
     for row in (row for row in flagged if row.date == day and row.kind in _LEARNING):
-        figures[note_name(row.check_key, day)].append(read(row.value, row.value_type))
+        for each in {day, _last_day(row, history.suite.timezone)}:
+            days.add((row.check_key, each))
+            figures = Figures.of(read(row.value, row.value_type), loads(row.figures or "{}"))
+            notes.setdefault(note_name(row.check_key, each), []).append(figures)
     with store.writing() as writer:
-        writer.replace(schema.notes, [{"name": n, "note": dumps(x)} for n, x in figures.items() if x])
-        now = datetime.now(UTC)
+        now, names = datetime.now(UTC), {note_name(*each) for each in days} & notes.keys()
         writer.replace(
-            schema.accepted, [{"check_key": r.check_key, "date": day, "accepted_at": now} for r in rows]
+            schema.accepted, [{"check_key": key, "date": d, "accepted_at": now} for key, d in days]
         )
+        writer.replace(schema.notes, [{"name": name, "note": dumps(notes[name])} for name in names])
         writer.replace(schema.baselines, [{"check_key": key, "memo": memo} for key, memo in memos.items()])
     return [
         f"{row.name}: {day} counts as normal from now on."
@@ -64,12 +88,11 @@ def note_name(key: str, day: date) -> str:
     return digest(["accepted", key, day])
 
 
-def is_among(figure: Any, accepted: Sequence[Any]) -> bool:
-    """A few late rows do not undo an acceptance, but a reload does."""
-    return any(
-        figure == each or (None not in (figure, each) and isclose(figure, each, rel_tol=SAME_FIGURE))
-        for each in accepted
-    )
+def _last_day(row: Any, zone: str) -> date:
+    """A window of hours is kept under the run's date, but judged as a part of the day on which it ends."""
+    end = row.window_end and row.window_end.replace(tzinfo=UTC).astimezone(ZoneInfo(zone))
+    last: date = row.date if row.slot == schema.WHOLE_DAYS else (end - timedelta.resolution).date()
+    return last
 
 
 def _matching(history: "History", name: str, known: list[str]) -> list[str]:

@@ -9,10 +9,12 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from dvkit.checks.core.check import Check
+from dvkit.checks.core.finding import Finding
 from dvkit.checks.core.memory import Memory
 from dvkit.checks.core.scope import Scope
 from dvkit.errors import DvkitError
-from dvkit.history import accepting, past
+from dvkit.history import past
+from dvkit.history.accepting import Figures, note_name
 from dvkit.history.changes import Changes
 from dvkit.history.history import History
 from dvkit.history.saving import save
@@ -43,11 +45,12 @@ class Recall(Memory):
     def accepted_days(self, check: Check) -> set[date]:
         return set(self._ask(past.accepted_days).get(self._history.keys.of(check), ()))
 
-    def is_accepted(self, check: Check, day: date, figure: Any) -> bool:
-        if day not in self.accepted_days(check):
-            return False
-        figures = self._ask(past.notes).get(accepting.note_name(self._history.keys.of(check), day))
-        return not figures or accepting.is_among(figure, figures)
+    def is_accepted(self, check: Check, day: date, finding: Finding) -> bool:
+        noted = self._ask(past.notes).get(note_name(self._history.keys.of(check), day))
+        now = Figures.of(finding.value, finding.details)
+        return (
+            any(Figures(*each).covers(now) for each in noted) if noted else day in self.accepted_days(check)
+        )
 
     def examined_until(self, check: Check, before: datetime | None = None) -> datetime | None:
         end: datetime | None = self._ask(past.examined_until, self._history.keys.of(check), before)

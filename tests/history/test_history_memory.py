@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 
+import pandas as pd
 import pytest
 
 NEW_ROWS = "name: filled, check: not_null, table: t, column: a, window: since_last_run"
@@ -128,3 +129,20 @@ def test_a_recovery_is_not_told_again_when_its_day_is_rechecked(project):
     )
     told = [result.name for day in (1, 2, 3) for result in project.run(day) if result.change == "recovered"]
     assert told == ["filled"]
+
+
+def test_each_accepted_window_of_hours_stays_accepted(project):
+    project.define("name: size, check: trend, table: t, window: 6h", table="time: at")
+    starts = pd.date_range(end="2026-03-11 18:00", periods=200, freq="6h")
+    project.data(
+        "at", *(str(at) for n, at in enumerate(starts) for _ in range({197: 300, 198: 5}.get(n, 100)))
+    )
+
+    def status(hour):
+        return project.suite.run(until=f"2026-03-11T{hour}:00", record=True)["size"].status
+
+    for hour in (12, 18):
+        assert status(hour) == "fail"
+        project.command("accept", "size")
+        assert status(hour) == "pass"
+    assert status(12) == "pass"

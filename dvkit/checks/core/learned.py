@@ -150,6 +150,6 @@ class Learned(TableCheck):
             return replace(finding, status="skip", message=f"Not judged, since {evidence.period} is excluded")
         if finding.status not in ("fail", "warn") or day not in evidence.outlook.accept:
             return finding
-        if scope.memory.is_accepted(self, day, finding.value):
+        if scope.memory.is_accepted(self, day, finding):
             return replace(finding, status="pass", message=f"{finding.message}; this was accepted", stake=0)
-        return replace(finding, message=f"{finding.message}; it has changed since the day was accepted")
+        return replace(finding, message=f"{finding.message}; this is not what was accepted for the day")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dvkit.checks.core.check import Check
+    from dvkit.checks.core.finding import Finding
 
 
 class Memory:
@@ -20,8 +21,8 @@ class Memory:
         """The flagged days that a user has taken as right."""
         return set()
 
-    def is_accepted(self, check: "Check", day: date, figure: Any) -> bool:
-        """Whether the user took this figure as right for the day, and not another that it had then."""
+    def is_accepted(self, check: "Check", day: date, finding: "Finding") -> bool:
+        """Whether the user took these figures as right for the day, and not others that it had then."""
         return False
 
     def examined_until(self, check: "Check", before: datetime | None = None) -> datetime | None:
