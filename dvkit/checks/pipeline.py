@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -123,7 +124,7 @@ def _ends(step: Step) -> list[tuple[Role, Table]]:
 
 def _measure(step: Step, name: str, table: Table) -> str:
     role = next(role for role, each in _ends(step) if identity(each) == identity(table))
-    return "".join(step.invariants[name].on(role, table).casefold().split())
+    return re.sub(r'[\s"`]', "", step.invariants[name].on(role, table).casefold())
 
 
 class Stretch(Reconcile):

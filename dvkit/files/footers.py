@@ -17,7 +17,7 @@ NOTE = re.compile(
 )
 STAMP = re.compile(r"(?i)[#*] (report )?(generated|exported|printed|created|erstellt)\b")
 """As in `# Exported March 11, 2026`, whose year would be read as an amount."""
-ARTICLE = re.compile(r"(?i)(?:[#*]|page)(?!.*(?::|\b(?:rows|records|count|as of)\b))")
+ARTICLE = re.compile(r"(?i)(?:[#*]|page)(?!.*(?::$|source:|\b(?:rows|records|count|as of)\b))")
 """What opens as a note does, but may name something with an amount, as in `* Special offer,40`."""
 UNIT = re.compile(
     rf"(?:in )?(?:[kmT]?{numbers.CURRENCY}|%|°[CF]|[mk]?g|t|lbs?|[cmk]?m[²³]?|m?l|kWh?|m?s|min|h|days)"

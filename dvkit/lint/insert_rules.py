@@ -94,10 +94,13 @@ def _meets_a_key(insert: exp.Insert, context: Context) -> bool:
     table, conflict = context.catalogue.table(_target(insert)), insert.args.get("conflict")
     if conflict and (conflict.args.get("conflict_keys") or conflict.args.get("constraint")):
         return True
+    if any(map(insert.args.get, ("conflict", "ignore", "alternative"))):
+        return not table or bool(table.keys)
     if not table:
-        return any(map(insert.args.get, ("conflict", "ignore", "alternative")))
-    columns = _listed_columns(insert) or table.columns
-    values = insert.expression.selects if isinstance(insert.expression, exp.Select) else ()
+        return False
+    columns, query = _listed_columns(insert) or table.columns, insert.expression
+    by_place = isinstance(query, exp.Select) and not (query.is_star or insert.args.get("by_name"))
+    values = query.selects if by_place else ()
     fresh = {column for column, value in zip(columns, values, strict=False) if _is_fresh(value)}
     return any(key <= set(columns) - fresh for key in table.keys)
 

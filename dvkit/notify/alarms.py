@@ -70,7 +70,7 @@ def news(
     for key, result in current.items():
         before = given.get(key)
         if result["status"] in levels and not (before and before.date > date):
-            is_belated = date < heard_until
+            is_belated = date < heard_until and (not before or before.is_belated)
             alarm = Alarm(
                 result["name"], result["table"], result["status"], date, _origin(result), is_belated
             )

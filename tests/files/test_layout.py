@@ -208,7 +208,7 @@ def test_a_total_or_a_note_changes_nothing(read, data, ending):
         (budget(0, 0, 50), "Total Wine,50"),
         *(
             ("item,n,note\na,1,x\nb,2,y\n", f"{name},40,")
-            for name in ("* Special offer", "# screw", "Page 3 Model 2")
+            for name in ("* Offer: 2 for 1", "# screw", "Page 3 Model 2")
         ),
     ],
     ids=lambda each: each[-24:],
