@@ -60,7 +60,10 @@ class Differences:
 
     def _count(self) -> None:
         tests = [f"difference = '{kind}'" for kind in KINDS] + [f"c{n}" for n in range(len(self.changes))]
-        (found,) = self.ask(f"SELECT {', '.join(f'count(*) FILTER ({t})' for t in tests)} FROM {self.stored}")
+        # With FILTER, the time would grow with the square of the columns.
+        (found,) = self.ask(
+            f"SELECT {', '.join(f'count(nullif({t}, false))' for t in tests)} FROM {self.stored}"
+        )
         self.counts = dict(zip(KINDS, found, strict=False))
         self.changes = dict(zip(self.changes, found[len(KINDS) :], strict=True))
 

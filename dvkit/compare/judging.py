@@ -16,6 +16,7 @@ from dvkit.secrecy import without_values
 MEGABYTES = 160
 MEGABYTES_A_COLUMN = 8
 THREADS = 2
+MANY_COLUMNS = 100
 BYTES_IN_A_PART = 2**25
 MOST_PARTS = 200
 ROWS_CUT_AT_ONCE = 50_000
@@ -30,6 +31,8 @@ def scratch(folder: Path, columns: int) -> Iterator[Any]:
         "memory_limit": f"{max(MEGABYTES, MEGABYTES_A_COLUMN * columns)}MB",
         "threads": THREADS,
         "temp_directory": str(folder / "spill"),
+        # Their time grows with the square of the columns.
+        "disabled_optimizers": "common_subexpressions,common_aggregate" * (columns > MANY_COLUMNS),
         "preserve_insertion_order": False,
         "autoinstall_known_extensions": False,
     }

@@ -35,6 +35,10 @@ class Field:
             column = replace(column, kind="timestamp")
         return cls(sql, replace(column, kind="text") if pair.kind == "text" else column, pair.clock)
 
+    def places(self) -> str:
+        """The aggregate for the most digits after the point."""
+        return f"max(length({self.sql}) - nullif(strpos({self.sql}, '.'), 0))" if self.column.numeric else "0"
+
     def type(self, places: int) -> str:
         if self.column.kind in ("integer", "decimal") or (self.column.kind == "boolean" and places):
             scale = max(places, self.column.scale or 0)
@@ -111,7 +115,7 @@ def _types(differences: Differences, fields: Sequence[Field], source: str) -> li
     def ask(aggregates: Sequence[str]) -> Sequence[int]:
         return list(differences.ask(f"SELECT {', '.join(aggregates)} FROM {source}")[0])
 
-    places = ask([f"max(length(split_part({f.sql}, '.', 2)))" if f.column.numeric else "0" for f in fields])
+    places = ask([field.places() for field in fields])
     types = [field.type(found or 0) for field, found in zip(fields, places, strict=True)]
     misfits = ask([field.misfits(type) for field, type in zip(fields, types, strict=True)])
     return ["VARCHAR" if found else type for type, found in zip(types, misfits, strict=True)]
