@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import warnings
+from contextlib import suppress
 
 
 def main() -> None:
@@ -14,6 +15,7 @@ def main() -> None:
     gc.set_threshold(100_000, 20, 100)
     # SQLAlchemy says this of columns such as MariaDB's INET6, when dvkit only asks for a table's keys.
     warnings.filterwarnings("ignore", "Did not recognize type")
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -26,8 +28,9 @@ def main() -> None:
             raise
         # Freeing every object of the libraries, one by one, would add a tenth to a short run.
         atexit._run_exitfuncs()
-        sys.stdout.flush()
-        sys.stderr.flush()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(BrokenPipeError):
+                stream.flush()
         os._exit(end.code)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -20,8 +21,8 @@ from dvkit.cli import options
     "--downstream-of", metavar="TABLE", multiple=True, help="Only the checks that a change to it can affect."
 )
 @options.strict
-@click.option("--json", "json_file", metavar="FILE", help="Write the results as JSON; - is standard output.")
-@click.option("--junit", "junit_file", metavar="FILE", help="Write the results as JUnit XML.")
+@options.output("--json", "json_file", help="Write the results as JSON; - is standard output.")
+@options.output("--junit", "junit_file", help="Write the results as JUnit XML.")
 @click.option("--record/--no-record", default=True, help="Keep the run in history, as is the default.")
 @click.pass_context
 def command(
@@ -48,7 +49,9 @@ def command(
         chosen = Suite.load(suite).select(names, tags)
         chosen = chosen.downstream_of(downstream_of) if downstream_of else chosen
         run = chosen.run(date, until=until, record=record, progress=progress)
-    show(run, to_stderr="-" in (json_file, junit_file))
+    # A reader that has left, such as `head`, must cost neither the files nor the exit status.
+    with suppress(BrokenPipeError):
+        show(run, to_stderr="-" in (json_file, junit_file))
     if json_file:
         _deliver(json_file, json_pieces(run.to_dict()))
     if junit_file:

@@ -71,10 +71,9 @@ def command(ctx: click.Context, /, source: str, target: str, **given: Any) -> No
     if sides["source"].name == sides["target"].name:
         sides = {role: table.replace(name=f"{role} {table.name}") for role, table in sides.items()}
     if given["out"]:
-        from dvkit.scans.export import checked_path
+        from dvkit.scans.export import refuse_inputs
 
-        if checked_path(given["out"]).resolve() in [t.file.resolve() for t in sides.values() if t.file]:
-            raise DvkitError(f"{given['out']} is one of the compared files. Give --out another name.")
+        refuse_inputs(given["out"], list(sides.values()))
     if not all("=" in each for each in given["tolerances"]):
         raise click.UsageError("Give --tolerance a column and an amount, such as price=0.01 or weight=1%.")
     fields = {name: given[name] for name in ("key", "columns", "ignore", "where", "strategy", "causes")}

@@ -13,9 +13,9 @@ from dvkit.cli.main import COULD_NOT_RUN
 @options.date
 @click.option("--downstream-of", metavar="TABLE", help="List what a fault in this table can reach.")
 @click.option("--around", metavar="TABLE", help="Keep only what leads to this table or follows from it.")
-@click.option("--html", metavar="FILE", help="Write the diagram as a page; - is standard output.")
-@click.option("--mermaid", metavar="FILE", help="Write it as Mermaid.")
-@click.option("--graphml", metavar="FILE", help="Write it as GraphML.")
+@options.output("--html", help="Write the diagram as a page; - is standard output.")
+@options.output("--mermaid", help="Write it as Mermaid.")
+@options.output("--graphml", help="Write it as GraphML.")
 @click.option(
     "--status/--no-status", default=True, help="Run the checks to colour a diagram, as is the default."
 )

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from dvkit.cli import options
+
 USUAL_SUITE = Path("dvkit.yml")
 
 
@@ -16,7 +18,7 @@ USUAL_SUITE = Path("dvkit.yml")
 @click.option("--offline", is_flag=True, help="Use no database, only the CREATE statements in the files.")
 @click.option("--dialect", metavar="NAME", help="Such as postgres or snowflake; by default the connection's.")
 @click.option("--strict", is_flag=True, help="Also fail where a rule could not judge.")
-@click.option("--json", "json_file", metavar="FILE", help="Write the findings as JSON; - is standard output.")
+@options.output("--json", "json_file", help="Write the findings as JSON; - is standard output.")
 @click.pass_context
 def command(
     ctx: click.Context,

@@ -1,8 +1,16 @@
 """The arguments that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+INPUT_SUFFIXES = {
+    *(".yml", ".yaml", ".sql", ".ipynb", ".csv", ".tsv", ".xlsx", ".xls", ".parquet"),
+    *(".db", ".duckdb", ".ddb", ".sqlite", ".sqlite3"),
+}
 
 suite = click.argument("suite", type=click.Path(path_type=Path), default="dvkit.yml")
 date = click.option("--date", metavar="YYYY-MM-DD", help="The day to check; by default yesterday.")
@@ -14,3 +22,14 @@ select = click.option(
 )
 tag = click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only the checks with this tag.")
 strict = click.option("--strict", is_flag=True, help="Also fail on warn, pending and skip.")
+
+
+def _no_input(ctx: click.Context, option: click.Parameter, target: str | None) -> str | None:
+    """`--json other.yml` is an easy slip."""
+    if target and Path(target).suffix.lower() in INPUT_SUFFIXES and Path(target).is_file():
+        raise click.BadParameter(f"it would replace {target}. Give the results a file of their own.")
+    return target
+
+
+def output(*names: str, help: str) -> Callable[[Command], Command]:
+    return click.option(*names, metavar="FILE", callback=_no_input, help=help)

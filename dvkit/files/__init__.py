@@ -3,5 +3,6 @@
 from dvkit.files.frames import load_frame
 from dvkit.files.loading import load
 from dvkit.files.options import FileOptions
+from dvkit.files.paths import paths_of
 
-__all__ = ["FileOptions", "load", "load_frame"]
+__all__ = ["FileOptions", "load", "load_frame", "paths_of"]

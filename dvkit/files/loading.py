@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import glob
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from dvkit.errors import DvkitError, suggestion
+from dvkit.errors import DvkitError
 from dvkit.files.delimited import read_delimited
 from dvkit.files.footers import drop_non_data
 from dvkit.files.grid import Grid
 from dvkit.files.options import CUT_OFF, MOST_ROW_BYTES, FileOptions
 from dvkit.files.parquet import PARQUET_SUFFIXES, create_view
+from dvkit.files.paths import paths_of
 from dvkit.files.tables import create_table
 from dvkit.files.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
@@ -33,7 +33,7 @@ def load(
     import duckdb
 
     try:
-        paths = _paths(str(source))
+        paths = paths_of(source)
         # A cursor of its own takes the temporary tables with it when it closes.
         with connection.cursor() as cursor:
             if all(path.suffix.lower() in PARQUET_SUFFIXES for path in paths):
@@ -48,28 +48,6 @@ def load(
         raise
     except (OSError, duckdb.Error) as error:
         raise DvkitError(f"Cannot read {source}: {str(error).splitlines()[0]}") from error
-
-
-def _paths(source: str) -> list[Path]:
-    if "://" in source:
-        raise DvkitError("Only local files are read. Download the file, and give its path.")
-    path = Path(source).expanduser()
-    if path.is_file():
-        return [path]
-    if path.is_dir():
-        raise DvkitError(f"{source} is a folder. Name a file in it, or a pattern such as {path / '*.csv'}.")
-    # Brackets in a folder that exists are part of its name.
-    base = next((parent for parent in path.parents if parent.is_dir()), Path())
-    found = (base / each for each in glob.iglob(str(path.relative_to(base)), root_dir=base, recursive=True))  # noqa: PTH207
-    # Excel keeps a ~$ file beside each open workbook.
-    if paths := sorted(each for each in found if each.is_file() and not each.name.startswith("~$")):
-        return paths
-    nearby = (
-        suggestion(path.name, sorted(each.name for each in base.iterdir())) if base == path.parent else ""
-    )
-    raise DvkitError(
-        f"No file matches {source}. {nearby or f'Its folder {path.parent} has none or is not there.'}"
-    )
 
 
 def _read(path: Path, grid: Grid, options: FileOptions) -> Grid:

@@ -120,8 +120,9 @@ class Result(Finding, Shown):
 
     def save_rows(self, path: "str | Path") -> int:
         """Write all that `rows()` gives to a `.parquet` or `.csv` file, and count the rows."""
-        from dvkit.scans.export import save_rows
+        from dvkit.scans.export import refuse_inputs, save_rows
 
+        refuse_inputs(path, [*self.check.tables, *self.check.far_tables] if self.check else ())
         return save_rows(self._offending(), path)
 
     def _offending(self) -> Rows | None:

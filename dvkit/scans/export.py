@@ -51,6 +51,14 @@ def checked_path(path: str | Path, suffixes: Sequence[str] = (".parquet", ".csv"
     return Path(path).expanduser()
 
 
+def refuse_inputs(path: str | Path, tables: Sequence[Table]) -> None:
+    from dvkit.files import paths_of
+
+    target = checked_path(path).resolve()
+    if any(target == each.resolve() for table in tables if table.file for each in paths_of(table.file)):
+        raise DvkitError(f"{path} is one of the compared or checked files. Give the rows another name.")
+
+
 def save_rows(rows: Rows | None, path: str | Path) -> int:
     """Write the rows for people to read, with sensitive values masked, and count them.
 

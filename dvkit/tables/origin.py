@@ -1,7 +1,5 @@
 """Where a table's rows come from: a stored table, a query, a file, a DataFrame or a local copy."""
 
-import glob
-import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -62,15 +60,15 @@ def queried(engine: Engine, query: str, name: str) -> Origin:
 
 def local(table: Table) -> Origin:
     """A file or DataFrame, in the workspace. A file is read again only once it has changed."""
-    from dvkit.files import FileOptions, load_frame
+    from dvkit.files import FileOptions, load_frame, paths_of
 
     if not table.file:
         return _in_workspace(table.name, lambda cursor, name: load_frame(cursor, name, table.frame))
     options = FileOptions(**{name: getattr(table, name) for name in FILE_FIELDS})
-    matches = [table.file] if table.file.exists() else glob.glob(str(table.file), recursive=True)  # noqa: PTH207
-    states = [(str(path), stat.st_mtime_ns, stat.st_size) for path in matches for stat in [os.stat(path)]]  # noqa: PTH116
-    read = _file if states else _file.__wrapped__
-    return read(table.file, table.name, options, tuple(sorted(states)))
+    states = (
+        (path, stat.st_mtime_ns, stat.st_size) for path in paths_of(table.file) for stat in [path.stat()]
+    )
+    return _file(table.file, table.name, options, tuple(states))
 
 
 @lru_cache(FILES_KEPT_LOADED)

@@ -68,3 +68,15 @@ def test_nothing_heavy_is_loaded_before_it_is_needed(folder):
     assert not loaded("-c", "import dvkit") and not loaded("-m", "dvkit", "--help")
     (folder / "dvkit.yml").write_text("causes: false" + (folder / "dvkit.yml").read_text())
     assert loaded("-m", "dvkit", "check", exits=1) <= {"pydantic", "duckdb"}
+
+
+def test_results_do_not_replace_a_suite(folder):
+    before = (folder / "dvkit.yml").read_text()
+    assert check("--json", "dvkit.yml").exit_code == 2 and (folder / "dvkit.yml").read_text() == before
+
+
+def test_a_closed_pipe_costs_no_file(folder):
+    command = [sys.executable, "-m", "dvkit", "check", "--json", "run.json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == check().exit_code and json.loads((folder / "run.json").read_text())

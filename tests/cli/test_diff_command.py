@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy as sa
 from click.testing import CliRunner
 
+import dvkit as dv
 from dvkit.cli.main import cli
 
 
@@ -67,3 +68,16 @@ def test_columns_may_have_the_names_that_the_listing_would_give(diff, tmp_path):
     (tmp_path / "a.csv").write_text("changed,lead,lead_source\n1,a,web\n")
     (tmp_path / "b.csv").write_text("changed,lead,lead_source\n1,b,web\n")
     assert "changed changed = 1  lead: a -> b\n" in diff("a.csv", "b.csv", "-k", "changed").output
+
+
+def test_nor_is_a_file_that_a_glob_or_a_check_reads(diff, tmp_path):
+    (tmp_path / "day-1.csv").write_text(text := "id,v\n1,\n2,5\n")
+    assert diff("day-*.csv", "day-*.csv", "--key", "id", "--out", "day-1.csv").exit_code == 2
+    with pytest.raises(dv.DvkitError, match="another name"):
+        dv.NotNull(table=dv.table("day-1.csv"), column="v").run().save_rows("day-1.csv")
+    assert (tmp_path / "day-1.csv").read_text() == text
+
+
+def test_six_hundred_columns():
+    frame = pd.DataFrame({f"c{n}": range(3) for n in range(600)})
+    assert dv.Diff(source=frame, target=frame.assign(c599=[0, 1, 7]), key="c0", causes=False).run().value == 1

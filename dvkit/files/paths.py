@@ -1,0 +1,48 @@
+"""The files that a path or a glob stands for."""
+
+import glob
+import os
+import re
+from pathlib import Path
+
+from dvkit.errors import DvkitError, suggestion
+
+
+def paths_of(source: str | Path) -> list[Path]:
+    if "://" in str(source):
+        raise DvkitError("Only local files are read. Download the file, and give its path.")
+    path = Path(source).expanduser()
+    try:
+        if path.is_dir():
+            raise DvkitError(
+                f"{source} is a folder. Name a file in it, or a pattern such as {path / '*.csv'}."
+            )
+        # Brackets in a folder that exists are part of its name.
+        base = next((parent for parent in path.parents if parent.is_dir()), Path())
+        if found := [path] if path.is_file() else _matching(base, path.relative_to(base)):
+            return found
+        beside = sorted(each.name for each in base.iterdir()) if base == path.parent else None
+    except OSError as error:
+        raise DvkitError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    nearby = beside is not None and suggestion(path.name, beside)
+    raise DvkitError(
+        f"No file matches {source}. {nearby or f'Its folder {path.parent} has none or is not there.'}"
+    )
+
+
+def _matching(base: Path, pattern: Path) -> list[Path]:
+    def matches(part: Path) -> list[Path]:
+        return [base / each for each in glob.iglob(str(part), root_dir=base, recursive=True)]  # noqa: PTH207
+
+    # A glob would pass over a folder that may not be read, and so over its rows.
+    for folder in (each for above in pattern.parents for each in matches(above) if each.is_dir()):
+        os.scandir(folder).close()
+    if glob.has_magic(pattern.stem) and pattern.suffix[1:].isalpha():
+        pattern = pattern.with_suffix(
+            re.sub(r"\w", lambda x: f"[{x[0].lower()}{x[0].upper()}]", pattern.suffix)
+        )
+    # Excel keeps a ~$ file beside each open workbook.
+    found = [each for each in matches(pattern) if not (each.is_dir() or each.name.startswith("~$"))]
+    for each in found:
+        each.stat()  # A link may lead nowhere.
+    return sorted(found)
