@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, takewhile
 
 from dvkit.files import numbers
 from dvkit.files.grid import Grid
@@ -76,8 +76,10 @@ def _opens_with_units(rows: Sequence[Row]) -> bool:
 
 def _notes(last: dict[int, Row], typed: Sequence[bool]) -> set[int]:
     """The closing rows that hold a remark and little else."""
-    notes: set[int] = set()
+    notes = _closing_block(last)
     for place, row in last.items():
+        if place in notes:
+            continue
         first, rest = row[0], filled(row[1:])
         if notes and not first and not rest:
             notes.add(place)
@@ -98,3 +100,10 @@ def _notes(last: dict[int, Row], typed: Sequence[bool]) -> set[int]:
             raise doubt(row, "a closing note")
         notes.add(place)
     return notes
+
+
+def _closing_block(last: dict[int, Row]) -> set[int]:
+    """Lines of text below an empty row, of which one is plainly a note."""
+    lines = dict(takewhile(lambda each: each[1][1:] and not filled(each[1][1:]), last.items()))
+    stands_apart = lines and min(last) < min(lines) and min(lines) - 1 not in last
+    return set(lines) if stands_apart and any(NOTE.match(row[0]) for row in lines.values()) else set()

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 
 from dvkit.errors import DvkitError
 from dvkit.files import dates, numbers
@@ -16,6 +16,8 @@ from dvkit.files.options import MOST_COLUMNS
 Row = Sequence[str]
 
 FIRST_ROWS = 200
+FEW_TITLES = 10
+YEAR = re.compile("(19|20)[0-9]{2}")
 SEPARATORS = "\t;|,"
 NO_SEPARATOR = "\x1f"
 _SAY_HEADER = "Set header to the number of the row with the column names, or to 0 if there is none."
@@ -92,8 +94,19 @@ def _header_index(rows: Sequence[Row]) -> int:
         has_gap = any(re.fullmatch(numbers.MISSING, cell) for cell in filled(below[0]))
         if not has_gap and (apart or len(filled(first)) < len(filled(below[0]))):
             return used[place + 1]  # the first was a title as wide as the table
+    for upper, lower in pairwise(used[max(place - 1, 0) : place + 2]):
+        if _is_a_second_heading(rows[upper], rows[lower]):
+            cure = "Set header to the second, or save them as one row."
+            raise DvkitError(f"the column names are spread over rows {upper + 1} and {lower + 1}. {cure}")
     if _heads(first, below):
         return index
+    for at, later in enumerate(used[place + 2 : place + FEW_TITLES], 2):
+        if (
+            later - 1 not in used
+            and _heads(rows[later], below[at:])
+            and all(map(_is_labels, (first, *below[:at])))
+        ):
+            raise DvkitError(f"the column names could be in row {index + 1} or {later + 1}. {_SAY_HEADER}")
     above = rows[index - 1] if index - 1 in used else []
     if len(filled(above)) > 1 and _is_labels(above):
         if len(above) >= _end(first) or not _is_labels(first):
@@ -128,10 +141,19 @@ def _heads(row: Row, below: Sequence[Row]) -> bool:
     )
 
 
+def _is_a_second_heading(first: Row, row: Row) -> bool:
+    """Whether it holds years alone, under names that each stand for several columns."""
+    spans = any(
+        name.strip() and not after.strip() and year.strip()
+        for name, after, year in zip(first, first[1:], row[1:], strict=False)
+    )
+    return spans and not row[0].strip() and all(YEAR.fullmatch(cell) for cell in filled(row))
+
+
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row holds values, other than years, just as the next one does."""
     values = [cell for cell in filled(row) if kind(cell) != "text"]
-    if all(re.fullmatch("(19|20)[0-9]{2}", value) for value in values):
+    if all(YEAR.fullmatch(value) for value in values):
         return False
     pairs = zip(map(kind, row), map(kind, below[0] if below else row), strict=False)
     return all(upper == lower for upper, lower in pairs if upper and lower)

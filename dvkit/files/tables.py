@@ -23,7 +23,13 @@ def create_table(
 ) -> dict[str, str]:
     """Create the table, and give the message for each column that is left out."""
     headers = [grid.names() for grid in grids]
-    filled = (at for at, grid in enumerate(grids) if grids[1:] and grid.fetch("LIMIT 1"))
+    filled = [at for at, grid in enumerate(grids) if grids[1:] and grid.fetch("LIMIT 1")]
+    known = {name.lower() for at in filled for name in headers[at].values()}
+    for file, header in zip(files, headers, strict=True):
+        if known and known.isdisjoint(map(str.lower, header.values())):
+            raise DvkitError(
+                f"{file} has no rows and none of the other files' columns. Export it again, or remove it."
+            )
     uneven = uneven_columns({files[at]: list(headers[at].values()) for at in filled}, options.optional)
     names, native = _stack(cursor, grids, headers)
     left_out = {name: uneven[name.lower()] for name in names.values() if name.lower() in uneven}

@@ -14,7 +14,9 @@ _TOTAL_WORD = (
     "(?:(?:grand|sub)[- ]?)?total(?:s|e|es|t)?|totaal|sum|summa|suma|somme|(?:gesamt|zwischen|end)?summe"
     "|(?:ins)?gesamt(?:ergebnis)?|ergebnis|razem|итого|合计|合計|总计"
 )
-TOTAL = f"(?i)[ *]*(?:(?:{_TOTAL_WORD})(?:[ :*(].*)?|.* (?:{_TOTAL_WORD})[ :*]*)"
+TOTAL = f"(?i)[ *]*(?:(?:{_TOTAL_WORD})(?:[ :*(].*)?|.* (?:{_TOTAL_WORD})[ :*]*|[*]{{1,4}})"
+# These label a total only in a last row that adds up.
+VAGUE = re.compile(r"(?i)(all|overall|(overall )?result)?")
 LABEL_COLUMNS = 4
 DIGITS_BEYOND_CHANCE = 3
 FEW_FIGURES = 5
@@ -45,7 +47,13 @@ def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: 
         for place, row in labelled.items()
         if place not in totals and (place == end or list(map(kind, row)).count("text") == 1)
     }
-    if not labelled and not last[end][0] and has_gaps(last[end]) and _only_numbers(last[end]):
+    opening, *figures = last[end]
+    if (
+        not labelled
+        and VAGUE.fullmatch(opening)
+        and (opening or has_gaps(last[end]))
+        and _only_numbers(figures)
+    ):
         suspects[end] = last[end]
     columns = _adding_up(grid, suspects, notes | totals, end)
     sums = set(columns)
@@ -56,6 +64,8 @@ def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: 
             raise doubt(last[end], "a total, since the rows above add up to it")
     if len(sums) * 2 < len(suspects):  # chance, as when the firm Total is on many rows
         sums &= {end}
+    if len(sums) == 1 and end not in sums | totals and not _is_bare(label(alone := suspects[min(sums)])):
+        raise doubt(alone, "the only subtotal, since the rows above add up to it")
     summed = {label(suspects[place]) for place in sums - {end}}
     kept = {label(row) for place, row in suspects.items() if place not in sums and place != end}
     for place in suspects.keys() - sums:
@@ -115,8 +125,10 @@ def _is_beyond_chance(columns: Sequence[Sequence[str]]) -> bool:
 
 def _cannot_be_data(row: Row, typed: Sequence[bool]) -> bool:
     first, *rest = filled(row)
-    return first == label(row) and (
-        typed[row.index(first)] or (len(row) > 1 and not rest and _is_bare(first))
+    return (
+        first == label(row)
+        and bool(first.strip("* "))
+        and (typed[row.index(first)] or (len(row) > 1 and not rest and _is_bare(first)))
     )
 
 

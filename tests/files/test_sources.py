@@ -146,3 +146,15 @@ def test_a_csv_file_loads_neither_pandas_nor_arrow(tmp_path):
         "assert not {'pandas', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path / "a.csv"], check=True)
+
+
+def test_a_glob_leaves_out_nothing_unseen(read_path, tmp_path):
+    for name in ("1.csv", "2.CSV"):
+        (tmp_path / name).write_text("id,v\n1,2\n")
+    assert len(read_path(tmp_path / "*.csv").rows) == 2
+    (tmp_path / "3.csv").symlink_to("gone")
+    with pytest.raises(DvkitError, match=r"Cannot read .*3.csv"):
+        read_path(tmp_path / "*.csv")
+    (tmp_path / "gone").write_text("Error: session expired\n")
+    with pytest.raises(DvkitError, match="none of the other files' columns"):
+        read_path(tmp_path / "*.csv")
