@@ -93,14 +93,18 @@ class Range(ColumnRule):
     def _literals(self, rows: Rows, column: Column) -> list[str | None]:
         if column.kind == "text" and not all(isinstance(b, str | date | None) for b in (self.min, self.max)):
             raise DvkitError(f"{column.name} holds text, which has no range of numbers. Cast it with derive.")
-        bounds: list[Any] = [None if b is None else column.coerce(b) for b in (self.min, self.max)]
+        is_exact = column.numeric and not column.epsilon
+        given = (
+            None if is_exact and str(b) == end else b for b, end in ((self.min, "-inf"), (self.max, "inf"))
+        )
+        bounds: list[Any] = [None if b is None else column.coerce(b) for b in given]
         low, high = bounds
         if column.kind == "timestamp" and ISO_DATE.fullmatch(str(self.max)):
             high += timedelta(days=1) - timedelta.resolution
         if column.kind == "timestamp":
             zone = rows.relation.catalogue.zone
             low, high = (bound and _as_stored(bound, column, zone) for bound in (low, high))
-        if type(low) is type(high) and low > high:
+        if low is not None and type(low) is type(high) and low > high:
             raise DvkitError(f"min, {self.min}, is above max, {self.max}.")
         return [None if bound is None else rows.engine.literal_for(column, bound) for bound in (low, high)]
 

@@ -22,13 +22,19 @@ from dvkit.tables.rows import Rows, any_of
 from dvkit.tables.table import Table, TableLike
 
 
+def _listed(given: Any) -> Any:
+    if isinstance(given, str) and "," in given:
+        raise ValueError("put several values in brackets, and one that holds a comma in brackets and quotes")
+    return as_list(given)
+
+
 class UnknownRatio(ColumnCheck):
     """Few facts point at an unknown member. The value is their share, from 0 to 1. NULL is unknown too.
 
     - {check: unknown_ratio, table: sales, column: geography_key, unknown: [-1], tolerance: 5%}
     """
 
-    unknown: Annotated[tuple[Any, ...], BeforeValidator(as_list)] = (-1,)
+    unknown: Annotated[tuple[Any, ...], BeforeValidator(_listed)] = (-1,)
     """The values that stand for "not known"."""
     to: TableLike | None = None
     """The dimension. With it, keys that it lacks are unknown too."""

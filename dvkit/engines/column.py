@@ -115,7 +115,9 @@ class Column:
             return float(value)
         if self.numeric:
             exact = Decimal({"true": "1", "false": "0"}.get(str(value).lower(), str(value)))
-            return int(exact) if self.kind == "integer" and exact == int(exact) else exact
+            return (
+                int(exact) if self.kind == "integer" and exact.is_finite() and exact == int(exact) else exact
+            )
         if self.temporal:
             moment = value if isinstance(value, date) else datetime.fromisoformat(str(value))
             if not isinstance(moment, datetime):

@@ -28,7 +28,7 @@ def holidays_in(code: str, year: int) -> Mapping[date, str]:
 
 def holiday_name(code: str | None, day: date) -> str | None:
     """The name of the public holiday on that day, if it is one. Without a code no day is."""
-    return None if code is None else holidays_in(code, day.year).get(date(day.year, day.month, day.day))
+    return None if code is None else holidays_in(str(code), day.year).get(date(day.year, day.month, day.day))
 
 
 def is_holiday(code: str | None, day: date) -> bool:

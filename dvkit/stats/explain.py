@@ -31,7 +31,8 @@ def explain(
     >>> explain(sales, actual="revenue", expected="forecast", dimensions=["region", "channel"])
     """
     if not isinstance(frame, pd.DataFrame):
-        raise DvkitError(f"explain needs a pandas DataFrame, not {type(frame).__name__}.")
+        cure = " Convert it with to_pandas()." * hasattr(frame, "to_pandas")
+        raise DvkitError(f"explain needs a pandas DataFrame, not {type(frame).__name__}.{cure}")
     sides = _names(actual), _names(expected)
     if [len(side) for side in sides] not in ([1, 1], [2, 2]):
         raise DvkitError(

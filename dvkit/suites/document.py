@@ -24,6 +24,8 @@ MOST_VALUES = 1_000_000
 MOST_DEPTH = 50
 _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
 _FALSE_SPACE = re.compile(rb"^ *\t|(^ *|[:-])\xc2\xa0")
+# As a word processor or a chat program turns straight ones.
+_IN_CURLY_QUOTES = re.compile("[\\u201c\\u201e\\u2018]([^\\u201c\\u201d]*)[\\u201d\\u201c\\u2019]")
 _NUMBER = re.compile(r"0|-?[1-9]\d{0,60}|(-?(?:0|[1-9]\d*)\.\d+)", re.ASCII)
 
 
@@ -126,6 +128,8 @@ class _Builder:
 
     def _scalar(self, event: Any, place: Location) -> Any:
         text = event.value
+        if not event.style and (quoted := _IN_CURLY_QUOTES.fullmatch(text)):
+            text = quoted[1]
         if "${" in text:
             try:
                 text = substituted(text)

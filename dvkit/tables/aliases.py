@@ -17,6 +17,7 @@ Stored = Callable[[str], dict[str, bool] | None]
 # These tell of a value without showing it.
 HIDING = (exp.Count, exp.Sum, exp.Avg, exp.Predicate)
 PICKING_ROWS = (exp.Window, exp.Filter)
+ANY_COLUMN = (exp.Star, exp.Columns, exp.PositionalColumn)
 MOST_RECURSIONS = 50
 
 
@@ -116,7 +117,7 @@ class _Follower:
         for each in select.selects:
             if each.find(exp.Columns) or (isinstance(each, exp.Predicate) and each.this == exp.Star()):
                 # Columns that a pattern picks may be any.
-                unlisted, in_order = unlisted or any(source.shows_any for _, source in sources), False
+                unlisted, in_order = unlisted or _any_shows([sources]) or self._shows(each, scopes), False
             elif not each.is_star or isinstance(each, exp.Subquery):
                 columns.append((each.alias_or_name.casefold(), self._shows(each, scopes)))
             else:
@@ -180,10 +181,12 @@ class _Follower:
                 shows = self.output(node, scopes).shows_any
             elif isinstance(node, exp.Column):
                 shows = self._column_shows([part.name.casefold() for part in node.parts], scopes)
+            elif isinstance(node, exp.Identifier):
+                # As in `email.lower()`.
+                is_column = isinstance(node.parent, exp.Dot) and node.arg_key == "this"
+                shows = is_column and self._column_shows([node.name.casefold()], scopes)
             else:
-                shows = isinstance(node, exp.Star) and any(
-                    x.shows_any for near in scopes[:1] for _, x in near
-                )
+                shows = isinstance(node, ANY_COLUMN) and _any_shows(scopes[:1])
                 parts = [node.this] if isinstance(node, PICKING_ROWS) else node.iter_expressions()
                 waiting += () if isinstance(node, HIDING) else parts
             if shows:
@@ -198,7 +201,7 @@ class _Follower:
             for table, name in pairwise(parts):
                 if meant := [source for alias, source in sources if alias == table]:
                     return any(
-                        x.shows_any if name == "*" else any(x.named(name) or [x.unlisted]) for x in meant
+                        x.shows_any if name == "*" else any(x.named(name) or [x.shows_any]) for x in meant
                     )
             if found := [shows for _, source in sources for shows in source.named(parts[0])]:
                 return any(found)
@@ -207,7 +210,12 @@ class _Follower:
                 return any(source.shows_any or not source.columns for source in rows)
             if any(source.unlisted for _, source in sources):
                 return True
-        return is_sensitive(parts[0], self._patterns)
+        # A name that the engine gave may be any column's.
+        return is_sensitive(parts[0], self._patterns) or _any_shows(scopes[:1])
+
+
+def _any_shows(scopes: list[Sources]) -> bool:
+    return any(source.shows_any for sources in scopes for _, source in sources)
 
 
 def _from_items(node: Any) -> Iterator[Any]:

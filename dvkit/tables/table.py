@@ -207,7 +207,8 @@ def table(source: Any, **fields: Any) -> Table:
         return Table(**{"name": "frame", "frame": frame, **fields})
     if not isinstance(source, str | os.PathLike):
         raise DvkitError(
-            f"dv.table takes a path or a pandas DataFrame. Make one of this {type(source).__name__}."
+            f"dv.table takes a path or a pandas DataFrame. Make one of this {type(source).__name__}"
+            + (" with to_pandas()." if hasattr(source, "to_pandas") else ".")
         )
     path = Path(source)
     name = path.stem.strip("*?_-. ") or path.parent.name or "files"

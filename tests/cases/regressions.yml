@@ -316,3 +316,27 @@
   checks: [{name: x, check: range, table: a.t, column: d, min: 2020-01-01, max: 2030-01-01}]
   exit: 1
   expect: {x: {value: 1}}
+
+- case: curly quotes are quotes, and a list of sensitive names needs no brackets
+  files: {t.csv: "id,kind,email,last_name\n1,Unknown,heron@example.com,Egret\n2,x,,\n"}
+  suite: |
+    sensitive: email, *_name
+    tables: {t: {file: t.csv}}
+    checks:
+      - {name: unknown, check: unknown_ratio, table: t, column: kind, unknown: [“Unknown”], tolerance: 5%}
+      - {name: secret, check: accepted_values, table: t, column: [email, last_name], values: [x]}
+  exit: 1
+  hides: [heron, Egret]
+  expect: {unknown: {value: 0.5}, secret: {value: 1}}
+
+- case: unknown values without their brackets are refused
+  files: {t.csv: "kind\nUnknown\n"}
+  checks: [{check: unknown_ratio, table: {file: t.csv}, column: kind, unknown: "Unknown, n/a"}]
+  exit: 2
+  says: [brackets]
+
+- case: infinity is no bound to whole numbers
+  a: {t: {columns: {v: int}, rows: [[-1], [2]]}}
+  checks: [{name: x, check: range, table: a.t, column: v, min: 0, max: inf}]
+  exit: 1
+  expect: {x: {value: 1}}

@@ -50,6 +50,9 @@ HIDING = [
     ("duckdb", "select m as v from (select * like 'm%' from (select email as m from people))"),
     ("duckdb", "select * exclude (a.m) from (select 1 as m) a, (select email as m from people) b"),
     ("duckdb", "select " + " || '|' || ".join(["id"] * 300) + " || email as v from people"),
+    ("postgresql", "select lower as v from (select lower(email) from people) x"),
+    ("duckdb", "select email.lower() as v from people"),
+    ("duckdb", "select #2 as v from people"),
     ("duckdb", "unpivot people on email into name k value v"),
     ("duckdb", "select * from people unpivot (v for k in (email))"),
 ]
