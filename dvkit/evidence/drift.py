@@ -19,9 +19,10 @@ from dvkit.stats.arrays import Floats
 from dvkit.stats.forecast import Band, forecast
 from dvkit.stats.forecast.seasons import Rhythm
 from dvkit.stats.forecast.texture import without_strays
-from dvkit.tables.rows import Dimension, Rows, all_of, any_of
+from dvkit.tables.rows import Dimension, Rows, all_of
 
 FEW_ROWS = 5
+LEAST_EVENT = 0.01
 
 
 def estimate(figure: float) -> str:
@@ -104,13 +105,20 @@ class Drift(Usual):
         first = np.flatnonzero((values[-1] != 0) & ~values[:-1].any(axis=0))
         if not (ratio and first.size):
             return
-        rows = self.now.rows.where(any_of(map(_adds_something, ratio[0].aggregates())))
-        counts, totals = await together(amounts(COUNT, rows, self.by), amounts(ratio[0], rows, self.by))
+        (part, *others), rows = ratio[0].aggregates(), self.now.rows
+        adding, totals = await together(
+            amounts(COUNT, rows.where(_adds_something(part)), self.by),
+            amounts(ratio[0] if others else part, rows, self.by),
+        )
+        is_by_row = not others and all(each.function == "count" for each in ratio[1].aggregates())
         for at in first.tolist():
-            key = self.past.keys[at]
-            # A few rows may each hold the totals of many events.
-            events = (counts if self.past.rows[-1, at] > FEW_ROWS else totals).get(key)
-            self._event_sizes[key] = min(abs(values[-1, at] / (events or 1)), 1)
+            key, value = self.past.keys[at], abs(values[-1, at])
+            if is_by_row and self.past.rows[-1, at] > FEW_ROWS:
+                size = value / (adding.get(key) or 1)
+            else:
+                # A row may hold the totals of many events, or an amount, of which 1 is nothing.
+                size = max(value / abs(totals.get(key) or 1), LEAST_EVENT)
+            self._event_sizes[key] = min(size, 1)
 
     def _as_rate(self, band: Band, past: Past, groups: Any = slice(None)) -> Band:
         """After nothing but zeros a few events may come, each of which moves a ratio by far less than 1."""

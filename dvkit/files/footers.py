@@ -17,7 +17,7 @@ NOTE = re.compile(
 )
 STAMP = re.compile(r"(?i)[#*] (report )?(generated|exported|printed|created|erstellt)\b")
 """As in `# Exported March 11, 2026`, whose year would be read as an amount."""
-ARTICLE = re.compile(r"(?i)(?:[#*]|page)(?!.*(?::$|source:|\b(?:rows|records|count|as of)\b))")
+ARTICLE = re.compile(r"(?i)(?:[#*]|page)(?!.*(?::$|(?:source|checksum):|\b(?:rows|records|count|as of)\b))")
 """What opens as a note does, but may name something with an amount, as in `* Special offer,40`."""
 UNIT = re.compile(
     rf"(?:in )?(?:[kmT]?{numbers.CURRENCY}|%|°[CF]|[mk]?g|t|lbs?|[cmk]?m[²³]?|m?l|kWh?|m?s|min|h|days)"
@@ -103,7 +103,9 @@ def _notes(last: dict[int, Row], typed: Sequence[bool]) -> set[int]:
 
 
 def _closing_block(last: dict[int, Row]) -> set[int]:
-    """Lines of text below an empty row, of which one is plainly a note."""
+    """Lines of text below an empty row, of which one before the last is plainly a note."""
     lines = dict(takewhile(lambda each: each[1][1:] and not filled(each[1][1:]), last.items()))
     stands_apart = lines and min(last) < min(lines) and min(lines) - 1 not in last
-    return set(lines) if stands_apart and any(NOTE.match(row[0]) for row in lines.values()) else set()
+    return (
+        set(lines) if stands_apart and any(NOTE.match(row[0]) for row in list(lines.values())[1:]) else set()
+    )

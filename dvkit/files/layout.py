@@ -95,7 +95,7 @@ def _header_index(rows: Sequence[Row]) -> int:
         if not has_gap and (apart or len(filled(first)) < len(filled(below[0]))):
             return used[place + 1]  # the first was a title as wide as the table
     for upper, lower in pairwise(used[max(place - 1, 0) : place + 2]):
-        if _is_a_second_heading(rows[upper], rows[lower]):
+        if lower == upper + 1 and _is_a_second_heading(rows[upper], rows[lower]):
             cure = "Set header to the second, or save them as one row."
             raise DvkitError(f"the column names are spread over rows {upper + 1} and {lower + 1}. {cure}")
     if _heads(first, below):
@@ -145,7 +145,7 @@ def _is_a_second_heading(first: Row, row: Row) -> bool:
     """Whether it holds years alone, under names that each stand for several columns."""
     spans = any(
         name.strip() and not after.strip() and year.strip()
-        for name, after, year in zip(first, first[1:], row[1:], strict=False)
+        for name, after, year in zip(first[1:], first[2:], row[2:], strict=False)
     )
     return spans and not row[0].strip() and all(YEAR.fullmatch(cell) for cell in filled(row))
 

@@ -14,9 +14,10 @@ _TOTAL_WORD = (
     "(?:(?:grand|sub)[- ]?)?total(?:s|e|es|t)?|totaal|sum|summa|suma|somme|(?:gesamt|zwischen|end)?summe"
     "|(?:ins)?gesamt(?:ergebnis)?|ergebnis|razem|итого|合计|合計|总计"
 )
-TOTAL = f"(?i)[ *]*(?:(?:{_TOTAL_WORD})(?:[ :*(].*)?|.* (?:{_TOTAL_WORD})[ :*]*|[*]{{1,4}})"
+TOTAL = f"(?i)[ *]*(?:(?:{_TOTAL_WORD})(?:[ :*(].*)?|.* (?:{_TOTAL_WORD})[ :*]*)"
 # These label a total only in a last row that adds up.
-VAGUE = re.compile(r"(?i)(all|overall|(overall )?result)?")
+VAGUE = re.compile(r"(?i)(all|overall|(overall )?result|[*])?")
+STARS = "[*]{1,4}"
 LABEL_COLUMNS = 4
 DIGITS_BEYOND_CHANCE = 3
 FEW_FIGURES = 5
@@ -25,6 +26,8 @@ FEW_FIGURES = 5
 def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: set[int]) -> set[int]:
     """The places of the totals, given some rows of data and the last rows above the notes."""
     end = max(last)
+    if starred := _starred_totals(grid, last[end], end, notes):
+        return starred
     # What starts and ends with a digit is no label, and is spared the slower pattern.
     has_label = (
         f"CASE WHEN {cell} BETWEEN '0' AND ':' AND {cell}[-1] BETWEEN '0' AND '9' THEN false "
@@ -64,8 +67,10 @@ def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: 
             raise doubt(last[end], "a total, since the rows above add up to it")
     if len(sums) * 2 < len(suspects):  # chance, as when the firm Total is on many rows
         sums &= {end}
-    if len(sums) == 1 and end not in sums | totals and not _is_bare(label(alone := suspects[min(sums)])):
-        raise doubt(alone, "the only subtotal, since the rows above add up to it")
+    if len(sums) == 1 and end not in sums | totals:
+        (place,) = sums
+        if not (_is_bare(label(suspects[place])) or columns[place][1:]):
+            raise doubt(suspects[place], "the only subtotal, since the rows above add up to it")
     summed = {label(suspects[place]) for place in sums - {end}}
     kept = {label(row) for place, row in suspects.items() if place not in sums and place != end}
     for place in suspects.keys() - sums:
@@ -79,6 +84,14 @@ def find_totals(grid: Grid, sample: Sequence[Row], last: dict[int, Row], notes: 
     if 0 < final < end <= final + 3 and _is_bare(label(labelled.get(final, []))):
         raise doubt(last[end], "a summary, since it follows the total")
     return totals
+
+
+def _starred_totals(grid: Grid, row: Row, end: int, notes: set[int]) -> set[int]:
+    """Some lists mark subtotals with `*`, and close with more stars and the sum of all other rows."""
+    if not (re.fullmatch(STARS, row[0]) and row[0] != "*"):
+        return set()
+    starred = set(grid.fetch(f"WHERE regexp_full_match(trim({grid.cells[0]}), {literal(STARS)})"))
+    return starred if _adding_up(grid, {end: row}, notes | starred, end) else set()
 
 
 def typed_columns(sample: Sequence[Row], width: int) -> list[bool]:
@@ -125,10 +138,8 @@ def _is_beyond_chance(columns: Sequence[Sequence[str]]) -> bool:
 
 def _cannot_be_data(row: Row, typed: Sequence[bool]) -> bool:
     first, *rest = filled(row)
-    return (
-        first == label(row)
-        and bool(first.strip("* "))
-        and (typed[row.index(first)] or (len(row) > 1 and not rest and _is_bare(first)))
+    return first == label(row) and (
+        typed[row.index(first)] or (len(row) > 1 and not rest and _is_bare(first))
     )
 
 

@@ -29,6 +29,7 @@ class _Output:
     unlisted: bool | None = None
     """The same for any columns whose names are not known; None if there are none."""
     in_order: bool = True
+    is_stored: bool = False
 
     @property
     def shows_any(self) -> bool:
@@ -52,7 +53,7 @@ class _Output:
     def renamed(self, names: Sequence[str]) -> "_Output":
         first = [(name.casefold(), self.at(place)) for place, name in enumerate(names)]
         if self.in_order and self.unlisted is None:
-            return _Output([*first, *self.columns[len(first) :]])
+            return replace(self, columns=[*first, *self.columns[len(first) :]])
         return replace(self, columns=[*first, *self.columns], in_order=False)
 
 
@@ -154,7 +155,7 @@ class _Follower:
     def _table(self, table: exp.Table, scopes: list[Sources]) -> _Output:
         cte = cte_of(table)
         if not cte and (columns := self._stored(spelling(table))):
-            return _Output([(name.casefold(), shows) for name, shows in columns.items()])
+            return _Output([(name.casefold(), shows) for name, shows in columns.items()], is_stored=True)
         # In SQLite, a WITH query may read a later one.
         later = (
             each for each in table.root().find_all(exp.CTE) if each.alias.casefold() == table.name.casefold()
@@ -210,8 +211,9 @@ class _Follower:
                 return any(source.shows_any or not source.columns for source in rows)
             if any(source.unlisted for _, source in sources):
                 return True
-        # A name that the engine gave may be any column's.
-        return is_sensitive(parts[0], self._patterns) or _any_shows(scopes[:1])
+        # The engine may have given this name to any column of a query.
+        queries = (source for sources in scopes[:1] for _, source in sources if not source.is_stored)
+        return is_sensitive(parts[0], self._patterns) or any(source.shows_any for source in queries)
 
 
 def _any_shows(scopes: list[Sources]) -> bool:

@@ -297,8 +297,14 @@ def test_a_rate_that_was_always_zero_fails_with_more_than_a_few_events(measure, 
     assert list(result.ask(result.evidence.timeline()).values())[-1].outside == (status == "fail")
 
 
-def test_so_does_one_that_comes_as_a_total():
-    assert (
-        trend([(ago(n), "a", 900 * (not n)) for n in range(40)], measure="sum(v) / sum(1000)").status
-        == "fail"
-    )
+@pytest.mark.parametrize(
+    ("measure", "amount", "status"),
+    [
+        ("sum(v) / sum(1000)", 1000, "fail"),
+        ("sum(v) / sum(1000)", 40, "pass"),
+        ("100 * sum(v) / sum(50)", 1, "pass"),
+    ],
+)
+def test_so_does_one_whose_rows_hold_totals(measure, amount, status):
+    rows = daily(lambda n, shop: amount * ((n, shop) == (0, "a")), groups="abcdefghij")
+    assert trend(rows, measure=measure).status == status

@@ -246,6 +246,19 @@ def test_gzip(read):
         read(packed[:-9], "a.csv.gz")
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("item,new,n\nPen,,2\nInk,,3\nPad,*,5\n", 3),
+        ("stars,n\n*,5\n**,10\n***,15\n", 3),
+        ("Sales by region,,\n,,\n,2024,2025\nNorth,10,20\nSouth,30,45\n", 2),
+        ("Sales by region,,\n,2024,2025\nNorth,10,20\nSouth,30,45\n", 2),
+    ],
+)
+def test_stars_and_years_may_be_data_and_headings(read, text, rows):
+    assert len(read(text).rows) == rows
+
+
 def test_starred_subtotals(read):
     assert read("item;n\na;1.234,50\nb;20,00\n*;1.254,50\nc;5,00\n*;5,00\n**;1.259,50\n").values == [
         "1234.50",

@@ -62,6 +62,7 @@ HARMLESS = [
     "select length(v::text) as v from (select 1 as n) x, v",
     "select a.id as v from (people a join people b on a.email = b.email)",
     "select p.*, 1 as v from people p",
+    "select generate_series as v from people, generate_series(1, 2)",
     "select row_number() over (partition by email order by email) as v from people",
     "select max(id) filter (where email <> '') as v from people",
     "with c as (select id, lower(email) as v from people) select v.v from c, v",
