@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -241,3 +241,14 @@ def anchored(regex: str, start: str, end: str) -> str:
     """The regex made to match whole values. Flags such as `(?i)` must stay in front."""
     flags = match[0] if (match := re.match(r"\(\?[a-z]+\)", regex)) else ""
     return f"{flags}{start}(?:{regex.removeprefix(flags)}){end}"
+
+
+def with_classes(regex: str, classes: Mapping[str, str]) -> str:
+    r"""The regex with escapes such as `\w` spelt out, each as what stands inside brackets."""
+
+    def spelt(part: re.Match[str]) -> str:
+        if part[0] in classes:
+            return f"[{classes[part[0]]}]"
+        return re.sub(r"\\.", lambda escape: classes.get(escape[0], escape[0]), part[0])
+
+    return REGEX_PART.sub(spelt, regex)

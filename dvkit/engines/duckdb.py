@@ -1,6 +1,5 @@
 """DuckDB, on its own client: no SQLAlchemy dialect serves version 2."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -12,7 +11,7 @@ import duckdb
 
 from dvkit.engines.base import BATCH_ROWS, Engine, Entry, ForeignKey, Unavailable
 from dvkit.engines.column import Column
-from dvkit.engines.dialect import REGEX_PART
+from dvkit.engines.dialect import with_classes
 from dvkit.engines.lines import HASH_DIGITS
 
 if TYPE_CHECKING:
@@ -186,7 +185,7 @@ class DuckDB(Engine):
         return f"isnan({column.sql})" if column.kind == "float" else None
 
     def matches(self, sql: str, regex: str) -> str:
-        return f"regexp_full_match({sql}, {self.string(REGEX_PART.sub(_in_any_alphabet, regex))})"
+        return f"regexp_full_match({sql}, {self.string(with_classes(regex, WORD_CLASSES))})"
 
     def fingerprint(self, columns: Sequence[Column]) -> str:
         return f"hash({', '.join(map(self.exact, columns))})"
@@ -211,9 +210,3 @@ class DuckDB(Engine):
 
     def hashed(self, text: str) -> str:
         return f"CAST('0x' || left(md5({text}), {HASH_DIGITS}) AS BIGINT)"
-
-
-def _in_any_alphabet(part: re.Match[str]) -> str:
-    if part[0] in WORD_CLASSES:
-        return f"[{WORD_CLASSES[part[0]]}]"
-    return re.sub(r"\\.", lambda escape: WORD_CLASSES.get(escape[0], escape[0]), part[0])

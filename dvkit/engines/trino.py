@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Entry, ForeignKey
 from dvkit.engines.column import Column
-from dvkit.engines.dialect import anchored
+from dvkit.engines.dialect import anchored, with_classes
 from dvkit.engines.lines import HASH_DIGITS
 
 MOST_ARGUMENTS = 100
@@ -90,6 +90,8 @@ class Trino(AlchemyEngine):
         return f"is_nan({column.sql})" if column.kind == "float" else None
 
     def matches(self, sql: str, regex: str) -> str:
+        # Here \w knows ASCII alone.
+        regex = with_classes(regex, {r"\w": r"\p{L}\p{N}_", r"\W": r"[^\p{L}\p{N}_]"})
         return f"regexp_like({sql}, " + self.string(anchored(regex, r"\A", r"\z")) + ")"
 
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
