@@ -116,7 +116,8 @@ class _Follower:
         merges = any(join.args.get("using") or join.method for join in select.find_all(exp.Join))
         unlisted, in_order = None, True
         for each in select.selects:
-            if each.find(exp.Columns) or (isinstance(each, exp.Predicate) and each.this == exp.Star()):
+            bare = each.unnest()
+            if each.find(exp.Columns) or (isinstance(bare, exp.Predicate) and bare.this == exp.Star()):
                 # Columns that a pattern picks may be any.
                 unlisted, in_order = unlisted or _any_shows([sources]) or self._shows(each, scopes), False
             elif not each.is_star or isinstance(each, exp.Subquery):

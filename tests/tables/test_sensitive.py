@@ -53,6 +53,7 @@ HIDING = [
     ("postgresql", "select lower as v from (select lower(email) from people) x"),
     ("duckdb", "select email.lower() as v from people"),
     ("duckdb", "select #2 as v from people"),
+    ("duckdb", "select (* ~~ 'm%') from (select id, email as m from people)"),
     ("duckdb", "unpivot people on email into name k value v"),
     ("duckdb", "select * from people unpivot (v for k in (email))"),
 ]
