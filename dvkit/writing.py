@@ -1,6 +1,7 @@
-"""Writes files whole or not at all."""
+"""Writes files whole or not at all, and lends folders for scratch."""
 
 import os
+import weakref
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -30,3 +31,13 @@ def write_file(path: Path, content: str | bytes | Iterable[str]) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise DvkitError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def scratch_folder(owner: object) -> Path:
+    """It lasts as long as its owner. A `TemporaryDirectory` would end so too, but with a warning."""
+    from shutil import rmtree
+    from tempfile import mkdtemp
+
+    folder = Path(mkdtemp(prefix="dvkit-"))
+    weakref.finalize(owner, rmtree, folder, ignore_errors=True)
+    return folder

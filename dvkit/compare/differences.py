@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any
 from uuid import uuid4
@@ -16,6 +14,7 @@ from dvkit.compare.spool import Spool, quoted
 from dvkit.errors import DvkitError
 from dvkit.progress import delayed_bar
 from dvkit.tables.window import DAY, Window
+from dvkit.writing import scratch_folder
 
 KINDS = ("missing", "changed", "extra")
 MOST_KEYS_NAMED = 10_000
@@ -26,8 +25,7 @@ class Differences:
     def __init__(self, comparison: Comparison, log: list[str]) -> None:
         """Runs the comparison, and adds its statements to `log`."""
         self.comparison = comparison
-        self._folder = TemporaryDirectory(prefix="dvkit-")
-        self.folder = Path(self._folder.name)
+        self.folder = scratch_folder(self)
         self.stored = stored(self.folder / "found")
         """What follows FROM for the rows that `judge` wrote."""
         self.counts = dict.fromkeys(KINDS, 0)

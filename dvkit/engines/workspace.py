@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from functools import cache
 from itertools import count
-from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ import duckdb
 
 from dvkit.engines.column import Column
 from dvkit.engines.duckdb import DuckDB
+from dvkit.writing import scratch_folder
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,10 +20,9 @@ if TYPE_CHECKING:
 
 class Workspace(DuckDB):
     def __init__(self) -> None:
-        self._spill = TemporaryDirectory(prefix="dvkit-")
         settings: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
-            "temp_directory": self._spill.name,
+            "temp_directory": str(scratch_folder(self)),
         }
         super().__init__("files", duckdb.connect(config=settings))
         self.address = "local files"

@@ -1,5 +1,8 @@
 """What a diff tells, and what can be done with it."""
 
+import os
+import subprocess
+import sys
 from contextlib import suppress
 
 import pandas as pd
@@ -139,3 +142,11 @@ def test_columns_may_have_any_name():
         >= {"difference": "changed", "changed": "changed", "changed_target": "z\0"}.items()
     )
     assert len(result.rows()) == 1
+
+
+def test_a_diff_leaves_neither_a_folder_nor_a_warning(tmp_path):
+    program = "import dvkit as dv, pandas as pd; t = pd.DataFrame({'id': [1, 2]}); "
+    program += "print(dv.Diff(source=t, target=t[:1], key='id').run().value)"
+    command = [sys.executable, "-W", "error::ResourceWarning", "-c", program]
+    done = subprocess.run(command, env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True, text=True)
+    assert (done.stdout, done.stderr, list(tmp_path.iterdir())) == ("1\n", "", [])

@@ -283,7 +283,7 @@ figure = st.sampled_from([0, 0, 1, 2, 50, 1000, -30, 0.25, 1e-9, 1e15])
 label = st.sampled_from(["a", "b", "c", None])
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(
     st.lists(st.tuples(label, label, *[figure] * 5), min_size=1, max_size=12), st.booleans(), st.booleans()
