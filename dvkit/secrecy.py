@@ -46,7 +46,9 @@ def redact(message: str) -> str:
 
 def is_sensitive(name: str, patterns: Iterable[str]) -> bool:
     # A list without its brackets, `email, phone`, must not turn masking off.
-    parts = (part.strip() for each in map(str.casefold, patterns) for part in {each, *each.split(",")})
+    parts = (
+        part for each in map(str.casefold, patterns) for part in {each, *map(str.strip, each.split(","))}
+    )
     folded = name.casefold()
     return any(folded == each or fnmatchcase(folded, each) for each in parts)
 

@@ -146,3 +146,9 @@ def test_it_is_hidden_on_the_table_that_it_is_matched_with(databases):
 def test_the_proof_of_uniqueness_shows_no_sensitive_key():
     table = dv.table(pd.DataFrame({"ssn": [123456789, 123456790]}), sensitive="ssn")
     assert "12345" not in str(dv.Unique(table=table, key="ssn").run().to_dict())
+
+
+def test_a_name_that_ends_in_a_space_is_masked_as_it_is_spelt(databases):
+    url = databases.on("duckdb", people={"columns": {"id": "int", "email ": "text"}, "rows": PEOPLE["rows"]})
+    result = dv.Rule(table=dv.connect(url)["people"], expression="id = 0").run(sensitive="email ")
+    assert result.status == "fail" and "secret" not in everything(result)
