@@ -2,6 +2,7 @@ from typing import Literal
 
 from dvkit import wording
 from dvkit.checks.core.check import TableCheck
+from dvkit.checks.core.distinctness import is_filled
 from dvkit.checks.core.finding import Finding
 from dvkit.checks.core.scope import Scope
 from dvkit.engines.base import Engine
@@ -50,7 +51,7 @@ class Scd2(TableCheck):
         # Numbered once, so that equal versions keep one order in every later step.
         in_turn = f"OVER ({same} ORDER BY {engine.quote('dv_nth')})"
         versions = (
-            rows.where(any_of(f"{column.sql} IS NOT NULL" for column in key))
+            rows.where(is_filled(key))
             .adding("dv_nth", f"row_number() OVER ({same} ORDER BY {order})")
             .adding("dv_next", f"lead({start}) {in_turn}")
             .adding("dv_more", f"lead(1) {in_turn}")
