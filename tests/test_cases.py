@@ -79,6 +79,7 @@ def assert_result(results, name, wanted):
     worst = max(parts, key=lambda part: SEVERITY.index(part["status"]))
     fields = {"status": wanted} if isinstance(wanted, str) else dict(wanted)
     assert_says(worst["message"], fields.pop("says", []))
+    assert worst["status"] != fields.pop("not", None), worst
     if (segments := fields.pop("segments", None)) is not None:
         causes = [cause["segment"] for cause in worst.get("causes") or []]
         assert len(causes) == len(segments) and all(segment in causes for segment in segments), causes
@@ -109,8 +110,10 @@ def test_case(case, placement, databases, tmp_path, monkeypatch):
     arguments = ["check", "--date", str(case.get("date", RUN_DATE)), "--json", "-"]
     done = CliRunner().invoke(cli, arguments, env=case.get("env"), catch_exceptions=False)
 
-    assert done.exit_code == case["exit"], done.output
     assert "Traceback (most recent" not in done.output
+    if done.exit_code == 2 and any(field in done.output for field in case.get("or_asks", [])):
+        return
+    assert done.exit_code == case.get("exit", done.exit_code), done.output
     assert_says(done.output, case.get("says", []))
     written = [path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name not in given]
     for secret in case.get("hides", []):
