@@ -123,5 +123,5 @@ def echo(report: "Report") -> None:
         click.echo(f"and {unlisted:,} more on the page")
     if report.error:
         click.echo(f"Error: {report.error}", err=True)
-    click.secho(report.verdict, fg=COLOURS[report.status], bold=True)
+    click.secho(report.verdict, fg=COLOURS[report.tone], bold=True)
     click.echo(report.page)

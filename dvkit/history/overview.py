@@ -12,13 +12,13 @@ from dvkit.checks.core.finding import WORST_FIRST, Status, worst
 from dvkit.history import past
 from dvkit.history.history import History, PastRun
 from dvkit.history.values import read
-from dvkit.runs.result import Result
-from dvkit.runs.run import Run
+from dvkit.runs.verdict import Outcome, tone, verdict
 from dvkit.tables.window import DAY
 
 DAYS_SHOWN = 35
 MOST_LISTED = 10
 _COLUMNS = ["date", "check_key", "name", "status", "value", "value_type", "message", "seconds"]
+_COLUMNS += ["run", "kind", "table_name", "window_end"]
 _RANK = {status: rank for rank, status in enumerate(WORST_FIRST)}
 
 
@@ -29,6 +29,8 @@ class Overview:
     """Ending on the last date that was run, short of any that a slip of the pen put in the future."""
     checks: dict[str, dict[date, Any]] = field(default_factory=dict)
     """For each check, its worst result of each day, oldest first."""
+    has_file: bool = True
+    """Only of a suite with a file does history know which runs were whole."""
 
     @classmethod
     def of(cls, history: History) -> "Overview":
@@ -41,7 +43,7 @@ class Overview:
             rows = checks.setdefault(row[1], {})
             if row[0] not in rows or _RANK[row.status] <= _RANK[rows[row[0]].status]:
                 rows[row[0]] = row
-        return cls(history.runs(days[0]), days, checks)
+        return cls(history.runs(days[0]), days, checks, bool(history.suite.path))
 
     def on(self, day: date) -> list[Any]:
         return [rows[day] for rows in self.checks.values() if day in rows]
@@ -52,17 +54,35 @@ class Overview:
         return max(runs, key=lambda run: (run.date, run.number), default=None)
 
     def status(self, day: date) -> Status | None:
-        if self._death(day):
+        if self.death(day):
             return "error"
         return worst(row.status for row in rows) if (rows := self.on(day)) else None
 
+    def is_partial(self, day: date) -> bool:
+        return self.has_file and not self.last_whole_run(day)
+
+    def tone(self, day: date) -> str | None:
+        """The status whose colour the day takes."""
+        status = self.status(day)
+        return status and tone(status, self.is_partial(day))
+
     def verdict(self, day: date) -> str:
         """From the results as they stand, since a rerun of some checks may have changed them."""
-        if death := self._death(day):
+        if death := self.death(day):
             return f"The numbers for {day} could not be checked: {death}"
-        return Run("", day, [Result(row.status, "", name="", kind="") for row in self.on(day)]).verdict
+        outcomes = [Outcome(r.status, r.kind, r.table_name, r.window_end is not None) for r in self.on(day)]
+        omission = "no run covered the whole suite" if self.is_partial(day) else ""
+        return verdict(day, outcomes, omission)
 
-    def _death(self, day: date) -> str | None:
+    def deciding(self, day: date) -> list[Any]:
+        """The results that give the day its status, of the latest run that has any."""
+        status = self.status(day)
+        rows = [row for row in self.on(day) if row.status == status]
+        latest = max((row.run for row in rows), default=None)
+        return [row for row in rows if row.run == latest]
+
+    def death(self, day: date) -> str | None:
+        """Why the day's last whole run gave no result, if so."""
         run = self.last_whole_run(day)
         return run.verdict if run and not run.counts else None
 

@@ -75,7 +75,7 @@ def remembered_run(
     with closing(History(suite)) as history:
         memory, started = Recall(history), perf_counter()
         results = [replace(r, key=history.keys.of_result(r)) for r in examine(replace(scope, memory=memory))]
-        run = Run(suite.name, scope.date, results, scope.now, perf_counter() - started)
+        run = Run(suite.name, scope.date, results, scope.now, perf_counter() - started, _left_out(suite))
         try:
             if memory.fault:
                 raise memory.fault
@@ -88,6 +88,11 @@ def remembered_run(
                 return replace(run, results=[*run.results, _not_recorded(error, history, run.date)])
             log.warning("%s", redact(str(error)))
         return run
+
+
+def _left_out(suite: "Suite") -> tuple[str, ...]:
+    selected = set(map(id, suite.checks))
+    return tuple(check.title for check in suite.selected_from if id(check) not in selected)
 
 
 def _with_changes(run: Run, history: History) -> Run:

@@ -30,10 +30,10 @@ if TYPE_CHECKING:
 def lineage_of(suite: Suite, run: Run | None = None) -> Lineage:
     """The map of all the tables of the suite's connections, with their status in `run`."""
     survey = Survey(suite)
-    for result in run or ():
+    for result in () if run is None else run:
         for node in (survey.lineage.tables[name] for name in survey.judged_by(result)):
             node.status = worst([result.status, node.status or result.status])
-    if run:
+    if run is not None:
         survey.lineage.title += f", {run.date}"
     return survey.lineage
 

@@ -40,7 +40,7 @@ class Letter:
 
     @property
     def subject(self) -> str:
-        return _header(f"[{self.summary.status.upper()}] {self.summary.suite}: {self.summary.verdict}")
+        return _header(f"[{self.summary.label}] {self.summary.suite}: {self.summary.verdict}")
 
     def as_bytes(self, attach: bool = True) -> bytes:
         page = self.summary.page
@@ -99,6 +99,7 @@ class Letter:
             (rest[0].status if rest else "", f"{sum(e.count for e in rest):,} more", [e.title for e in rest]),
             ("pass", "Recovered", list(dict.fromkeys([*recovered, *self.recovered]))),
             ("skip", style.STATUS_WORDS["skip"], skipped),
+            ("skip", "Not run", list(self.summary.left_out)),
         ]
         return [
             (status, heading, wording.listed(map(wording.clipped, names), MOST_NAMES) + ".")

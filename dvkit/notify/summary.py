@@ -12,6 +12,7 @@ from dvkit.checks.core.finding import TROUBLE, worst
 from dvkit.notify.alarms import Result, worst_first
 from dvkit.reports import Report
 from dvkit.runs.result import UNASKED
+from dvkit.runs.verdict import omission_of, tone
 from dvkit.secrecy import redact
 from dvkit.views.figures import Figure
 from dvkit.views.style import STATUS_WORDS
@@ -34,6 +35,18 @@ class Summary:
     link: str | None = None
     mark: str | None = None
     """Tells this report from any other, and from a rerun."""
+    left_out: Sequence[str] = ()
+    """The names of the suite's checks that were not run."""
+
+    @property
+    def tone(self) -> str:
+        """The status whose colour the verdict takes."""
+        return tone(self.status, bool(self.left_out))
+
+    @property
+    def label(self) -> str:
+        """For the subject, by which people sort their mail unread."""
+        return self.status.upper() if self.tone == self.status else "PARTIAL"
 
     @classmethod
     def of(cls, report: Report, link: str | None) -> "Summary":
@@ -47,6 +60,7 @@ class Summary:
             [_breakdown(report.error), *results] if report.error else results,
             whole=bool(results) and not (report.partial or report.error),
             figures=report.figures,
+            left_out=report.left_out,
             page=page,
             link=f"{link.rstrip('/')}/{quote(page.name)}" if link and page else None,
             mark=sha256(f"{report.date} {report.template} {report.started}".encode()).hexdigest()[:16],
@@ -65,7 +79,8 @@ class Summary:
         ]
         troubled = sum(result["status"] in TROUBLE for result in results)
         state = f"{troubled:,} need{'s' * (troubled == 1)} attention" if troubled else "none is in trouble"
-        verdict = f"Of your {wording.counted(len(results), 'check')} for {self.date}, {state}."
+        verdict = f"Of your {wording.counted(len(results), 'check')} for {self.date}, {state}"
+        verdict += f"; {omission_of(self.left_out)}." if self.left_out else "."
         return replace(self, results=results, verdict=verdict, status=worst(r["status"] for r in results))
 
 
@@ -105,7 +120,8 @@ def entries(results: Sequence[Result]) -> list[Entry]:
 def _entry(group: list[Result]) -> Entry:
     first = group[0]
     after = first.get("after") and f"after {first['after']}"
-    notes = [first["table"], after, first.get("news")] if len(group) == 1 else []
+    extent = "whole table" if first.get("whole_table") else None
+    notes = [first["table"], extent, after, first.get("news")] if len(group) == 1 else []
     message = _sentence(first["message"])
     return Entry(
         first["status"],

@@ -55,6 +55,26 @@ class Report:
         return "error" if self.error else self.run["status"] if self.run else "skip"
 
     @property
+    def ok(self) -> bool:
+        """False if a check failed, or something could not run. `bool(report)` is the same."""
+        return self.exit_status() == 0
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def tone(self) -> str:
+        """The status whose colour the verdict takes."""
+        from dvkit.runs.verdict import tone
+
+        return tone(self.status, self.partial)
+
+    @property
+    def left_out(self) -> list[str]:
+        """The names of the suite's checks that were not run."""
+        return list(self.run.get("left_out", ())) if self.run else []
+
+    @property
     def verdict(self) -> str:
         if self.error:
             return f"The report for {self.date} could not be finished: do not take the numbers as checked."

@@ -16,6 +16,7 @@ from papermill.parameterize import parameterize_notebook
 
 from dvkit.errors import DvkitError, suggestion
 from dvkit.reports.kernel import Kernel
+from dvkit.reports.parameters import assignment
 from dvkit.secrecy import redact
 from dvkit.views.markup import stylesheet
 
@@ -77,15 +78,23 @@ def with_parameters(notebook: Notebook, name: str, given: Mapping[str, Any]) -> 
         if parameter not in known:
             hint = suggestion(parameter, known) if known else "It has no cell tagged parameters."
             raise DvkitError(f"The template {name} has no parameter {parameter}. {hint}")
-    values = {key: _value(value, known[key]) for key, value in given.items()}
-    return parameterize_notebook(notebook, values, kernel_name="python", language="python")
+    lines = [assignment(key, _value(value, known[key])) for key, value in given.items()]
+    # papermill only places the cell, since it would write a tuple, a set or a date as text.
+    notebook = parameterize_notebook(notebook, {}, kernel_name="python", language="python")
+    _injected_cells(notebook)[0].source = "\n".join(["# Parameters", *lines])
+    return notebook
+
+
+def _injected_cells(notebook: Notebook) -> list[Any]:
+    return [cell for cell in notebook.cells if "injected-parameters" in cell.metadata.tags]
+
+
+def injected(notebook: Notebook) -> list[str]:
+    """The lines that set the given parameters, sorted."""
+    return sorted(line for cell in _injected_cells(notebook) for line in cell.source.splitlines())
 
 
 def had_other_parameters(saved: Path, notebook: Notebook) -> bool:
-    def injected(each: Notebook) -> list[set[str]]:
-        cells = (cell for cell in each.cells if "injected-parameters" in cell.metadata.tags)
-        return [set(cell.source.splitlines()) for cell in cells]
-
     with suppress(DvkitError):
         return injected(read_template(saved)) != injected(notebook)
     return False

@@ -14,8 +14,10 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from dvkit import wording
 from dvkit.reports.archive import Report
 from dvkit.reports.notebook import ESCAPE_CODES, Notebook
+from dvkit.runs.verdict import tone
 from dvkit.views.markup import environment, packed, stylesheet, verdict
 from dvkit.views.story import PROBLEMS, tally
 from dvkit.views.style import PLOTLY_CONFIG, PLOTLY_MIME
@@ -23,6 +25,7 @@ from dvkit.views.svg import inlined
 
 HIDDEN = "notebook-only"
 """The tag of cells that stay off the page."""
+MOST_NAMED = 20
 PICTURES = ("image/png", "image/jpeg", "image/gif", "image/svg+xml")
 
 
@@ -31,7 +34,9 @@ def page_of(notebook: Notebook, report: Report, problems: str) -> str:
     results = report.run["results"] if report.run else []
     counts = tally(result["status"] for result in results)
     # A run that the notebook shows brings its verdict and the styles along, and the page has its own.
-    repeated = verdict(report.run["verdict"], report.run["status"], counts) if report.run else Markup()
+    repeated = Markup()
+    if report.run:
+        repeated = verdict(report.run["verdict"], tone(report.run["status"], report.partial), counts)
     blocks = [block.replace(stylesheet(), "").replace(repeated, "") for block in _blocks(notebook)]
     shown = set(re.findall(r"(?<=>)[^<]+", "".join(blocks)))
     if any(escape(each["message"]) not in shown for each in results if each["status"] in PROBLEMS):
@@ -44,8 +49,9 @@ def page_of(notebook: Notebook, report: Report, problems: str) -> str:
             report=report,
             started=datetime.fromisoformat(report.started),
             stylesheet=stylesheet(),
-            heading=verdict(report.verdict, report.status, {} if report.error else counts),
+            heading=verdict(report.verdict, report.tone, {} if report.error else counts),
             blocks=blocks,
+            left_out=wording.listed(report.left_out, MOST_NAMED),
             reopen=(list2cmdline if os.name == "nt" else shlex.join)(
                 ["jupyter", "lab", str(report.notebook)]
             ),

@@ -104,11 +104,11 @@ def report_with(
     page = page_path(suite, scope.date, source.stem, out, scope.until)
     # With other parameters it is no rerun of the report that is there.
     if parameters and notebooks.had_other_parameters(page.with_suffix(".ipynb"), notebook):
-        page = page.with_stem(f"{page.stem}-{digest(given)[:6]}")
+        page = page.with_stem(f"{page.stem}-{digest(notebooks.injected(notebook))[:6]}")
     require_writable(page.parent)
 
     handover = kernel.folder / "run.json"
-    arguments = (settled["suite"], settled["date"], [check.title for check in suite.checks], str(handover))
+    arguments = (settled["suite"], settled["date"], str(handover))
     error = notebooks.execute(notebook, kernel, f"{WITNESS}.watch(get_ipython(), *{arguments!r})")
     kernel.kill()
     notebooks.hide_secrets(notebook)

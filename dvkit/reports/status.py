@@ -12,7 +12,8 @@ from dvkit import wording
 from dvkit.checks.core.finding import WORST_FIRST
 from dvkit.errors import DvkitError
 from dvkit.history.keys import digest
-from dvkit.reports.archive import archive_folder, page_path
+from dvkit.history.values import storable
+from dvkit.reports.archive import Report, archive_folder, page_path
 from dvkit.views.markup import environment, packed, stylesheet
 from dvkit.views.story import tally
 from dvkit.writing import write_file
@@ -89,7 +90,7 @@ def _section(
     suite: "Suite", overview: "Overview", folder: Path, now: datetime, fault: DvkitError | None
 ) -> dict[str, Any]:
     day, run = overview.days[-1] if overview.days else None, overview.last_whole_run()
-    status = "error" if fault else (day and overview.status(day)) or "skip"
+    status = "error" if fault else (day and overview.tone(day)) or "skip"
     verdict = (
         f"Nothing is known: {fault or 'no run has been recorded yet.'}" if not day else overview.verdict(day)
     )
@@ -97,10 +98,10 @@ def _section(
     if suite.schedule and not fault:
         due = next(suite.schedule.times_after(run.started if run else now, ZoneInfo(suite.timezone)))
         late = (due + suite.schedule.timeout).isoformat()
-    reports: dict[date, list[str]] = {}
+    reports: dict[date, list[Path]] = {}
     months: dict[str, list[str]] = {}
     for path, of in _reports(suite, folder).items():
-        reports.setdefault(of, []).append(path.name)
+        reports.setdefault(of, []).append(path)
         months.setdefault(f"{of:%B %Y}", []).append(path.name)
     data = {"days": list(map(str, overview.days)), "checks": overview.calendar()}
     html = _render(
@@ -113,10 +114,9 @@ def _section(
         sentence=verdict,
         counts=tally(row.status for row in overview.on(day)) if day else {},
         started=run and run.started.astimezone(now.tzinfo),
-        partial=bool(day and suite.path and not overview.last_whole_run(day)),
         due=due and due.astimezone(now.tzinfo),
         late=late,
-        reports=reports,
+        links={each: _link(overview, each, reports) for each in overview.days},
         listed=wording.listed,
         months=months,
         data=packed(json.dumps(data, separators=(",", ":")).encode()),
@@ -130,6 +130,35 @@ def _section(
         "late": late,
         "html": html,
     }
+
+
+def _link(overview: "Overview", day: date, reports: dict[date, list[Path]]) -> str | None:
+    """The page of the whole suite that shows why the day has its status, if there is one."""
+    deciding = overview.deciding(day)
+    # With `recheck`, the run of a later date may have decided.
+    run_dates = [run.date for run in overview.runs if deciding and run.number == deciding[0].run]
+    for path in (path for each in dict.fromkeys([day, *run_dates]) for path in reports.get(each, ())):
+        with suppress(DvkitError):
+            if _bears_out(Report.load(path), overview, day):
+                return path.name
+    return None
+
+
+def _bears_out(report: Report, overview: "Overview", day: date) -> bool:
+    """Judged by the findings, so that a rerun which finds just the same does not cost the day its link."""
+    if report.partial or report.status != overview.status(day):
+        return False
+    if death := overview.death(day):
+        return storable(report.error or "") == death
+    if not report.run:
+        return False
+    recheck = f"On {day}, "
+    shown = {
+        (result["key"], result["status"], storable(result["message"]).removeprefix(recheck))
+        for result in report.run["results"]
+    }
+    deciding = {(r.check_key, r.status, r.message.removeprefix(recheck)) for r in overview.deciding(day)}
+    return deciding <= shown
 
 
 def _keep_section(suite: "Suite", folder: Path, section: dict[str, Any]) -> None:

@@ -3,11 +3,13 @@
 So a template needs no code of its own for either, and records nothing when it is opened again.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
+from dvkit.checks.core.check import Check
 from dvkit.runs.formats import to_json
 from dvkit.runs.run import Run
 from dvkit.suites.suite import Suite
@@ -16,18 +18,27 @@ from dvkit.views.story import PROBLEMS, story_of
 from dvkit.writing import write_file
 
 
-def watch(shell: Any, suite_path: str, date: str, titles: list[str], handover: str) -> None:
-    """`titles` are those of the suite's own checks. Only runs of those are kept in history."""
-    run_suite, own = Suite.run, set(titles)
+def watch(shell: Any, suite_path: str, date: str, handover: str) -> None:
+    """Only runs of the suite's own checks are kept in history."""
+    run_suite = Suite.run
     runs: list[tuple[Suite, Run]] = []
     handed_over = 0
 
+    @cache
+    def own() -> dict[str, str]:
+        """The title of each of the suite's checks, by its identity."""
+        return {_identity(check): check.title for check in Suite.load(suite_path).checks}
+
+    def left_out(checks: Iterable[Check]) -> tuple[str, ...]:
+        examined = set(map(_identity, checks))
+        return tuple(title for identity, title in own().items() if identity not in examined)
+
     @wraps(run_suite)
     def watched(suite: Suite, *args: Any, **options: Any) -> Run:
-        is_own = suite.path == Path(suite_path) and all(check.title in own for check in suite.checks)
+        is_own = suite.path == Path(suite_path) and all(_identity(check) in own() for check in suite.checks)
         day = suite.scope(args[0] if args else options.get("date"), options.get("until")).date
         options.setdefault("record", is_own and str(day) == date)
-        run = run_suite(suite, *args, **options)
+        run = replace(run_suite(suite, *args, **options), left_out=left_out(suite.checks))
         runs.append((suite, run))
         return run
 
@@ -37,12 +48,18 @@ def watch(shell: Any, suite_path: str, date: str, titles: list[str], handover: s
         if len(runs) > handed_over:
             handed_over = len(runs)
             counted = [(suite, run) for suite, run in runs if str(run.date) == date] or runs
-            left_out = own - {check.title for suite, _ in counted for check in suite.checks}
-            data = _as_data(_merged([run for _, run in counted])) | {"partial": bool(left_out)}
+            omitted = left_out(check for suite, _ in counted for check in suite.checks)
+            merged = replace(_merged([run for _, run in counted]), left_out=omitted)
+            data = _as_data(merged) | {"partial": bool(omitted)}
             write_file(Path(handover), to_json(data))
 
     Suite.run = watched  # type: ignore[method-assign, assignment]
     shell.events.register("post_run_cell", after_cell)
+
+
+def _identity(check: Check) -> str:
+    """A title is not enough: a check that is made from parameters may have the same as one of the suite's."""
+    return repr(check.definition())
 
 
 def _merged(runs: list[Run]) -> Run:

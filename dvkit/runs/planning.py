@@ -21,17 +21,19 @@ class Job:
     name: str
     error: Exception | None = None
     is_recheck: bool = False
+    where: str | None = None
+    """The filter as the user wrote it. A part's own may hold more, such as a test for ghost records."""
 
 
 def plan(checks: Sequence[Check], scope: Scope, failed: Collection[date] = ()) -> list[list[Job]]:
     """The jobs of each check. Follow-ups are given the days on which their leader `failed`."""
     _resolve(checks, scope)
-    jobs = [list(_expand(check, scope, failed)) for check in checks]
+    jobs = [list(_expand(check, scope, failed, check.where)) for check in checks]
     _resolve([job.check for some in jobs for job in some if not job.error], scope)
     return jobs
 
 
-def _expand(check: Check, scope: Scope, failed: Collection[date]) -> Iterator[Job]:
+def _expand(check: Check, scope: Scope, failed: Collection[date], where: str | None) -> Iterator[Job]:
     scope = replace(scope, check=check)
     try:
         parts = check.parts(scope)
@@ -42,13 +44,13 @@ def _expand(check: Check, scope: Scope, failed: Collection[date]) -> Iterator[Jo
         self_explanatory = not check.name and type(part) is type(check)
         name = None if self_explanatory else f"{check.title}: {label}"
         identity = {"name": name, "id": check.id and f"{check.id}: {label}", "on_fail": ()}
-        yield from _expand(part.model_copy(update=identity), scope, failed)
+        yield from _expand(part.model_copy(update=identity), scope, failed, where if part.where else None)
     for day in () if parts else scope.days_judged(failed):
         if back := scope.date - day:
             then = replace(scope, date=day, until=scope.until - back)
-            yield Job(check, then, f"{check.title}: {day}", is_recheck=True)
+            yield Job(check, then, f"{check.title}: {day}", is_recheck=True, where=where)
         else:
-            yield Job(check, scope, check.title)
+            yield Job(check, scope, check.title, where=where)
 
 
 def _resolve(checks: Sequence[Check], scope: Scope) -> None:

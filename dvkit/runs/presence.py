@@ -13,6 +13,7 @@ from dvkit.evidence.share import Share
 from dvkit.measures.measure import count
 from dvkit.measures.request import Answer, together, traced
 from dvkit.runs.concluding import as_result, or_error
+from dvkit.runs.filters import naming_filters
 from dvkit.runs.planning import Job
 from dvkit.runs.result import Result
 from dvkit.tables.rows import Rows
@@ -47,7 +48,8 @@ class Presence:
         assert isinstance(finding, Finding), f"{check.kind}.examine must return a Finding"
         for rows in (rows for rows, found in zip(sides, counts, strict=True) if not found):
             if not scope.may_be_empty(rows):
-                emptiness = Finding("fail", _no_rows(rows), 0, stake=1, evidence=Level(rows))
+                message = naming_filters(_no_rows(rows), [rows])
+                emptiness = Finding("fail", message, 0, stake=1, evidence=Level(rows))
                 counted = [Answer(None, (rows.select(["count(*)"]),))]
                 self._tell("has rows", "has_rows", rows, emptiness, counted, scope.date)
             if not check.judges_volume and finding.status != "error":

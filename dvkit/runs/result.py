@@ -10,6 +10,7 @@ from dvkit.diagnosis.diagnose import diagnose
 from dvkit.diagnosis.remark import Old
 from dvkit.errors import ChecksFailed, DvkitError
 from dvkit.evidence.base import Evidence
+from dvkit.runs.verdict import Outcome
 from dvkit.scans.scanner import Scanner
 from dvkit.shown import Shown, forward
 from dvkit.tables.rows import Rows
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 UNASKED = ("has_rows", "dated")
+NOT_OK = ("fail", "error")
 
 
 class Statements(list[str]):
@@ -75,6 +77,18 @@ class Result(Finding, Shown):
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
+
+    @property
+    def ok(self) -> bool:
+        """False if this result, or a related one, failed or could not run. `bool(result)` is the same."""
+        return not any(result.status in NOT_OK for result in (self, *self.related))
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(self.status, self.kind, self.table, self.window is not None)
 
     @property
     def start(self) -> "dt.datetime | None":
@@ -150,6 +164,7 @@ class Result(Finding, Shown):
             "table": self.table,
             "start": self.start,
             "end": self.end,
+            "whole_table": self.outcome.is_of_whole_table,
             "status": self.status,
             "value": self.value,
             "message": self.message,
@@ -177,5 +192,5 @@ class Result(Finding, Shown):
 
 
 def raise_for(results: list[Result]) -> None:
-    if bad := [result for result in results if result.status in ("fail", "error")]:
+    if bad := [result for result in results if result.status in NOT_OK]:
         raise ChecksFailed("\n".join(map(repr, bad)))

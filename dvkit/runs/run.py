@@ -1,29 +1,21 @@
 """The results of one run of a suite."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
-from dvkit import wording
 from dvkit.checks.core.finding import WORST_FIRST, Status, worst
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.formats import to_json, to_junit
 from dvkit.runs.result import Result, raise_for
+from dvkit.runs.verdict import omission_of, tone, verdict
 from dvkit.shown import Shown, forward
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FRAME_COLUMNS = ["name", "check", "table", "status", "value", "message", "why", "start", "end", "seconds"]
-_OUTCOMES: dict[Status, str] = {
-    "error": "could not run",
-    "fail": "failed",
-    "warn": "warned",
-    "pending": "waited for data",
-    "skip": "could not judge",
-}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,6 +27,16 @@ class Run(Shown):
     results: list[Result] = field(default_factory=list)
     started: datetime | None = None
     seconds: float = 0
+    left_out: tuple[str, ...] = ()
+    """The names of the suite's checks that were not run, where only some were selected."""
+
+    @property
+    def ok(self) -> bool:
+        """False if a check failed or could not run. `bool(run)` is the same."""
+        return all(result.ok for result in self.results)
+
+    def __bool__(self) -> bool:
+        return self.ok
 
     @property
     def status(self) -> Status:
@@ -44,24 +46,12 @@ class Run(Shown):
     @property
     def verdict(self) -> str:
         """One sentence that says whether the data can be trusted."""
-        counts, checks = Counter(r.status for r in self.results), wording.counted(len(self), "check")
-        tally = [f"{counts[status]:,} {outcome}" for status, outcome in _OUTCOMES.items() if counts[status]]
-        opening = {
-            "error": "could not be fully checked",
-            "fail": "cannot be trusted yet",
-            "warn": "can be used with care",
-            "pending": "are not complete yet",
-            "pass": "can be trusted" + " as far as they were checked" * bool(counts["skip"]),
-            "skip": "were not judged",
-        }["fail" if counts["fail"] else self.status]
-        detail = (
-            f"of {checks}, {wording.listed(tally)}"
-            if tally
-            else f"{checks} passed"
-            if self.results
-            else "no check ran"
-        )
-        return f"The numbers for {self.date} {opening}: {detail}."
+        return verdict(self.date, [result.outcome for result in self.results], omission_of(self.left_out))
+
+    @property
+    def tone(self) -> str:
+        """The status whose colour the verdict takes."""
+        return tone(self.status, bool(self.left_out))
 
     def worst_first(self) -> list[Result]:
         """By status, and then by how much of the data is affected."""
@@ -83,6 +73,7 @@ class Run(Shown):
             "date": self.date,
             "status": self.status,
             "verdict": self.verdict,
+            "left_out": list(self.left_out),
             "results": results,
         }
 

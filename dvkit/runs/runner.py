@@ -12,6 +12,7 @@ from dvkit.diagnosis.diagnose import Diagnosis, diagnose
 from dvkit.errors import DvkitError
 from dvkit.measures.request import Answer, together, traced
 from dvkit.runs.concluding import as_result, complaint, or_error
+from dvkit.runs.filters import naming_filters
 from dvkit.runs.planning import Job, plan
 from dvkit.runs.presence import Presence
 from dvkit.runs.result import Result
@@ -87,7 +88,7 @@ class _Runner:
             except Exception as error:
                 diagnosis = Diagnosis(why=(f"No cause could be sought. {complaint(error)}",))
         # What follows a mere warning cannot fail the run either.
-        softened = job.check.severity == "warn" or (after and after.status == "warn")
+        softened = job.check.severity == "warn" or (after is not None and after.status == "warn")
         tables = job.check.tables
         result = as_result(
             finding,
@@ -103,14 +104,18 @@ class _Runner:
             date=job.scope.date,
             causes=diagnosis.causes,
             why=diagnosis.why,
-            after=after.name if after else None,
+            after=None if after is None else after.name,
         )
         return result, finding.status == "fail"
 
     async def _finding(self, job: Job) -> Finding:
         if job.error:
             raise job.error
-        return await self.presence.finding(job.check, job.scope)
+        finding = await self.presence.finding(job.check, job.scope)
+        if finding.status not in ("pass", "warn", "fail") or not job.check.reads_rows:
+            return finding
+        sides = [job.scope.whole(table) for table in job.check.tables]
+        return replace(finding, message=naming_filters(finding.message, sides, job.where))
 
 
 def _window_of(job: Job) -> Window | None:

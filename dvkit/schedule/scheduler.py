@@ -167,7 +167,7 @@ class Keeper:
         # The run has read the included files too, whose changes are not watched.
         self._reload(anyway=True)
         report = self._saved(job, schedule)
-        if not report or datetime.fromisoformat(report.started) < began or (timed_out and not report.run):
+        if report is None or datetime.fromisoformat(report.started) < began or (timed_out and not report.run):
             report = self._kept(self._breakdown(job, reason), self._page(job, schedule), began)
         elif timed_out and report.error:
             # The notebook knows only that it was interrupted.
@@ -209,7 +209,9 @@ class Keeper:
 
     def _undelivered(self, job: Job, schedule: Schedule) -> Report:
         saved = None if job.error else self._saved(job, schedule)
-        return saved or self._breakdown(job, job.error or "The report was removed before it could be sent.")
+        if saved is not None:
+            return saved
+        return self._breakdown(job, job.error or "The report was removed before it could be sent.")
 
     def _breakdown(self, job: Job, reason: str) -> Report:
         day = job.period(self.zone)[0]

@@ -46,7 +46,7 @@ def html(shown: object) -> Markup:
 @html.register
 def _run(run: Run) -> Markup:
     story = story_of(run.worst_first())
-    heading = verdict(run.verdict, run.status, tally(result.status for result in run))
+    heading = verdict(run.verdict, run.tone, tally(result.status for result in run))
     return heading + render("story.html", story=story, headed=True)
 
 

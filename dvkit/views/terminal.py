@@ -50,7 +50,7 @@ def show(run: Run, to_stderr: bool = False) -> None:
             lines.append(f"{status}  {'  '.join(cells)}".rstrip())
     if passes > MOST_PASSES_LISTED:
         lines.append(f"{click.style('PASS   ', fg='green', bold=True)}  {passes:,} checks")
-    lines += ["", click.style(run.verdict, fg=COLOURS[run.status], bold=True)]
+    lines += ["", click.style(run.verdict, fg=COLOURS[run.tone], bold=True)]
     click.echo("\n".join(lines), err=to_stderr)
 
 
@@ -68,8 +68,12 @@ def _remarks(run: Run) -> dict[Result, list[str]]:
 
 
 def _sentences(result: Result, why: Sequence[str]) -> list[str]:
+    notes = [result.news] if result.news else []
+    if result.status in ("fail", "warn") and result.outcome.is_of_whole_table:
+        notes.insert(0, "whole table")
+    message = f"{result.message} ({'; '.join(notes)})" if notes else result.message
     upstream = [f'May follow from "{result.upstream}", upstream.'] if result.upstream else []
-    return [result.message + f" ({result.news})" * bool(result.news), *why, *upstream]
+    return [message, *why, *upstream]
 
 
 def _wrapped(text: str, width: int) -> list[str]:

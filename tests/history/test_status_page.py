@@ -24,6 +24,12 @@ def file_report(suite, day, age_in_days=0, template="suite"):
     return page
 
 
+def save_report(suite, run, template="suite"):
+    page = page_path(suite, run.date, template)
+    report = dv.Report(suite.name, run.date, template, page, run=run.to_dict(), partial=bool(run.left_out))
+    report.save(f"The report of {run.date}", "{}")
+
+
 def opened(page, suite):
     page.goto(refresh_status(suite).as_uri())
     page.wait_for_selector(".calendar tbody:empty", state="detached")
@@ -34,12 +40,11 @@ def test_the_page_shows_the_verdict_the_calendar_the_errors_and_the_reports(proj
     project.define(f'name: "{HOSTILE}", check: not_null, table: t, column: a', "check: row_count, table: t")
     for day, data in enumerate([("a,b", "1,1"), ("x,b", "1,1"), ("x,b", "1,1"), ("a,b", ",1", ",2")], 2):
         project.data(*data)
-        project.run(day)
-    file_report(project.suite, date(2026, 3, 3))
+        save_report(project.suite, project.run(day))
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     text = opened(page, project.suite)
-    assert "2026-03-05 cannot be trusted yet" in text and "On 2 days, last on 2026-03-04" in text
+    assert "(whole table) cannot be trusted yet" in text and "On 2 days, last on 2026-03-04" in text
     assert text.count(HOSTILE) == 3 and not page.locator("img").count() and len(requests) == 1
     days = page.locator(".calendar tbody tr").first.locator(".day").all()[-4:]
     assert [day.get_attribute("title") for day in days] == [
@@ -50,6 +55,50 @@ def test_the_page_shows_the_verdict_the_calendar_the_errors_and_the_reports(proj
     ]
     page.click("a[title^='2026-03-03']")
     assert page.inner_text("body") == "The report of 2026-03-03"
+
+
+def linked(page, suite, day):
+    opened(page, suite)
+    return page.get_attribute(f"a[title^='2026-03-{day:02}']", "href")
+
+
+def test_a_day_opens_only_a_whole_report_that_shows_why_it_has_its_colour(project, page):
+    project.define(FILLED, "name: some, check: row_count, table: t")
+    project.data("a,b", "1,1")
+    save_report(project.suite, project.run(2))
+    project.run(2)
+    assert linked(page, project.suite, 2) == "./shop-2026-03-02.html", "the rerun found the same"
+
+    project.data("a,b", ",1")
+    red = project.run(2)
+    save_report(project.suite, project.suite.select("filled").run("2026-03-02"), "trend")
+    assert linked(page, project.suite, 2) is None and "Open the report" not in page.inner_text("body")
+    save_report(project.suite, red, "pipeline")
+    assert linked(page, project.suite, 2) == "./shop-2026-03-02-pipeline.html"
+
+    project.data("a,b", ",1", ",2")
+    project.run(2)
+    assert linked(page, project.suite, 2) is None, "that report tells of another fault"
+
+
+def test_a_day_that_a_recheck_turned_red_opens_the_later_report(project, page):
+    project.define(FILLED + ", recheck: 1d", table="time: d, allow_empty: true")
+    project.data("d,a", "2026-03-02,1", "2026-03-03,1")
+    for day in (2, 3):
+        save_report(project.suite, project.run(day))
+    assert linked(page, project.suite, 2) == "./shop-2026-03-02.html"
+    project.data("d,a", "2026-03-02,", "2026-03-03,1")
+    save_report(project.suite, project.run(3))
+    assert linked(page, project.suite, 2) == "./shop-2026-03-03.html"
+
+
+def test_a_day_on_which_only_some_checks_ran_is_not_green(project, page):
+    project.define(FILLED, "name: some, check: row_count, table: t")
+    project.data("a,b", ",1")
+    project.suite.select("some").run("2026-03-02", record=True)
+    text = opened(page, project.suite)
+    assert "only partly checked" in text and "can be trusted" not in text
+    assert page.get_attribute("a[title='2026-03-02: Partly checked']", "class") == "day skip"
 
 
 def test_overdue_is_decided_when_the_page_is_viewed(project, page):
@@ -84,7 +133,7 @@ def test_suites_share_a_page_and_a_dead_run_outweighs_an_earlier_pass(project, p
         project.run(2)
         opened(page, project.suite)
     first, second = page.locator("nav p").all_inner_texts()
-    assert "could not be checked: The kernel died." in first and "second The numbers for" in second
+    assert "could not be checked: The kernel died." in first and "second The numbers in t" in second
 
 
 def test_an_unreadable_history_does_not_leave_the_last_verdict_up(project):

@@ -1,5 +1,6 @@
 """`dvkit report` and `dvkit demo`, with a real kernel and a real browser."""
 
+import email.policy
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -116,6 +118,51 @@ def test_a_template_of_one_kind_says_that_it_is_partial(demo, tmp_path, name, pa
     assert (report.error, report.status, report.partial) == (None, status, True)
     assert report.page.name == f"home-garden-shop-{demo.date}-{name}.html"
     assert report.page.read_text().count("<figure") == charts and "only some" in report.page.read_text()
+    assert "can be trusted" not in report.page.read_text() and report.ok == bool(report) == (status == "pass")
+    assert f"{len(report.left_out)} other checks of the suite were not run" in report.verdict
+
+
+def test_a_new_check_with_the_title_of_the_suites_own_is_no_all_clear(suite):
+    suite.write_text(
+        SUITE.partition("  - ")[0]
+        + "  - {check: unknown_ratio, table: sales, column: id, unknown: 2, tolerance: 1%}"
+    )
+    report = dv.report(suite, DAY, template="unknown_ratio", parameters={"table": "sales", "column": "id"})
+    assert (report.status, report.partial) == ("pass", True) and "only partly checked" in report.verdict
+    assert not dv.Suite.load(suite).past().runs(report.date)
+
+
+def test_the_mail_of_a_part_is_no_all_clear(suite):
+    notify = "notify: {email: {smtp: 'smtp://127.0.0.1:25', from: a@example.com, to: b@example.com}}"
+    suite.write_text(SUITE + notify)
+    path = template(suite, "import dvkit as dv\ndv.Suite.load(suite).select('Total').run(date)")
+    assert dvkit("report", suite, "--date", DAY, "--template", path, "--dry-run").returncode == 0
+    (draft,) = suite.parent.rglob("*.eml")
+    mail = email.message_from_bytes(draft.read_bytes(), policy=email.policy.default)
+    assert mail["Subject"] == (
+        f"[PARTIAL] Shop <b>: The numbers for {DAY} were only partly checked: "
+        "1 check passed, on sales; 1 other check of the suite was not run."
+    )
+    assert "Not run: Amounts are small." in mail.get_body(["plain"]).get_content()
+
+
+def test_a_parameter_arrives_as_the_value_that_it_was(suite):
+    value = [
+        ((), (1,), ("a", (2.5, None))),
+        {1, "it's"},
+        frozenset([date(2026, 3, 11)]),
+        {(1, 2): datetime(2026, 3, 11, 6, 30), 3: timedelta(hours=-5), "a": Decimal("1.10")},
+        [float("inf"), b"\x00", "two\nlines", True, Path("a b")],
+    ]
+    cells = (
+        "import datetime\nfrom decimal import Decimal\nfrom pathlib import *",
+        f"inf = float('inf')\nassert given == {value!r}, given",
+        RUN,
+    )
+    path = template(suite, *cells, parameters="given = None")
+    assert dv.report(suite, DAY, template=path, parameters={"given": value}).error is None
+    with pytest.raises(dv.DvkitError, match="parameter given holds a value of the type object"):
+        dv.report(suite, DAY, template=path, parameters={"given": [object()]})
 
 
 def test_a_report_is_recorded_once_and_its_notebook_reruns_anywhere_without_recording(suite, tmp_path):

@@ -43,7 +43,7 @@ def test_the_verdict_and_the_exit_status():
     ]
     assert (
         runs[3].verdict
-        == "The numbers for 2026-03-11 cannot be trusted yet: of 2 checks, 1 could not run and 1 failed."
+        == "The numbers in t (whole table) cannot be trusted yet: of 2 checks, 1 could not run and 1 failed."
     )
     runs[1].raise_for_status()
     with pytest.raises(dv.ChecksFailed, match="without v"):
