@@ -7,11 +7,11 @@ from dvkit.checks.core.scope import Scope
 from dvkit.checks.core.two_tables import TwoTableCheck
 from dvkit.compare.comparison import SIDES, Comparison
 from dvkit.compare.digest import digest
-from dvkit.compare.pairs import Pair
 from dvkit.evidence.differing import Differing, compared
 from dvkit.measures.measure import count
 from dvkit.measures.parsing import formula
 from dvkit.measures.request import settled, together
+from dvkit.tables.equality import Pair
 from dvkit.tables.rows import Rows
 
 

@@ -11,12 +11,12 @@ from dvkit.checks.core.two_tables import TwoTableCheck
 from dvkit.compare.comparison import Comparison
 from dvkit.compare.differences import Differences
 from dvkit.compare.narrowing import FEW_ROWS
-from dvkit.compare.pairs import Pair
 from dvkit.errors import DvkitError, suggestion
 from dvkit.evidence.differing import Differing, compared
 from dvkit.measures.measure import count
 from dvkit.measures.request import together
 from dvkit.models import Names
+from dvkit.tables.equality import Pair
 from dvkit.tables.rows import Rows
 
 

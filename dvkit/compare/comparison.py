@@ -4,8 +4,8 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from dvkit.compare.pairs import Pair
 from dvkit.engines.column import Column
+from dvkit.tables.equality import Pair
 from dvkit.tables.rows import Rows
 
 Strategy = Literal["auto", "join", "hash", "stream"]

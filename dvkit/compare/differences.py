@@ -9,10 +9,10 @@ from uuid import uuid4
 from dvkit.compare.comparison import SIDES, SOURCE, TARGET, Comparison
 from dvkit.compare.judging import canonical, judge, scratch, stored, write
 from dvkit.compare.narrowing import Narrowing
-from dvkit.compare.pairs import Pair
 from dvkit.compare.spool import Spool, quoted
 from dvkit.errors import DvkitError
 from dvkit.progress import delayed_bar
+from dvkit.tables.equality import Pair
 from dvkit.tables.window import DAY, Window
 from dvkit.writing import scratch_folder
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from dvkit.compare.comparison import SOURCE, TARGET, Comparison
-from dvkit.compare.pairs import Pair
 from dvkit.compare.spool import Spool, quoted
 from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError
 from dvkit.secrecy import without_values
+from dvkit.tables.equality import Pair
 
 MEGABYTES = 160
 MEGABYTES_A_COLUMN = 8

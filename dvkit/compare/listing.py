@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from dvkit.compare.comparison import SOURCE, TARGET, Comparison
 from dvkit.compare.differences import Differences
-from dvkit.compare.pairs import Pair
 from dvkit.compare.spool import quoted
 from dvkit.engines.column import Column
 from dvkit.engines.workspace import workspace
+from dvkit.tables.equality import Pair
 from dvkit.tables.origin import Origin
 from dvkit.tables.relation import Relation
 from dvkit.tables.rows import Rows

@@ -43,6 +43,7 @@ class Column:
     """The relative rounding noise of a stored number; 0 where it is exact."""
     zoned: bool = False
     sensitive: bool = False
+    uuid: bool = False
 
     @classmethod
     def typed(cls, name: str, sql: str, type_name: str) -> "Column":
@@ -58,6 +59,7 @@ class Column:
             scale=int(digits[1]) if digits else None,
             epsilon=0 if kind != "float" else SINGLE_EPSILON if single else DOUBLE_EPSILON,
             zoned=kind == "timestamp" and bool(re.search(r"tz|with time zone|offset", spelt)),
+            uuid=spelt in ("uuid", "uniqueidentifier"),
         )
 
     @property

@@ -31,6 +31,8 @@ class Dialect:
     exact_one: ClassVar[str] = "1.0"
     """The factor that keeps a division of integers from truncating."""
     native_times: ClassVar[bool] = True
+    knows_zones: ClassVar[bool] = False
+    """Whether AT TIME ZONE takes names like Europe/Berlin, and turns instants and plain times both ways."""
     lenient_times: ClassVar[bool] = False
     """Whether text that is no time becomes NULL, and not an error."""
     loose_types: ClassVar[bool] = False

@@ -47,6 +47,7 @@ class DuckDB(Engine):
     columnar = True
     has_bitmaps = True
     spells = True
+    knows_zones = True
 
     def __init__(self, name: str, target: Path | duckdb.DuckDBPyConnection) -> None:
         super().__init__(name, str(target) if isinstance(target, Path) else "an open connection")

@@ -32,6 +32,7 @@ TYPES = {
         255: "geometry",
     },
 }
+UUID_BYTES = 36 * 4
 
 
 class MySQL(AlchemyEngine):
@@ -98,15 +99,25 @@ class MySQL(AlchemyEngine):
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         described = self.description(source)
         strings = [d[0] for d in described if d[1] not in TYPES]
-        probes = ", ".join(f"CHARSET(MAX({self.quote(name)}))" for name in strings)
-        (charsets,) = self.fetch(f"SELECT {probes} FROM {source} WHERE 1 = 0") if strings else [()]
-        binary = {name for name, charset in zip(strings, charsets, strict=True) if charset == "binary"}
-        return [
-            (d[0], TYPES.get(d[1], "binary" if d[0] in binary else "text").format(d[4], d[5]))
-            for d in described
-        ]
+        sizes = {d[0]: d[3] for d in described}
+        probes = ", ".join(self._string_type(name, sizes[name]) for name in strings)
+        (found,) = self.fetch(f"SELECT {probes} FROM {source} WHERE 1 = 0") if strings else [()]
+        string_types = dict(zip(strings, found, strict=True))
+        return [(d[0], string_types.get(d[0]) or TYPES[d[1]].format(d[4], d[5])) for d in described]
+
+    def _string_type(self, name: str, size: int) -> str:
+        """SQL for the type of a column that the protocol only calls a string."""
+        value = f"MAX({self.quote(name)})"
+        # MariaDB's UUID has the length of its text, and the collation rank of a value that is no text.
+        is_uuid = f"COERCIBILITY({value}) = 5 AND {size} = {UUID_BYTES}"
+        return (
+            f"CASE WHEN CHARSET({value}) = 'binary' THEN 'binary' WHEN {is_uuid} THEN 'uuid' ELSE 'text' END"
+        )
 
     def column(self, name: str, type_name: str) -> Column:
+        if type_name == "uuid":
+            # Histories remember the type as text, and `schema` would report another name as a change.
+            return replace(super().column(name, "text"), uuid=True)
         column = replace(super().column(name, type_name), zoned=type_name.startswith("timestamp"))
         return replace(column, kind="integer") if type_name == "bit" else column
 

@@ -47,6 +47,7 @@ class PostgreSQL(AlchemyEngine):
     varchar = "text"
     nan_is_greatest = True
     spells = True
+    knows_zones = True
     joins_well = False
     lexer = Lexer(rf"[eE]{BACKSLASH_STRING}|{STANDARD_STRING}|\$(?P<tag>\w*)\$.*?\$(?P=tag)\$")
 

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 from dvkit.compare.comparison import SOURCE, TARGET, Comparison
 from dvkit.compare.differences import KINDS, Differences
-from dvkit.compare.pairs import Pair
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
@@ -18,6 +17,7 @@ from dvkit.measures.formula import COUNT
 from dvkit.measures.measure import SAMPLE_ROWS, Key, sample
 from dvkit.measures.request import Task, together
 from dvkit.scans.scanner import Scanner
+from dvkit.tables.equality import Pair
 from dvkit.tables.rows import Dimension, Rows
 
 NOTABLE_SHARE = 0.1

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dvkit.compare.pairs import Pair
 from dvkit.engines.column import Column
+from dvkit.tables.equality import Pair
 from dvkit.tables.rows import Rows
 
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+AS_WRITTEN = "dv_written_"
+"""Starts the name of the hidden column that keeps a column of numbers as the file spells them."""
+
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'

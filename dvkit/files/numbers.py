@@ -4,6 +4,19 @@ from dvkit.files.names import literal
 
 SPACE = "[ \t\u00a0\u202f\u2009]"
 CURRENCY = "(?:(?:US|[ACR])?[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|zł|Kč|kr)"
+# The currencies that a sign may stand for. Any other sign is a code itself.
+CURRENCY_CODES = {
+    "$": {"USD", "AUD", "CAD"},
+    "US$": {"USD"},
+    "A$": {"AUD"},
+    "C$": {"CAD"},
+    "€": {"EUR"},
+    "£": {"GBP"},
+    "¥": {"JPY", "CNY"},
+    "₹": {"INR"},
+    "zł": {"PLN"},
+    "kr": {"SEK", "NOK", "DKK"},
+}
 MINUS = "[-\u2212\u2013]"
 _GAP = "[ \u00a0\u202f\u2009'\u2019]"
 _WHOLE = f"(?:0|[1-9][0-9]*|[1-9][0-9]{{0,2}}(?:{_GAP}[0-9]{{3}})+)"
@@ -23,7 +36,9 @@ def _with_mark(mark: str, thousands: str) -> str:
     # Groups of two are the Indian lakh and crore.
     lakhs = "|(?:,[0-9]{2})*" if thousands == "," else ""
     grouped = f"[1-9][0-9]{{0,2}}(?:(?:[{thousands}][0-9]{{3}})*{lakhs})[{thousands}][0-9]{{3}}"
-    return _dressed(f"(?:{_WHOLE}|{grouped})?[{mark}][0-9]+|{grouped}")
+    # An amount of fixed width. With fewer digits it is more often a code, as the tariff number 0101.21 is.
+    padded = "0[0-9]{4,}"
+    return _dressed(f"(?:{_WHOLE}|{grouped}|{padded})?[{mark}][0-9]+|{grouped}")
 
 
 # The first that matches counts.

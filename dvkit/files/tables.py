@@ -10,7 +10,7 @@ from dvkit.files.columns import Column, Unreadable
 from dvkit.files.date_columns import DATES, DateColumn, formatted_sql
 from dvkit.files.grid import Grid
 from dvkit.files.matching import uneven_columns
-from dvkit.files.names import identifier
+from dvkit.files.names import AS_WRITTEN, identifier
 from dvkit.files.number_columns import holds_numbers, number_sql, proven_marks
 from dvkit.files.options import FileOptions
 
@@ -80,6 +80,10 @@ def create_table(
             select.append(f"{typed(columns[cell]) if cell in columns else cell} AS {identifier(name)}")
         except Unreadable as error:
             left_out[name] = str(error)
+    # Beside a column of text, 1.10 and +49 are codes. A workbook's own numbers have no spelling.
+    for cell in marks:
+        if cell not in native and names[cell] not in left_out and columns[cell].kinds != {"bare whole"}:
+            select.append(f"{columns[cell].value} AS {identifier(AS_WRITTEN + names[cell])}")
     if not select:
         raise DvkitError(next(iter(left_out.values()), f"{files[0]} has no columns."))
     cursor.execute(f"CREATE OR REPLACE TABLE {identifier(table)} AS SELECT {', '.join(select)} FROM cells")

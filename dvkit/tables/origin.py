@@ -30,6 +30,8 @@ class Origin:
     entry: Entry | None = None
     unreadable: dict[str, str] = field(default_factory=dict)
     """A file's columns that were left out, each with the reason."""
+    written: dict[str, Column] = field(default_factory=dict)
+    """By name, the hidden columns that keep a file's numbers as they are written."""
     _found: dict[str, Any] = field(default_factory=dict)
 
     def first(self, sql: str) -> Any:
@@ -87,6 +89,7 @@ def copied(stem: str, columns: Sequence[Column], batches: Iterable["pa.RecordBat
 
 def _in_workspace(stem: str, fill: Any) -> Origin:
     from dvkit.engines.workspace import workspace
+    from dvkit.files.names import AS_WRITTEN
 
     engine = workspace()
     origin = Origin(engine, "", engine.quote(stem.rpartition(".")[2] or "t"), [])
@@ -94,5 +97,9 @@ def _in_workspace(stem: str, fill: Any) -> Origin:
     with closing(engine.cursor()) as cursor:
         origin.unreadable = fill(cursor, name) or {}
     origin.sql = f"{engine.quote(name)} {origin.alias}"
-    origin.columns = engine.describe(origin.sql)
+    for column in engine.describe(origin.sql):
+        if column.name.startswith(AS_WRITTEN):
+            origin.written[column.name] = column
+        else:
+            origin.columns.append(column)
     return origin

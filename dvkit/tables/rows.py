@@ -102,7 +102,8 @@ class Rows:
 
     def grouping(self, dimension: Dimension) -> Grouping:
         if isinstance(dimension, str) and dimension != HOUR:
-            column = self.relation.columns.get(dimension) or self.column(dimension)
+            written = self.relation.origin.written.get(dimension)
+            column = written or self.relation.columns.get(dimension) or self.column(dimension)
             sql = self.engine.text_of(column) if column.nested else self.engine.exact(column)
             return Grouping(dimension, sql, column.decode)
         if not self.window:
@@ -167,7 +168,8 @@ class Rows:
             if verified and isinstance(step, Join):
                 step.refuse_repeated_keys()
         origin = self.relation.origin
-        return layered(self.engine, self.base, origin.alias, [c.name for c in origin.columns], steps, wanted)
+        names = [*(column.name for column in origin.columns), *origin.written]
+        return layered(self.engine, self.base, origin.alias, names, steps, wanted)
 
 
 def require_one_window(sides: Sequence[Rows]) -> None:

@@ -2,17 +2,19 @@ import duckdb
 import pytest
 
 from dvkit.files import FileOptions, load
+from dvkit.files.names import AS_WRITTEN
 
 
 class Loaded:
     """What `load` made of a file, with every value as DuckDB prints it."""
 
     def __init__(self, connection, left_out=None):
-        table = connection.cursor().sql("FROM t")
+        visible = f"SELECT COLUMNS(lambda name: NOT starts_with(name, '{AS_WRITTEN}')) FROM t"
+        table = connection.cursor().sql(visible)
         self.left_out = left_out
         self.names = table.columns
         self.types = [str(kind) for kind in table.types]
-        self.rows = connection.execute("SELECT COLUMNS(*)::VARCHAR FROM t").fetchall()
+        self.rows = connection.execute(f"SELECT COLUMNS(*)::VARCHAR FROM ({visible})").fetchall()
         self.values = [row[-1] for row in self.rows]
 
 

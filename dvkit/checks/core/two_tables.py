@@ -7,9 +7,9 @@ from dvkit import wording
 from dvkit.checks.core.check import Check
 from dvkit.checks.core.scope import Scope
 from dvkit.compare.comparison import Strategy
-from dvkit.compare.pairs import Pair
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Names
+from dvkit.tables.equality import Pair
 from dvkit.tables.rows import Rows, require_one_window
 from dvkit.tables.table import Table, TableLike
 
