@@ -10,6 +10,7 @@ from dvkit.history import past, schema
 from dvkit.history.accepting import accept
 from dvkit.history.address import Address
 from dvkit.history.keys import Keys
+from dvkit.history.owner import Owner
 from dvkit.history.saving import add_run
 from dvkit.history.store import Store
 from dvkit.history.values import dumps, loads, storable
@@ -43,7 +44,8 @@ class History:
         self.suite = suite
         self.address = Address.of(suite.history, suite.folder)
         self.keys = Keys(suite.selected_from or suite.checks, suite.folder, suite.window)
-        self.store = Store(self.address, storable(suite.name), suite.path)
+        owner = Owner(suite, self.address, self.keys) if suite.path else None
+        self.store = Store(self.address, storable(suite.name), suite.path, owner)
 
     def frame(self, since: date | str | None = None, until: date | str | None = None) -> "pd.DataFrame":
         """One row for each check and window, oldest first, from `since` to `until`, both included."""

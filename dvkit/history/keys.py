@@ -50,6 +50,11 @@ class Keys:
             twins.append(manner)
         return f"{definition}-{number}" if (number := twins.index(manner)) else definition
 
+    @property
+    def definitions(self) -> list[str]:
+        """The keys of the suite's checks, as far as they are known without running it."""
+        return sorted({self._definition(check) for check in _foreseen(self._checks)})
+
     @cached_property
     def _twins(self) -> dict[str, list[object]]:
         # Counted over the whole suite, so that a run of selected checks numbers them alike.

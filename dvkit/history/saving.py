@@ -31,6 +31,8 @@ def save(store: Store, run: Run, whole: bool) -> None:
     rows = {(row["date"], row["slot"], row["check_key"]): row for row in (_row(r, run) for r in results)}
     counts = Counter(result.status for result in run)
     with store.writing() as writer:
+        if whole:
+            store.claim(writer, [result.key for result in run])
         facts = {name: getattr(run, name) for name in ("date", "started", "seconds", "status", "verdict")}
         number = add_run(store, writer, counts=dumps(counts), whole=whole, **facts)
         for day in {day for day, _, _ in rows}:

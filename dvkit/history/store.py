@@ -1,7 +1,7 @@
 """One suite's share of a history database: its version, its rows and its transactions."""
 
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,18 +12,43 @@ from dvkit.history import schema
 from dvkit.history.address import Address
 from dvkit.history.database import Database, Session, Values
 from dvkit.history.file import File
+from dvkit.history.owner import NOTE, Owner
+from dvkit.history.values import dumps, loads
 from dvkit.secrecy import redact
+
+_OWNER = f"AND name = '{NOTE}'"
 
 
 class Store:
-    def __init__(self, address: Address, suite: str, suite_file: Path | None) -> None:
+    def __init__(self, address: Address, suite: str, suite_file: Path | None, owner: Owner | None) -> None:
         self.address, self._name, self.suite_file = address, suite, suite_file
+        self._owner = owner
         self._database: Database | None = None
         self._has_tables = False
 
     @cached_property
     def suite(self) -> str:
-        """The name under which the rows are kept. A suite named after its folder keeps its first one."""
+        """The name under which the rows are kept. They are refused if they are another suite's."""
+        name = self._stored_name()
+        if self._owner:
+            for row in self._fetch(_select(schema.notes, "note", _OWNER), {"suite": name}, 1):
+                self._owner.verify(loads(row.note))
+        return name
+
+    def claim(self, writer: "Writer", run_keys: Collection[str]) -> None:
+        """Note whose rows these are, before a whole run replaces some. Another may have come meanwhile."""
+        if not self._owner:
+            return
+        if noted := writer.select(schema.notes, "note", _OWNER):
+            self._owner.verify(loads(noted[0].note))
+        else:
+            runs = _select(schema.runs, "max(number)", "AND whole = :whole AND counts <> '{}'")
+            rows = writer.select(schema.results, "check_key", f"AND run = ({runs})", whole=True)
+            self._owner.verify_by_results([row.check_key for row in rows], run_keys)
+        writer.replace(schema.notes, [{"name": NOTE, "note": dumps(self._owner.note())}])
+
+    def _stored_name(self) -> str:
+        """A suite that is named after its folder, and has its history there, keeps its first name."""
         path, file = self.suite_file, self.address.file
         if (
             path

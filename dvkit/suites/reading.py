@@ -36,11 +36,13 @@ def read_suite(path: Path) -> Suite:
         settings |= {"etl": _etl(files, names), "steps": _steps(files, names)}
         checks = Checklist(names).read([(file.field("checks"), defaults) for file, defaults in files.all])
         with files.top.located(files.settings):
-            return Suite.model_validate(
+            suite = Suite.model_validate(
                 {**settings, "connections": names.connections, "tables": tables, "checks": checks}
             )
     finally:
         table_reader.reset(token)
+    suite._has_default_name = "name" not in files.settings
+    return suite
 
 
 def _steps(files: Files, names: Namespace) -> tuple[Step, ...]:

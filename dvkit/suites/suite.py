@@ -72,6 +72,7 @@ class Suite(Model, Shown):
     path: Path | None = None
     """The file that it was read from."""
     _all_checks: Checks = PrivateAttr(())
+    _has_default_name: bool = PrivateAttr(False)
 
     @field_validator("holidays")
     @classmethod
@@ -102,6 +103,11 @@ class Suite(Model, Shown):
         from dvkit.suites.reading import read_suite
 
         return read_suite(Path(path))
+
+    @property
+    def has_default_name(self) -> bool:
+        """Whether its file states no `name`, so that another suite may have been given the same."""
+        return self._has_default_name
 
     @property
     def folder(self) -> Path:
