@@ -30,6 +30,10 @@ COULD_NOT_RUN = 2
 INTERRUPTED = 130
 
 
+class Terminated(KeyboardInterrupt):
+    """The command was ended by a signal such as SIGTERM, rather than by somebody at the keyboard."""
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS

@@ -23,6 +23,8 @@ def command(ctx: click.Context, suites: tuple[Path, ...], once: bool) -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     scheduler = Scheduler(suites or [Path("dvkit.yml")])
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: scheduler.stop.set())
+    for number in signal.Signals:
+        is_hangup = number.name == "SIGHUP" and signal.getsignal(number) != signal.SIG_IGN
+        if number in (signal.SIGTERM, signal.SIGINT) or is_hangup:
+            signal.signal(number, lambda *_: scheduler.stop.set())
     ctx.exit(0 if scheduler.serve(once) else COULD_NOT_RUN)

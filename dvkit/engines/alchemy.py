@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from dvkit.engines.base import Engine, Entry, ForeignKey, QueryError, Unavailable
+from dvkit.engines.connecting import answers, limit_connecting
 from dvkit.secrecy import redact
 
 MOST_OPEN_POOLS = 8
@@ -46,6 +47,7 @@ class AlchemyEngine(Engine):
                 except (ImportError, sa.exc.NoSuchModuleError) as error:
                     cure = f"dvkit's [{self.extra}] extra" if self.extra else "its SQLAlchemy dialect"
                     raise Unavailable(f"{self.name} has no driver ({error}). Install {cure}.") from None
+                limit_connecting(self._alchemy, self.timeout_seconds)
             if not self.borrowed:
                 # Hundreds of databases on one server must not each keep idle connections.
                 self._recently_used[self._alchemy] = None
@@ -60,7 +62,8 @@ class AlchemyEngine(Engine):
         connection = pooled.dbapi_connection
         try:
             if self.borrowed or "used" not in pooled.info:
-                self._send(connection, self.guard)
+                with self.watched(connection):
+                    self._send(connection, self.guard)
             yield connection
         except BaseException as error:
             lost = isinstance(error, Exception) and self.is_lost(error, connection)
@@ -73,12 +76,14 @@ class AlchemyEngine(Engine):
             raise
         finally:
             self._cursors.pop(id(connection), None)
-            if pooled.is_valid:
-                if self.borrowed:
-                    self._send(connection, self.unguard)
-                else:
-                    pooled.info["used"] = monotonic()
-            pooled.close()
+            # Handing a connection back rolls it back, which is one more wait for the server.
+            with self.watched(connection):
+                if pooled.is_valid:
+                    if self.borrowed:
+                        self._send(connection, self.unguard)
+                    else:
+                        pooled.info["used"] = monotonic()
+                pooled.close()
 
     def _checked_out(self) -> Any:
         alchemy = self.alchemy
@@ -88,11 +93,10 @@ class AlchemyEngine(Engine):
             except Exception as error:
                 raise Unavailable(f"Cannot connect to {self.name}: {self.complaint(error)}") from None
             # A ping before every statement would double the round trips of a busy run.
-            if monotonic() - pooled.info.get("used", monotonic()) < IDLE_SECONDS_BEFORE_PING:
+            if "used" not in pooled.info or monotonic() - pooled.info["used"] < IDLE_SECONDS_BEFORE_PING:
                 return pooled
-            with suppress(Exception):
-                if alchemy.dialect.do_ping(pooled.dbapi_connection):
-                    return pooled
+            if answers(alchemy, pooled.dbapi_connection, self.timeout_seconds):
+                return pooled
             pooled.invalidate()
 
     def is_lost(self, error: Any, connection: Any) -> bool:
@@ -112,9 +116,13 @@ class AlchemyEngine(Engine):
 
     @contextmanager
     def inspector(self) -> Iterator[sa.Inspector]:
+        watch = None
         try:
-            yield sa.inspect(self.alchemy)
+            connection = self.alchemy.connect()
+            with self.watched(connection.connection.dbapi_connection, self.interrupt) as watch, connection:
+                yield sa.inspect(connection)
         except (sa.exc.SQLAlchemyError, OSError) as error:
+            self.refuse_if_late(watch)
             raise QueryError(f"Cannot read the catalogue of {self.name}: {self.complaint(error)}") from None
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:

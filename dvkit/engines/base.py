@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from threading import Timer
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import Dialect
 from dvkit.engines.lines import LINES_IN_A_BLOCK, Select, line_of
+from dvkit.engines.watch import Watch
 from dvkit.errors import DvkitError
 from dvkit.models import duration_text
 from dvkit.secrecy import is_sensitive, redact, without_values
@@ -147,34 +147,35 @@ class Engine(Dialect, ABC):
     @contextmanager
     def running(self, sql: str = "") -> Iterator[Any]:
         """A session for `sql` that the time limit and `cancel_all` can stop. Its faults are `QueryError`s."""
-        timer, late = None, []
+        watch = None
         try:
-            with self.session() as connection:
-
-                def stop() -> None:
-                    late.append(True)
-                    with suppress(Exception):
-                        self.interrupt(connection)
-
-                if self.timeout:
-                    timer = Timer(self.timeout.total_seconds(), stop)
-                    timer.start()
-                try:
-                    with self.cancellable(stop):
-                        yield connection
-                finally:
-                    if timer:
-                        timer.cancel()
-        except DvkitError:
-            raise
+            with self.session() as connection, self.watched(connection, self.interrupt) as watch:
+                yield connection
         except Exception as error:  # Drivers share no base class for their errors.
-            if late and self.timeout:
-                limit = duration_text(self.timeout)
-                raise Unavailable(f"{self.name} did not answer within its timeout of {limit}.") from None
+            self.refuse_if_late(watch)
+            if isinstance(error, DvkitError):
+                raise
             said = self.complaint(error)
             if self.mentions_sensitive(sql) and not _is_about_the_statement(error):
                 said = without_values(said)
-            raise (Unavailable if late else QueryError)(f"{self.name}: {said}") from None
+            fault = Unavailable if watch and watch.was_stopped else QueryError
+            raise fault(f"{self.name}: {said}") from None
+
+    @property
+    def timeout_seconds(self) -> float | None:
+        return self.timeout.total_seconds() if self.timeout else None
+
+    @contextmanager
+    def watched(self, connection: Any, interrupt: Callable[[Any], object] | None = None) -> Iterator[Watch]:
+        """Meanwhile, the time limit and `cancel_all` end any wait on the connection."""
+        with Watch(connection, self.timeout_seconds, interrupt) as watch, self.cancellable(watch.stop):
+            yield watch
+
+    def refuse_if_late(self, watch: Watch | None) -> None:
+        """After an error: if the time limit caused it, say so in place of the driver's words."""
+        if watch and watch.timed_out and self.timeout:
+            limit = duration_text(self.timeout)
+            raise Unavailable(f"{self.name} did not answer within its timeout of {limit}.") from None
 
     def mentions_sensitive(self, sql: str) -> bool:
         patterns = tuple(self.sensitive)

@@ -83,8 +83,12 @@ class MySQL(AlchemyEngine):
         return cursor
 
     def interrupt(self, connection: Any) -> None:
-        with self.alchemy.connect() as other:
-            other.exec_driver_sql(f"KILL QUERY {int(connection.thread_id())}")
+        # A new connection, since those in the pool may have gone silent together with this one.
+        other = self.alchemy.pool.recreate().connect()
+        try:
+            other.cursor().execute(f"KILL QUERY {int(connection.thread_id())}")
+        finally:
+            other.invalidate()
 
     def complaint(self, error: BaseException) -> str:
         return super().complaint(Exception(error.args[1]) if len(error.args) == 2 else error)

@@ -12,11 +12,12 @@ import sqlalchemy as sa
 from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Entry
 from dvkit.engines.column import Column
+from dvkit.engines.connecting import CONNECT_SECONDS
 from dvkit.engines.dialect import REGEX_PART, anchored
 from dvkit.engines.fragments import BACKSLASH_STRING, STANDARD_STRING, Lexer
 from dvkit.engines.lines import HASH_DIGITS, READS_IN_A_BLOCK, Select, is_quoted
 
-DEFAULTS = {"connect_timeout": "10", "application_name": "dvkit", "client_encoding": "utf8"}
+DEFAULTS = {"application_name": "dvkit", "client_encoding": "utf8"}
 # Local to each statement's transaction, so that a shared pooler's sessions stay as they were.
 # JIT compilation costs a wide aggregate more than it saves.
 PREAMBLE = "SET TRANSACTION READ ONLY; SET LOCAL jit = off; SET LOCAL extra_float_digits = 3; "
@@ -86,7 +87,11 @@ class PostgreSQL(AlchemyEngine):
         return cursor
 
     def interrupt(self, connection: Any) -> None:
-        connection.cancel()
+        if self.alchemy.driver == "psycopg":
+            # Its plain cancel would hold up every thread for as long as the server is silent.
+            connection.cancel_safe(timeout=CONNECT_SECONDS)
+        else:
+            connection.cancel()
 
     def complaint(self, error: BaseException) -> str:
         hint = getattr(getattr(error, "diag", None), "message_hint", None)

@@ -4,25 +4,32 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
+from dvkit.engines.connecting import answers, limit_connecting
+from dvkit.engines.watch import Watch
 from dvkit.errors import DvkitError
 from dvkit.history import schema
 from dvkit.history.database import LOCK_SECONDS, Database, Session, Values, in_utc, named
 from dvkit.secrecy import redact
 
-CONNECT_SECONDS = 10
+ANSWER_SECONDS = LOCK_SECONDS + 15
+"""How long a statement may go unanswered, including its wait for another writer."""
 _DRIVERS = {"postgres": "postgresql", "mysql": "mysql+pymysql", "mariadb": "mariadb+pymysql"}
-_WITH_TIMEOUT = ("psycopg", "psycopg2", "pymysql", "mysqldb")
 _KNOWN = ("postgresql", "mysql", "mariadb")
 """Others get nothing but standard SQL."""
-# A lock ends with its process, however that ends.
-_NAMED_LOCK = [f"SELECT GET_LOCK(CONCAT('dvkit ', MD5(DATABASE())), {LOCK_SECONDS})"]
+# A lock ends with its process, however that ends. If its link goes silent, the server ends the session.
+_NAMED_LOCK = [
+    f"SET SESSION wait_timeout = {LOCK_SECONDS}",
+    f"SELECT GET_LOCK(CONCAT('dvkit ', MD5(DATABASE())), {LOCK_SECONDS})",
+]
 _LOCKS = {
     "postgresql": [
         f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'",
+        f"SET LOCAL idle_in_transaction_session_timeout = '{LOCK_SECONDS}s'",
         "SELECT pg_advisory_xact_lock(431467178356)",
     ],
     "mysql": _NAMED_LOCK,
@@ -51,32 +58,50 @@ class Server(Database):
         # A writer must see what the one before it wrote while it waited. Elsewhere that is the default.
         isolation = {"isolation_level": "READ COMMITTED"} if url.get_backend_name() in _KNOWN else {}
         try:
-            if url.get_driver_name() in _WITH_TIMEOUT:
-                url = url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS), **url.query})
-            # A long run outlasts an idle connection, hence the ping.
-            self._engine = sa.create_engine(url, pool_pre_ping=True, **isolation)
+            self._engine = sa.create_engine(url, **isolation)
         except (ImportError, sa.exc.NoSuchModuleError) as error:
             raise DvkitError(
                 f"history: {url.drivername} cannot be used ({error}). Install its driver."
             ) from None
         except (ValueError, TypeError, sa.exc.SQLAlchemyError) as error:
             raise DvkitError(f"history: an option in the URL is wrong ({redact(str(error))}).") from None
+        limit_connecting(self._engine, ANSWER_SECONDS)
+        sa.event.listen(self._engine, "checkout", partial(_require_answer, self._engine))
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        with self._engine.connect() as connection:
+        with self._connected() as connection:
             yield _Session(connection)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
         # MySQL's lock lasts as long as the connection.
-        with closing(self), self._engine.begin() as connection:
+        with closing(self), self._connected() as connection, connection.begin():
             for statement in _LOCKS.get(connection.dialect.name, ()):
                 connection.exec_driver_sql(statement)
             yield _Session(connection)
 
+    @contextmanager
+    def _connected(self) -> Iterator[sa.Connection]:
+        connection = self._engine.connect()
+        watch = Watch(connection.connection.dbapi_connection, ANSWER_SECONDS)
+        sa.event.listen(connection, "before_cursor_execute", lambda *_: watch.start())
+        try:
+            with watch, connection:
+                yield connection
+        except sa.exc.SQLAlchemyError:
+            if watch.timed_out:
+                raise TimeoutError(f"it did not answer within {ANSWER_SECONDS} seconds") from None
+            raise
+
     def close(self) -> None:
         self._engine.dispose()
+
+
+def _require_answer(engine: sa.Engine, connection: Any, *_: object) -> None:
+    """A long run outlasts an idle connection. On this error, the pool opens another."""
+    if not answers(engine, connection, ANSWER_SECONDS):
+        raise sa.exc.DisconnectionError("it does not answer")
 
 
 class _Session(Session):

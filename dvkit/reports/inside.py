@@ -1,6 +1,7 @@
 """The program that a report's kernel runs. It alters its interpreter, so nothing may import it."""
 
 import gc
+import signal
 import sys
 
 if __name__ == "__main__":
@@ -14,4 +15,6 @@ if __name__ == "__main__":
     # The command is still loading papermill, so this costs no time.
     import dvkit.reports.witness  # noqa: F401
 
+    # A service manager signals the kernel too. Interrupting the cell cancels its queries; dying would not.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     app.start()
