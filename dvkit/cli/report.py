@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dvkit.cli import options
-from dvkit.cli.main import COULD_NOT_RUN
+from dvkit.cli.main import COULD_NOT_RUN, Terminated
 from dvkit.cli.send import echo as echo_delivery
 from dvkit.errors import DvkitError
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # papermill and jsonschema load these if they can, which takes a second, and a report needs neither.
 UNWANTED = ("rfc3987_syntax", "pyarrow.fs")
 MOST_LISTED = 20
+TERMINATED = "The run was ended from outside, as by a time limit or a shutdown."
 
 
 @click.command("report")
@@ -72,7 +73,12 @@ def command(
             report = report_with(kernel, loaded, date, until, template, parameters, out)
     except (DvkitError, OSError) as error:
         if send:
-            _say_there_is_no_report(suite, error, dry_run)
+            _say_there_is_no_report(suite, str(error), date, until, dry_run)
+        raise
+    except Terminated:
+        # To those who are only told of failures, silence would mean that all is well.
+        if send:
+            _say_there_is_no_report(suite, TERMINATED, date, until, dry_run)
         raise
     echo(report)
     status = report.exit_status(strict)
@@ -86,11 +92,13 @@ def command(
     ctx.exit(status)
 
 
-def _say_there_is_no_report(suite: Path, error: Exception, dry_run: bool) -> None:
+def _say_there_is_no_report(
+    suite: Path, reason: str, date: str | None, until: str | None, dry_run: bool
+) -> None:
     from dvkit.notify import deliver_unreadable
 
     with suppress(DvkitError):
-        echo_delivery(deliver_unreadable(suite, str(error), dry_run=dry_run))
+        echo_delivery(deliver_unreadable(suite, reason, date=date, until=until, dry_run=dry_run))
 
 
 @contextmanager

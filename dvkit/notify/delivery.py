@@ -54,12 +54,18 @@ def deliver(
     return _Delivery(suite, summary, Ledger(suite), drafts, again, news_only).make()
 
 
-def deliver_unreadable(path: str | Path, error: str, *, dry_run: bool = False) -> Outcome:
+def deliver_unreadable(
+    path: str | Path, error: str, *, date: str | None = None, until: str | None = None, dry_run: bool = False
+) -> Outcome:
     """Tell people that a suite could not be run, through whatever of its `notify:` can still be read."""
     suite, has_own_history = salvage(Path(path))
     if not has_channels(suite):
         return Outcome(problems=[f"Nobody was told, since no notify: could be read from {path}."])
-    scope = suite.scope()
+    try:
+        scope = suite.scope(date, until)
+    except DvkitError:
+        # The date itself is at fault, and people must still hear that nothing was checked.
+        scope = suite.scope()
     summary = Summary.of(Report(suite.name, scope.date, started=scope.now.isoformat(), error=error), None)
     drafts = page_path(suite, scope.date) if dry_run else None
     return _Delivery(suite, summary, Ledger(suite if has_own_history else None), drafts).make()
@@ -119,13 +125,12 @@ class _Delivery:
         for failure in dict.fromkeys(failures.values()):
             missed = sorted(mailbox for mailbox in failures if failures[mailbox] == failure)
             self._failed(f"No mail reached {wording.listed(missed, len(missed))}", failure)
-        self.ledger.keep(
-            {
-                listener: (news, self.summary if mailbox in served else None)
-                for listener, (mailbox, news) in heard.items()
-                if mailbox not in failures
-            }
-        )
+        told = {
+            listener: (news, mailbox in served)
+            for listener, (mailbox, news) in heard.items()
+            if mailbox not in failures
+        }
+        self.ledger.keep(self.summary, told)
 
     def _audiences(self, email: Email) -> list[tuple[str, tuple[str, ...], Summary]]:
         """The readers of the whole report, and then each owner with all that is theirs."""
@@ -167,7 +172,7 @@ class _Delivery:
         else:
             self.outcome.done.append(f"Nothing is new for {name}.")
         if not self.drafts:
-            self.ledger.keep({listener: (news, None)})
+            self.ledger.keep(self.summary, {listener: (news, False)})
 
     def _failed(self, who: str, failure: Failure) -> None:
         self.outcome.problems.append(f"{who}: {failure.reason}.")

@@ -2,13 +2,24 @@
 
 from collections.abc import Collection
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from dvkit.errors import DvkitError
 from dvkit.history.keys import digest
 from dvkit.notify.alarms import Alarm, News, news
 from dvkit.notify.summary import Summary
 from dvkit.suites.suite import Suite
+
+MOST_REPORTS = 500
+"""How many are remembered for each listener: well over a year of days, or twenty days of hours."""
+
+
+class _Offer(NamedTuple):
+    """A report whose news a listener knows."""
+
+    mark: str | None
+    date: str
+    was_mailed: bool
 
 
 class Ledger:
@@ -27,32 +38,48 @@ class Ledger:
         given = {key: Alarm(*fields) for key, fields in note.get("alarms", {}).items()}
         # A run for a date to come must not make all others old.
         heard_until = note["until"] if note.get("until", "~") <= date.today().isoformat() else ""
+        if self._offer(listener, summary):
+            # Weighed again after a later report, it would raise alarms that have since ended.
+            return News([], [], [], given, heard_until)
         return news(given, summary.results, summary.date.isoformat(), levels, summary.whole, heard_until)
 
     def has(self, listener: str, summary: Summary) -> bool:
         """Whether this very report has reached the listener."""
-        return bool(summary.mark) and self._note(listener).get("report") == summary.mark
+        offer = self._offer(listener, summary)
+        return bool(offer and offer.was_mailed)
 
     def has_heard_of(self, listener: str, summary: Summary) -> bool:
         """Whether any report on this one's date has reached the listener."""
-        return bool(self._note(listener).get("date") == summary.date.isoformat())
+        day = summary.date.isoformat()
+        return any(offer.was_mailed and offer.date == day for offer in self._offers(listener))
 
-    def keep(self, told: dict[str, tuple[News, Summary | None]]) -> None:
-        """For each listener, the news that is now known to them, and the report if they got it."""
-        notes = {
-            digest(listener): self._note(listener)
-            | {
+    def keep(self, summary: Summary, told: dict[str, tuple[News, bool]]) -> None:
+        """For each listener, the report's news that is now known to them, and whether they were mailed it."""
+        notes = {}
+        for listener, (known, was_mailed) in told.items():
+            offers = [offer for offer in self._offers(listener) if offer.mark != summary.mark]
+            offers.append(_Offer(summary.mark, summary.date.isoformat(), was_mailed))
+            notes[digest(listener)] = {
                 "alarms": {key: list(alarm) for key, alarm in known.standing.items()},
                 "until": known.heard_until,
+                "reports": [list(offer) for offer in offers[-MOST_REPORTS:]],
             }
-            | ({"report": got.mark, "date": got.date.isoformat()} if got else {})
-            for listener, (known, got) in told.items()
-        }
         try:
             if notes and self._suite and not self.fault:
                 self._suite.past().keep_notes(notes)
         except DvkitError as error:
             self.fault = str(error)
+
+    def _offer(self, listener: str, summary: Summary) -> _Offer | None:
+        offers = {offer.mark: offer for offer in self._offers(listener) if offer.mark}
+        return offers.get(summary.mark or "")
+
+    def _offers(self, listener: str) -> list[_Offer]:
+        note = self._note(listener)
+        if "report" in note:
+            # Earlier releases kept only the last one that was mailed.
+            return [_Offer(note["report"], note["date"], was_mailed=True)]
+        return [_Offer(*fields) for fields in note.get("reports", ())]
 
     def _note(self, listener: str) -> dict[str, Any]:
         """Kept under a hash, since a listener may be a secret URL."""

@@ -2,11 +2,15 @@ import logging
 from email import message_from_bytes
 
 import pytest
+from click.testing import CliRunner
 
+from dvkit.cli.main import cli
 from dvkit.errors import DvkitError
+from dvkit.history.keys import digest
 from dvkit.notify import deliver, deliver_unreadable
+from dvkit.notify.summary import Summary
 from dvkit.suites.suite import Suite
-from tests.support.listeners import dead_port
+from tests.support.listeners import dead_port, webhook
 
 WEEK = ["pass", "fail", "fail", "pending", "fail", "warn", "pass", "pass"]
 
@@ -201,3 +205,43 @@ def test_people_hear_of_a_suite_that_no_longer_loads(tmp_path, server, fault, in
 
 def test_it_is_said_when_nobody_can_be_told(tmp_path):
     assert "Nobody was told" in deliver_unreadable(tmp_path / "gone.yml", "It is gone.").problems[0]
+
+
+@pytest.mark.parametrize("when", ["always", "change"])
+def test_offering_two_dates_again_repeats_nothing(suite, report, server, hook, when):
+    reports = [report({"a": "fail"}, day=11), report({"a": "pass"}, day=12)]
+    with webhook() as broken:
+        broken.status = 503
+        settings = suite(server.url, [hook.url, broken.url], when=when)
+        for made in reports * 5:
+            deliver(settings, made)
+        broken.status = 200
+        for made in reports:
+            deliver(settings, made)
+        assert len(server.mails) == 2
+        # The channel that was down hears of the old alarm late, and of its end with the next run.
+        deliver(settings, report({"a": "pass"}, day=13))
+    for channel in (hook, broken):
+        assert [post["title"] for post in channel.posts] == ["shop: failed", "shop: recovered"]
+
+
+def test_returns_to_two_pending_dates_mail_each_once(suite, report, server):
+    for day in (11, 12) * 3:
+        deliver(suite(server.url), report({"a": "pending"}, day=day), news_only=True)
+    assert len(server.mails) == 2
+
+
+def test_what_an_earlier_release_delivered_is_not_mailed_again(suite, report, server):
+    settings, made = suite(server.url), report()
+    note = {"alarms": {}, "until": "2026-03-11", "report": Summary.of(made, None).mark, "date": "2026-03-11"}
+    settings.past().keep_notes({digest("reader data@example.com"): note})
+    assert deliver(settings, made).done == ["data@example.com has this report already."]
+
+
+@pytest.mark.parametrize("when", ["--date=2026-03-11", "--until=2026-03-12T07:00"])
+def test_a_breakdown_names_the_date_that_was_asked_for(tmp_path, server, when):
+    path = tmp_path / "shop.yml"
+    email = f"{{smtp: '{server.url}', from: a@example.com, to: b@example.com}}"
+    path.write_text(f"notify:\n  email: {email}\nchecks: [")
+    assert CliRunner().invoke(cli, ["report", str(path), when, "--send"]).exit_code == 2
+    assert "2026-03-11" in server.mails[0]["Subject"]
