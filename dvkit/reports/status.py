@@ -152,13 +152,19 @@ def _bears_out(report: Report, overview: "Overview", day: date) -> bool:
         return storable(report.error or "") == death
     if not report.run:
         return False
-    recheck = f"On {day}, "
+
+    def finding(key: str, message: str) -> tuple[str, str]:
+        # A day that is judged again has its date before the message.
+        return key, storable(message).removeprefix(f"On {day}, ")
+
     shown = {
-        (result["key"], result["status"], storable(result["message"]).removeprefix(recheck))
+        finding(result["key"], result["message"])
         for result in report.run["results"]
+        if result["status"] == report.status and result.get("date") in (None, str(day))
     }
-    deciding = {(r.check_key, r.status, r.message.removeprefix(recheck)) for r in overview.deciding(day)}
-    return deciding <= shown
+    deciding = {finding(row.check_key, row.message) for row in overview.deciding(day)}
+    standing = {finding(row.check_key, row.message) for row in overview.on(day)}
+    return deciding <= shown <= standing
 
 
 def _keep_section(suite: "Suite", folder: Path, section: dict[str, Any]) -> None:

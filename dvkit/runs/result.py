@@ -162,6 +162,7 @@ class Result(Finding, Shown):
             "name": self.name,
             "check": self.kind,
             "table": self.table,
+            "date": self.date,
             "start": self.start,
             "end": self.end,
             "whole_table": self.outcome.is_of_whole_table,

@@ -81,6 +81,15 @@ def test_a_day_opens_only_a_whole_report_that_shows_why_it_has_its_colour(projec
     assert linked(page, project.suite, 2) is None, "that report tells of another fault"
 
 
+def test_a_day_does_not_open_a_report_of_a_fault_that_has_been_mended(project, page):
+    project.define(FILLED, "name: other, check: not_null, table: t, column: b")
+    project.data("a,b,c", ",,1", "1,1,1")
+    save_report(project.suite, project.run(2))
+    project.data("a,b,c", ",1,1", "1,1,1")
+    project.run(2)
+    assert linked(page, project.suite, 2) is None
+
+
 def test_a_day_that_a_recheck_turned_red_opens_the_later_report(project, page):
     project.define(FILLED + ", recheck: 1d", table="time: d, allow_empty: true")
     project.data("d,a", "2026-03-02,1", "2026-03-03,1")

@@ -27,6 +27,13 @@ def test_a_follow_up_stands_under_the_failure_that_set_it_off(run, capsys):
     assert rows == ["Other", "First", "Second", "Filled"]
 
 
+def test_a_failure_of_a_table_without_a_time_says_that_all_of_it_was_read(run, capsys):
+    show(run)
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.endswith("(whole table)") for line in lines if line.startswith("FAIL")] == [True] * 3
+    assert str(run.date) not in lines[-1]
+
+
 @pytest.mark.parametrize(
     ("bad_days", "once", "never"),
     [
