@@ -13,6 +13,8 @@ _QUOTED = re.compile(r"""(?<!\w)'(?:[^'\\]|\\.)+'|(?<!\w)"[^"]*'[^"]*["]""")  # 
 _UNQUOTED = re.compile(r"(?<!Error): .*|(?<!\w)-?\d[\w.:+-]*")
 _secrets: set[str] = set()
 
+READS_SENSITIVE = " /* has sensitive columns */"
+"""Follows a table in a statement, whose errors then quote no data."""
 _OPENING, _CLOSING = "/* sensitive */ ", " /* end of sensitive */"
 _CONCEALED = re.compile(f"{re.escape(_OPENING)}.*?{re.escape(_CLOSING)}", re.S)
 
@@ -23,7 +25,7 @@ def concealed(sql: str) -> str:
 
 
 def masked_sql(sql: str) -> str:
-    return _CONCEALED.sub(f"'{MASK}'", sql)
+    return _CONCEALED.sub(f"'{MASK}'", sql).replace(READS_SENSITIVE, "")
 
 
 def remember(secret: str) -> None:

@@ -90,6 +90,16 @@ checks:
   - {check: metric, table: people, measure: count(*), by: [last_name, born], max: 0}
   - {check: metric, table: people, measure: max(email), equals: a}
   - {check: metric, table: people, measure: max(salary + 0), max: 0}
+  - {check: metric, table: people, measure: sum(salary), by: id, max: 5}
+  - {check: metric, table: people, measure: sum(case when id = 3 then salary else 0 end), max: 5}
+  - {check: metric, table: people, measure: avg(salary), where: id = 3, min: 5}
+  - {check: trend, table: [people, timeless], measure: sum(salary), where: id % 100 = 3}
+  - {check: trend, table: people, measure: sum(salary)}
+  - {check: dominance, table: people, column: id, measure: sum(salary), max: 1%}
+  - {check: unknown_ratio, table: people, column: id, unknown: [3], measure: sum(salary)}
+  - {check: distribution, table: people, column: channel, measure: sum(salary)}
+  - {check: reconcile, source: people, target: copies, measures: sum(salary), where: id = 4}
+  - {check: reconcile, source: people, target: copies, measures: [count(*), sum(salary)], by: id}
   - {check: freshness, table: people, column: born, max_age: 1d}
   - {check: schema, table: people, columns: {email: integer}}
   - {check: unchanged, table: timeless}
@@ -370,3 +380,17 @@ def explore(planted, name, explorer):
     for make in (lambda: explorer.selection, lambda: explorer.sql, explorer.keep):
         planted.look(f"explorer of {name}", make)
     planted.look(f"split of {name}", lambda: explorer.split_by("last_name").bars())
+
+
+def test_a_check_of_a_sensitive_amount_gives_its_verdict_and_its_groups(database):
+    rows = [[1, 73918401], [2, 3]]
+    db = dv.connect(database(t={"columns": {"id": "integer", "salary": "integer"}, "rows": rows}))
+    table = db.table("t", sensitive="salary")
+    for measure in ("sum(salary)", "avg(salary)", "max(salary)", "sum(salary) / count(*)"):
+        result = dv.Metric(table=table, measure=measure, by="id", max=5).run()
+        assert (result.status, result.value) == ("fail", 1)
+        assert "*** where id = 1" in result.message
+        assert result.sample == [{"group": {"id": 1}, "value": "***"}]
+        passed = dv.Metric(table=table, measure=measure, where="id = 1", min=5).run()
+        assert (passed.status, passed.value) == ("pass", None) and not list(_hits(str(passed.to_dict())))
+    assert dv.Metric(table=table, measure="count(distinct salary)", min=1).run().value == 2

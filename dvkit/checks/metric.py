@@ -47,6 +47,10 @@ class Metric(TableCheck):
     def bounds(self) -> tuple[Any, Any]:
         return (self.min, self.max) if self.equals is None else (self.equals, self.equals)
 
+    @property
+    def value_is_a_count(self) -> bool:
+        return bool(self.by)
+
     async def examine(self, scope: Scope) -> Finding:
         rows = scope.rows(self.subject)
         level = Level(rows, formula(self.measure, rows))

@@ -102,6 +102,10 @@ class Reconcile(Check):
     def far_tables(self) -> Sequence[Table]:
         return self.rejects or ()
 
+    @property
+    def value_is_a_count(self) -> bool:
+        return True
+
     async def examine(self, scope: Scope) -> Finding:
         gap = Gap(tuple(self._sides(scope)), next(iter(self.measures)), self.by)
         self._refuse_what_does_not_add_up(gap)

@@ -96,7 +96,8 @@ def _table(place: str, role: str, connections: dict[str, Any], given: dict[str, 
     from dvkit.tables.connection import connect
     from dvkit.tables.table import FILE_FIELDS, table
 
-    shared = {"sensitive": given["sensitive"], "allow_empty": True}
+    # As a suite's, a sensitive name need be on one side only.
+    shared = {"settings": {"sensitive": given["sensitive"]}, "allow_empty": True}
     # A # before the @ belongs to the password.
     named = None if _is_file(place) else re.fullmatch(r"(.+)#([^#@]+)", place)
     database, name = named.groups() if named else (place, given["table"])

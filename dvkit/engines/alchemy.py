@@ -131,9 +131,13 @@ class AlchemyEngine(Engine):
             schema = {s.casefold(): s for s in inspector.get_schema_names()}.get(
                 str(schema).casefold(), schema
             )
-            names = inspector.get_table_names(schema) + inspector.get_view_names(schema)
+            is_table = dict.fromkeys(inspector.get_table_names(schema), True)
+            is_table |= dict.fromkeys(inspector.get_view_names(schema), False)
             path = tuple(map(self._stored_name, schema.split("."))) if schema else ()
-        return [Entry((*path, self._stored_name(name)), default=not schema) for name in names]
+        return [
+            Entry((*path, self._stored_name(name)), default=not schema, is_table=is_table[name])
+            for name in is_table
+        ]
 
     def _stored_name(self, name: str) -> str:
         # For engines that fold to upper case, SQLAlchemy reports names in lower case.

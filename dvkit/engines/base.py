@@ -14,7 +14,7 @@ from dvkit.engines.lines import LINES_IN_A_BLOCK, Select, line_of
 from dvkit.engines.watch import Watch
 from dvkit.errors import DvkitError
 from dvkit.models import duration_text
-from dvkit.secrecy import is_sensitive, redact, without_values
+from dvkit.secrecy import READS_SENSITIVE, redact, without_values
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -69,7 +69,13 @@ class ForeignKey:
 def _is_about_the_statement(error: Exception) -> bool:
     """Such as a misspelt name: the database has then read no data that it could quote."""
     is_syntax = str(getattr(error, "sqlstate", "")).startswith("42")
-    return is_syntax or type(error).__name__ in ("BinderException", "CatalogException", "ParserException")
+    # SQLite has no codes that tell such errors from others.
+    is_unknown = str(error).startswith(("no such column: ", "no such function: ", "near "))
+    return (
+        is_syntax
+        or is_unknown
+        or type(error).__name__ in ("BinderException", "CatalogException", "ParserException")
+    )
 
 
 class Engine(Dialect, ABC):
@@ -89,8 +95,6 @@ class Engine(Dialect, ABC):
 
     def __init__(self, name: str, address: str) -> None:
         self.name, self.address = name, address
-        self.sensitive: set[str] = set()
-        """Names and patterns of columns. An error shows no data if its statement mentions one of them."""
 
     @abstractmethod
     def session(self) -> AbstractContextManager[Any]:
@@ -156,7 +160,7 @@ class Engine(Dialect, ABC):
             if isinstance(error, DvkitError):
                 raise
             said = self.complaint(error)
-            if self.mentions_sensitive(sql) and not _is_about_the_statement(error):
+            if READS_SENSITIVE in sql and not _is_about_the_statement(error):
                 said = without_values(said)
             fault = Unavailable if watch and watch.was_stopped else QueryError
             raise fault(f"{self.name}: {said}") from None
@@ -176,10 +180,6 @@ class Engine(Dialect, ABC):
         if watch and watch.timed_out and self.timeout:
             limit = duration_text(self.timeout)
             raise Unavailable(f"{self.name} did not answer within its timeout of {limit}.") from None
-
-    def mentions_sensitive(self, sql: str) -> bool:
-        patterns = tuple(self.sensitive)
-        return bool(patterns) and any(is_sensitive(name, patterns) for name in self.lexer.names(sql))
 
     @classmethod
     @contextmanager

@@ -38,7 +38,9 @@ class BigQuery(AlchemyEngine):
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         # Without a default dataset, each name starts with its own.
         return [
-            Entry(tuple(entry.name.split(".")), default=False) if "." in entry.name else entry
+            Entry(tuple(entry.name.split(".")), default=False, is_table=entry.is_table)
+            if "." in entry.name
+            else entry
             for entry in super().entries(qualifiers[-1:])
         ]
 

@@ -65,7 +65,9 @@ def _sensitive(gap: Gap, keys: Keys) -> list[str]:
     names += [keys[0][n].name for key in keys for n, column in enumerate(key) if column.sensitive]
     for side in gap.ends:
         for name, measure in side.measures.items():
-            if any(column.sensitive for column in measure.reads(side.rows)):
+            if measure.is_sensitive:
+                # The other side may hold the same amounts under another name.
+                names += [c.name for each in gap.ends for c in each.measures[name].reads(each.rows)]
                 names += [f"{name}_{role}" for role in ("source", "target", "rejects", "gap")]
     return names
 

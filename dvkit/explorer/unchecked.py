@@ -29,7 +29,7 @@ def explorer_of(table: Table, measure: str, day: date | str | None) -> Explorer:
 
 
 def _last_day(table: Table) -> date | None:
-    scope = Suite(**table.settings).scope()
+    scope = Suite(**table.settings, tables={table.name: table}).scope()
     if not scope.window(table):
         return None
     first, last = (Window.of_day(day, scope.zone) for day in (EARLIEST, scope.date))

@@ -40,6 +40,10 @@ class Formula(ABC):
     @abstractmethod
     def evaluate(self, found: dict["Aggregate", Figures], key: Key) -> Figure: ...
 
+    @property
+    def is_sensitive(self) -> bool:
+        return any(each.sensitive for each in self.aggregates())
+
     def reads(self, rows: Rows) -> list[Column]:
         return rows.columns_in(" ".join(f"{each.argument} {each.where or ''}" for each in self.aggregates()))
 
@@ -67,6 +71,8 @@ class Aggregate(Formula):
     column: Column | None = None
     distinct: bool = False
     where: str | None = None
+    sensitive: bool = False
+    """Whether it may show the value of a sensitive column, as all but a count of one may."""
 
     @property
     def additive(self) -> bool:
@@ -79,13 +85,25 @@ class Aggregate(Formula):
         return found[self].get(key) or Figure.of(0 if self.function == "count" else None)
 
     async def fetch(self, rows: Rows, by: Sequence[Dimension], where: str | None, precise: bool) -> Figures:
+        figures = await self._fetch(rows, by, where, precise)
+        # Results are rid of numbers, whereas a text or a date cannot be told from the words around it.
+        if self.sensitive and any(x.exact is not None and not x.is_number for x in figures.values()):
+            raise DvkitError(
+                f"The {self.function or 'value'} of {self.argument} would show a sensitive value. "
+                "Count the rows that are wrong instead."
+            )
+        return figures
+
+    async def _fetch(self, rows: Rows, by: Sequence[Dimension], where: str | None, precise: bool) -> Figures:
         def part(function: str, argument: str) -> Measure:
             condition = all_of([where, self.where])
-            return aggregate(rows, function, argument, where=condition, by=by, distinct=self.distinct)
+            measure = aggregate(rows, function, argument, where=condition, by=by, distinct=self.distinct)
+            return replace(measure, sensitive=self.sensitive)
 
         x, column = self.argument, self.column
         if not self.function:
-            values = await Measure(rows.where(where), None, x, tuple(map(rows.grouping, by)))
+            groupings = tuple(map(rows.grouping, by))
+            values = await Measure(rows.where(where), None, x, groupings, sensitive=self.sensitive)
             return {key: Figure.of(value) for key, value in values.items()}
         if self.function != "sum" or not column:
             return self._figures(await part(self.function, x))

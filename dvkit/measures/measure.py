@@ -29,6 +29,8 @@ class Measure(Request[dict[Key, Any]]):
     where: str | None = None
     filter: str | None = None
     distinct: bool = False
+    sensitive: bool = False
+    """Whether the result of a check that asks for it must show no figure."""
 
     @property
     def alone(self) -> bool:

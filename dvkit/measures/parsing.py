@@ -34,10 +34,9 @@ def aggregate_of(
         raise DvkitError(
             f"{column.name} holds {column.kind} values, which do not add up. Cast it to a number."
         )
-    if function in ("min", "max") and column.sensitive:
-        raise DvkitError(f"The {function} of {column.name} would show a sensitive value.")
     if function == "sum" or column.kind == "boolean" or column.epsilon == SINGLE_EPSILON:
         argument = engine.as_number(column)
     else:
         argument = column.sql if function == "count" and not distinct else engine.exact(column)
-    return Aggregate(function, argument, column, distinct, where)
+    sensitive = column.sensitive and function != "count"
+    return Aggregate(function, argument, column, distinct, where, sensitive)

@@ -20,12 +20,16 @@ class Answer:
     """What was asked for, or the exception that came instead."""
     sql: tuple[str, ...] = ()
     seconds: float = 0
+    sensitive: bool = False
+    """Whether it holds figures that are made from a sensitive column."""
 
 
 Rounds = Generator[Sequence["Request[Any]"], Sequence[Answer], T]
 
 
 class Request(Generic[T]):
+    sensitive = False
+
     def __await__(self) -> Rounds[T]:
         (answer,) = yield [self]
         if isinstance(answer.value, Exception):

@@ -78,10 +78,7 @@ class _Reader:
         if not node.find(exp.AggFunc, exp.Anonymous) or node.find(exp.Window):
             raise DvkitError(f"{node.sql(self.dialect)} is not an aggregate. {EXAMPLES}")
         sql = rewritten(node, self.rows)
-        for column in self.rows.columns_in(sql):
-            if column.sensitive:
-                raise DvkitError(f"{column.name} is sensitive, so a measure can only count it or add it up.")
-        return Aggregate(None, sql)
+        return Aggregate(None, sql, sensitive=self.rows.relation.reveals(sql))
 
     def column(self, node: exp.Expr) -> Column:
         if isinstance(node, exp.Column):

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from dvkit.checks.core.finding import Finding
 from dvkit.errors import DvkitError
 from dvkit.measures.request import Answer
+from dvkit.runs.masking import without_figures
 from dvkit.runs.result import Result, Statements
 from dvkit.secrecy import masked_sql, redact
 
@@ -36,7 +37,8 @@ def as_result(finding: Finding, answers: Sequence[Answer], **fields: Any) -> Res
     sql = Statements(each if len(each) <= LONGEST_STATEMENT else _cut(each) for each in sent)
     given["message"], given["why"] = _cut(given["message"]), tuple(map(_cut, given.get("why", ())))
     given["value"] = _cut(finding.value) if isinstance(finding.value, str) else finding.value
-    return Result(**given, sql=sql, seconds=sum(answer.seconds for answer in answers))
+    result = Result(**given, sql=sql, seconds=sum(answer.seconds for answer in answers))
+    return without_figures(result) if any(answer.sensitive for answer in answers) else result
 
 
 def _cut(text: str) -> str:

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from dvkit.stats.causes import Cause
 
 T = TypeVar("T")
-UNASKED = ("has_rows", "dated")
 NOT_OK = ("fail", "error")
+UNASKED = ("has_rows", "dated", "sensitive")
 
 
 class Statements(list[str]):
@@ -49,7 +49,7 @@ class Result(Finding, Shown):
 
     name: str
     kind: str
-    """The check's name in YAML, or `has_rows` or `dated` for the results that come unasked."""
+    """The check's name in YAML, or `has_rows`, `dated` or `sensitive` for the results that come unasked."""
     table: str | None = None
     check: Check | None = None
     window: Window | None = None

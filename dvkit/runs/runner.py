@@ -13,6 +13,7 @@ from dvkit.errors import DvkitError
 from dvkit.measures.request import Answer, together, traced
 from dvkit.runs.concluding import as_result, complaint, or_error
 from dvkit.runs.filters import naming_filters
+from dvkit.runs.masking import warnings_of
 from dvkit.runs.planning import Job, plan
 from dvkit.runs.presence import Presence
 from dvkit.runs.result import Result
@@ -32,12 +33,15 @@ def run_checks(
     """`progress` hears how many statements have finished, and how many are planned so far."""
     with databases_held(checks):
         runner = _Runner(scope)
+        # Asked for here, since it may read a database that only this thread can use.
+        unmatched = scope.catalogue.unmatched_in_suite()
         # A table's deadline holds even if the check that sets it was not selected.
         read = {id(table) for check in checks for table in (*check.tables, *check.far_tables)}
         setting = [c for c in selected_from if type(c).due is not Check.due and read & set(map(id, c.tables))]
         runner.presence.note_deadlines(plan(setting, scope))
         results = (scanner or Scanner(progress)).complete(runner.results(checks, {}))
-        return [*runner.presence.unasked.values(), *results] if results else []
+        warnings = warnings_of([*unmatched, *scope.catalogue.unmatched_in_tables], scope.date)
+        return [*warnings, *runner.presence.unasked.values(), *results] if results else []
 
 
 @contextmanager

@@ -73,6 +73,8 @@ def save_rows(rows: Rows | None, path: str | Path) -> int:
 def snapshot_of(table: Table, path: str | Path, where: str | None = None) -> int:
     """Write the rows for a later diff, and count them. Sensitive columns are left out."""
     rows = Catalogue.of(table).relation(table).rows.filtered(where)
+    for each in rows.relation.unmatched:
+        raise DvkitError(f"No snapshot was saved. {each.message}")
     engine = rows.engine
     columns = [
         replace(c, sql=engine.spelt(c) if c.kind == "other" and engine.spells else engine.plain(c))

@@ -26,6 +26,8 @@ def head(table: Table, limit: int) -> pd.DataFrame:
     relation = Catalogue.of(table).relation(table)
     if omission := omitted(relation):
         warnings.warn(omission, stacklevel=3)
+    for each in relation.unmatched:
+        warnings.warn(each.message, stacklevel=3)
     return frame(relation.rows, limit)
 
 

@@ -158,7 +158,8 @@ class Scanner:
         self, requests: Sequence[Request[Any]], values: Sequence[Any], sent: tuple[str, ...], started: float
     ) -> None:
         seconds = (perf_counter() - started) / len(requests)
-        self._answers.update({r: Answer(v, sent, seconds) for r, v in zip(requests, values, strict=True)})
+        for request, value in zip(requests, values, strict=True):
+            self._answers[request] = Answer(value, sent, seconds, request.sensitive)
 
 
 def _wrong_shape(measure: Measure) -> DvkitError:

@@ -9,7 +9,7 @@ from dvkit.suites.document import Document
 from dvkit.suites.including import SETTINGS, Files
 from dvkit.suites.naming import Namespace
 from dvkit.suites.suite import KEPT_BY_TABLES, Suite
-from dvkit.tables.table import table_reader
+from dvkit.tables.table import Settings, table_reader
 
 
 def suite_file(path: Path) -> Path:
@@ -29,7 +29,8 @@ def read_suite(path: Path) -> Suite:
     settings |= {name: item.value for name, item in files.settings.items() if name in SETTINGS}
     if files.sensitive:
         settings["sensitive"] = [item.value for item in files.sensitive]
-    names = Namespace(files, {name: settings[name] for name in KEPT_BY_TABLES if name in settings})
+    shared = Settings({name: settings[name] for name in KEPT_BY_TABLES if name in settings})
+    names = Namespace(files, shared)
     token = table_reader.set(names.table)
     try:
         tables = names.declared_tables()
@@ -39,6 +40,8 @@ def read_suite(path: Path) -> Suite:
             suite = Suite.model_validate(
                 {**settings, "connections": names.connections, "tables": tables, "checks": checks}
             )
+        shared.tables = suite.all_tables()
+        return suite
     finally:
         table_reader.reset(token)
     suite._has_default_name = "name" not in files.settings

@@ -28,7 +28,7 @@ from dvkit.suites.notify import Notify
 from dvkit.suites.schedule import ScheduleLike
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.connection import Connection
-from dvkit.tables.table import Table, TableLike
+from dvkit.tables.table import Settings, Table, TableLike
 from dvkit.tables.window import Recheck, Span
 
 if TYPE_CHECKING:
@@ -119,12 +119,22 @@ class Suite(Model, Shown):
         known = {each.casefold(): table for each, table in self.tables.items()}
         connection, _, stored = name.partition(".")
         if name.casefold() not in known and stored and connection in self.connections:
-            settings = {field: getattr(self, field) for field in KEPT_BY_TABLES}
+            settings = Settings({field: getattr(self, field) for field in KEPT_BY_TABLES})
+            settings.tables = self.all_tables()
             return self.connections[connection].table(stored, name=name, declared=True, settings=settings)
         if name.casefold() not in known:
             hint = suggestion(name, self.tables)
             raise DvkitError(f"{name} is neither a name under tables: nor connection.table. {hint}")
         return known[name.casefold()]
+
+    def all_tables(self) -> list[Table]:
+        """Every table that the suite names, those of the selected checks first."""
+        checks = [*self.checks, *self.selected_from]
+        for check in checks:
+            checks += check.on_fail
+        read = [table for check in checks for table in (*check.tables, *check.far_tables)]
+        moved = [table for step in self.steps for table in (*step.inputs, *step.written)]
+        return [*read, *moved, *self.tables.values()]
 
     def select(
         self, names: str | Sequence[str] = (), tags: str | Sequence[str] = (), kinds: str | Sequence[str] = ()
@@ -172,7 +182,7 @@ class Suite(Model, Shown):
 
     def scope(self, date: date | str | None = None, until: datetime | str | None = None) -> Scope:
         """What checks see of a run on that date."""
-        catalogue = Catalogue(ZoneInfo(self.timezone), self.sensitive)
+        catalogue = Catalogue(ZoneInfo(self.timezone), self.sensitive, self.all_tables())
         for check in self.selected_from or self.checks:
             for table in check.tables:
                 catalogue.pointers.setdefault(table.name, {}).update(check.pointers)
@@ -230,4 +240,6 @@ def run_alone(
     inherited = next((table.settings for table in check.tables if table.settings), {})
     run = Suite(**{**inherited, **settings}).only([check]).run(date, until=until, record=record)
     first = next(result for result in run.worst_first() if result.check and not result.after)
-    return replace(first, related=tuple(result for result in run if result is not first))
+    related = tuple(result for result in run if result is not first)
+    warnings = [f"{result.message}." for result in related if result.kind == "sensitive"]
+    return replace(first, why=(*first.why, *warnings), related=related)

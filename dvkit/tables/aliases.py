@@ -1,235 +1,246 @@
-"""Follows sensitive columns through a query or a view, which may give them other names."""
+"""Follows sensitive columns through SQL, which may give them other names.
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+A column is safe only if every name in it resolves to a stored column that is safe. All else is sensitive.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.errors import OptimizeError, SqlglotError
+from sqlglot.optimizer.qualify import qualify
+from sqlglot.optimizer.scope import Scope, traverse_scope
 
+from dvkit.engines.base import Engine
+from dvkit.errors import DvkitError
 from dvkit.secrecy import is_sensitive
 from dvkit.tables.mentions import cte_of, spelling
-from dvkit.tables.origin import Origin
 
-Stored = Callable[[str], dict[str, bool] | None]
-"""From a table's name to its columns, each with whether it is sensitive; None if there is no such table."""
-# These tell of a value without showing it.
-HIDING = (exp.Count, exp.Sum, exp.Avg, exp.Predicate)
+Flags = Mapping[str, bool]
+"""A table's columns in their order, each with whether it is sensitive."""
+FindTable = Callable[[str], Flags | None]
+Outputs = list[tuple[str, bool]]
+
+# These tell how many values there are, which masked rows show too.
+COUNTING = (exp.Count, exp.Exists)
+# Only the first part of these gives the value. The rest picks or orders rows, as WHERE does.
 PICKING_ROWS = (exp.Window, exp.Filter)
-ANY_COLUMN = (exp.Star, exp.Columns, exp.PositionalColumn)
-MOST_RECURSIONS = 50
+UNNAMED_COLUMNS = (exp.Star, exp.Columns, exp.PositionalColumn, exp.TableColumn)
+SERIES = (exp.GenerateSeries, exp.Unnest)
 
 
-@dataclass(frozen=True)
-class _Output:
-    """The columns of a table or a query, by folded name, each with whether it shows a sensitive value."""
-
-    columns: Sequence[tuple[str, bool]] = ()
-    unlisted: bool | None = None
-    """The same for any columns whose names are not known; None if there are none."""
-    in_order: bool = True
-    is_stored: bool = False
-
-    @property
-    def shows_any(self) -> bool:
-        return bool(self.unlisted) or any(shows for _, shows in self.columns)
-
-    def named(self, name: str) -> list[bool]:
-        return [shows for each, shows in self.columns if each == name]
-
-    def at(self, place: int) -> bool:
-        is_sure = self.in_order and self.unlisted is None and place < len(self.columns)
-        return self.columns[place][1] if is_sure else self.shows_any
-
-    def above(self, other: "_Output", by_name: bool) -> "_Output":
-        """The union of both."""
-        if by_name:
-            return _Output([*self.columns, *other.columns], self.unlisted or other.unlisted, in_order=False)
-        if self.in_order and self.unlisted is None:
-            return _Output([(name, shows or other.at(n)) for n, (name, shows) in enumerate(self.columns)])
-        return _Output(unlisted=True) if other.shows_any else self
-
-    def renamed(self, names: Sequence[str]) -> "_Output":
-        first = [(name.casefold(), self.at(place)) for place, name in enumerate(names)]
-        if self.in_order and self.unlisted is None:
-            return replace(self, columns=[*first, *self.columns[len(first) :]])
-        return replace(self, columns=[*first, *self.columns], in_order=False)
-
-
-Sources = list[tuple[str, _Output]]
-
-
-def made_from(origin: Origin, query: str, patterns: Sequence[str], stored: Stored) -> list[str]:
-    """The query's columns that show a sensitive one, other than by counting it or adding it up."""
-    names, engine = [column.name for column in origin.columns], origin.engine
+def sensitive_outputs(
+    engine: Engine, sql: str, names: Sequence[str], patterns: Sequence[str], find: FindTable
+) -> list[str]:
+    """Of the `names` that the database gives to the columns of a query or a view, those to be masked."""
     try:
-        tree: Any = sqlglot.parse_one(engine.lexer.embeddable(query), engine.sqlglot or None)
-        if isinstance(tree, exp.Command):
-            raise sqlglot.errors.ParseError(query)
-        output = _Follower(patterns, stored).whole(tree.expression if isinstance(tree, exp.Create) else tree)
-    except (sqlglot.errors.SqlglotError, RecursionError):
-        return names if any(is_sensitive(name, patterns) for name in engine.lexer.names(query)) else []
-    is_relabelled = isinstance(tree.this, exp.Schema)
-    if is_relabelled or (output.in_order and len(output.columns) == len(names)):
-        return [name for place, name in enumerate(names) if output.at(place)]
-    return [name for name in names if any(output.named(name.casefold()) or [output.shows_any])]
+        statement = sqlglot.parse_one(engine.lexer.embeddable(sql), engine.sqlglot or None)
+        flags = _flags(engine, statement, names, patterns, find)
+    except (SqlglotError, DvkitError, RecursionError):
+        return list(names)
+    return [name for name, flag in zip(names, flags, strict=True) if flag]
 
 
-class _Follower:
-    """`scopes` are the sources of the SELECT at hand, and then those of each one around it."""
+def _flags(
+    engine: Engine, statement: Any, names: Sequence[str], patterns: Sequence[str], find: FindTable
+) -> list[bool]:
+    query = statement.expression if isinstance(statement, exp.Create) else statement
+    if not isinstance(query, exp.Query | exp.Values):
+        raise OptimizeError("This is no query.")
+    tables = _number_tables(engine, query, patterns, find)
+    if not any(flag for columns in tables.values() for flag in columns.values()):
+        return [False] * len(names)
+    if query.find(exp.Pivot):
+        raise OptimizeError("A pivot makes its columns from the data.")
 
-    def __init__(self, patterns: Sequence[str], stored: Stored) -> None:
-        self._patterns, self._stored = patterns, stored
-        self._ctes: dict[int, _Output] = {}
+    # Engines disagree on where `*` puts the columns that a join merges, so positions prove nothing then.
+    merges = any(join.args.get("using") or join.method for join in query.find_all(exp.Join))
+    is_ordered = not (merges and any(_is_unlisted(select) for select in query.find_all(exp.Select)))
+    renames = any(alias.columns for alias in query.find_all(exp.TableAlias))
+    if not is_ordered and (renames or query.find(exp.SetOperation) or isinstance(statement.this, exp.Schema)):
+        raise OptimizeError("The order of the columns is not known.")
 
-    def whole(self, query: Any) -> _Output:
-        # In their order, so that a long chain of them needs no deep recursion.
-        for cte in getattr(query, "ctes", ()):
-            self._cte(cte, [])
-        return self.output(query, [])
+    for identifier in query.find_all(exp.Identifier):
+        identifier.set("this", identifier.name.casefold())
+        identifier.set("quoted", False)
+    schema: dict[str, object] = {name: dict.fromkeys(columns, "unknown") for name, columns in tables.items()}
+    query = qualify(
+        query.unnest().copy(),
+        schema=schema,
+        allow_partial_qualification=True,
+        validate_qualify_columns=False,
+        quote_identifiers=False,
+    )
+    outputs = _Resolver(query, tables).outputs(query)
+    if is_ordered and len(outputs) == len(names):
+        return [flag for _, flag in outputs]
+    return [is_ordered or _named(outputs, name.casefold()) for name in names]
 
-    def output(self, query: Any, scopes: list[Sources]) -> _Output:
-        query, unions = query.unnest(), []
-        while isinstance(query, exp.SetOperation):
-            unions.append(query)
-            query = query.left.unnest()
-        output = self._branch(query, scopes)
-        for union in reversed(unions):
-            output = output.above(self.output(union.right, scopes), by_name=bool(union.args.get("by_name")))
-        return output
 
-    def _branch(self, query: Any, scopes: list[Sources]) -> _Output:
-        if isinstance(query, exp.Select):
-            return self._selected(query, scopes)
-        tables = (self._table(table, scopes) for table in query.find_all(exp.Table))
-        return _Output(unlisted=self._shows(query, scopes) or any(each.shows_any for each in tables))
+def _number_tables(
+    engine: Engine, query: exp.Expr, patterns: Sequence[str], find: FindTable
+) -> dict[str, Flags]:
+    """Give each table that the query reads a plain name of its own, and return the columns of each."""
+    tables: dict[str, Flags] = {}
+    read = [table for table in query.find_all(exp.Table) if not cte_of(table)]
+    qualified = {(table.db, table.name) for table in read}
+    for column in query.find_all(exp.Column):
+        if column.db and (column.db, column.table) in qualified:
+            column.set("db", None)
+            column.set("catalog", None)
+    for table in read:
+        if _is_computed(table):
+            continue
+        columns = find(spelling(table)) if table.name else None
+        if columns is None:
+            columns = _file_columns(engine, table, patterns)
+        folded = {name.casefold(): flag for name, flag in columns.items()}
+        if len(folded) < len(columns):
+            # Names that differ only in their letter case cannot be told apart here.
+            folded = dict.fromkeys(folded, any(columns.values()))
+        number = f"dv_table_{len(tables)}"
+        tables[number] = folded
+        alias = table.args.get("alias") or exp.TableAlias(this=exp.to_identifier(table.name or number))
+        table.set("alias", alias)
+        table.set("this", exp.to_identifier(number))
+        table.set("db", None)
+        table.set("catalog", None)
+    return tables
 
-    def _selected(self, select: Any, around: list[Sources]) -> _Output:
-        sources: Sources = []
-        columns: list[tuple[str, bool]] = []
-        # Some engines let a column use one that stands before it.
-        scopes = [sources, [("", _Output(columns))], *around]
-        for item in _from_items(select):
-            source = self._source(item, scopes).renamed(item.alias_column_names)
-            sources.append((item.alias_or_name.casefold(), source))
-        merges = any(join.args.get("using") or join.method for join in select.find_all(exp.Join))
-        unlisted, in_order = None, True
-        for each in select.selects:
-            bare = each.unnest()
-            if each.find(exp.Columns) or (isinstance(bare, exp.Predicate) and bare.this == exp.Star()):
-                # Columns that a pattern picks may be any.
-                unlisted, in_order = unlisted or _any_shows([sources]) or self._shows(each, scopes), False
-            elif not each.is_star or isinstance(each, exp.Subquery):
-                columns.append((each.alias_or_name.casefold(), self._shows(each, scopes)))
-            else:
-                starred = [(alias, x) for alias, x in sources if each.text("table").casefold() in ("", alias)]
-                for alias, source in starred or [("", _Output(unlisted=self._shows(each, scopes)))]:
-                    columns += self._starred(each.find(exp.Star), alias, source, scopes)
-                    unlisted = unlisted or source.unlisted if source.unlisted is not None else unlisted
-                    in_order &= source.in_order and not (merges and len(starred) > 1)
-        return _Output(columns, unlisted, in_order)
 
-    def _starred(
-        self, star: Any, alias: str, source: _Output, scopes: list[Sources]
-    ) -> list[tuple[str, bool]]:
-        left_out = {
-            x.name.casefold()
-            for x in star.args.get("except_") or ()
-            if x.text("table").casefold() in ("", alias)
-        }
-        replaced = {x.alias.casefold(): self._shows(x, scopes) for x in star.args.get("replace") or ()}
-        renamed = {x.this.name.casefold(): x.alias.casefold() for x in star.args.get("rename") or ()}
-        kept = ((name, shows) for name, shows in source.columns if name not in left_out)
-        return [(renamed.get(name, name), replaced.get(name, shows)) for name, shows in kept]
+def _is_computed(table: exp.Table) -> bool:
+    """Whether it is a function that makes rows of its arguments, unlike one that reads a table by name."""
+    function = table.this
+    return isinstance(function, SERIES) or (
+        isinstance(function, exp.Func) and bool(function.find(exp.Column))
+    )
 
-    def _source(self, item: Any, scopes: list[Sources]) -> _Output:
-        if isinstance(item, exp.Table) and isinstance(item.this, exp.Identifier):
-            source = self._table(item, scopes)
-        elif isinstance(item.this, exp.Query):
-            source = self.output(item.this, scopes)
-        else:
-            # A function, such as unnest, whose columns may be called anything.
-            source = _Output(unlisted=self._shows(item, scopes))
-        return replace(source, unlisted=source.shows_any) if item.args.get("pivots") else source
 
-    def _table(self, table: exp.Table, scopes: list[Sources]) -> _Output:
-        cte = cte_of(table)
-        if not cte and (columns := self._stored(spelling(table))):
-            return _Output([(name.casefold(), shows) for name, shows in columns.items()], is_stored=True)
-        # In SQLite, a WITH query may read a later one.
-        later = (
-            each for each in table.root().find_all(exp.CTE) if each.alias.casefold() == table.name.casefold()
-        )
-        cte = cte or next(later, None)
-        return self._cte(cte, scopes) if cte else _Output(unlisted=False)
+def _file_columns(engine: Engine, table: exp.Table, patterns: Sequence[str]) -> Flags:
+    """The columns of a file that DuckDB reads in place of a table."""
+    source = table.this.sql(engine.sqlglot or None)
+    if "." not in table.name and not source.lower().startswith("read_"):
+        raise OptimizeError(f"What {source} reads is not known.")
+    return {name: is_sensitive(name, patterns) for name, _ in engine.column_types(source)}
 
-    def _cte(self, cte: exp.CTE, scopes: list[Sources]) -> _Output:
-        if id(cte) not in self._ctes:
-            self._ctes[id(cte)] = _Output()
-            # A recursive one reads what it has made so far, and may hand a value on from column to column.
-            for _ in range(MOST_RECURSIONS if isinstance(cte.this, exp.SetOperation) else 1):
-                before = self._ctes[id(cte)]
-                self._ctes[id(cte)] = self.output(cte.this, scopes).renamed(cte.alias_column_names)
-                if self._ctes[id(cte)] == before:
-                    break
-        return self._ctes[id(cte)]
 
-    def _shows(self, expression: Any, scopes: list[Sources]) -> bool:
+def _is_unlisted(select: exp.Select) -> bool:
+    """Whether a wildcard stands for some of its columns."""
+    for projection in select.selects:
+        nodes = projection.walk(prune=lambda node: isinstance(node, (*COUNTING, exp.Query)))
+        if any(isinstance(node, exp.Star | exp.Columns) for node in nodes):
+            return True
+    return False
+
+
+def _named(outputs: Outputs, name: str) -> bool:
+    flags = [flag for each, flag in outputs if each == name]
+    return not flags or any(flags)
+
+
+def _renamed(outputs: Outputs, names: Sequence[str]) -> Outputs:
+    first = [(name, flag) for name, (_, flag) in zip(names, outputs, strict=False)]
+    return first + outputs[len(first) :]
+
+
+def _may_be_elsewhere(column: exp.Column, within: Scope) -> bool:
+    """`qualify` gives any unknown name to a function in FROM, though it may be a row or a query's column."""
+    scope: Scope | None = within
+    while scope:
+        for name, (_, source) in scope.selected_sources.items():
+            if name != column.table and (name == column.name or isinstance(source, Scope)):
+                return True
+        scope = scope.parent
+    return False
+
+
+class _Resolver:
+    """Reads a qualified query. Where a query's columns cannot be listed it has none, so none resolves."""
+
+    def __init__(self, query: exp.Expr, tables: Mapping[str, Flags]) -> None:
+        self._tables = tables
+        self._outputs: dict[int, Outputs] = {}
+        scopes = traverse_scope(query)
+        self._scopes = {id(scope.expression): scope for scope in scopes}
+        # Inner queries come first, so that a long chain of them needs no deep recursion.
+        for scope in scopes:
+            self.outputs(scope.expression)
+
+    def outputs(self, query: exp.Expr) -> Outputs:
+        query = query.unnest()
+        if id(query) not in self._outputs:
+            self._outputs[id(query)] = []
+            scope = self._scopes.get(id(query))
+            if scope:
+                self._outputs[id(query)] = _renamed(self._listed(query, scope), scope.outer_columns)
+        return self._outputs[id(query)]
+
+    def _listed(self, query: exp.Expr, scope: Scope) -> Outputs:
+        if isinstance(query, exp.SetOperation):
+            return self._united(query)
+        if not isinstance(query, exp.Select) or _is_unlisted(query):
+            return []
+        return [(each.alias_or_name, self._reveals(each, scope)) for each in query.selects]
+
+    def _united(self, union: exp.SetOperation) -> Outputs:
+        left = self.outputs(union.left)
+        right = self.outputs(union.right)
+        if len(left) != len(right):
+            return []
+        clause = union.find_ancestor(exp.With)
+        if union.args.get("by_name") or (clause and clause.args.get("recursive")):
+            # A value may end up in any column.
+            return [] if any(flag for _, flag in left + right) else left
+        return [(name, a or b) for (name, a), (_, b) in zip(left, right, strict=True)]
+
+    def _reveals(self, expression: exp.Expr, scope: Scope) -> bool:
+        """Whether the expression may show a sensitive value."""
         waiting = [expression]
         while waiting:
             node = waiting.pop()
+            if isinstance(node, COUNTING) or (isinstance(node, exp.Is) and node.expression == exp.Null()):
+                continue
             if isinstance(node, exp.Query):
-                shows = self.output(node, scopes).shows_any
+                outputs = self.outputs(node)
+                if not outputs or any(flag for _, flag in outputs):
+                    return True
             elif isinstance(node, exp.Column):
-                shows = self._column_shows([part.name.casefold() for part in node.parts], scopes)
-            elif isinstance(node, exp.Identifier):
-                # As in `email.lower()`.
-                is_column = isinstance(node.parent, exp.Dot) and node.arg_key == "this"
-                shows = is_column and self._column_shows([node.name.casefold()], scopes)
-            else:
-                shows = isinstance(node, ANY_COLUMN) and _any_shows(scopes[:1])
-                parts = [node.this] if isinstance(node, PICKING_ROWS) else node.iter_expressions()
-                waiting += () if isinstance(node, HIDING) else parts
-            if shows:
+                if self._column_reveals(node, scope):
+                    return True
+            elif isinstance(node, UNNAMED_COLUMNS):
                 return True
+            elif isinstance(node, exp.Dot) and isinstance(node.this, exp.Identifier):
+                # `email.lower()` looks the same as a function of a schema.
+                return True
+            elif isinstance(node, PICKING_ROWS):
+                waiting.append(node.this)
+            else:
+                waiting += node.iter_expressions()
         return False
 
-    def _column_shows(self, parts: list[str], scopes: list[Sources]) -> bool:
-        """The parts are a column, with its table before it or a struct's fields after it."""
-        if is_sensitive(parts[-1], self._patterns):
+    def _column_reveals(self, column: exp.Column, within: Scope) -> bool:
+        scope: Scope | None = within
+        while scope and column.table not in scope.selected_sources:
+            scope = scope.parent
+        if not scope or not column.table or column.db:
             return True
-        for sources in scopes:
-            for table, name in pairwise(parts):
-                if meant := [source for alias, source in sources if alias == table]:
-                    return any(
-                        x.shows_any if name == "*" else any(x.named(name) or [x.shows_any]) for x in meant
-                    )
-            if found := [shows for _, source in sources for shows in source.named(parts[0])]:
-                return any(found)
-            # A table's name stands for its whole row, as in `to_json(customers)`.
-            if rows := [source for alias, source in sources if alias == parts[0]]:
-                return any(source.shows_any or not source.columns for source in rows)
-            if any(source.unlisted for _, source in sources):
-                return True
-        # The engine may have given this name to any column of a query.
-        queries = (source for sources in scopes[:1] for _, source in sources if not source.is_stored)
-        return is_sensitive(parts[0], self._patterns) or any(source.shows_any for source in queries)
+        node, source = scope.selected_sources[column.table]
+        read = source.expression if isinstance(source, Scope) else source
+        if isinstance(read, exp.Lateral) and isinstance(read.this, exp.Query):
+            outputs = _renamed(self.outputs(read.this), read.alias_column_names)
+        elif isinstance(read, exp.Query):
+            outputs = self.outputs(read)
+        elif read.name in self._tables:
+            outputs = list(self._tables[read.name].items())
+        else:
+            is_declared = column.name in (column.table, *read.alias_column_names)
+            return self._arguments_reveal(read, scope) or (
+                not is_declared and _may_be_elsewhere(column, within)
+            )
+        return _named(_renamed(outputs, node.alias_column_names), column.name)
 
-
-def _any_shows(scopes: list[Sources]) -> bool:
-    return any(source.shows_any for sources in scopes for _, source in sources)
-
-
-def _from_items(node: Any) -> Iterator[Any]:
-    """The tables, subqueries and functions after FROM, out of any brackets around their joins."""
-    first = [clause.this] if (clause := node.args.get("from_")) else []
-    for item in [*first, *(join.this for join in node.args.get("joins") or ())]:
-        yield from _unbracketed(item)
-    yield from node.args.get("laterals") or ()
-
-
-def _unbracketed(item: Any) -> Iterator[Any]:
-    holds_a_join = isinstance(item, exp.Subquery) and isinstance(item.this, exp.Table | exp.Subquery)
-    yield from _unbracketed(item.this) if holds_a_join and not item.alias else [item]
-    yield from _from_items(item)
+    def _arguments_reveal(self, function: exp.Expr, scope: Scope) -> bool:
+        """The same for any column of a function in FROM, such as unnest."""
+        arguments = (each for each in function.iter_expressions() if not isinstance(each, exp.Join))
+        return any(self._reveals(each, scope) for each in arguments)

@@ -1,6 +1,6 @@
 """Resolves names against the databases. Each run has its own, so it sees the tables as they are then."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -10,10 +10,11 @@ from zoneinfo import ZoneInfo
 from dvkit.engines.base import Engine, Entry
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import as_list
-from dvkit.secrecy import is_sensitive, without_quoted
+from dvkit.secrecy import without_quoted
 from dvkit.tables import origin
 from dvkit.tables.origin import Origin
 from dvkit.tables.relation import Relation
+from dvkit.tables.sensitivity import Unmatched, unmatched
 from dvkit.tables.table import Lookup, Table
 
 T = TypeVar("T")
@@ -24,20 +25,31 @@ def short_name(entry: Entry) -> str:
 
 
 class Catalogue:
-    def __init__(self, zone: ZoneInfo | None = None, sensitive: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, zone: ZoneInfo | None = None, sensitive: tuple[str, ...] = (), tables: Sequence[Table] = ()
+    ) -> None:
+        self._tables = tables
         self.sensitive = sensitive
         self.zone = zone or ZoneInfo("UTC")
         self.pointers: dict[str, dict[str, Lookup]] = {}
         """By table and column, the foreign keys that the suite states, which a warehouse seldom declares."""
+        self.unmatched_in_tables: list[Unmatched] = []
+        """The sensitive names of the tables resolved so far that are not in their table."""
         self._known: dict[Hashable, tuple[Future[Any], object]] = {}
 
     @classmethod
     def of(cls, table: Table) -> "Catalogue":
         """For looking at a table outside a run, with the zone and the sensitive columns of its suite."""
         zone, sensitive = table.settings.get("timezone", "UTC"), table.settings.get("sensitive", ())
-        return cls(ZoneInfo(zone), tuple(map(str, as_list(sensitive))))
+        return cls(ZoneInfo(zone), tuple(map(str, as_list(sensitive))), [table])
 
-    def _once(self, key: Hashable, work: Callable[[], T]) -> T:
+    def unmatched_in_suite(self) -> list[Unmatched]:
+        """The suite's sensitive names that are neither in its tables nor in a suite that they come from."""
+        suites = {id(table.settings): table.settings for table in self._tables}.values()
+        tables = [*self._tables, *(table for settings in suites for table in settings.tables)]
+        return self.once("unmatched", lambda: unmatched(self, self.sensitive, tables))
+
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
         """Failures are remembered too, so that a dead connection is waited for once."""
         if key not in self._known:
             # Keeping `work` keeps alive the objects whose ids are in the key.
@@ -51,7 +63,7 @@ class Catalogue:
         return result
 
     def entries(self, engine: Engine, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
-        return self._once((engine, qualifiers), lambda: engine.entries(qualifiers))
+        return self.once((engine, qualifiers), lambda: engine.entries(qualifiers))
 
     def _by_spelling(self, engine: Engine, name: str) -> dict[str, list[tuple[str, Entry]]]:
         """The tables under every name that finds them, in folded case."""
@@ -65,7 +77,7 @@ class Catalogue:
                     found.setdefault(spelling.casefold(), []).append((spelling, entry))
             return found
 
-        return self._once((engine, qualifiers, "index"), index)
+        return self.once((engine, qualifiers, "index"), index)
 
     def has(self, engine: Engine, name: str) -> bool:
         """Whether any table goes by this name. Unlike a failed `find`, it seeks no near one."""
@@ -93,7 +105,7 @@ class Catalogue:
         """The tables that a pattern such as `stg_*` stands for; any other table stands for itself."""
         if not (table.is_pattern and table.connection and table.table):
             return [table]
-        return self._once((id(table), "matching"), lambda: self._expand(table))
+        return self.once((id(table), "matching"), lambda: self._expand(table))
 
     def _expand(self, table: Table) -> list[Table]:
         assert table.connection and table.table
@@ -110,12 +122,18 @@ class Catalogue:
         return [table.replace(table=name, name=f"{engine.name}.{name}") for name in names]
 
     def relation(self, table: Table) -> Relation:
-        return self._once(id(table), lambda: Relation(table, self._origin(table), self))
+        return self.once(id(table), lambda: self._resolve(table))
+
+    def _resolve(self, table: Table) -> Relation:
+        source = self.origin(table)
+        own = unmatched(self, table.sensitive, [table], table.name)
+        self.unmatched_in_tables += own
+        return Relation(table, source, self, [*self.unmatched_in_suite(), *own])
 
     def is_same(self, a: Table, b: Table) -> bool:
         """Whether both stand on one stored table."""
         with suppress(DvkitError):
-            return bool(a.table and b.table) and self._origin(a) is self._origin(b)
+            return bool(a.table and b.table) and self.origin(a) is self.origin(b)
         return False
 
     def hiding(self, table: Table, names: Iterable[str]) -> Table:
@@ -124,46 +142,18 @@ class Catalogue:
         more = tuple(c.name for c in columns if not c.sensitive and c.name.casefold() in folded)
         if not more:
             return table
-        return self._once((id(table), more), lambda: table.replace(sensitive=(*table.sensitive, *more)))
+        return self.once((id(table), more), lambda: table.replace(sensitive=(*table.sensitive, *more)))
 
-    def uncovering(
-        self,
-        source: Origin,
-        patterns: tuple[str, ...],
-        query: str | None = None,
-        within: tuple[Origin, ...] = (),
-    ) -> list[str]:
-        """The columns of a query or a view that show a sensitive one, under whatever name."""
-        engine, view = source.engine, source.entry
-        if not query and (not view or view.is_table or source in within):
-            return []
-        from dvkit.tables.aliases import made_from
-
-        def stored(name: str) -> dict[str, bool] | None:
-            schemas = engine.view_schemas(view) if view and "." not in name else ()
-            for spelt in (*(f"{schema}.{name}" for schema in schemas), name):
-                with suppress(DvkitError):
-                    if self.has(engine, spelt):
-                        read = self._stored(engine, spelt)
-                        hidden = (*patterns, *self.uncovering(read, patterns, within=(*within, source)))
-                        return {column.name: is_sensitive(column.name, hidden) for column in read.columns}
-            return None
-
-        def follow() -> list[str]:
-            with suppress(DvkitError):  # Not every user may read a view's definition.
-                if sql := query or (view and engine.view_definition(view)):
-                    return made_from(source, sql, patterns, stored)
-            return []
-
-        return self._once((source, patterns), follow)
-
-    def _stored(self, engine: Engine, name: str) -> Origin:
+    def stored(self, engine: Engine, name: str) -> Origin:
         entry = self.find(engine, name)
-        return self._once((engine, entry), lambda: origin.stored(engine, entry))
+        return self.once((engine, entry), lambda: origin.stored(engine, entry))
 
-    def _origin(self, table: Table) -> Origin:
+    def origin(self, table: Table) -> Origin:
+        return self.once((id(table), "origin"), lambda: self._describe(table))
+
+    def _describe(self, table: Table) -> Origin:
         if table.connection and table.table:
-            return self._stored(table.connection, table.table)
+            return self.stored(table.connection, table.table)
         if table.connection and table.sql:
             return origin.queried(table.connection, table.sql, table.name)
         try:

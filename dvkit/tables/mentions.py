@@ -3,7 +3,18 @@
 from collections.abc import Iterator
 from typing import cast
 
+import sqlglot
 from sqlglot import exp
+
+from dvkit.engines.base import Engine
+
+
+def tables_named(engine: Engine, sql: str) -> list[str]:
+    """The stored tables that some SQL names; none if it cannot be parsed."""
+    try:
+        return tables_read(sqlglot.parse_one(sql, engine.sqlglot or None))
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return []
 
 
 def tables_read(statement: exp.Expr) -> list[str]:

@@ -9,11 +9,12 @@ from zoneinfo import ZoneInfo
 
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError, suggestion
-from dvkit.secrecy import is_sensitive
+from dvkit.secrecy import READS_SENSITIVE, is_sensitive
 from dvkit.tables.clock import Clock
 from dvkit.tables.clock_choice import clock_for
 from dvkit.tables.origin import Origin, copied
 from dvkit.tables.rows import Rows
+from dvkit.tables.sensitivity import Unmatched, derived_columns, is_revealing
 from dvkit.tables.steps import Derived, Join, Step
 from dvkit.tables.table import Lookup, Table
 
@@ -29,7 +30,9 @@ UNREADABLE = (
 
 
 class Relation:
-    def __init__(self, table: Table, origin: Origin, catalogue: "Catalogue") -> None:
+    def __init__(
+        self, table: Table, origin: Origin, catalogue: "Catalogue", unmatched: Sequence[Unmatched] = ()
+    ) -> None:
         self.table, self.origin, self.catalogue, self.engine = table, origin, catalogue, origin.engine
         self.columns: dict[str, Column] = {}
         """Every column by its exact name: stored, derived and looked up."""
@@ -37,9 +40,9 @@ class Relation:
         """The names of the stored and derived columns."""
         self._folded: dict[str, list[str]] = {}
         self._patterns = (*table.sensitive, *catalogue.sensitive)
-        if self._patterns:
-            self._patterns += tuple(catalogue.uncovering(origin, self._patterns, table.sql))
-        self.engine.sensitive.update(self._patterns)
+        self._derived = set(derived_columns(catalogue, origin, self._patterns, table.sql))
+        self.unmatched = unmatched
+        """The sensitive names that match no column, and so may stand for one of these."""
         self._unreadable = {
             name.casefold(): UNREADABLE.format(table.name, name) if self.is_sensitive(name) else why
             for name, why in origin.unreadable.items()
@@ -96,10 +99,14 @@ class Relation:
         if sql not in self._expressions:
             rows = self._all_rows()
             query = f"(SELECT {sql} AS dv_typed FROM {rows.source(sql, verified=False)}) dv_shape"
-            sensitive = any(column.sensitive for column in rows.columns_in(sql))
             described = self.engine.describe(query)[0]
-            self._expressions[sql] = replace(described, name=sql, sql=sql, sensitive=sensitive)
+            self._expressions[sql] = replace(described, name=sql, sql=sql, sensitive=self.reveals(sql))
         return self._expressions[sql]
+
+    def reveals(self, sql: str) -> bool:
+        """Whether an expression may show a sensitive value."""
+        columns = {name: column.sensitive for name, column in self.columns.items()}
+        return is_revealing(self.catalogue, self.origin, columns, self._patterns, sql)
 
     def clock(self, by_load_time: bool = False) -> Clock:
         name = (by_load_time and self.table.loaded_at) or self.table.time
@@ -146,7 +153,7 @@ class Relation:
 
     def with_foreign_keys(self, stated: bool) -> "Relation":
         """This table with a lookup for each foreign key that has none, and if `stated` the suite's too."""
-        wider = Relation(self.table, self.origin, self.catalogue)
+        wider = Relation(self.table, self.origin, self.catalogue, self.unmatched)
         pointers = self.catalogue.pointers.get(self.table.name, {}) if stated else {}
         lookups = dict(pointers)
         for key in self.engine.foreign_keys(self.origin.entry) if self.origin.entry else ():
@@ -184,16 +191,21 @@ class Relation:
         )
 
     def _all_rows(self) -> Rows:
-        return Rows(self, self.engine, self.origin.sql, tuple(self._steps))
+        source = self.origin.sql
+        # A query or a view may read a sensitive column that it does not return.
+        is_computed = self.table.sql or (self.origin.entry and not self.origin.entry.is_table)
+        if (is_computed and self._patterns) or any(column.sensitive for column in self.columns.values()):
+            source += READS_SENSITIVE
+        return Rows(self, self.engine, source, tuple(self._steps))
 
     def is_sensitive(self, name: str) -> bool:
-        return is_sensitive(name, self._patterns)
+        if name in self._derived or is_sensitive(name, self._patterns):
+            return True
+        return any(each.may_mean(name, self.table) for each in self.unmatched)
 
     def _add(self, column: Column, own: bool) -> None:
         if not column.sensitive and self.is_sensitive(column.name):
             column = replace(column, sensitive=True)
-        if column.sensitive:
-            self.engine.sensitive.add(column.name)
         if column.name not in self.columns:
             self._folded.setdefault(column.name.casefold(), []).append(column.name)
             self.own += [column.name] * own

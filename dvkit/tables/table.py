@@ -2,13 +2,13 @@
 
 import os
 from calendar import day_name
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
 from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError, suggestion
@@ -32,6 +32,17 @@ INTERNAL = ("declared", "settings")
 
 # While a suite file is read, this turns its names and mappings into tables.
 table_reader: ContextVar[Callable[[Any], Any] | None] = ContextVar("table_reader", default=None)
+
+
+class Settings(dict[str, Any]):
+    """The settings of a suite, which its tables share."""
+
+    tables: Sequence["Table"] = ()
+    """All the suite's tables, since a sensitive name need be in only one of them."""
+
+
+def _as_settings(given: Any) -> Settings:
+    return given if isinstance(given, Settings) else Settings(given)
 
 
 def _valid_days(days: Any) -> Any:
@@ -132,7 +143,7 @@ class Table(Model, Shown):
 
     declared: bool = Field(default=False, repr=False)
     """Whether `name` alone finds it in its suite."""
-    settings: dict[str, Any] = Field(default={}, repr=False)
+    settings: Annotated[Settings, PlainValidator(_as_settings)] = Field(default=Settings(), repr=False)
     """Those of its suite, such as the zone and what is sensitive, which hold wherever the table is used."""
 
     @model_validator(mode="after")

@@ -56,6 +56,43 @@ HIDING = [
     ("duckdb", "select (* ~~ 'm%') from (select id, email as m from people)"),
     ("duckdb", "unpivot people on email into name k value v"),
     ("duckdb", "select * from people unpivot (v for k in (email))"),
+    ("duckdb", "select to_json(t) as v from query_table('people') t"),
+    ("duckdb", "select * from query('select email as v from people')"),
+    ("duckdb", "select concat(*columns(*)) as v from people"),
+    ("duckdb", "select struct_pack(*columns(*))::text as v from people"),
+    ("duckdb", "select min as v from (summarize people)"),
+    ("duckdb", "select list_transform([1], x -> email)::text as v from people"),
+    ("duckdb", "select list_transform([email], id -> id)::text as v from people"),
+    ("duckdb", "select [x for x in [email]]::text as v from people"),
+    ("duckdb", "select main.people.email as v from main.people"),
+    ("duckdb", "select people['email'] as v from people"),
+    ("duckdb", "select id from (select id from people) a(x), (select email as id from people) b"),
+    ("duckdb", "select id_1 as v from (select id, email as id from people)"),
+    ("duckdb", "select b from (select * from people union all select * from people) t(a, b)"),
+    ("duckdb", "with c(email, id) as (from people) select id from c"),
+    ("duckdb", "with c(a, b) as (from people) select a from c as d(b, a)"),
+    ("duckdb", "select email as id, to_json(p) as v from people p, range(2)"),
+    ("postgresql", "select p::text as v from people p, generate_series(1, 2)"),
+    ("postgresql", "select p::text as v from people p, json_each(to_json(p))"),
+    ("postgresql", "select p::text as v from people p, regexp_split_to_table(id::text, ' ')"),
+    ("postgresql", "select lower as v from (select lower(email) from people) x, generate_series(1, 2)"),
+    ("postgresql", "select (select p::text from generate_series(1, 1)) as v from people p"),
+    ("postgresql", "select p.to_json::text as v from people p"),
+    ("postgresql", "select (p).email as v from people p"),
+    ("postgresql", "select (p).* from people p(id, v)"),
+    ("postgresql", "select b from (table people) t(a, b)"),
+    ("postgresql", "select array(select email from people)::text as v"),
+    ("postgresql", "select b from (people p cross join (select 1 as n) x) t(a, b)"),
+    ("postgresql", "select v from (select 'x' as v) a full join (select email as v from people) b using (v)"),
+    ("postgresql", "select a from (select * from people join people q using (email)) t(a, b, c)"),
+    (
+        "postgresql",
+        "select * from (select id, email v from people) a join (select email v from people) b using (v)",
+    ),
+    ("postgresql", "select v from (values ((select max(email) from people))) t(v)"),
+    ("sqlite", 'select id, "EMAIL" as v from People'),
+    ("sqlite", "select id, [email] as v from people"),
+    ("mariadb", "select id, concat(`p`.`EMAIL`) as v from people p"),
 ]
 HARMLESS = [
     "with v as (select sum(id) as v from people) select v from v",
@@ -72,6 +109,11 @@ HARMLESS = [
     "with c as (select id as v, email from people) select * from c union all select * from c",
     "select n as v from people, generate_series(1, 2) g(n) where email is not null",
     "select x.v, x.email from people p, lateral (select p.id as v, p.email) x",
+    "select count(distinct email) as v from people",
+    "select (email is not null)::int + 1 as v from people",
+    "select * from people join (select 1 as id, 1 as v) x using (id)",
+    "select public.people.id as v from public.people",
+    "select (select max(q.id) from people q where q.email = p.email) as v from people p",
 ]
 
 
@@ -152,3 +194,109 @@ def test_a_name_that_ends_in_a_space_is_masked_as_it_is_spelt(databases):
     url = databases.on("duckdb", people={"columns": {"id": "int", "email ": "text"}, "rows": PEOPLE["rows"]})
     result = dv.Rule(table=dv.connect(url)["people"], expression="id = 0").run(sensitive="email ")
     assert result.status == "fail" and "secret" not in everything(result)
+
+
+WHOLE_ROWS = [
+    ("postgresql", "row_to_json(people)::text"),
+    ("postgresql", "people::text"),
+    ("postgresql", "to_jsonb(people.*) ->> 'email'"),
+    ("postgresql", "(select max(p::text) from people p)"),
+    ("duckdb", "to_json(people)::text"),
+    ("duckdb", "#2"),
+    ("duckdb", "concat(*columns(*))"),
+    ("duckdb", "(select max(t::text) from query_table('people') t)"),
+    ("sqlite", "(select max(contact) from plain)"),
+    ("mariadb", "(select max(contact) from plain)"),
+]
+
+
+@pytest.mark.parametrize(("engine", "sql"), WHOLE_ROWS)
+def test_an_expression_cannot_uncover_it(databases, engine, sql):
+    url = databases.on(engine, people=PEOPLE)
+    databases.execute(url, VIEWS[0])
+    people = dv.connect(url).table("people", sensitive="email")
+    derived = people.replace(derive={"v": sql, "twice": "id * 2"})
+    result = dv.Rule(table=derived, expression="v = 'x'").run()
+    assert result.status == "fail" and "secret" not in everything(result)
+    assert set(result.rows().twice) == {2, 4}
+    for check in (
+        dv.Metric(table=derived, measure="count(*)", by="v", max=0),
+        dv.Metric(table=people, measure=f"max({sql})", equals="x"),
+        dv.Rule(table=people, expression=f"cast({sql} as integer) > 0"),
+    ):
+        result = check.run()
+        assert result.status in ("fail", "error") and "secret" not in str(result.to_dict())
+
+
+def test_a_view_over_a_file_is_masked_by_name(databases, tmp_path):
+    pd.DataFrame({"id": [1], "email": ["secret"]}).to_parquet(path := tmp_path / "people.parquet")
+    url = databases.on("duckdb", people=PEOPLE)
+    databases.execute(url, f"create view filed as select id, email as v from read_parquet('{path}')")
+    assert dv.connect(url).table("filed", sensitive="email").head().to_dict("records") == [
+        {"id": 1, "v": "***"}
+    ]
+
+
+def test_one_table_does_not_change_the_errors_of_another(databases):
+    db = dv.connect(databases.on("duckdb", people=PEOPLE, words=PEOPLE))
+    rule = {"expression": "cast(email as integer) > 0"}
+    assert "secret" not in dv.Rule(table=db.table("people", sensitive="email"), **rule).run().message
+    assert "secret one" in dv.Rule(table=db["words"], **rule).run().message
+
+
+SUITE = """
+sensitive: [NAMES]
+tables:
+  people: {file: people.csv, key: email}
+  orders: {file: orders.csv}
+checks:
+  - {name: people, check: not_null, table: people, column: age}
+  - {name: orders, check: accepted_values, table: orders, column: kind, values: [a]}
+"""
+
+
+def suite_with(folder, names):
+    (folder / "people.csv").write_text("email,last_name,age\nsecret one,Secret,\nsecret two,Secret,5\n")
+    (folder / "orders.csv").write_text("id,kind\n1,plain\n")
+    (folder / "dvkit.yml").write_text(SUITE.replace("NAMES", names))
+    return dv.Suite.load(folder / "dvkit.yml")
+
+
+@pytest.mark.parametrize("wrong", ["emial", "contact", "'e mail'", "people.email", "'*mial'", "'*_nmae'"])
+def test_a_name_that_matches_nothing_masks_what_it_may_mean(tmp_path, wrong):
+    suite = suite_with(tmp_path, f"{wrong}, {'email' if 'nmae' in wrong else 'last_name'}")
+    for run in (suite.run(), suite.select("people").run()):
+        assert (run[0].status, run[1].status) == ("warn", "fail") and wrong.strip("'") in run[0].message
+        assert "secret" not in everything(run[1]).lower()
+    alone = suite.checks[0].run()
+    assert "secret" not in everything(alone).lower() and "matches no column" in repr(alone)
+    with pytest.warns(UserWarning, match="matches no column"):
+        assert "secret" not in suite.table("people").head().to_csv().lower()
+    with pytest.raises(dv.DvkitError, match="No snapshot was saved"):
+        suite.table("people").save_snapshot(tmp_path / "snapshot.parquet")
+
+
+def test_a_name_in_another_table_and_a_pattern_as_a_precaution_mask_nothing_more(tmp_path):
+    suite = suite_with(tmp_path, "email, '*_phone', 'passport*'")
+    assert [result.status for result in suite.run()] == ["fail", "fail"]
+    (selected,) = suite.select("orders").run()
+    for rows in (selected.rows(), suite.checks[1].run().rows(), suite.table("orders").head()):
+        assert list(rows.kind) == ["plain"]
+
+
+def test_a_name_of_a_table_must_be_in_that_table(databases):
+    db = dv.connect(
+        databases.on("sqlite", people=PEOPLE, other={"columns": {"mail": "text"}, "rows": [["a"]]})
+    )
+    tables = [db.table("people", sensitive="mail"), db["other"]]
+    warning, people, other = dv.Suite(checks=[dv.Rule(table=tables, expression="1 = 0")]).run()
+    assert "mail matches no column of" in warning.message and "Did you mean email?" in warning.message
+    assert "secret" not in everything(people) and list(other.rows().mail) == ["a"]
+
+
+def test_a_name_is_not_taken_to_be_in_a_table_that_cannot_be_read(tmp_path):
+    suite = suite_with(tmp_path, "emial")
+    (tmp_path / "orders.csv").unlink()
+    warning, people, orders = suite.run()
+    assert "could not be read" in warning.message and orders.status == "error"
+    assert people.status == "fail" and "secret" not in everything(people)

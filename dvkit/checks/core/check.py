@@ -107,6 +107,11 @@ class Check(Model, Shown):
         return True
 
     @property
+    def value_is_a_count(self) -> bool:
+        """Whether the result's value counts what is wrong, and so may show when its figures are masked."""
+        return False
+
+    @property
     def follow_ups(self) -> Sequence["Check"]:
         """The checks that run when this one fails."""
         return self.on_fail
