@@ -114,7 +114,7 @@ class Freshness(TableCheck):
         due = self._due(day, scope)
         if not due or await count(rows.during(Window.of_day(day, scope.zone))):
             return "pass", ""
-        if scope.now < due:
+        if not scope.has_passed(due):
             return "pending", f"; the rows for {day} are due at {due:%H:%M on %Y-%m-%d}"
         return "fail", f"; the rows for {day} were due at {due:%H:%M on %Y-%m-%d} and have not come"
 

@@ -165,14 +165,8 @@ def page_path(
     until: dt.datetime | None = None,
 ) -> Path:
     """One page for each suite, date and template; for a suite with windows of hours, for each `until` too."""
-    when = f"{date}_{until:%Y-%m-%dT%H%M}" if until and runs_by_the_hour(suite) else str(date)
+    when = f"{date}_{until:%Y-%m-%dT%H%M}" if until and suite.runs_by_the_hour else str(date)
     return archive_folder(suite, out) / f"{_stem(suite, when, template)}.html"
-
-
-def runs_by_the_hour(suite: "Suite") -> bool:
-    holders = [suite, *suite.checks, *(table for check in suite.checks for table in check.tables)]
-    spans = {getattr(holder, "window", None) or "" for holder in holders}
-    return any(span.endswith("h") or span == "since_last_run" for span in spans)
 
 
 def _stem(suite: "Suite", when: str, template: str) -> str:

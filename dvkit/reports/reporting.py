@@ -15,7 +15,6 @@ from dvkit.reports.archive import (
     page_path,
     read_data,
     require_writable,
-    runs_by_the_hour,
 )
 from dvkit.reports.kernel import Kernel, started_kernel
 from dvkit.views.shipped import template_path
@@ -93,11 +92,11 @@ def report_with(
         raise DvkitError(f"Give {clash} to the report itself, and not as a parameter of the template.")
     # Settled here, so that the notebook means the same day and file whenever and wherever it is reopened.
     settled = {"suite": str(suite.path.absolute()), "date": str(scope.date)}
-    settled |= {"until": scope.until.isoformat()} if until or runs_by_the_hour(suite) else {}
+    settled |= {"until": scope.until.isoformat()} if until or suite.runs_by_the_hour else {}
     wanted = {
         *notebooks.defaults(notebook),
         *["date"] * bool(date),
-        *["until"] * bool(until and runs_by_the_hour(suite)),
+        *["until"] * bool(until and suite.runs_by_the_hour),
     }
     given = {name: value for name, value in settled.items() if name in wanted} | given
     notebook = notebooks.with_parameters(notebook, source.stem, given)

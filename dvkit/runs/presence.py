@@ -32,7 +32,7 @@ class Presence:
         for job in (job for jobs in planned for job in jobs if not job.error):
             # Whatever keeps a check from saying when it is due will also make it an error.
             with suppress(Exception):
-                if (due := job.check.due(job.scope)) and job.scope.now < due:
+                if (due := job.check.due(job.scope)) and not job.scope.has_passed(due):
                     for key in ((id(table), job.scope.date) for table in job.check.tables):
                         self._not_due[key] = max(due, self._not_due.get(key, due))
 

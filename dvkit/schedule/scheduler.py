@@ -17,7 +17,7 @@ from dvkit.history.keys import digest
 from dvkit.notify import Outcome, deliver, has_channels
 from dvkit.notify.salvage import salvage
 from dvkit.reports import Report
-from dvkit.reports.archive import USUAL_TEMPLATE, page_path, runs_by_the_hour
+from dvkit.reports.archive import USUAL_TEMPLATE, page_path
 from dvkit.reports.status import refresh_status
 from dvkit.schedule import child
 from dvkit.schedule.diary import Diary, log
@@ -112,9 +112,7 @@ class Keeper:
             child.end({orphan})
         if not saved and self.diary.path.exists():
             self._say(logging.WARNING, f"{self.diary.path} is damaged, so nothing missed is caught up.")
-        agenda, too_old = advance(
-            saved or Agenda(now), schedule, self.zone, now, runs_by_the_hour(self.suite)
-        )
+        agenda, too_old = advance(saved or Agenda(now), schedule, self.zone, now, self.suite.runs_by_the_hour)
         if too_old:
             self._say(
                 logging.WARNING,
@@ -153,7 +151,7 @@ class Keeper:
         (day, until), began = job.period(self.zone), datetime.now(UTC)
         self._say(logging.INFO, f"Checking {day}, due at {job.slot.astimezone(self.zone):%Y-%m-%d %H:%M %Z}.")
         arguments = [str(self.path), f"--date={day}"]
-        arguments += [f"--until={until.isoformat()}"] if runs_by_the_hour(self.suite) else []
+        arguments += [f"--until={until.isoformat()}"] if self.suite.runs_by_the_hour else []
         arguments += [f"--template={schedule.template}"] if schedule.template else []
         timed_out = False
         try:

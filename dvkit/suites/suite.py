@@ -167,6 +167,14 @@ class Suite(Model, Shown):
         """All the suite's checks, where only some were selected."""
         return self._all_checks
 
+    @property
+    def runs_by_the_hour(self) -> bool:
+        """Whether any of its windows ends at `until`, and not with a date."""
+        checks = self.selected_from or self.checks
+        spans = {self.window, *(check.window for check in checks)}
+        spans |= {table.window for check in checks for table in check.tables}
+        return any(span and (span.endswith("h") or span == "since_last_run") for span in spans)
+
     def lineage(self, run: Run | None = None) -> "Lineage":
         """Which table feeds which, and what no check covers. A run colours it."""
         found: Lineage = forward("lineage").lineage_of(self, run)
@@ -195,6 +203,8 @@ class Suite(Model, Shown):
             self.holidays,
             self.recheck,
             self.causes,
+            # A schedule gives each run by the hour an `until`, and keeps it when it returns for pending data.
+            is_replay=bool(until) and not self.runs_by_the_hour,
         )
 
     def run(

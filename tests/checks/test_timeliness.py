@@ -92,6 +92,23 @@ def test_thursdays_rows_are_due_after_easter(dated, newest, now, status):
 
 
 @on_one_engine
+@pytest.mark.parametrize(
+    ("window", "until", "status"),
+    [
+        ("1d", "2026-03-12T05:59", "pending"),
+        ("1d", "2026-03-12T06:00", "fail"),
+        ("1d", None, "fail"),
+        ("6h", "2026-03-12T05:00", "fail"),
+    ],
+)
+def test_a_deadline_goes_by_until_unless_that_ends_windows_of_hours(dated, window, until, status):
+    table = dated("timestamp", "2026-03-10 12:00:00")
+    checks = [dv.Freshness(name="due", table=table, deadline="6:00"), dv.NotNull(table=table, column="at")]
+    run = dv.Suite(checks=checks, window=window).run("2026-03-11", until=until)
+    assert (run["due"].status, run.status) == (status, status)
+
+
+@on_one_engine
 def test_days_off_add_no_age(dated):
     check = dv.Freshness(table=dated("date", "2026-04-02"), max_age="8h", business_days=True)
     (result,) = morning_run("2026-04-07 07:00", check, holidays="DE")

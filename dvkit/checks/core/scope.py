@@ -38,6 +38,12 @@ class Scope:
     check: "Check | None" = None
     since: datetime | None = None
     """For a follow-up, where its leader's `since_last_run` window starts."""
+    is_replay: bool = False
+    """Whether the run asks how things stood at `until`."""
+
+    def has_passed(self, deadline: datetime) -> bool:
+        clock = min(self.until, self.now) if self.is_replay else self.now
+        return deadline <= clock
 
     @property
     def zone(self) -> ZoneInfo:
