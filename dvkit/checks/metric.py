@@ -21,7 +21,8 @@ from dvkit.models import Names
 class Metric(TableCheck):
     """A measure lies within bounds, inclusive. The value is the figure, or with `by` the groups outside.
 
-    A division by zero is `skip`. An aggregate of nothing but NULLs fails.
+    A division by zero is `skip`. An aggregate of nothing but NULLs fails. Text has no `min` or `max`,
+    unless it spells a date: cast it first.
 
     - {check: metric, table: sales, measure: sum(amount) / count(*), min: 50, max: 120}
     """

@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from dvkit.checks.vault.entity import Entity, Parts, Rules
+from dvkit.checks.vault.held_version import HeldVersion
 from dvkit.models import Model, Names
 from dvkit.tables.table import Table, TableLike
 
@@ -20,10 +21,11 @@ class Pointer(Model):
 
 
 class Pit(Entity):
-    """A point-in-time table: one row for each key and snapshot, pointing at versions that exist.
+    """A point-in-time table: one row for each key and snapshot, pointing at the versions that held then.
 
     Where a satellite has no version yet, the row must point at its ghost record, never at NULL. A load date
-    and a record source are checked where the table has them.
+    and a record source are checked where the table has them. Where the snapshot is a date, a version loaded
+    in the course of that day may count or not.
 
     - check: pit
       table: dw.pit_customer
@@ -56,4 +58,13 @@ class Pit(Entity):
             pair = [pointer.hash_key or self.hash_key, pointer.load_date]
             to_key = pointer.to_key or [self.hash_key, self.load_date or "load_date"]
             parts |= write.filled(pair, blank=True) | write.exists(pair, pointer.to, to_key)
+            parts[f"{', '.join(pair)} held in {pointer.to.name}"] = write.part(
+                HeldVersion,
+                hash_key=self.hash_key,
+                snapshot=self.snapshot,
+                pointer=pair,
+                to=pointer.to,
+                to_key=to_key,
+                ghost_keys=self.ghost_keys,
+            )
         return parts

@@ -103,7 +103,7 @@ class Range(ColumnRule):
             high += timedelta(days=1) - timedelta.resolution
         if column.kind == "timestamp":
             zone = rows.relation.catalogue.zone
-            low, high = (bound and _as_stored(bound, column, zone) for bound in (low, high))
+            low, high = (_as_stored(bound, column, zone) for bound in (low, high))
         if low is not None and type(low) is type(high) and low > high:
             raise DvkitError(f"min, {self.min}, is above max, {self.max}.")
         return [None if bound is None else rows.engine.literal_for(column, bound) for bound in (low, high)]
@@ -118,7 +118,9 @@ class Range(ColumnRule):
         return f"{self.label} is {bounds_text(self.min, self.max)}"
 
 
-def _as_stored(bound: datetime, column: Column, zone: ZoneInfo) -> datetime:
+def _as_stored(bound: Any, column: Column, zone: ZoneInfo) -> Any:
+    if not isinstance(bound, datetime):
+        return bound
     if column.zoned:
         return bound if bound.tzinfo else bound.replace(tzinfo=zone)
     return bound.astimezone(zone).replace(tzinfo=None) if bound.tzinfo else bound

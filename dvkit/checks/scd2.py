@@ -5,6 +5,7 @@ from dvkit.checks.core.check import TableCheck
 from dvkit.checks.core.distinctness import is_filled
 from dvkit.checks.core.finding import Finding
 from dvkit.checks.core.scope import Scope
+from dvkit.checks.core.stored_times import DAY_SECONDS, instant, is_text
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
@@ -14,7 +15,7 @@ from dvkit.measures.request import together
 from dvkit.models import Names
 from dvkit.tables.rows import Rows, any_of
 
-DAY_SECONDS, QUARTER_SECONDS = 86_400, 900
+QUARTER_SECONDS = 900
 CONVENTIONS = {"exclusive": "where", "day": "a day before", "second": "just before"}
 
 
@@ -44,7 +45,7 @@ class Scd2(TableCheck):
         key = [rows.column(name) for name in self.key] or [c for c in rows.relation.key if c != first]
         if not key:
             raise DvkitError(f"Which columns of {rows.name} name what has versions? Give the check a key.")
-        engine, start, end = rows.engine, _instant(rows, first), _instant(rows, last)
+        engine, start, end = rows.engine, instant(rows, first), instant(rows, last)
         same = f"PARTITION BY {', '.join(map(engine.exact, key))}"
         order = f"CASE WHEN {start} IS NULL THEN 0 ELSE 1 END, {start}, "
         order += f"CASE WHEN {end} IS NULL THEN 1 ELSE 0 END, {end}"
@@ -61,10 +62,11 @@ class Scd2(TableCheck):
         # An end stands for its whole day only at midnight, which in some zone is any quarter of an hour.
         is_local = last.temporal and not (last.zoned or self.subject.timezone)
         midnights = DAY_SECONDS if is_local else QUARTER_SECONDS
-        ends_a_date = f"{engine.remainder(_seconds(engine, last, end), midnights)} = 0"
+        past_midnight = engine.remainder(_seconds(engine, last, end), midnights)
         joints = {
             "exclusive": f"{following} = {end}",
-            "day": f"{pause} = {DAY_SECONDS} AND {ends_a_date}",
+            # An end at infinity has no remainder, and must not be asked for one.
+            "day": f"CASE WHEN {pause} = {DAY_SECONDS} THEN {past_midnight} END = 0",
             "second": f"{following} > {end} AND {pause} <= 1",
         }
         convention = await self._convention(versions, joints)
@@ -73,7 +75,7 @@ class Scd2(TableCheck):
             "an end before its start": f"{end} < {start}",
             "overlapping versions": f"{more} = 1 AND ({end} IS NULL OR {following} IS NULL OR "
             f"{end} {'>' if convention == 'exclusive' else '>='} {following})",
-            "a gap": f"{more} = 1 AND NOT ({joints[convention]})",
+            "a gap": f"{more} = 1 AND CASE WHEN {joints[convention]} THEN 0 ELSE 1 END = 1",
         }
         named = " ".join(f"WHEN {sql} THEN {engine.string(name)}" for name, sql in faults.items())
         label = Column("fault", engine.quote("dv_fault"), "text")
@@ -129,19 +131,8 @@ class Scd2(TableCheck):
         return f"History of {self.subject.name} is unbroken"
 
 
-def _is_text(rows: Rows, column: Column) -> bool:
-    return not (column.numeric or (column.temporal and rows.engine.native_times))
-
-
-def _instant(rows: Rows, column: Column) -> str:
-    """The column as it sorts in time."""
-    if not _is_text(rows, column):
-        return column.sql
-    return rows.engine.timestamp_of_text(f"NULLIF({column.sql}, '')", False)
-
-
 def _unreadable(rows: Rows, column: Column) -> str | None:
-    return f"{column.sql} <> '' AND {_instant(rows, column)} IS NULL" if _is_text(rows, column) else None
+    return f"{column.sql} <> '' AND {instant(rows, column)} IS NULL" if is_text(rows, column) else None
 
 
 def _seconds(engine: Engine, column: Column, sql: str) -> str:

@@ -1,3 +1,4 @@
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -8,6 +9,7 @@ from dvkit.checks.core.finding import Finding
 from dvkit.checks.core.scope import Scope
 from dvkit.engines.column import Column
 from dvkit.tables.origin import Origin
+from dvkit.tables.window import DAY
 
 Type = Literal[
     "integer", "decimal", "float", "text", "boolean", "date", "timestamp", "binary", "other", "any"
@@ -22,8 +24,8 @@ class Schema(TableCheck):
     """No column has gone, come or changed its type. The value is the changes.
 
     Without `columns`, the table is held to the schema first seen or last taken by `dvkit accept`, in the
-    database's own types. The first sight is `skip`. The order of the columns and the length of text do
-    not count.
+    database's own types. The first sight is `skip`. A length or precision that shrinks is a change. Longer
+    text, and the order of the columns, are none.
 
     - {check: schema, table: sales, columns: {order_id: integer, amount: decimal}, allow_added: true}
     """
@@ -40,12 +42,14 @@ class Schema(TableCheck):
         found = {column.name: column for column in origin.columns}
         found |= {unread: Column(unread, "", "other", "unknown") for unread in origin.unreadable}
         memo = {column.name: _remembered(column, origin) for column in found.values()}
-        expected = self.columns or scope.memory.baseline(self)
+        sizes = self._sizes(origin)
+        kept = None if self.columns else {name: [kind, sizes.get(name)] for name, kind in memo.items()}
+        expected, earlier_sizes = (self.columns, {}) if self.columns else self._baseline(scope)
         if not expected:
             message = (
                 f"There is no earlier schema of {name} yet; a recorded run keeps this one to compare with"
             )
-            return Finding("skip", message, details={"columns": memo}, memo=memo)
+            return Finding("skip", message, details={"columns": memo}, memo=kept)
         changes = []
         for wanted, kind in expected.items():
             spelt = (each for each in found if each.casefold() == wanted.casefold() and each not in expected)
@@ -55,19 +59,38 @@ class Schema(TableCheck):
             elif not self._fits(column, kind, origin):
                 now = column.kind if self.columns else memo[column.name]
                 changes.append(_change(wanted, "retyped", kind, now))
+            elif wanted in earlier_sizes and _is_smaller(sizes.get(column.name), earlier_sizes[wanted]):
+                before = _sized(kind, earlier_sizes[wanted])
+                changes.append(_change(wanted, "retyped", before, _sized(kind, sizes[column.name])))
         changes += [_change(added, "new", None, memo[added]) for added in found if not self.allow_added]
         message = f"{name} has the {wording.counted(len(expected), 'column')} expected"
         if changes:
             message = f"The schema of {name} has changed: {wording.listed(map(_sentence, changes))}"
         status, stake = self.grade(len(changes), len(expected)), min(1, len(changes) / len(expected))
-        kept = None if self.columns else memo
         return Finding(status, message, len(changes), {"columns": memo}, changes, stake, memo=kept)
+
+    def _sizes(self, origin: Origin) -> dict[str, int | None]:
+        if self.columns or not origin.entry:
+            return {}
+        return origin.engine.column_sizes(origin.entry, origin.columns)
+
+    def _baseline(self, scope: Scope) -> tuple[dict[str, str], dict[str, int | None]]:
+        """The columns' types and sizes, which history keeps as a pair for each."""
+        baseline = scope.memory.baseline(self) or {}
+        if _has_sizes(baseline):
+            kinds = {name: kind for name, (kind, _) in baseline.items()}
+            return kinds, {name: size for name, (_, size) in baseline.items()}
+        # A baseline from before sizes were kept has the types alone. The first sizes seen since then count.
+        memos = scope.memory.memos(self, scope.date + DAY).values()
+        first: dict[str, Any] = next(filter(_has_sizes, memos), {})
+        return baseline, {name: size for name, (_, size) in first.items()}
 
     def _fits(self, column: Column, kind: str, origin: Origin) -> bool:
         if "unknown" in (kind, column.type) or kind == "any":
             return True
         if not self.columns:
-            return kind == _remembered(column, origin)
+            now = _remembered(column, origin)
+            return _unsized(kind) == _unsized(now) if column.kind == "text" else kind == now
         if column.kind == "integer" and kind != "integer":
             # A file's amounts may happen to be whole.
             return origin.engine.integer_booleans if kind == "boolean" else self._is_file_number(kind)
@@ -85,6 +108,23 @@ def _remembered(column: Column, origin: Origin) -> str:
     if origin.entry or column.type == "unknown":
         return column.type.lower()
     return "number" if column.numeric else column.kind
+
+
+def _has_sizes(memo: dict[str, Any] | None) -> bool:
+    return not any(isinstance(each, str) for each in memo.values()) if memo else False
+
+
+def _is_smaller(size: int | None, earlier: int | None) -> bool:
+    """None is no limit."""
+    return size is not None and (earlier is None or size < earlier)
+
+
+def _unsized(type_name: str) -> str:
+    return re.sub(r" ?\(.*\)", "", type_name)
+
+
+def _sized(type_name: str, size: int | None) -> str:
+    return _unsized(type_name) if size is None else f"{_unsized(type_name)}({size})"
 
 
 def _change(column: str, change: str, expected: str | None, found: str | None) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """Rows as Arrow data, with one type for each kind of column."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 import pyarrow as pa
 
 from dvkit.engines.column import Column
+from dvkit.engines.far_times import MICROSECONDS_IN_A_DAY, FarTime, microseconds_of
 from dvkit.errors import DvkitError
 
 DECIMAL_DIGITS = 38
@@ -57,4 +59,33 @@ def _array(values: Sequence[Any], column: Column) -> pa.Array:
         values = [column.decode(value) for value in values]
     if column.kind == "other":
         values = [None if value is None else str(value) for value in values]
+    if column.temporal and any(isinstance(value, FarTime) for value in values):
+        return _with_far_times(values, column)
     return typed(values, column)
+
+
+def _with_far_times(values: Sequence[Any], column: Column) -> pa.Array:
+    """Arrow has room for the times that Python lacks, if they come as numbers."""
+
+    def number(value: Any) -> int | None:
+        if value is None:
+            return None
+        if not isinstance(value, date | FarTime):
+            raise Unreadable(column)
+        if column.kind == "timestamp":
+            return microseconds_of(value)
+        return value.days if isinstance(value, FarTime) else microseconds_of(value) // MICROSECONDS_IN_A_DAY
+
+    return pa.array(list(map(number, values)), arrow_type(column))
+
+
+def refuse_far_times(found: pa.RecordBatch, columns: Sequence[Column]) -> None:
+    """DataFrames and spreadsheets have no such times, so for them these columns must be read as text."""
+    import pyarrow.compute as pc
+
+    for column, values in zip(columns, found.columns, strict=True):
+        if column.temporal:
+            try:
+                pc.min_max(values).as_py()
+            except (OverflowError, ValueError):
+                raise Unreadable(column) from None

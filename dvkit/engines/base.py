@@ -1,5 +1,6 @@
 """What every engine does: run a query under a time limit, list tables and describe columns."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -128,6 +129,11 @@ class Engine(Dialect, ABC):
     def distinct_values(self, entry: Entry, columns: Sequence[Column]) -> dict[str, float]:
         """Estimated numbers of values, for those of the table's columns that are worth a tally."""
         return {}
+
+    def column_sizes(self, entry: Entry, columns: Sequence[Column]) -> dict[str, int | None]:
+        """Each column's declared length or precision; None where it has no limit."""
+        found = {column.name: re.search(r"\((\d+)", column.type) for column in columns}
+        return {name: int(size[1]) if size else None for name, size in found.items()}
 
     def view_definition(self, entry: Entry) -> str | None:
         """The SQL of a view; None for a table, or where it may not be read."""

@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, Literal
 
+from dvkit.engines.far_times import FarTime, read_time
 from dvkit.errors import DvkitError
 
 Kind = Literal["integer", "decimal", "float", "text", "boolean", "date", "timestamp", "binary", "other"]
@@ -121,7 +122,9 @@ class Column:
                 int(exact) if self.kind == "integer" and exact.is_finite() and exact == int(exact) else exact
             )
         if self.temporal:
-            moment = value if isinstance(value, date) else datetime.fromisoformat(str(value))
+            moment = value if isinstance(value, date) else read_time(str(value))
+            if isinstance(moment, FarTime):
+                return moment
             if not isinstance(moment, datetime):
                 return moment if self.kind == "date" else datetime.combine(moment, time())
             return moment.date() if self.kind == "date" and moment.time() == time() else moment

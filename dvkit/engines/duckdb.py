@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from datetime import date, datetime
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from dvkit.engines.base import BATCH_ROWS, Engine, Entry, ForeignKey, Unavailable
+from dvkit.engines.base import BATCH_ROWS, Engine, Entry, ForeignKey, Row, Unavailable
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import with_classes
+from dvkit.engines.far_times import read_time
 from dvkit.engines.lines import HASH_DIGITS
 
 if TYPE_CHECKING:
@@ -107,6 +109,23 @@ class DuckDB(Engine):
     def interrupt(self, connection: Any) -> None:
         connection.interrupt()
 
+    def fetch(self, sql: str) -> list[Row]:
+        with self.running(sql) as connection:
+            rows = connection.execute(sql).fetchall()
+            types = [str(described[1]) for described in connection.description]
+            times = [n for n, name in enumerate(types) if Column.typed("", "", name).temporal]
+            if not any(_may_be_far(row[n]) for n in times for row in rows):
+                return rows
+            # Only their text tells what these times are, so the statement is sent once more.
+            names = [f"c{n}" for n in range(len(types))]
+            texts = [self.as_text(name) if n in times else name for n, name in enumerate(names)]
+            again = f"SELECT {', '.join(texts)} FROM ({sql}\n) t({', '.join(names)})"
+            rows = connection.execute(again).fetchall()
+        return [
+            tuple(_time_of(value, types[n]) if n in times else value for n, value in enumerate(row))
+            for row in rows
+        ]
+
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator["pa.RecordBatch"]:
         from dvkit.engines.arrow import schema, typed
 
@@ -200,14 +219,36 @@ class DuckDB(Engine):
 
     def spelt(self, column: Column) -> str:
         if column.kind == "timestamp":
-            return self.as_text(self.in_utc(column.sql) if column.zoned else column.sql)
+            return self._time_as_text(self.in_utc(column.sql) if column.zoned else column.sql)
+        if column.kind == "date":
+            return self._time_as_text(column.sql)
         text = super().spelt(column)
         if column.type == f"DECIMAL({column.scale},{column.scale})":
             return f"regexp_replace({text}, '^(-?)0?(\\.|$)', '\\10\\2')"
         return f"regexp_replace({text}, '\\.0$', '')" if column.kind == "float" else text
+
+    def _time_as_text(self, sql: str) -> str:
+        """With BC at its end, as PostgreSQL spells it."""
+        text = self.as_text(sql)
+        before_christ = f"regexp_replace({text}, ' \\(BC\\)(.*)', '\\1 BC')"
+        return f"CASE WHEN year({sql}) < 1 THEN {before_christ} ELSE {text} END"
 
     def digest(self, algorithm: str, sql: str) -> str | None:
         return f"{algorithm}({sql})"
 
     def hashed(self, text: str) -> str:
         return f"CAST('0x' || left(md5({text}), {HASH_DIGITS}) AS BIGINT)"
+
+
+def _may_be_far(value: Any) -> bool:
+    """The client gives `infinity` as Python's last time, and other times beyond Python's as text."""
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=None) in (datetime.min, datetime.max)
+    return isinstance(value, str) or value in (date.min, date.max)
+
+
+def _time_of(text: str | None, type_name: str) -> Any:
+    if text is None:
+        return None
+    moment = read_time(text)
+    return moment.date() if type_name == "DATE" and isinstance(moment, datetime) else moment

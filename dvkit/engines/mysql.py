@@ -18,6 +18,9 @@ from dvkit.engines.lines import HASH_DIGITS, READS_IN_A_BLOCK, Select
 ENTRIES = """
 SELECT table_schema, table_name, table_schema = DATABASE(), table_rows, table_type <> 'VIEW'
 FROM information_schema.tables WHERE table_schema = DATABASE()"""
+SIZES = """
+SELECT column_name, COALESCE(character_maximum_length, numeric_precision, datetime_precision)
+FROM information_schema.columns WHERE table_schema = {} AND table_name = {}"""
 # The protocol's type codes. Those of strings are the same for text and bytes.
 TYPES = {
     **dict.fromkeys([1, 2, 3, 8, 9, 13], "integer"),
@@ -117,6 +120,9 @@ class MySQL(AlchemyEngine):
         return (
             f"CASE WHEN CHARSET({value}) = 'binary' THEN 'binary' WHEN {is_uuid} THEN 'uuid' ELSE 'text' END"
         )
+
+    def column_sizes(self, entry: Entry, columns: Sequence[Column]) -> dict[str, int | None]:
+        return dict(self.fetch(SIZES.format(*map(self.string, entry.path[-2:]))))
 
     def column(self, name: str, type_name: str) -> Column:
         if type_name == "uuid":

@@ -1,7 +1,6 @@
 """PostgreSQL."""
 
 from collections.abc import Callable, Generator, Sequence
-from datetime import UTC, date, datetime
 from functools import cache
 from itertools import count
 from selectors import EVENT_READ, DefaultSelector
@@ -14,6 +13,7 @@ from dvkit.engines.base import Entry
 from dvkit.engines.column import Column
 from dvkit.engines.connecting import CONNECT_SECONDS
 from dvkit.engines.dialect import REGEX_PART, anchored
+from dvkit.engines.far_times import read_time
 from dvkit.engines.fragments import BACKSLASH_STRING, STANDARD_STRING, Lexer
 from dvkit.engines.lines import HASH_DIGITS, READS_IN_A_BLOCK, Select, is_quoted
 
@@ -115,6 +115,10 @@ class PostgreSQL(AlchemyEngine):
         if new := {d[1] for d in described} - set(self._type_names):
             self._type_names.update(self.fetch(f"{TYPES}({', '.join(map(str, new))})"))
         return [(d[0], self._type_name(self._type_names[d[1]], d[4], d[5])) for d in described]
+
+    def column_sizes(self, entry: Entry, columns: Sequence[Column]) -> dict[str, int | None]:
+        described = self.description(self.reference(entry))
+        return {name: length or precision for name, _, length, _, precision, *_ in described}
 
     def _type_name(self, name: str, precision: int | None, scale: int | None) -> str:
         if name.startswith("_"):
@@ -244,22 +248,23 @@ def _spell_dates_in_iso(connection: Any, _: object) -> None:
 
 @cache
 def _time_loaders() -> dict[str, Any]:
-    """psycopg refuses `infinity`. These read it as the first or last time, as DuckDB's client does."""
+    """psycopg refuses `infinity`, and years before 1 or after 9999."""
+    from psycopg import DataError
     from psycopg.types.datetime import DateLoader, TimestampLoader, TimestamptzLoader
 
-    def lenient(loader: Any, first: date, last: date) -> type:
-        ends = {b"-infinity": first, b"infinity": last}
-
+    def lenient(loader: Any) -> type:
         def load(self: Any, data: bytes) -> Any:
-            return ends.get(bytes(data)) or loader.load(self, data)
+            try:
+                return loader.load(self, data)
+            except DataError:
+                return read_time(bytes(data).decode())
 
         return type(loader.__name__, (loader,), {"load": load})
 
-    ends = datetime.min, datetime.max
     return {
-        "date": lenient(DateLoader, date.min, date.max),
-        "timestamp": lenient(TimestampLoader, *ends),
-        "timestamptz": lenient(TimestamptzLoader, *(end.replace(tzinfo=UTC) for end in ends)),
+        "date": lenient(DateLoader),
+        "timestamp": lenient(TimestampLoader),
+        "timestamptz": lenient(TimestamptzLoader),
     }
 
 

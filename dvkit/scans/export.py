@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dvkit.engines.arrow import Unreadable, schema
+from dvkit.engines.arrow import Unreadable, refuse_far_times, schema
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.engines.workspace import workspace
@@ -99,6 +99,8 @@ def _save(rows: Rows, columns: Sequence[Column], path: Path) -> int:
             file.write("\N{BYTE ORDER MARK}".encode() * as_csv)
             with (csv.CSVWriter if as_csv else parquet.ParquetWriter)(file, shape) as writer:
                 for batch in rows.engine.stream(rows.select([column.sql for column in columns]), columns):
+                    if as_csv:
+                        refuse_far_times(batch, columns)
                     writer.write(_for_spreadsheets(batch) if as_csv else batch)
                     written += len(batch)
         unfinished.replace(path)

@@ -2,14 +2,12 @@
 
 import warnings
 from collections.abc import Sequence
-from datetime import date
 from functools import partial
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dvkit.engines.arrow import Unreadable, schema
+from dvkit.engines.arrow import refuse_far_times, schema
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.scans.export import for_people
@@ -19,7 +17,6 @@ from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 
 MOST_CELLS = 100_000_000
-BEYOND_PYTHON = ((pc.less, date.min), (pc.greater, date.max))
 
 
 def head(table: Table, limit: int) -> pd.DataFrame:
@@ -47,16 +44,13 @@ def frame(rows: Rows | None, limit: int | None = None) -> pd.DataFrame:
 def _frame(rows: Rows, limit: int | None, columns: Sequence[Column]) -> pd.DataFrame:
     kept, most = [], MOST_CELLS // len(columns)
     for batch in rows.engine.stream(rows.select([c.sql for c in columns], limit=limit), columns):
+        refuse_far_times(batch, columns)
         kept.append(batch)
         if sum(map(len, kept)) > most:
             raise DvkitError(
                 f"{rows.name} has more than {most:,} such rows. Ask for some with rows(limit=...)."
             )
     table = pa.Table.from_batches(kept, schema(columns))
-    for column, values in zip(columns, table.columns, strict=True):
-        # Python has no `infinity` among its dates.
-        if column.kind == "date" and any(pc.any(test(values, end)).as_py() for test, end in BEYOND_PYTHON):
-            raise Unreadable(column)
     # A NULL would otherwise turn a column of large integers into floats.
     found: pd.DataFrame = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
     return found

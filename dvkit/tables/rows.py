@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
+from dvkit.engines.far_times import FarTime
 from dvkit.errors import DvkitError
 from dvkit.secrecy import concealed
 from dvkit.tables.steps import Derived, Join, Step, comparable_keys, layered, steps_for
@@ -124,7 +125,8 @@ class Rows:
             column = self.relation.columns.get(dimension) or self.column(dimension)
             sql, known = self.engine.exact(column), [value for value in values if value is not None]
             if column.zoned:
-                known = [self.relation.instant(column.coerce(value)) for value in known]
+                times = map(column.coerce, known)
+                known = [each if isinstance(each, FarTime) else self.relation.instant(each) for each in times]
             literals = [self.engine.literal_for(column, value) for value in known]
             if literals and column.sensitive:
                 literals = [concealed(", ".join(literals))]

@@ -1,8 +1,12 @@
 """schema and unchanged, which compare with what history remembers."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 import dvkit as dv
+from dvkit.history import schema
 
 TYPES = {
     "i": "int",
@@ -47,6 +51,46 @@ def test_a_changed_schema_fails_until_it_is_accepted(database, daily):
     for _ in range(2):
         changes = {row["column"]: row["change"] for row in daily(check).sample}
         assert changes == {"v": "retyped", "old": "gone", "added": "new"}
+
+
+def retype(database, url, kind):
+    database.execute(url, "drop table t", f"create table t (v {kind})", "insert into t values (null)")
+
+
+@pytest.mark.parametrize(
+    ("engine", "before", "after", "status"),
+    [
+        *((e, "varchar(200)", "varchar(5)", "fail") for e in ("sqlite", "postgresql", "mariadb")),
+        *((e, "varchar(200)", "varchar(400)", "pass") for e in ("sqlite", "postgresql", "mariadb")),
+        *((e, "decimal(9,2)", "decimal(9,1)", "fail") for e in ("duckdb", "postgresql", "mariadb")),
+        *((e, "decimal(9,2)", "decimal(5,2)", "fail") for e in ("duckdb", "postgresql", "mariadb")),
+        *((e, "bigint", "smallint", "fail") for e in ("duckdb", "postgresql", "mariadb")),
+        *((e, "time(6)", "time(0)", "fail") for e in ("postgresql", "mariadb")),
+        ("postgresql", "varchar", "varchar(5)", "fail"),
+        ("mariadb", "text", "varchar(5)", "fail"),
+    ],
+)
+def test_a_column_may_not_get_narrower(database, daily, before, after, status):
+    url = database(t={"columns": {"v": "int"}})
+    retype(database, url, before)
+    check = dv.Schema(table=dv.connect(url)["t"])
+    assert [daily(check).status for _ in range(2)] == ["skip", "pass"]
+    retype(database, url, after)
+    assert [daily(check).status for _ in range(2)] == [status, status]
+
+
+@pytest.mark.parametrize("engine", ["postgresql"])
+def test_a_schema_remembered_without_sizes_goes_by_the_first_ones_seen(database, daily, tmp_path):
+    url = database(t={"columns": {"v": "varchar(200)"}, "rows": [["a"]]})
+    check = dv.Schema(table=dv.connect(url)["t"])
+    daily(check)
+    with closing(sqlite3.connect(tmp_path / "history.db")) as history, history:
+        for name in (schema.baselines.name, schema.memos.name):
+            assert history.execute(f"update {name} set memo = ?", ['{"v": "varchar"}']).rowcount == 1
+    assert daily(check).status == "pass"
+    retype(database, url, "varchar(5)")
+    for _ in range(2):
+        assert daily(check).message.endswith("v is varchar(5) instead of varchar(200)")
 
 
 def test_a_files_schema_does_not_follow_the_days_values(tmp_path, daily):

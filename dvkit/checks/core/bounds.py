@@ -1,13 +1,14 @@
 """Checks that hold a figure between bounds."""
 
 import re
-from datetime import datetime
+from datetime import date
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from dvkit import wording
 from dvkit.checks.core.check import Check
 from dvkit.checks.core.finding import Status
+from dvkit.engines.far_times import FarTime, read_time
 from dvkit.errors import DvkitError
 from dvkit.measures.figure import EXACT, Figure, comparable
 
@@ -31,10 +32,7 @@ def grade_between(check: Check, figure: Figure, low: Any, high: Any) -> tuple[St
         if bound is None:
             continue
         if not figure.is_number:
-            value, limit = comparable(figure.exact, bound)
-            if isinstance(value, datetime) and re.fullmatch(r"[\d-]{10}", str(bound)):
-                # A date takes in the whole of its day.
-                value, limit = value.date(), limit.date()
+            value, limit = _comparable(figure.exact, bound, is_ordered=low != high)
             if value < limit if sign < 0 else value > limit:
                 return "fail", 1
         elif (excess := EXACT.subtract(figure.exact, limit := as_number(bound)) * sign) > figure.noise:
@@ -42,6 +40,33 @@ def grade_between(check: Check, figure: Figure, low: Any, high: Any) -> tuple[St
                 1, float(excess) / (abs(float(limit)) or 1e-300)
             )
     return "pass", 0
+
+
+def _comparable(value: Any, bound: Any, is_ordered: bool) -> tuple[Any, Any]:
+    """A figure that is no number, and its bound, in one type. The alphabet is never what orders them."""
+    moment, limit = _as_time(value), _as_time(bound)
+    if moment and limit:
+        if isinstance(moment, FarTime) or isinstance(limit, FarTime):
+            return moment, limit
+        at, until = comparable(moment, limit)
+        # A date takes in the whole of its day.
+        is_date = re.fullmatch(r"[\d-]{10}", str(bound))
+        return (at.date(), until.date()) if is_date else (at, until)
+    if isinstance(value, date | FarTime):
+        raise DvkitError(f"The measure is a time, and the bound {bound} is not.")
+    if isinstance(value, str) and (is_ordered or not isinstance(bound, str)):
+        raise DvkitError(
+            f"The measure is text, which cannot be held to the bound {bound}. "
+            "Cast the column to a number or a date, in the measure or with derive."
+        )
+    return str(value), str(bound)
+
+
+def _as_time(value: Any) -> date | FarTime | None:
+    try:
+        return read_time(str(value))
+    except ValueError:
+        return None
 
 
 def as_number(bound: Any) -> Decimal:

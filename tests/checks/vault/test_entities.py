@@ -195,18 +195,43 @@ def test_effectivity_by_flag_with_the_driving_key_at_hand(database):
 
 
 def test_pit(database):
-    sat = table("hk", [[ZERO, NEVER, "SYSTEM"], ["k1", D1, "crm"], ["k2", D2, "crm"]])
-    sound = [["k1", "1", "k1", D1, "pit"], ["k2", "1", ZERO, NEVER, "pit"], ["k1", "2", "k1", D1, "pit"]]
+    d4 = "2026-03-04 00:00:00"
+    versions = [["k1", D1], ["k1", D1], ["k1", D3], ["k1", D3], ["k2", D2]]
+    sat = table("hk", [[ZERO, NEVER, "SYSTEM"], *([*version, "crm"] for version in versions)])
+    sound = [["k1", D1, "k1", D1, "pit"], ["k2", D1, ZERO, NEVER, "pit"], ["k1", d4, "k1", D3, "pit"]]
+    held = ["sat_hk, load_date held in sat"]
     faults = [
-        ([["k1", "1", "k1", D1, "pit"]], ["hk, day is unique"]),
-        ([["k2", "2", "k2", D1, "pit"]], ["sat_hk, load_date exists in sat"]),
+        ([["k1", D1, "k1", D1, "pit"]], ["hk, day is unique"]),
+        ([["k2", D2, "k2", D1, "pit"]], ["sat_hk, load_date exists in sat"]),
         ([["k2", None, None, None, ""]], map("{} is filled".format, ["day", "sat_hk", *AUDIT])),
-        ([["k9", "1", ZERO, NEVER, "pit"]], ["hk exists in hub"]),
-        ([[None, "1", ZERO, NEVER, "pit"]], ["hk is filled"]),
+        ([["k9", D1, ZERO, NEVER, "pit"]], ["hk exists in hub"]),
+        ([[None, D1, ZERO, NEVER, "pit"]], ["hk is filled"]),
+        # Stale, from the future, a ghost though a version held, and twice another key's.
+        ([["k1", D3, "k1", D1, "pit"]], held),
+        ([["k1", D2, "k1", D3, "pit"]], held),
+        ([["k2", D2, ZERO, NEVER, "pit"]], held),
+        ([["k2", D3, "k1", D3, "pit"]], held),
+        ([["k2", "2026-03-01 12:00:00", "k1", D1, "pit"]], held),
     ]
     pointers = lambda db: [{"to": db["sat"], "hash_key": "sat_hk", "load_date": "load_date"}]  # noqa: E731
     fields = {"hash_key": "hk", "snapshot": "day", "parent": hub, "satellites": pointers}
     assert not verify(database, dv.Pit, "hk day sat_hk", sound, faults, {"sat": sat}, **fields)
+
+
+@pytest.mark.parametrize("kind", ["date", "int", "text"])
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_snapshot_date_may_mean_either_end_of_its_day(database, kind, elsewhere):
+    noon = "2026-03-02 12:00:00"
+    versions = [[key, loaded] for key in "abcd" for loaded in (D1, noon)]
+    sat = {"columns": {"hk": "text", "load_date": "timestamp"}, "rows": versions}
+    days = {day: f"2026030{day}" if kind == "int" else f"2026-03-0{day}" for day in (1, 2, 3)}
+    rows = [["a", days[2], D1], ["b", days[2], noon], ["c", days[3], D1], ["d", days[1], noon]]
+    pit = {"columns": {"hk": "text", "snapshot_date": kind, "ldts": "timestamp"}, "rows": rows}
+    db = dv.connect(database(pit=pit, sat=sat))
+    far = dv.connect(database.on("duckdb", sat=sat)) if elsewhere else db
+    check = dv.Pit(table=db["pit"], hash_key="hk", satellites=[{"to": far["sat"], "load_date": "ldts"}])
+    (failed,) = [result for result in dv.Suite(checks=[check]).run() if result.status != "pass"]
+    assert sorted(row["hk"] for row in failed.sample) == ["c", "d"], failed.message
 
 
 def test_bridge(database):

@@ -1,0 +1,115 @@
+"""The rule that a point-in-time row points at the version that held at its snapshot."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from dvkit.checks.core.row_rule import RowRule
+from dvkit.checks.core.scope import Scope
+from dvkit.checks.core.stored_times import DAY_SECONDS, instant, timestamp
+from dvkit.checks.vault.ghosts import is_key_of
+from dvkit.engines.column import Column
+from dvkit.evidence.orphans import copy
+from dvkit.evidence.share import Share
+from dvkit.measures.request import together
+from dvkit.models import SomeNames
+from dvkit.tables.clock import EARLIEST
+from dvkit.tables.rows import Rows, any_of
+from dvkit.tables.steps import Join
+from dvkit.tables.table import Table, TableLike
+
+
+class HeldVersion(RowRule):
+    """Pointers that are empty, or name a version that does not exist, are left to the table's other rules."""
+
+    hash_key: str
+    snapshot: str
+    pointer: SomeNames
+    """The columns with the version's hash key and load date."""
+    to: TableLike
+    to_key: SomeNames
+    ghost_keys: tuple[Any, ...] = ()
+
+    @property
+    def far_tables(self) -> Sequence[Table]:
+        return [self.to]
+
+    async def offenders(self, scope: Scope) -> Share:
+        versions = scope.whole(self.to)
+        far_key, far_date = map(versions.column, self.to_key)
+        twins = [(self.hash_key, far_key), (self.pointer[0], far_key), (self.pointer[1], far_date)]
+        secret = [name for name, there in twins if there.sensitive]
+        rows = scope.rows(scope.catalogue.hiding(self.subject, secret))
+        is_copied = rows.engine is not versions.engine
+        if is_copied:
+            rows, versions = await together(
+                copy(rows, list(rows.relation.columns.values())),
+                copy(versions, [far_key, far_date], distinct=True),
+            )
+        names = dict.fromkeys([self.hash_key, self.snapshot, *self.pointer])
+        shown = tuple(map(rows.column, names))
+        return Share(self._joined(rows, versions), self._offence(rows, versions), shown, timeless=is_copied)
+
+    def _time(self, column: Column, rows: Rows, versions: Rows) -> str:
+        """A snapshot or a load date, in a form in which the two can be compared."""
+        are_numbers = rows.column(self.snapshot).numeric and versions.column(self.to_key[1]).numeric
+        return instant(rows, column) if are_numbers else timestamp(rows, column)
+
+    def _joined(self, rows: Rows, versions: Rows) -> Rows:
+        """With the load dates of the version pointed at, of the one after it, and of the key's first."""
+        quote = rows.engine.quote
+        far_key, far_date = map(versions.column, self.to_key)
+        key = rows.engine.exact(far_key)
+        loaded = self._time(far_date, rows, versions)
+        dated = versions.where(f"{far_date.sql} IS NOT NULL")
+        # A multi-active version has several rows, of which only the last is followed by the next version.
+        followed = dated.adding("dv_lead", f"lead({loaded}) OVER (PARTITION BY {key} ORDER BY {loaded})")
+        followed = followed.adding("dv_then", f"max({quote('dv_lead')}) OVER (PARTITION BY {key}, {loaded})")
+        begun = dated.adding("dv_begun", f"min({loaded}) OVER (PARTITION BY {key})")
+        own_key = rows.column(self.hash_key)
+        pointed_at = Join(
+            (own_key, rows.column(self.pointer[1])),
+            followed,
+            (far_key, far_date),
+            (("dv_loaded", loaded), ("dv_next", quote("dv_then"))),
+            only_marks=True,
+        )
+        first = Join((own_key,), begun, (far_key,), (("dv_first", quote("dv_begun")),), only_marks=True)
+        return replace(rows, steps=(*rows.steps, pointed_at, first))
+
+    def _offence(self, rows: Rows, versions: Rows) -> str:
+        engine = rows.engine
+        loaded, following, first = map(engine.quote, ("dv_loaded", "dv_next", "dv_first"))
+        columns = [rows.column(name) for name in (self.hash_key, self.snapshot, *self.pointer)]
+        own_key, snapshot, pointer_key, _ = columns
+        taken = self._time(snapshot, rows, versions)
+        is_loaded = f"{loaded} <= {taken}"
+        if snapshot.kind != "timestamp" and not versions.column(self.to_key[1]).numeric:
+            # A date does not tell whether the snapshot was taken as its day began or as it ended.
+            is_date = f"LENGTH({engine.as_text(snapshot.sql)}) <= 10"
+            same_day = f"{engine.epoch(loaded)} - {engine.epoch(taken)} < {DAY_SECONDS}"
+            is_loaded = f"({is_loaded} OR ({is_date} AND {same_day}))"
+        is_own = f"{engine.text_of(pointer_key)} = {engine.text_of(own_key)}"
+        verdicts = {
+            any_of(f"{column.sql} IS NULL" for column in columns): 0,
+            f"{taken} IS NULL": 1,
+            f"{is_own} AND {loaded} IS NULL": 0,
+            f"{is_own} AND {following} > {loaded} AND {following} <= {taken}": 1,
+            f"{is_own} AND {is_loaded}": 0,
+            f"{is_own} OR {first} <= {taken}": 1,
+            self._points_at_ghost(rows): 0,
+        }
+        cases = " ".join(f"WHEN {condition} THEN {offends}" for condition, offends in verdicts.items())
+        return f"CASE {cases} ELSE 1 END = 1"
+
+    def _points_at_ghost(self, rows: Rows) -> str:
+        key, load_date = map(rows.column, self.pointer)
+        if self.ghost_keys:
+            return rows.is_among(key.name, self.ghost_keys)
+        undated = None
+        if load_date.temporal:
+            undated = f"{load_date.sql} < {rows.engine.literal_for(load_date, EARLIEST)}"
+        return any_of([is_key_of(rows, key), undated])
+
+    def fault(self) -> str:
+        return f"pointing at another version of {self.to.name} than the one that held at its {self.snapshot}"
