@@ -37,8 +37,14 @@ def hours_text(hours: range) -> str:
     return f"{hours[0]}{_UNTIL}{hours[-1]}"
 
 
-def conditions(rows: Rows, segment: Mapping[str, Any]) -> list[str]:
-    """What the rows of a segment meet. It may be a cause's, and so name a stretch of hours."""
+def conditions(rows: Rows, segment: Mapping[str, Any], periods: int = PERIODS_SHOWN) -> list[str]:
+    """What the rows of a segment meet, in their window and so many before it.
+
+    The segment may be a cause's, and so name a stretch of hours.
+    """
+    if HOUR in segment and rows.window:
+        # The SQL for the hour of the day holds only within the window for which it is written.
+        rows = rows.during(with_past(rows.window, periods))
     values: dict[str, Sequence[Any]] = {name: [value] for name, value in segment.items()}
     first, stretch, last = str(segment.get(HOUR)).partition(_UNTIL)
     if stretch:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from statistics import fmean
@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
-from dvkit.evidence.base import PERIODS_SHOWN, Cell, Evidence
+from dvkit.evidence.base import PERIODS_SHOWN, Cell, Evidence, conditions
 from dvkit.evidence.level import Level
 from dvkit.evidence.past import Past, fetched, start_of
 from dvkit.measures.formula import COUNT, Formula
@@ -101,6 +101,38 @@ class Usual(Evidence):
         narrowed = self.narrowed or now.rows.conditions != self.now.rows.conditions
         return replace(self, now=now, baseline=baseline, narrowed=narrowed)
 
+    def within(self, segment: Mapping[str, Any]) -> Self:
+        """A value of the time column stands for the same point in every period, such as noon of each day."""
+        periods = len(self.past.times) + PERIODS_SHOWN
+
+        def narrowed(rows: Rows) -> Rows:
+            times = {name: value for name, value in segment.items() if self._is_time(rows, name)}
+            others = {name: value for name, value in segment.items() if name not in times}
+            recurring = (
+                rows.is_among(name, self._recurrences(rows, at, periods)) for name, at in times.items()
+            )
+            return rows.where(*conditions(rows, others, periods), *recurring)
+
+        return self.changed(narrowed)
+
+    def _is_time(self, rows: Rows, dimension: Dimension) -> bool:
+        """Whether it is the column that the periods go by, and not one of the check's own groups."""
+        if not rows.window or dimension in self.by:
+            return False
+        return dimension == rows.relation.clock(self.period.by_load_time).column.name
+
+    def _recurrences(self, rows: Rows, time: Any, periods: int) -> list[Any]:
+        """The point in this period that the time is in its own, and the same in each period before."""
+        if time is None:
+            return [None]
+        clock, zone = rows.relation.clock(self.period.by_load_time), self.period.end.tzinfo
+        time = clock.column.coerce(time)
+        moment = clock.moment(time).astimezone(zone)
+        if not clock.has_hours:
+            moment -= DAY
+        ahead = (moment - self.period.start) // self.period.length
+        return [clock.shifted(time, -self.period.length * (ahead + n), zone) for n in range(periods)]
+
     def in_rows(self) -> Self | None:
         if self.now.measure == COUNT or not self.now.measure.additive or self.rows_are_totals:
             return None
@@ -176,13 +208,21 @@ class Usual(Evidence):
         clock = rows.relation.clock(self.period.by_load_time)
         span = replace(self.period, start=like[-1].start, end=like[0].end)
         rows = rows.during(span).where(any_of(f"({clock.between(each)})" for each in like))
-        if measure.additive:
+        times = [self._is_time(rows, dimension) for dimension in by]
+        if measure.additive and not any(times):
             sums = await measure.over(rows, by, where=where)
             return {key: float(figure.or_zero()) / len(like) for key, figure in sums.items()}
         found = defaultdict(list)
-        for key, figure in (await measure.over(rows, [*by, self.period.length], where=where)).items():
+        figures = await measure.over(rows, [*by, self.period.length], where=where)
+        for (*values, start), figure in figures.items():
             if figure.is_number:
-                found[key[:-1]].append(float(figure))
+                # An earlier period's times count for the same points in this one.
+                since = start_of(self.period) - start
+                key = tuple(
+                    clock.shifted(value, since, self.period.end.tzinfo) if is_time else value
+                    for value, is_time in zip(values, times, strict=True)
+                )
+                found[key].append(float(figure))
         return {
             key: sum(each) / len(like) if measure.is_amount else fmean(each) for key, each in found.items()
         }

@@ -6,6 +6,7 @@ from typing import Any
 
 from dvkit import wording
 from dvkit.checks.core.check import Check
+from dvkit.checks.core.learned import Learned
 from dvkit.checks.distribution import Distribution
 from dvkit.checks.row_count import RowCount
 from dvkit.checks.trend import Trend
@@ -41,11 +42,15 @@ def keep(sights: Sights, place: Place) -> Kept:
         raise DvkitError(f"{result.name} comes unasked with every run, so there is nothing to keep.")
     if HOUR in segment:
         raise DvkitError("A check cannot be kept to an hour of the day. Go back to before that step.")
+    if isinstance(check, Learned) and sides and sides[0].window:
+        time = sides[0].relation.clock(sides[0].window.by_load_time).column.name
+        if time in segment:
+            raise DvkitError(f"A check that is kept to one {time} has no past. Go back to before that step.")
     if segment and (lacking := sights.unfollowed(place)):
         raise DvkitError(f"A check filters all its tables, but not all have {wording.listed(lacking)}.")
     if segment:
         if isinstance(check, Distribution) and sides[0].column(check.column[0]).name in segment:
-            check = Trend(table=check.table, measure=check.measure, where=check.where, window=check.window)
+            check = _of_one_value(check)
         name = f"{check.title}, where {wording.segment(segment)}"
         conditions = result.ask(together(*(_condition(rows, segment) for rows in sides)))
         check = _filtered(check, sides, conditions).model_copy(
@@ -53,6 +58,12 @@ def keep(sights: Sights, place: Place) -> Kept:
         )
     settings = _settings(sides[0], result.evidence) if sides else {}
     return Kept(check, as_python(check, settings, place.window, result.date), as_yaml(check, settings))
+
+
+def _of_one_value(check: Distribution) -> Trend:
+    """The trend by which the view judges one value's amount. Limits that are shares do not apply to it."""
+    shared = check.model_fields_set & set(Learned.model_fields) - {"tolerance", "warn_above", "name"}
+    return Trend(**{field: getattr(check, field) for field in shared})
 
 
 def _settings(rows: Rows, evidence: object) -> dict[str, Any]:

@@ -56,11 +56,11 @@ def at_fault(found: list[Segment]) -> list[Segment]:
 async def _balanced(gap: Gap, by: list[str]) -> list[Segment]:
     roles = [role for role in ROLES if any(side.role == role for side in gap.ends)]
     found = []
-    for key, balance in (await gap.balances(gap.measure, by)).items():
+    for key, balance in (await gap.balances(gap.measure, by, precise=True)).items():
         figures: dict[str, Any] = {role: getattr(balance, role) for role in roles}
         if not gap.adds_up:
             values = {role: figure.value for role, figure in figures.items()}
-            differs = values["source"] != values["target"]
+            differs = values["source"] != values["target"] and not balance.holds
             found.append(Segment(_value(key), values, float(balance.target), float(balance.source), differs))
             continue
         left = 0 if balance.gap.is_number and balance.within_noise else balance.gap.value

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
+from dvkit.engines.dialect import UP_TO_MINUTES
 from dvkit.errors import DvkitError
 from dvkit.tables.window import DAY, Window
 
@@ -44,6 +45,10 @@ class Clock(ABC):
     @abstractmethod
     def moment(self, stored: Any) -> datetime:
         """A stored value as an instant. A date counts as the end of its day."""
+
+    @abstractmethod
+    def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
+        """What is stored for a time that is so much later, by the clock on the wall in that zone."""
 
     def hour(self, window: Window) -> str | None:
         """The hour of the day in the window's zone, where the column tells it."""
@@ -121,6 +126,13 @@ class Days(Clock):
     def moment(self, stored: Any) -> datetime:
         return (self._start(stored) + DAY).replace(tzinfo=self.zone)
 
+    def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
+        day = (self._start(stored) + by).date()
+        if not self.format or isinstance(stored, date):
+            return day
+        spelt = day.strftime(self.format)
+        return int(spelt) if self.column.numeric else spelt + str(stored)[len(spelt) :]
+
 
 @dataclass(frozen=True)
 class Timestamps(Clock):
@@ -183,6 +195,21 @@ class Timestamps(Clock):
         moment: datetime = stored if isinstance(stored, datetime) else datetime.fromisoformat(str(stored))
         return moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
 
+    def _elapsed(self, stored: Any, by: timedelta, zone: tzinfo | None) -> timedelta:
+        """By how much a stored value moves, which differs from `by` where the clocks change between."""
+        before = self.moment(stored)
+        after = (before.astimezone(zone) + by).astimezone(before.tzinfo)
+        return after.replace(tzinfo=None) - before.replace(tzinfo=None)
+
+    def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
+        elapsed = self._elapsed(stored, by, zone)
+        if isinstance(stored, datetime):
+            return stored + elapsed
+        # Text keeps its own spelling, so only what comes up to the minutes is written anew.
+        head, rest = stored[: len(UP_TO_MINUTES)], stored[len(UP_TO_MINUTES) :]
+        moved = datetime.fromisoformat(head) + elapsed
+        return moved.isoformat("T" if "T" in head else " ")[: len(head)] + rest
+
 
 @dataclass(frozen=True)
 class EpochTimes(Timestamps):
@@ -198,3 +225,6 @@ class EpochTimes(Timestamps):
 
     def moment(self, stored: Any) -> datetime:
         return datetime.fromtimestamp(float(stored) / self.per_second, UTC)
+
+    def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
+        return stored + int(self._elapsed(stored, by, zone).total_seconds()) * self.per_second
