@@ -1,5 +1,6 @@
 from dvkit.checks.core.row_rule import TextRule
 from dvkit.engines.column import Column
+from dvkit.engines.dialect import REGEX_PART, with_classes
 from dvkit.tables.rows import Rows
 
 
@@ -10,11 +11,14 @@ class Pattern(TextRule):
     """
 
     regex: str
-    r"""It runs in the database. Classes, groups, `|` and counts mean the same on every engine, and `\w` takes
-    letters of any alphabet. Only on some does `\d` take other scripts' digits, so `[0-9]` is safer."""
+    r"""It runs in the database. Classes, groups, `|` and counts mean the same on every engine, `\w` takes
+    letters of any alphabet, and `\d` only 0 to 9."""
 
     def offends(self, rows: Rows, column: Column) -> str:
-        return f"NOT ({rows.engine.matches(rows.engine.text_of(column), self.regex)})"
+        # Some engines would take the digits of other scripts too.
+        regex = with_classes(self.regex, {r"\d": "0-9"})
+        regex = REGEX_PART.sub(lambda part: "[^0-9]" if part[0] == r"\D" else part[0], regex)
+        return f"NOT ({rows.engine.matches(rows.engine.text_of(column), regex)})"
 
     def fault(self) -> str:
         return f"whose {self.column[0]} does not match {self.regex}"
