@@ -281,7 +281,7 @@ def test_check(planted, caplog):
 
 @pytest.mark.parametrize("engine", ["postgresql"])
 def test_the_unattended_commands(planted, caplog):
-    planted.command("backfill", "--from", "2026-03-08", "--to", "2026-03-09")
+    planted.command("backfill", "--from", "2026-03-07", "--to", "2026-03-09")
     planted.command("report", "--date", DAY, "--send")
     report = Report.latest(dv.Suite.load())
     assert report.figures and "***" in report.page.read_text() and not report.error

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from dvkit.engines.column import Column
+from dvkit.errors import DvkitError
 from dvkit.evidence.base import Cell, Evidence
-from dvkit.evidence.level import Level
 from dvkit.measures.measure import Key
 from dvkit.tables.rows import Dimension, Rows
 
@@ -30,14 +30,13 @@ class MaskedEvidence(Evidence):
 
     @property
     def unexplainable(self) -> str:
-        return "The figures of its segments are sensitive."
+        return "The measure is made from a sensitive column, so its figures cannot be shown."
 
     def changed(self, change: Callable[[Rows], Rows]) -> Self:
         return replace(self, _hidden=self._hidden.changed(change))
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
-        """The numbers of rows, in place of the measure."""
-        return await Level(self.sides[0]).cells(by)
+        raise DvkitError(self.unexplainable)
 
     async def offending(self) -> Rows:
         return await self._hidden.offending()

@@ -6,7 +6,7 @@ their answers, so that the requests of many checks can be fused into few stateme
 
 import types
 from collections.abc import Awaitable, Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar, cast
 
 from dvkit.engines.base import Engine, Row
@@ -21,7 +21,7 @@ class Answer:
     sql: tuple[str, ...] = ()
     seconds: float = 0
     sensitive: bool = False
-    """Whether it holds figures that are made from a sensitive column."""
+    """In a log of `traced`, whether it holds figures that are made from a sensitive column."""
 
 
 Rounds = Generator[Sequence["Request[Any]"], Sequence[Answer], T]
@@ -104,7 +104,8 @@ def traced(job: Awaitable[T], log: list[Answer]) -> Rounds[T]:
         requests = running.send(None)
         while True:
             answers = yield requests
-            log += answers
+            for request, answer in zip(requests, answers, strict=True):
+                log.append(replace(answer, sensitive=True) if request.sensitive else answer)
             requests = running.send(answers)
     except StopIteration as finished:
         return cast(T, finished.value)

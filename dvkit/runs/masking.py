@@ -20,6 +20,7 @@ CANNOT_BE_KEPT = (
     "The measure is made from a sensitive column, so history cannot keep it. Give the table a time."
 )
 LABELS = ("group", "measure")
+DETAILS_OF_GROUPS = ("group", "groups", "outside", "not_judged", "pattern")
 _DATE = r"\d{4}-\d\d-\d\d"
 _NUMBER = r"[-+]?\d(?:[\w.,+-]*\w)?"
 
@@ -39,7 +40,7 @@ def without_figures(result: Result) -> Result:
         result,
         message=f"{_without_numbers(result.message, labels).rstrip('.')}. {NOTE}",
         value=result.value if keeps_value else None,
-        details={"masked": True},
+        details={"masked": True} | {k: v for k, v in result.details.items() if k in DETAILS_OF_GROUPS},
         sample=sample,
         stake=float(bool(result.stake)),
         evidence=result.evidence and MaskedEvidence(result.evidence),
@@ -62,4 +63,6 @@ def warnings_of(unmatched: Sequence[Unmatched], day: date) -> list[Result]:
 def _without_numbers(text: str, labels: Sequence[str]) -> str:
     """The text with every number masked, other than in a date, a name or one of the labels."""
     kept = "|".join([*map(re.escape, sorted(labels, key=len, reverse=True)), _DATE, r"[^\W\d]\w*"])
-    return re.sub(f"({kept})|{_NUMBER}", lambda found: found[1] or MASK, text)
+    masked = re.sub(f"({kept})|{_NUMBER}", lambda found: found[1] or MASK, text)
+    # A sentence that is unchanged keeps its class, which may say since when the fault has lasted.
+    return text if masked == text else masked

@@ -159,7 +159,7 @@ class Scanner:
     ) -> None:
         seconds = (perf_counter() - started) / len(requests)
         for request, value in zip(requests, values, strict=True):
-            self._answers[request] = Answer(value, sent, seconds, request.sensitive)
+            self._answers[request] = Answer(value, sent, seconds)
 
 
 def _wrong_shape(measure: Measure) -> DvkitError:

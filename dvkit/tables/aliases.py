@@ -49,7 +49,8 @@ def _flags(
     if not isinstance(query, exp.Query | exp.Values):
         raise OptimizeError("This is no query.")
     tables = _number_tables(engine, query, patterns, find)
-    if not any(flag for columns in tables.values() for flag in columns.values()):
+    is_named = any(is_sensitive(column.name, patterns) for column in query.find_all(exp.Column))
+    if not is_named and not any(flag for columns in tables.values() for flag in columns.values()):
         return [False] * len(names)
     if query.find(exp.Pivot):
         raise OptimizeError("A pivot makes its columns from the data.")
@@ -72,7 +73,7 @@ def _flags(
         validate_qualify_columns=False,
         quote_identifiers=False,
     )
-    outputs = _Resolver(query, tables).outputs(query)
+    outputs = _Resolver(query, tables, patterns).outputs(query)
     if is_ordered and len(outputs) == len(names):
         return [flag for _, flag in outputs]
     return [is_ordered or _named(outputs, name.casefold()) for name in names]
@@ -158,7 +159,8 @@ def _may_be_elsewhere(column: exp.Column, within: Scope) -> bool:
 class _Resolver:
     """Reads a qualified query. Where a query's columns cannot be listed it has none, so none resolves."""
 
-    def __init__(self, query: exp.Expr, tables: Mapping[str, Flags]) -> None:
+    def __init__(self, query: exp.Expr, tables: Mapping[str, Flags], patterns: Sequence[str]) -> None:
+        self._patterns = patterns
         self._tables = tables
         self._outputs: dict[int, Outputs] = {}
         scopes = traverse_scope(query)
@@ -206,7 +208,7 @@ class _Resolver:
                 if not outputs or any(flag for _, flag in outputs):
                     return True
             elif isinstance(node, exp.Column):
-                if self._column_reveals(node, scope):
+                if is_sensitive(node.name, self._patterns) or self._column_reveals(node, scope):
                     return True
             elif isinstance(node, UNNAMED_COLUMNS):
                 return True

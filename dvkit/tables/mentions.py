@@ -9,12 +9,13 @@ from sqlglot import exp
 from dvkit.engines.base import Engine
 
 
-def tables_named(engine: Engine, sql: str) -> list[str]:
-    """The stored tables that some SQL names; none if it cannot be parsed."""
+def names_read(engine: Engine, sql: str) -> tuple[list[str], set[str]]:
+    """The stored tables and the columns that some SQL names; none if it cannot be parsed."""
     try:
-        return tables_read(sqlglot.parse_one(sql, engine.sqlglot or None))
+        statement = sqlglot.parse_one(sql, engine.sqlglot or None)
     except (sqlglot.errors.SqlglotError, RecursionError):
-        return []
+        return [], set()
+    return tables_read(statement), {column.name for column in statement.find_all(exp.Column)}
 
 
 def tables_read(statement: exp.Expr) -> list[str]:

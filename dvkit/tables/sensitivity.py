@@ -127,9 +127,11 @@ def _stored_names(
     names = {column.name for column in origin.columns}
     sql = query or _definition(catalogue, origin)
     if sql and origin not in within:
-        from dvkit.tables.mentions import tables_named
+        from dvkit.tables.mentions import names_read
 
-        for name in tables_named(origin.engine, sql):
+        tables, columns = names_read(origin.engine, sql)
+        names |= columns
+        for name in tables:
             if read := _find(catalogue, origin.engine, name, origin.entry):
                 names |= _stored_names(catalogue, read, within=(*within, origin))
     return names
