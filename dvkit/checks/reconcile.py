@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from dvkit.checks.core.check import Check
-from dvkit.checks.core.finding import Finding
+from dvkit.checks.core.finding import Finding, Status
 from dvkit.checks.core.ledger import Ledger, Line
 from dvkit.checks.core.scope import Scope
 from dvkit.checks.core.tolerance import Amount
@@ -127,7 +127,10 @@ class Reconcile(Check):
             return Finding("skip", f"{', '.join(self.measures)} divides by zero on both sides")
         if all(line.balance == Balance() for lines in judged.values() for line in lines):
             return Finding("skip", f"{', '.join(self.measures)} finds nothing but NULL on both sides")
-        return Ledger(gap, self.by, judged).finding()
+        return await Ledger(gap, self.by, judged).with_doubled_rows(self._grade_strays)
+
+    def _grade_strays(self, name: str, strays: int, rows: int) -> Status:
+        return self.grade(strays, rows, tolerance=self.measures[name].tolerance)
 
     def _sides(self, scope: Scope) -> list[Side]:
         sides, relations = [], map(scope.catalogue.relation, (*self.tables, *self.far_tables))

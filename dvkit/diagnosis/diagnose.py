@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from dvkit import wording
 from dvkit.diagnosis import rejects, sentences, shape
-from dvkit.diagnosis.cubes import NEARLY_ALL, Cube
+from dvkit.diagnosis.accounts import Account, Diagnosis, joined, of_measures
+from dvkit.diagnosis.cubes import NEARLY_ALL
 from dvkit.diagnosis.dimensions import Choice, choose, usable
 from dvkit.diagnosis.remark import Remark
 from dvkit.diagnosis.since import since_when
@@ -17,6 +18,7 @@ from dvkit.errors import DvkitError
 from dvkit.evidence.base import Cell, Evidence, periods_affordable
 from dvkit.evidence.gap import Gap
 from dvkit.evidence.level import Level
+from dvkit.evidence.strays import Strays
 from dvkit.measures.measure import count
 from dvkit.measures.request import together
 from dvkit.models import as_list
@@ -25,20 +27,26 @@ if TYPE_CHECKING:
     from dvkit.stats.causes import Cause
 
 
-@dataclass(frozen=True)
-class Diagnosis(Remark):
-    """The causes, with all remarks: where, since when, and what the fault looks like."""
-
-    causes: tuple["Cause", ...] = ()
-
-
 async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) -> Diagnosis:
     """Search the given dimensions, else the table's, else those that the data suggest."""
     if isinstance(evidence, Level):
         return Diagnosis()
-    if reason := evidence.unexplainable:
+    if not isinstance(evidence, Gap):
+        account = await _account(evidence, dimensions)
+        return joined(account.causes, account.remarks)
+    gaps = evidence.each_measure()
+    reasons, strays = await together(rejects.reasons(evidence), shape.stray_rows(evidence))
+    accounts = await together(*(_account(gap, dimensions, strays) for gap in gaps))
+    by_measure = {gap.measure: account for gap, account in zip(gaps, accounts, strict=True)}
+    return of_measures(by_measure, [_recoded(accounts), reasons])
+
+
+async def _account(
+    evidence: Evidence, dimensions: Sequence[str] | None, strays: Strays | None = None
+) -> Account:
+    if evidence.unexplainable:
         line = await evidence.timeline() if evidence.knows_past else {}
-        return _joined([], [Remark((reason,)), shape.told(evidence.shape), since_when(evidence, line)])
+        return Account(looks=shape.told(evidence.shape), since=since_when(evidence, line))
     choice = await candidates(evidence, dimensions)
     counting = evidence.in_rows() if evidence.is_exact else None
     cubes, line, counted = await together(
@@ -53,25 +61,21 @@ async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) 
         others = await survey(replace(choice, evidence=mirrored))
         if causes := _wholesale(others[0].causes if others else []):
             choice, cubes = replace(choice, evidence=mirrored), others
-    # A few large amounts make a steady fault look fitful, so its rows are followed where they show it.
-    by_rows = cubes and any(cell.miss for cell in (cubes[0].counts or {}).values())
-    since = since_when(evidence, (by_rows and counted) or line)
-    looks, remarks, empty = shape.told(evidence.shape or shape.of_forecast(cubes)), [since], []
+    looks = shape.told(evidence.shape or shape.of_forecast(cubes))
+    empty: list[str] = []
     if isinstance(evidence, Gap) and isinstance(gap := choice.evidence, Gap):
-        cube = cubes[0] if cubes else await cube_of(evidence, ())
-        empty, reasons = await together(
-            shape.empty_in_lost_rows(gap, cube, causes[0].segment if causes else {}),
-            rejects.reasons(evidence),
-        )
         if hours_later := next(filter(None, (each.hours_later for each in cubes)), 0):
             # Just the rows about midnight change their day, so each day's gap and its segments are chance.
-            return _joined(
-                [], [shape.of_clock(gap, hours_later), since_when(gap, line, any_miss=True), reasons]
-            )
-        looks = shape.shape(evidence, cube, line)
+            return Account(looks=shape.of_clock(gap, hours_later), since=since_when(gap, line, any_miss=True))
+        cube = cubes[0] if cubes else await cube_of(evidence, ())
+        empty = await shape.empty_in_lost_rows(gap, cube, causes[0].segment if causes else {})
+        looks = shape.shape(evidence, cube, line, strays)
         if looks.details.get("shape") == shape.SHIFTED and not causes:
-            return _joined([], [looks, reasons])
-        remarks += [_recoded(cubes), reasons]
+            return Account(looks=looks)
+    # A few large amounts make a steady fault look fitful, so its rows are followed where they show it.
+    rows_are_off = cubes and any(cell.miss for cell in (cubes[0].counts or {}).values())
+    is_in_values = looks.details.get("shape") in (shape.UNIT, shape.CHANGED)
+    since = since_when(evidence, counted if counted and rows_are_off and not is_in_values else line)
     hours = sentences.of_hours(cubes, causes)
     causes = [sentences.public(cause, choice.evidence) for cause in causes]
     if causes:
@@ -80,10 +84,11 @@ async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) 
         why = [f"Just as many rows are missing as have an empty {wording.listed(empty, last='or')}."]
     else:
         # A value that is renamed everywhere is itself the cause, and it needs no other.
-        why = [] if evidence.shape else [sentences.of_no_cause(choice, cubes)]
+        why = [] if evidence.shape else sentences.of_spread(choice.evidence, cubes)
     searched = dict.fromkeys(name for cube in cubes for name in cube.names)
     details = {"dimensions": list(searched)} | ({"empty": empty} if empty else {})
-    return _joined(causes, [Remark(tuple(why), details), looks, *remarks])
+    recoded = [name for cube in cubes for name in cube.recoded]
+    return Account(causes, Remark(tuple(why), details), looks, since, recoded)
 
 
 async def candidates(evidence: Evidence, given: Sequence[str] | None = None) -> Choice:
@@ -144,14 +149,7 @@ async def _timeline(evidence: Evidence | None, rows: int) -> dict[datetime, Cell
         return {}
 
 
-def _recoded(cubes: Sequence[Cube]) -> Remark:
-    if not (names := list(dict.fromkeys(name for cube in cubes for name in cube.recoded))):
+def _recoded(accounts: Sequence[Account]) -> Remark:
+    if not (names := dict.fromkeys(name for account in accounts for name in account.recoded)):
         return Remark()
-    return Remark(
-        (f"The sides have different values for {wording.listed(names)}, so no cause was sought there.",)
-    )
-
-
-def _joined(causes: Sequence["Cause"], remarks: Sequence[Remark]) -> Diagnosis:
-    why = tuple(sentence for remark in remarks for sentence in remark.why)
-    return Diagnosis(why, {k: v for remark in remarks for k, v in remark.details.items()}, tuple(causes))
+    return Remark((f"The sides have different values for {wording.listed(names)}.",))

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 
-class New(str):
-    """A sentence which says that the fault began in the judged period."""
+@dataclass(frozen=True)
+class Age:
+    """What one sentence of a diagnosis says of the fault's age, for history to agree with or contradict."""
 
-
-class Old(str):
-    """A sentence which says that the data show the fault in earlier periods too."""
-
+    sentence: str
+    kind: Literal["new", "old"]
+    """Whether the fault began in the judged period, or the data show it in earlier ones too."""
     periods: frozenset[datetime] = frozenset()
-    """Their starts, for history to contradict."""
-    unless = ""
+    """The starts of those that show it."""
+    unless: str = ""
     """What would make a new fault show in them."""
 
 
@@ -24,3 +24,4 @@ class Remark:
 
     why: tuple[str, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
+    ages: tuple[Age, ...] = ()

@@ -1,15 +1,15 @@
 """Causes in plain sentences."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dvkit import wording
-from dvkit.diagnosis.cubes import ENOUGH_ROWS, Cube, total
-from dvkit.diagnosis.dimensions import EMPTY, Choice, presence_of
+from dvkit.diagnosis.cubes import ENOUGH_ROWS, Cube
+from dvkit.diagnosis.dimensions import EMPTY, presence_of
 from dvkit.diagnosis.hours import stretch
-from dvkit.evidence.base import Evidence
+from dvkit.evidence.base import Cell, Evidence
 from dvkit.evidence.gap import Gap
 from dvkit.measures.measure import shown
 from dvkit.tables.rows import HOUR
@@ -103,60 +103,33 @@ def of_hours(cubes: Sequence[Cube], causes: Sequence["Cause"]) -> list[str]:
     return []
 
 
-def of_no_cause(choice: Choice, cubes: Sequence[Cube]) -> str:
-    """Why nothing is named."""
-    if not all(cube.finite for cube in cubes):
-        return "No cause was sought, since some values are infinite or not a number."
-    whole = total(cubes[0].cells) if cubes else None
-    if (
-        whole
-        and whole.expected
-        and whole.actual_of is None
-        and not any(c.actual for c in cubes[0].cells.values())
-    ):
-        return "Nothing at all is there, so no one segment is to blame."
-    if whole and whole.rows > 1 and not whole.expected and whole.found == 1 and whole.actual_of:
-        return "Every row has it, so no one segment is to blame."
+def of_spread(evidence: Evidence, cubes: Sequence[Cube]) -> list[str]:
+    """Where no segment is a cause: that all but a few values are hit, or all alike, if the cubes show it."""
     searched = [(cube, name) for cube in cubes for name in cube.names if len(cube.margin(name)) > 1]
-    if not searched:
-        if choice.too_fine or (choice.sizes and not cubes):
-            names = wording.listed(choice.too_fine or choice.sizes)
-            return f"No cause was sought, since there are too many different values of {names}."
-        shared = " that all sides share" if len(choice.evidence.sides) > 1 else ""
-        return f"No cause was sought, since no column{shared} divides the rows into segments."
-    words = {name: f"{column} (empty or filled)" for name, column in _presences(choice.evidence).items()}
+    if not searched or not all(cube.finite for cube in cubes):
+        return []
+    words = {name: f"{column} (empty or filled)" for name, column in _presences(evidence).items()}
     for cube, name in searched:
         if split := cube.hit_and_spared(name):
-            return f"It hits every {words.get(name, name)} but {wording.listed(map(wording.text, split[1]))}."
-    names = _columns(list(dict.fromkeys(words.get(name, name) for _, name in searched)))
+            spared = wording.listed(map(wording.text, split[1]))
+            return [f"It hits every {words.get(name, name)} but {spared}."]
     # Fine cells may have no past to be held against, and in coarse ones errors may cancel.
     first, name = searched[0]
-    affected = max(
-        sum(min(abs(cell.miss / cell.size), 1) * cell.rows for cell in cells.values() if cell.size)
-        for cells in (first.cells, first.margin(name))
-    )
-    if 0 < affected < ENOUGH_ROWS:
-        return f"It is too little to blame a segment of {names}{_whereabouts(choice, searched)}."
-    level = (name for cube, name in searched if affected and cube.unevenness(name) <= EVEN)
-    even = [words.get(name, name) for name in dict.fromkeys(level)]
-    columns = len({name for _, name in searched})
-    if len(even) == columns:
-        return f"It is spread evenly over {names}."
-    if len(even) > columns / 2:
-        return f"It is spread evenly over {wording.listed(even, 3)}, with no one segment to blame."
-    return f"No segment of {names} stands out{_whereabouts(choice, searched)}."
+    affected = max(_affected_rows(first.cells.values()), _affected_rows(first.margin(name).values()))
+    # Where every row is hit, the message has said all that there is to say.
+    if affected < ENOUGH_ROWS or all(_is_total(cell) for cell in first.cells.values() if cell.size):
+        return []
+    if any(cube.unevenness(name) > EVEN for cube, name in searched):
+        return []
+    names = list(dict.fromkeys(words.get(name, name) for _, name in searched))
+    columns = wording.listed(names) if len(names) <= MOST_LISTED else f"the {len(names)} columns searched"
+    return [f"It is spread evenly over {columns}."]
 
 
-def _columns(names: Sequence[str]) -> str:
-    return wording.listed(names) if len(names) <= MOST_LISTED else f"the {len(names)} columns searched"
+def _affected_rows(cells: Iterable[Cell]) -> float:
+    return sum(min(abs(cell.miss / cell.size), 1) * cell.rows for cell in cells if cell.size)
 
 
-def _whereabouts(choice: Choice, searched: Sequence[tuple[Cube, str]]) -> str:
-    """The values that all of the deviation has in common, be it by chance."""
-    shared: dict[str, Any] = {}
-    for cube, name in searched:
-        at = cube.names.index(name)
-        if len(values := {key[at] for key, cell in cube.cells.items() if cell.miss}) == 1 and len(shared) < 3:
-            shared[name] = values.pop()
-    where = _where(_spelt(shared, choice.evidence), choice.evidence)
-    return where and f", though all of it lies where {where}"
+def _is_total(cell: Cell) -> bool:
+    """Whether all of an amount is gone, or every row offends."""
+    return cell.miss == (-cell.size if cell.actual_of is None else cell.size)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import accumulate
 from statistics import pstdev
@@ -11,18 +12,24 @@ from dvkit import wording
 from dvkit.diagnosis.cubes import Cube, total
 from dvkit.diagnosis.dimensions import MOST_COLUMNS, barred_columns
 from dvkit.diagnosis.remark import Remark
-from dvkit.evidence.base import Cell, conditions
+from dvkit.errors import DvkitError
+from dvkit.evidence.base import MOST_ROWS, Cell, conditions
 from dvkit.evidence.gap import Gap
-from dvkit.measures.measure import count
+from dvkit.evidence.strays import Strays, strays
+from dvkit.measures.measure import Key, count
 from dvkit.measures.request import together
 from dvkit.tables.rows import Rows, all_of
 from dvkit.tables.window import DAY, Window
 
-SHIFTED, UNIT = "a shifted date", "a unit factor"
+SHIFTED = "a shifted date"
+UNIT = "a unit factor"
+CHANGED = "changed values"
 UNITS = [10.0**n for n in (-6, -3, -2, -1, 1, 2, 3, 6)]
 # A number of rows that is smaller may equal another by chance.
 LEAST_TELLING_COUNT = 10
 LEAST_TELLING_MISS = 100
+# Stray rows are not taken to be more than this many times as large as the others of their cell.
+LARGEST_STRAY = 10
 
 
 async def empty_in_lost_rows(gap: Gap, cube: Cube, segment: Mapping[str, Any]) -> list[str]:
@@ -49,10 +56,35 @@ async def empty_in_lost_rows(gap: Gap, cube: Cube, segment: Mapping[str, Any]) -
     ]
 
 
-def shape(gap: Gap, cube: Cube, line: Mapping[datetime, Cell]) -> Remark:
+async def stray_rows(gap: Gap) -> Strays | None:
+    """The sides matched key by key, where that can be afforded."""
+    amounts = [each.measure for each in gap.each_measure() if each.adds_up]
+    if not amounts or max(await together(*map(count, gap.sides))) > MOST_ROWS:
+        return None
+    try:
+        return await strays(gap, amounts)
+    except DvkitError:  # Keys that cannot be matched are no reason to keep quiet about the segments.
+        return None
+
+
+def shape(gap: Gap, cube: Cube, line: Mapping[datetime, Cell], found: Strays | None) -> Remark:
     """`line` holds the periods around the window."""
-    shifted = gap.window and _shifted(gap.window, line)
-    return told(shifted or _in_rows(cube, gap.ends[0].rows) or _in_values(cube))
+    if shifted := gap.window and _shifted(gap.window, line):
+        return told(shifted)
+    source = gap.ends[0].rows
+    rows_are_alike = cube.counts or any(map(gap.counts_rows, gap.ends[0].measures))
+    if cube.finite and found and found.counts() and (rows_are_alike or found.are_copies):
+        if gap.measure in found.in_values:
+            remark = told(_in_values(cube.cells, cube.counts or {}, all_arrived=False))
+        else:
+            remark = told(_in_keys(found, source))
+        return replace(remark, details=remark.details | {"rows": found.counts()})
+    if not cube.counts:
+        return Remark()
+    in_rows = _in_segments(cube.counts, source)
+    if in_rows and _is_mostly_in_rows(cube.cells, cube.counts):
+        return told(in_rows)
+    return told(_in_values(cube.cells, cube.counts, all_arrived=not in_rows))
 
 
 def of_clock(gap: Gap, hours_later: int) -> Remark:
@@ -109,36 +141,60 @@ def _shifted(window: Window, line: Mapping[datetime, Cell]) -> tuple[str, str] |
     return None
 
 
-def _in_rows(cube: Cube, source: Rows) -> tuple[str, str] | None:
-    if not (wrong := [cell for cell in (cube.counts or {}).values() if cell.miss]):
+def _in_keys(found: Strays, source: Rows) -> tuple[str, str]:
+    kinds = list(found.counts())
+    if kinds == ["lost"]:
+        return "lost rows", f"{wording.counted(found.lost, 'row')} of {source.name} did not arrive"
+    if kinds == ["doubled"]:
+        return "doubled rows", str(found)
+    return "lost and surplus rows" if found.lost else "surplus rows", str(found)
+
+
+def _in_segments(counts: Mapping[Key, Cell], source: Rows) -> tuple[str, str] | None:
+    """Lost and surplus rows cancel within a segment, so these numbers are the least that there can be."""
+    if not (wrong := [cell for cell in counts.values() if cell.miss]):
         return None
-    lost, extra = (int(sum(max(sign * cell.miss, 0) for cell in wrong)) for sign in (-1, 1))
-    if lost > 9 * extra:
-        besides = f", and elsewhere there {'is' if extra == 1 else 'are'} {extra:,} too many" * bool(extra)
-        return "lost rows", f"{wording.counted(lost, 'row')} of {source.name} did not arrive{besides}"
-    if extra <= 9 * lost:
-        moved = f"{wording.counted(lost, 'row')} too few in some segments, and {extra:,} too many in others"
-        return "rows in the wrong segment" if lost == extra else "lost and surplus rows", f"there are {moved}"
-    surplus = f"there are {wording.counted(extra - lost, 'row')} too many"
+    lost = int(sum(-cell.miss for cell in wrong if cell.miss < 0))
+    extra = int(sum(cell.miss for cell in wrong if cell.miss > 0))
+    if lost and extra:
+        sign = f"some segments have {wording.counted(lost, 'row')} too few, and others {extra:,} too many"
+        return "rows in the wrong segment" if lost == extra else "lost and surplus rows", sign
+    if lost:
+        return "lost rows", f"at least {wording.counted(lost, 'row')} of {source.name} did not arrive"
+    surplus = f"the target has {wording.counted(extra, 'row')} too many"
     if all(cell.actual == 2 * cell.expected for cell in wrong) and extra >= 3:
         return "doubled rows", f"{surplus}, exactly twice the number wherever it is off"
     return "surplus rows", surplus
 
 
-def _in_values(cube: Cube) -> tuple[str, str] | None:
-    wrong: Sequence[Cell] = [cell for cell in cube.cells.values() if cell.miss]
-    if not (wrong and cube.counts):
+def _is_mostly_in_rows(cells: Mapping[Key, Cell], counts: Mapping[Key, Cell]) -> bool:
+    """Whether the rows too few or too many, at a plausible size, can make up most of the gap."""
+    explained = 0.0
+    for key, cell in cells.items():
+        rows = counts[key]
+        if rows.miss:
+            usual_row = abs(cell.size / rows.size)
+            explained += min(abs(cell.miss), LARGEST_STRAY * usual_row * abs(rows.miss))
+    return 2 * explained >= sum(abs(cell.miss) for cell in cells.values())
+
+
+def _in_values(
+    cells: Mapping[Key, Cell], counts: Mapping[Key, Cell], all_arrived: bool
+) -> tuple[str, str] | None:
+    """From the cells that have the right number of rows and the wrong amount."""
+    if not (wrong := [cells[key] for key, rows in counts.items() if cells[key].miss and not rows.miss]):
         return None
+    there = "the rows are all there," if all_arrived else "rows arrived"
     factors = [cell.actual / cell.expected if cell.expected else math.nan for cell in wrong]
     factor = factors[0]
     if factor and all(math.isclose(each, factor, rel_tol=1e-3) for each in factors):
         power = math.log10(abs(factor))
         round_number = abs(power - round(power)) < 1e-3 and not math.isclose(factor, 1, rel_tol=0.01)
         if round_number or (len(wrong) >= 3 and abs(factor - 1) > 0.02):
-            return UNIT, f"the rows are all there, with {factor:.4g} times the amount"
+            return UNIT, f"{there} with {factor:.4g} times the amount"
     # Where only some rows have the wrong unit, the cells that hold both kinds lie in between.
     for unit in UNITS:
         exact = sum(math.isclose(each, unit, rel_tol=1e-3) for each in factors)
         if exact >= max(3, len(factors) / 2):
-            return UNIT, f"the rows are all there, some with {unit:g} times the amount"
-    return "changed values", "the rows are all there, with other amounts"
+            return UNIT, f"some rows arrived with {unit:g} times the amount"
+    return CHANGED, f"{there} with other amounts"

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from itertools import compress
 from statistics import median
 
 from dvkit import wording
-from dvkit.diagnosis.remark import New, Old, Remark
+from dvkit.diagnosis.remark import Age, Remark
 from dvkit.evidence.base import Cell, Evidence
 from dvkit.tables.steps import Join
 from dvkit.tables.window import DAY
@@ -39,38 +40,38 @@ def since_when(evidence: Evidence, line: Mapping[datetime, Cell], any_miss: bool
         bad = [cell.outside for cell in cells]
     far = next((s.far.name for s in evidence.sides[0].steps if isinstance(s, Join) and s.only_marks), None)
 
-    def old(text: str) -> Old:
-        sentence = Old(text)
-        sentence.periods = frozenset(compress(starts, bad))
-        sentence.unless = f"{far} has lost keys" if far else "earlier rows have been changed"
-        return sentence
+    unless = f"{far} has lost keys" if far else "earlier rows have been changed"
+
+    def old(sentence: str) -> Remark:
+        return Remark((sentence,), ages=(Age(sentence, "old", frozenset(compress(starts, bad)), unless),))
 
     if all(bad):
         before = f"the {unit}" if len(bad) == 2 else f"each of the {len(bad) - 1} {unit}s"
         if far:
             # Earlier rows can only be held against the keys that are there now.
-            return Remark((old(f"Either {far} has lost keys, or it is old: {before} before has it too."),))
-        return Remark((old(f"It is not new: {before} before had it too."),))
+            return old(f"Either {far} has lost keys, or it is old: {before} before has it too.")
+        return old(f"It is not new: {before} before had it too.")
 
     from dvkit.stats.onset import onset
 
     if not (began := onset(deviations, bad)):
         return Remark()
     if sum(bad[: began.index]) > max(ONSET * began.index, 1):
-        return Remark((old(f"It comes and goes: {sum(bad)} of the last {len(bad)} {unit}s had it."),))
+        return old(f"It comes and goes: {sum(bad)} of the last {len(bad)} {unit}s had it.")
     start, lasted = starts[began.index], (now - starts[began.index]) // window.length + 1
     when = wording.text(start) if window.whole_days else f"{start:%Y-%m-%d %H:%M}"
     if began.shape == "drift":
-        sentence: str = old(f"It has been growing since {when}.")
+        remark = old(f"It has been growing since {when}.")
     elif lasted > 1:
-        sentence = old(f"It began suddenly on {when}, and has lasted {lasted} {unit}s.")
+        remark = old(f"It began suddenly on {when}, and has lasted {lasted} {unit}s.")
     elif window.length == DAY and {now - 7 * DAY, now - 14 * DAY} <= set(compress(starts, bad)):
-        sentence = old("It comes back each week: the same weekday had it in the two weeks before.")
+        remark = old("It comes back each week: the same weekday had it in the two weeks before.")
     elif not limited and cells[-2].miss and not median(abs(cell.miss) for cell in cells):
-        sentence = f"It has jumped: the {unit} before had far less of it."
+        remark = Remark((f"It has jumped: the {unit} before had far less of it.",))
     else:
-        sentence = New(f"It is new: the {unit} before did not have it.")
-    return Remark((sentence,), {"began": start, "onset": began.shape})
+        sentence = f"It is new: the {unit} before did not have it."
+        remark = Remark((sentence,), ages=(Age(sentence, "new"),))
+    return replace(remark, details={"began": start, "onset": began.shape})
 
 
 def _bad(deviations: list[float]) -> list[bool]:

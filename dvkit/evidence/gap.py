@@ -51,9 +51,18 @@ class Balance:
 class Gap(Evidence):
     ends: tuple[Side, ...]
     measure: str
-    """The measure that `cells` follows: the first that is out of balance."""
+    """The measure that `cells` follows. In a finding, it is the one that is furthest off."""
     by: tuple[str, ...] = ()
     """The groups that must each balance."""
+    off: tuple[str, ...] = ()
+    """The measures that are out of balance, furthest first."""
+
+    def each_measure(self) -> list[Self]:
+        """The same evidence for each measure that is out of balance, or else for the one that is followed."""
+        return [replace(self, measure=name) for name in self.off or [self.measure]]
+
+    def counts_rows(self, measure: str) -> bool:
+        return all(side.measures[measure] == COUNT for side in self.ends)
 
     @property
     def sides(self) -> Sequence[Rows]:
@@ -89,7 +98,10 @@ class Gap(Evidence):
         return None
 
     def compared(self, actual: float, expected: float) -> str:
-        return f"{wording.number(actual)} instead of {wording.number(expected)}" if actual else ""
+        # The figures are equal where losses and surpluses cancel within the segment.
+        if not actual or actual == expected:
+            return ""
+        return f"{wording.number(actual)} instead of {wording.number(expected)}"
 
     def in_rows(self) -> Self:
         return replace(self, ends=tuple(replace(side, measures={self.measure: COUNT}) for side in self.ends))

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from dvkit.checks.core.finding import TROUBLE
-from dvkit.diagnosis.remark import Old
+from dvkit.diagnosis.remark import Age
 from dvkit.history import past, schema
 from dvkit.history.saving import slot_of
 from dvkit.history.store import Store
@@ -32,21 +32,29 @@ class Changes:
     def marked(self, result: Result) -> Result:
         """The result with its change. What a run saw at the time outweighs what the data show of it now."""
         change, since = self.of(result)
-        why = tuple(self._corrected(each, result) if change == "new" else each for each in result.why)
-        return replace(result, change=change, since=since, why=why) if change else result
+        if change == "new":
+            result = self._corrected(result)
+        return replace(result, change=change, since=since) if change else result
 
-    def _corrected(self, sentence: str, result: Result) -> str:
-        if not (isinstance(sentence, Old) and result.start and result.evidence and result.evidence.is_exact):
-            return sentence
+    def _corrected(self, result: Result) -> Result:
+        """The result without the claims that the fault is old, where the check passed at the time."""
+        instead = {age.sentence: said for age in result.ages if (said := self._contradiction(age, result))}
+        why = dict.fromkeys(instead.get(sentence, sentence) for sentence in result.why)
+        ages = tuple(age for age in result.ages if age.sentence not in instead)
+        return replace(result, why=tuple(why), ages=ages)
+
+    def _contradiction(self, age: Age, result: Result) -> str | None:
+        if not (age.kind == "old" and result.start and result.evidence and result.evidence.is_exact):
+            return None
         place = {"key": result.key, "day": result.date or self._day, "slot": slot_of(result)}
         columns = "date, status, window_start, value, value_type"
         for day, status, start, *value in self._earlier(_LAST_FIRST, place, 1, columns):
             then = start and start.replace(tzinfo=UTC).astimezone(result.start.tzinfo).replace(tzinfo=None)
             # A pass within a tolerance may have had the fault all the same.
-            if status == "pass" and then in sentence.periods and _is_trace(read(*value), result.value):
+            if status == "pass" and then in age.periods and _is_trace(read(*value), result.value):
                 passed = f"It is new: the check passed for {day}."
-                return f"{passed} The rows of that time show it too now, as when {sentence.unless}."
-        return sentence
+                return f"{passed} The rows of that time show it too now, as when {age.unless}."
+        return None
 
     def of(self, result: Result) -> Change:
         """`new` or `still` with the first date of the trouble, `recovered`, or nothing to say."""

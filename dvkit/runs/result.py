@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from dvkit.checks.core.check import Check
 from dvkit.checks.core.finding import Finding
 from dvkit.diagnosis.diagnose import diagnose
-from dvkit.diagnosis.remark import Old
+from dvkit.diagnosis.remark import Age
 from dvkit.errors import ChecksFailed, DvkitError
 from dvkit.evidence.base import Evidence
 from dvkit.runs.verdict import Outcome
@@ -56,6 +56,8 @@ class Result(Finding, Shown):
     causes: tuple["Cause", ...] = ()
     why: tuple[str, ...] = ()
     """Plain sentences: the causes, since when, and what the fault looks like."""
+    ages: tuple[Age, ...] = ()
+    """What those of them that date the fault say of it."""
     sql: Statements = field(default_factory=Statements)
     seconds: float = 0
     after: str | None = None
@@ -105,7 +107,7 @@ class Result(Finding, Shown):
     @property
     def news(self) -> str | None:
         """`new`, `still failing since Tuesday 2026-03-10` or `recovered`."""
-        if self.change == "new" and any(isinstance(each, Old) for each in self.why):
+        if self.change == "new" and any(age.kind == "old" for age in self.ages):
             # History sees it for the first time, but the data show that it is older.
             return None
         doing = {"warn": "warning", "error": "unable to run"}.get(self.status, "failing")
@@ -173,7 +175,8 @@ class Result(Finding, Shown):
             "details": self.details,
             "sample": self.sample,
             "causes": [
-                {"segment": c.segment, "share": c.share, "equivalent": c.equivalent} for c in self.causes
+                {"segment": c.segment, "share": c.share, "equivalent": c.equivalent, "measures": c.measures}
+                for c in self.causes
             ],
             "after": self.after,
             "upstream": self.upstream,

@@ -8,7 +8,8 @@ from datetime import date
 from dvkit.checks.core.check import Check
 from dvkit.checks.core.finding import Finding
 from dvkit.checks.core.scope import Scope
-from dvkit.diagnosis.diagnose import Diagnosis, diagnose
+from dvkit.diagnosis.accounts import Diagnosis
+from dvkit.diagnosis.diagnose import diagnose
 from dvkit.errors import DvkitError
 from dvkit.measures.request import Answer, together, traced
 from dvkit.runs.concluding import as_result, complaint, or_error
@@ -109,6 +110,7 @@ class _Runner:
             causes=diagnosis.causes,
             why=diagnosis.why,
             after=None if after is None else after.name,
+            ages=diagnosis.ages,
         )
         return result, finding.status == "fail"
 

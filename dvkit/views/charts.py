@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -44,9 +45,39 @@ def charts_of(results: Sequence[Result]) -> list[Charts]:
 
 async def _charts(result: Result) -> Charts:
     found = await settled(
-        chart(result) for chart in (_breakdown, over_time, _causes if result.causes else _groups)
+        chart(part)
+        for part in _by_measure(result)
+        for chart in (_strays, _breakdown, over_time, _causes if part.causes else _groups)
     )
-    return [chart for chart in found if chart]
+    charts: Charts = []
+    for chart in found:
+        if chart and chart not in charts:
+            charts.append(chart)
+    return charts
+
+
+def _by_measure(result: Result) -> list[Result]:
+    """A reconciliation as one result for each measure that is off, with that measure's causes."""
+    if not isinstance(result.evidence, Gap):
+        return [result]
+    parts = []
+    for gap in result.evidence.each_measure():
+        causes = [
+            replace(c, share=c.measures[gap.measure]) for c in result.causes if gap.measure in c.measures
+        ]
+        causes.sort(key=lambda cause: -cause.share)
+        parts.append(replace(result, evidence=gap, causes=tuple(causes)))
+    return parts
+
+
+async def _strays(result: Result) -> Figure | None:
+    """Rows that are lost and rows that are too many cancel in the other charts."""
+    counts = result.details.get("rows", {}) if isinstance(result.evidence, Gap) else {}
+    return figures.strays(counts, "Rows out of place, key by key") if len(counts) > 1 else None
+
+
+def _of_measure(result: Result, title: str) -> str:
+    return f"{title}: {result.evidence.measure}" if isinstance(result.evidence, Gap) else title
 
 
 async def _breakdown(result: Result) -> Figure | None:
@@ -136,7 +167,11 @@ async def _causes(result: Result) -> Figure | None:
         # A chart of the shares alone needs no query, so it can stand in for any that fails.
         with suppress(DvkitError):
             return _segments(result, names, guilty, await _cells(result.evidence, names))
-    return figures.causes(result.causes)
+    return _shares(result)
+
+
+def _shares(result: Result) -> Figure:
+    return figures.causes(result.causes, _of_measure(result, "Where the deviation lies"))
 
 
 async def _cells(evidence: Evidence, names: list[str]) -> dict[Key, Cell]:
@@ -147,7 +182,7 @@ async def _cells(evidence: Evidence, names: list[str]) -> dict[Key, Cell]:
 
 def _segments(result: Result, names: list[str], guilty: dict[Key, float], cells: dict[Key, Cell]) -> Figure:
     if not guilty.keys() <= cells.keys():
-        return figures.causes(result.causes)
+        return _shares(result)
     others = sorted(cells.keys() - guilty.keys(), key=lambda key: (-cells[key].rows, str(key)))
     keys = [*guilty, *others[:MOST_NEIGHBOURS]]
     labels = [", ".join(map(wording.text, key)) for key in keys]
@@ -160,7 +195,9 @@ def _segments(result: Result, names: list[str], guilty: dict[Key, float], cells:
         title, expected = "Share affected", []
     else:
         title, worded = "Found against expected", _rounded
-    return figures.segments(labels, [*guilty.values()], actual, expected, worded, f"{title}, {by}")
+    return figures.segments(
+        labels, [*guilty.values()], actual, expected, worded, _of_measure(result, f"{title}, {by}")
+    )
 
 
 async def _groups(result: Result) -> Figure | None:

@@ -104,6 +104,12 @@ def differences(missing: int, changed: int, extra: int, title: str) -> Figure:
     return _rows(title, ["Missing from the target", "Changed", "Extra in the target"], [bars])
 
 
+def strays(counts: Mapping[str, int], title: str) -> Figure:
+    colours = [VERMILION if kind == "lost" else ORANGE for kind in counts]
+    bars = _bars("", list(counts.values()), colours, list(map(wording.number, counts.values())))
+    return _rows(title, [kind.capitalize() for kind in counts], [bars])
+
+
 def offending(part: float, whole: float, title: str) -> Figure:
     amounts = [part, whole - part]
     texts = [f"{wording.number(amount)} ({wording.percent(amount / whole)})" for amount in amounts]

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dvkit.checks.core.finding import WORST_FIRST
-from dvkit.diagnosis.remark import New
 from dvkit.errors import DvkitError
 from dvkit.evidence.gap import Gap
 from dvkit.runs.result import Result
@@ -41,7 +40,10 @@ class Item:
     @property
     def why(self) -> list[str]:
         """What is marked as new need not be called so again."""
-        return [each for each in self.result.why if not (self.result.news == "new" and isinstance(each, New))]
+        if self.result.news != "new":
+            return list(self.result.why)
+        needless = {age.sentence for age in self.result.ages if age.kind == "new"}
+        return [sentence for sentence in self.result.why if sentence not in needless]
 
     @property
     def further_problems(self) -> int:

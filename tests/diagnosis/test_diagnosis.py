@@ -82,7 +82,7 @@ def test_a_lost_join_is_told_in_full_within_a_bounded_number_of_statements(datab
         "It began suddenly on 2026-03-10, and has lasted 2 days.",
         "Apart from that, 2 rows were set aside: no price.",
     )
-    assert len(result.sql) <= 18
+    assert len(result.sql) <= 19
 
 
 def test_foreign_keys_lend_dimensions_but_not_those_of_the_checked_column(database):
@@ -218,7 +218,7 @@ def test_one_lost_row_is_no_shifted_date_though_it_leaves_the_next_days_count():
         DAY
     )
     assert result.details["shape"] == "lost rows"
-    assert result.why[0].startswith("It is too little to blame a segment of v (empty or filled)")
+    assert result.why[0] == "It looks like lost rows: 1 row of frame did not arrive."
 
 
 def test_a_dimension_that_is_coded_differently_is_not_blamed(orders):
@@ -279,22 +279,16 @@ def test_a_big_day_is_compared_with_the_day_before_alone(orders, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("columns", "words"),
-    [
-        ({}, "no column divides the rows"),
-        ({"word": [f"w{n % 500}" for n in range(1000)]}, "too many different values of word"),
-        ({"shop": ["a", "b"] * 500}, "too little to blame a segment of shop"),
-    ],
+    "columns", [{}, {"word": [f"w{n % 500}" for n in range(1000)]}, {"shop": ["a", "b"] * 500}]
 )
-def test_plain_statements_where_nothing_can_be_named(columns, words):
+def test_nothing_is_said_where_nothing_can_be_named(columns):
     result = dv.Range(table=dv.table(pd.DataFrame({"v": range(1000), **columns})), column="v", min=2).run()
-    assert not result.causes
-    assert words in result.why[0]
+    assert (result.status, result.causes, result.why) == ("fail", (), ())
 
 
 def test_an_infinite_amount_is_not_said_to_be_spread_evenly(orders):
     result = reconcile(orders, orders.assign(amount=orders.amount.mask(orders.region == "A", np.inf)))
-    assert result.why[0] == "No cause was sought, since some values are infinite or not a number."
+    assert (result.status, result.why) == ("fail", ())
 
 
 def test_a_mere_level_has_no_cause(orders):
@@ -366,8 +360,8 @@ def test_a_doubled_morning_shows_in_a_repeated_key(orders):
 
 
 def test_what_hits_everything_is_not_said_to_be_spread(orders):
-    assert reconcile(orders, orders[~on(orders)]).why[0].startswith("Nothing at all is there")
-    assert dv.Range(table=table(orders), column="amount", max=0).run(DAY).why[0].startswith("Every row")
+    assert reconcile(orders, orders[~on(orders)]).why[0].startswith("It looks like lost rows")
+    assert dv.Range(table=table(orders), column="amount", max=0).run(DAY).why[0].startswith("It is not new")
 
 
 @pytest.mark.parametrize("measure", ["sum(amount)", "avg(amount)"])

@@ -1,17 +1,22 @@
 """The judged totals of a reconciliation, summed up as a finding."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 from typing import Any
 
 from dvkit import wording
+from dvkit.checks.core.distinctness import is_filled
 from dvkit.checks.core.finding import WORST_FIRST, Finding, Status, worst
+from dvkit.engines.column import Column
 from dvkit.evidence.gap import ROLES, Balance, Gap
+from dvkit.evidence.strays import Strays, strays
 from dvkit.measures.figure import Figure
-from dvkit.measures.measure import SAMPLE_ROWS, Key, segment
+from dvkit.measures.measure import SAMPLE_ROWS, Key, query, segment
+from dvkit.measures.request import together
+from dvkit.tables.rows import Rows
 
 
 @dataclass(slots=True)
@@ -36,15 +41,23 @@ class Ledger:
 
     @cached_property
     def wrong(self) -> dict[str, list[Line]]:
-        """The measures that are out of balance, each with its lines, worst first."""
+        """The measures that are out of balance, furthest first, each with its lines, worst first."""
         found = {
             name: [line for line in lines if line.status != "pass"] for name, lines in self.lines.items()
         }
-        return {
+        wrong = {
             name: sorted(lines, key=lambda line: (WORST_FIRST.index(line.status), -line.size))
             for name, lines in found.items()
             if lines
         }
+        return {name: wrong[name] for name in sorted(wrong, key=lambda name: self._rank(name, wrong[name]))}
+
+    def _rank(self, name: str, lines: Sequence[Line]) -> tuple[int, bool, float]:
+        """Failures before warnings, sums and counts before the rest, and then by the part that is off."""
+        is_amount = self.evidence.ends[0].measures[name].is_amount
+        share = self._share(name, sum(line.size for line in lines)) or 1
+        # Parts that read alike keep the order in which the measures were written.
+        return WORST_FIRST.index(lines[0].status), not is_amount, -float(f"{share:.2g}")
 
     @cached_property
     def totals(self) -> dict[str, Balance]:
@@ -56,6 +69,43 @@ class Ledger:
             for name, lines in self.lines.items()
             if len(lines) == 1 or self.evidence.ends[0].measures[name].is_amount
         }
+
+    async def with_doubled_rows(self, grade: Callable[[str, int, int], Status]) -> Finding:
+        """The finding, in which doubled rows do not make up for lost ones.
+
+        `grade` judges so many stray rows of a measure, out of so many.
+        """
+        finding, gap = self.finding(), self.evidence
+        name = next(filter(gap.counts_rows, self.lines), None)
+        if not name or not await _has_repeated_key(gap):
+            return finding
+        found = await strays(gap)
+        if not found or not (found.lost and found.doubled):
+            return finding
+        sent = int(self.totals[name].source.or_zero().exact)
+        size = max(found.lost, found.doubled + found.extra)
+        status = grade(name, size, sent)
+        if status == "pass":
+            return finding
+        return self._with_strays(finding, name, found, status, min(1, size / sent))
+
+    def _with_strays(
+        self, finding: Finding, name: str, found: Strays, status: Status, stake: float
+    ) -> Finding:
+        off = tuple(dict.fromkeys([*self.wrong, name]))
+        if self.wrong:
+            message = f"{finding.message}. Key by key, {found}"
+        else:
+            message = f"{self._tables('target')} differs from {self._tables('source')} key by key: {found}"
+        return replace(
+            finding,
+            status=worst([finding.status, status]),
+            message=message,
+            value=finding.value + len(off) - len(self.wrong),
+            details=finding.details | {"rows": found.counts()},
+            stake=max(finding.stake, stake),
+            evidence=replace(self.evidence, measure=off[0], off=off),
+        )
 
     def finding(self) -> Finding:
         status = worst({line.status for lines in self.lines.values() for line in lines})
@@ -84,7 +134,7 @@ class Ledger:
                 ),
                 default=0,
             ),
-            replace(self.evidence, measure=next(iter(self.wrong or self.lines))),
+            replace(self.evidence, measure=next(iter(self.wrong or self.lines)), off=tuple(self.wrong)),
         )
 
     def _row(self, name: str, line: Line) -> dict[str, Any]:
@@ -111,7 +161,10 @@ class Ledger:
     def _disagreement(self) -> str:
         source = self._tables("source")
         short, over, other = f"is short of {source} by", f"exceeds {source} by", f"differs from {source} in"
-        amounts: dict[str, list[str]] = {short: [], over: [], other: []}
+        furthest = next(iter(self.wrong.values()))[0]
+        has_surplus = math.isfinite(furthest.size) and furthest.gap < 0
+        verbs = (over, short, other) if has_surplus else (short, over, other)
+        amounts: dict[str, list[str]] = {verb: [] for verb in verbs}
         for name, lines in self.wrong.items():
             if math.isinf(lines[0].size) or not self.evidence.ends[0].measures[name].is_amount:
                 both = (wording.number(f.value) for f in (lines[0].balance.target, lines[0].balance.source))
@@ -131,6 +184,20 @@ class Ledger:
         first = segment(self.evidence.sides[0], self.by, next(iter(self.wrong.values()))[0].key)
         among = f" in {groups:,} groups, most" if groups > 1 else ""
         return f"{message},{among} where {wording.segment(first)}"
+
+
+async def _has_repeated_key(gap: Gap) -> bool:
+    """Whether a target has a key twice. Only then is it worth matching the sides key by key."""
+    if not (keys := gap.shared_key):
+        return False
+    targets = [(side.rows, key) for side, key in zip(gap.ends, keys, strict=True) if side.role == "target"]
+    return any(await together(*(_repeats(rows, list(rows.relation.key) or key) for rows, key in targets)))
+
+
+async def _repeats(rows: Rows, key: list[Column]) -> bool:
+    sizes = rows.where(is_filled(key)).select(["count(*) AS dv_rows"], by=[rows.engine.exact(c) for c in key])
+    ((repeated,),) = await query(rows, f"SELECT count(*) FROM ({sizes}) dv_keys WHERE dv_rows > 1")
+    return bool(repeated)
 
 
 def _amount(size: Any, name: str) -> str:

@@ -1,7 +1,7 @@
 """Turns sums and ratios into deviations, and the segments that stand out into causes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,9 @@ class Cause:
 
     `actual` and `expected` are the segment's own sum or ratio; a ratio of no rows is NaN.
     `equivalent` holds other descriptions of the very same cells. `mix` says that the segment moved
-    the overall ratio by growing or shrinking, not by a change in its own ratio.
+    the overall ratio by growing or shrinking, not by a change in its own ratio. In a reconciliation,
+    `measures` holds its share of the gap in each measure of which it is a cause; the other figures are
+    the first one's.
     """
 
     segment: dict[str, Any]
@@ -45,6 +47,7 @@ class Cause:
     expected: float
     equivalent: tuple[dict[str, Any], ...] = ()
     mix: bool = False
+    measures: dict[str, float] = field(default_factory=dict)
 
 
 def search(
