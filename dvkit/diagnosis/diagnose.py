@@ -15,7 +15,7 @@ from dvkit.diagnosis.remark import Remark
 from dvkit.diagnosis.since import since_when
 from dvkit.diagnosis.survey import MOST_CELLS, cube_of, survey
 from dvkit.errors import DvkitError
-from dvkit.evidence.base import Cell, Evidence, periods_affordable
+from dvkit.evidence.base import ROUNDING, Cell, Evidence, periods_affordable
 from dvkit.evidence.gap import Gap
 from dvkit.evidence.level import Level
 from dvkit.evidence.strays import Strays
@@ -68,8 +68,13 @@ async def _account(
             # Just the rows about midnight change their day, so each day's gap and its segments are chance.
             return Account(looks=shape.of_clock(gap, hours_later), since=since_when(gap, line, any_miss=True))
         cube = cubes[0] if cubes else await cube_of(evidence, ())
+        amount, rows = await together(
+            rejects.neglected(evidence, cube.cells), rejects.neglected(evidence.in_rows(), cube.counts or {})
+        )
+        # A segment that lacks no more than that may lack nothing but rejects.
+        causes = [cause for cause in causes if not _may_be_rejects(cause, amount)]
         empty = await shape.empty_in_lost_rows(gap, cube, causes[0].segment if causes else {})
-        looks = shape.shape(evidence, cube, line, strays)
+        looks = shape.shape(evidence, cube, line, strays, round(rows))
         if looks.details.get("shape") == shape.SHIFTED and not causes:
             return Account(looks=looks)
     # A few large amounts make a steady fault look fitful, so its rows are followed where they show it.
@@ -130,6 +135,10 @@ async def best_splits(evidence: Evidence, sizes: Mapping[str, int]) -> list[str]
 def _wholesale(causes: Sequence["Cause"]) -> list["Cause"]:
     """The segments that went over from one value to another as a whole, as products to a new category."""
     return [cause for cause in causes if abs(cause.actual - cause.expected) >= NEARLY_ALL]
+
+
+def _may_be_rejects(cause: "Cause", neglected: float) -> bool:
+    return 0 < abs(cause.actual - cause.expected) <= neglected * (1 + ROUNDING)
 
 
 async def _timeline(evidence: Evidence | None, rows: int) -> dict[datetime, Cell]:

@@ -1,12 +1,15 @@
 """A reconciliation's rejects: what they were for, and how to search without them."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from dvkit import wording
+from dvkit.diagnosis.cubes import total
 from dvkit.diagnosis.remark import Remark
+from dvkit.evidence.base import Cell
 from dvkit.evidence.gap import Gap, Side
-from dvkit.measures.measure import count, query, shown
+from dvkit.measures.measure import Key, count, query, shown
 from dvkit.measures.request import together
 
 MOST_REASONS = 5
@@ -38,6 +41,14 @@ async def taken_out(gap: Gap) -> Gap | None:
             kept = source.where(f"CASE WHEN {source.is_among(key.name, keys)} THEN 1 ELSE 0 END = 0")
             return replace(rest, ends=(replace(rest.ends[0], rows=kept), *rest.ends[1:]))
     return rest if abs(float(balance.rejects.or_zero())) <= abs(float(balance.gap)) / 10 else None
+
+
+async def neglected(gap: Gap, cells: Mapping[Key, Cell]) -> float:
+    """How much of what the cells lack was in fact set aside, since they were fetched without the rejects."""
+    if not sides(gap):
+        return 0
+    whole = (await gap.cells())[()]
+    return abs(total(cells).miss - whole.miss)
 
 
 async def reasons(gap: Gap) -> Remark:

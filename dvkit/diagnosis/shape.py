@@ -67,8 +67,8 @@ async def stray_rows(gap: Gap) -> Strays | None:
         return None
 
 
-def shape(gap: Gap, cube: Cube, line: Mapping[datetime, Cell], found: Strays | None) -> Remark:
-    """`line` holds the periods around the window."""
+def shape(gap: Gap, cube: Cube, line: Mapping[datetime, Cell], found: Strays | None, rejected: int) -> Remark:
+    """`line` holds the periods around the window. `rejected` rows are missing from the cube, but not lost."""
     if shifted := gap.window and _shifted(gap.window, line):
         return told(shifted)
     source = gap.ends[0].rows
@@ -81,7 +81,7 @@ def shape(gap: Gap, cube: Cube, line: Mapping[datetime, Cell], found: Strays | N
         return replace(remark, details=remark.details | {"rows": found.counts()})
     if not cube.counts:
         return Remark()
-    in_rows = _in_segments(cube.counts, source)
+    in_rows = _in_segments(cube.counts, source, rejected)
     if in_rows and _is_mostly_in_rows(cube.cells, cube.counts):
         return told(in_rows)
     return told(_in_values(cube.cells, cube.counts, all_arrived=not in_rows))
@@ -150,12 +150,13 @@ def _in_keys(found: Strays, source: Rows) -> tuple[str, str]:
     return "lost and surplus rows" if found.lost else "surplus rows", str(found)
 
 
-def _in_segments(counts: Mapping[Key, Cell], source: Rows) -> tuple[str, str] | None:
+def _in_segments(counts: Mapping[Key, Cell], source: Rows, rejected: int) -> tuple[str, str] | None:
     """Lost and surplus rows cancel within a segment, so these numbers are the least that there can be."""
-    if not (wrong := [cell for cell in counts.values() if cell.miss]):
-        return None
-    lost = int(sum(-cell.miss for cell in wrong if cell.miss < 0))
+    wrong = [cell for cell in counts.values() if cell.miss]
+    lost = max(int(sum(-cell.miss for cell in wrong if cell.miss < 0)) - rejected, 0)
     extra = int(sum(cell.miss for cell in wrong if cell.miss > 0))
+    if not (lost or extra):
+        return None
     if lost and extra:
         sign = f"some segments have {wording.counted(lost, 'row')} too few, and others {extra:,} too many"
         return "rows in the wrong segment" if lost == extra else "lost and surplus rows", sign

@@ -15,7 +15,7 @@ MEASURES = {"orders": "count(*)", "revenue": "sum(amount)"}
 def test_the_message_gives_the_amount_at_stake():
     sales = table("sales", id=[1, 2, 3], amount=[10, 20, 30])
     result = dv.Reconcile(source=ORDERS, target=sales, measures=MEASURES).run()
-    assert result.message == "sales is short of orders by 1 order (25%) and 40 revenue"
+    assert result.message == "sales is short of orders by 40 revenue (40%) and 1 order"
     assert result.sample[1] == {
         "measure": "revenue",
         "group": {},

@@ -134,6 +134,14 @@ def test_a_rejected_row_is_not_lost():
     assert (result.status, result.details["rows"]) == ("fail", {"lost": 20, "doubled": 20})
 
 
+def test_rejects_that_cannot_be_placed_are_neither_a_cause_nor_lost():
+    source = sales()[:1200].assign(shop=["closed"] * 20 + ["big"] * 400 + ["other", "last"] * 390)
+    rejects = dv.table(source[:20][["day"]], time="day")
+    result = reconcile(source, source[420:], (), rejects=rejects)
+    assert [cause.segment for cause in result.causes] == [{"shop": "big"}]
+    assert "It looks like lost rows: at least 400 rows of source did not arrive." in result.why
+
+
 @pytest.mark.parametrize("reason", ["no key", "keys of its own", "too many rows"])
 def test_a_net_loss_is_only_a_least_number(reason, monkeypatch):
     source = sales()[:1200][["id", "day"]]
