@@ -110,9 +110,9 @@ class Ledger:
     def finding(self) -> Finding:
         status = worst({line.status for lines in self.lines.values() for line in lines})
         # Measures have different units, so each gives its next worst group in turn.
+        listed = self.wrong or self.lines
         rows = [
-            [self._row(name, x) for x in lines[:SAMPLE_ROWS]]
-            for name, lines in (self.wrong or self.lines).items()
+            [self._row(name, x) for x in listed[name][:SAMPLE_ROWS]] for name in self.lines if name in listed
         ]
         sample = list(
             islice(filter(None, chain.from_iterable(zip_longest(*rows))), max(SAMPLE_ROWS, len(rows)))
