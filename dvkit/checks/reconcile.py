@@ -63,7 +63,7 @@ class Reconcile(Check):
     """Totals survive a step: source = target + rejects, for each measure and group.
 
     The value is the number of totals out of balance. The gap is source - target - rejects, and
-    percentages are of the source.
+    percentages are of the source. Where the sides have a key, doubled rows do not make up for lost ones.
 
     - check: reconcile
       source: orders

@@ -37,8 +37,6 @@ class Choice:
     """The most telling first."""
     rows: int
     """Those of the largest side."""
-    too_fine: tuple[str, ...] = ()
-    """The columns that were left out for their number of values."""
 
 
 @dataclass(frozen=True)
@@ -77,15 +75,13 @@ async def choose(evidence: Evidence, given: Sequence[str] | None = None, optiona
     counts = await together(*map(count, sides))
     profiles = await together(*(_profiles(rows, names, n) for rows, n in zip(sides, counts, strict=True)))
 
-    sizes, coarse, too_fine = {}, [], []
+    sizes, coarse = {}, []
     for name in names:
         each = [profile[name] for profile in profiles]
         size = max(profile.size for profile in each)
         if size <= MOST_GIVEN_VALUES if named else _describes(sides, name, each):
             sizes[name] = size
             continue
-        if size > MOST_VALUES and (named or sides[0].column(name).kind == "text"):
-            too_fine.append(name)
         if any(profile.filled < profile.rows or profile.rows == PROFILED_ROWS for profile in each) and all(
             rows.column(name).name in rows.relation.own for rows in sides
         ):
@@ -99,9 +95,7 @@ async def choose(evidence: Evidence, given: Sequence[str] | None = None, optiona
     sizes |= {HOUR: 24} if hourly else {}
     for name in coarse:
         sizes[presence_of(name)] = 1 + any(profile[name].filled < profile[name].rows for profile in profiles)
-    return Choice(
-        evidence.changed(lambda rows: _with_presence(rows, coarse)), sizes, max(counts), tuple(too_fine)
-    )
+    return Choice(evidence.changed(lambda rows: _with_presence(rows, coarse)), sizes, max(counts))
 
 
 def _has_a_label(sides: Sequence[Rows], key: str, sizes: Mapping[str, int]) -> bool:
