@@ -82,7 +82,8 @@ def test_a_lost_join_is_told_in_full_within_a_bounded_number_of_statements(datab
         "It began suddenly on 2026-03-10, and has lasted 2 days.",
         "Apart from that, 2 rows were set aside: no price.",
     )
-    assert len(result.sql) <= 19
+    # Matching by key adds one statement, or one for each side where their types differ.
+    assert len(result.sql) <= 18 + 3
 
 
 def test_foreign_keys_lend_dimensions_but_not_those_of_the_checked_column(database):
