@@ -9,7 +9,7 @@ from pydantic import model_validator
 from dvkit import wording
 from dvkit.checks.core.check import ColumnCheck
 from dvkit.checks.core.finding import Finding, Status
-from dvkit.checks.core.learned import Learned, measure_text
+from dvkit.checks.core.learned import Learned, measure_text, pattern_of
 from dvkit.checks.core.scope import Scope
 from dvkit.checks.core.tolerance import Fraction
 from dvkit.errors import DvkitError
@@ -66,7 +66,7 @@ class Distribution(Learned, ColumnCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         mix = Mix(**await self.looked_back(scope, self.column), stated=self._stated(scope.rows(self.subject)))
-        return self.settled(self._finding(mix), mix, scope)
+        return await self.settled(self._finding(mix), mix, scope)
 
     def _stated(self, rows: Rows) -> Mapping[Any, float] | None:
         if not self.expected:
@@ -90,7 +90,7 @@ class Distribution(Learned, ColumnCheck):
         moves = self._moves(mix, judged)
         column = mix.now.rows.column(mix.by[0])
         listed = [vars(move) | {"category": shown(column, move.category)} for move in moves[:SAMPLE_ROWS]]
-        details = {"shares": listed, "categories": len(moves), "limit": judged.limit}
+        details: dict[str, Any] = {"shares": listed, "categories": len(moves), "limit": judged.limit}
         gained, lost = (_main(moves, sign) for sign in (1, -1))
         mix = replace(mix, gained=gained, lost=lost, follows_gain=_surprise(gained) >= _surprise(lost))
 
@@ -100,7 +100,16 @@ class Distribution(Learned, ColumnCheck):
         else:
             message = self._told(mix, judged, status)
         stake = 0 if status in ("pass", "skip") else judged.moved
-        return Finding(status, message, round(judged.moved, 12), details, stake=stake, evidence=mix)
+        if status in ("warn", "fail"):
+            details["pattern"] = _pattern(mix)
+        finding = Finding(status, message, round(judged.moved, 12), details, stake=stake, evidence=mix)
+        if status == "pass" and judged.unclear:
+            return self.unclear(finding, mix)
+        main = moves[0]
+        before = (
+            f"before which {mix.named([main.category])} had about {wording.percent(round(main.expected, 6))}"
+        )
+        return self.lasting(finding, mix, judged.age, before)
 
     def _moves(self, mix: Mix, judged: Shares) -> list[Move]:
         values = [value for (value,) in mix.past.keys]
@@ -111,6 +120,8 @@ class Distribution(Learned, ColumnCheck):
         return sorted((x for x in moves if x.share or x.expected > ROUNDING), key=lambda x: -abs(x.change))
 
     def _status(self, mix: Mix, judged: Shares) -> Status:
+        if judged.age > 0:
+            return "fail"
         if not (self.tolerance or mix.stated):
             if judged.moved > judged.limit:
                 return "fail"
@@ -126,7 +137,7 @@ class Distribution(Learned, ColumnCheck):
         limit = wording.percent(judged.limit)
         if self.tolerance or not mix.stated:
             message += f", where up to {limit} is {'accepted' if self.tolerance else 'normal'}"
-        if status == "pass":
+        if status == "pass" or not (mix.gained and mix.lost):
             return message
 
         def named(side: Sequence[Move]) -> str:
@@ -148,6 +159,15 @@ class Distribution(Learned, ColumnCheck):
 def _main(moves: list[Move], sign: int) -> tuple[Move, ...]:
     side = [move for move in moves if move.change * sign > ROUNDING]
     return tuple(move for move in side[:SAMPLE_ROWS] if move.change / side[0].change >= MINOR)
+
+
+def _pattern(mix: Mix) -> int:
+    """History keeps it, so the values of a sensitive column go in by their position alone."""
+    moves = [(move.category, move.change > 0) for move in (*mix.gained, *mix.lost)]
+    if mix.now.rows.column(mix.by[0]).sensitive:
+        positions = {value: n for n, (value,) in enumerate(mix.past.keys)}
+        return pattern_of((positions.get(value), gained) for value, gained in moves)
+    return pattern_of(moves)
 
 
 def _surprise(moves: Sequence[Move]) -> float:

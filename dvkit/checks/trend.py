@@ -4,9 +4,11 @@ from decimal import Decimal
 from itertools import compress
 from typing import Any, Literal
 
+import numpy as np
+
 from dvkit import wording
 from dvkit.checks.core.finding import WORST_FIRST, Finding, Status
-from dvkit.checks.core.learned import Learned, measure_text
+from dvkit.checks.core.learned import Learned, measure_text, pattern_of
 from dvkit.checks.core.scope import Scope
 from dvkit.checks.core.workdays import elapsed
 from dvkit.evidence.base import Cell
@@ -15,10 +17,10 @@ from dvkit.measures.figure import Figure
 from dvkit.measures.measure import SAMPLE_ROWS, Key, segment
 from dvkit.models import Names
 from dvkit.stats.calendar import is_holiday
+from dvkit.stats.forecast import falls_on
+from dvkit.stats.forecast.lasting import ROUNDING, periods_open
 from dvkit.tables.window import DAY
 
-# The forecast is worked out in floats, and a figure exactly at the tolerance must pass.
-ROUNDING = 1e-9
 PERIODS_MISSED = 8
 PERIODS_STEADY, TIME_STEADY, ROWS_BEYOND_CHANCE = 28, 63 * DAY, 4
 
@@ -29,6 +31,10 @@ class _Verdict:
     figure: Figure
     cell: Cell
     status: Status
+    age: float
+    """How many periods ago its open change began; NaN without one."""
+    before: float
+    unclear: bool
 
     @property
     def miss(self) -> float:
@@ -91,9 +97,11 @@ class Trend(Learned):
         drift = Drift(**await self.looked_back(scope, self.by), method=self.method)
         verdicts = sorted(await self._verdicts(drift), key=_Verdict.order)
         if not verdicts or verdicts[0].status == "skip":
-            return self.settled(self._unjudged(drift), drift, scope)
+            return await self.settled(self._unjudged(drift), drift, scope)
         drift = replace(drift, focus=verdicts[0].key)
         finding = self._of_groups(drift, verdicts) if self.by else self._of_one(drift, verdicts[0])
+        if finding.status == "pass" and any(each.unclear for each in verdicts):
+            finding = self.unclear(finding, drift)
         listed = self.subject.allow_empty is not True and not drift.past.rows[-1].any()
         if finding.status != "pass" and listed and scope.may_be_empty(drift.now.rows):
             finding = Finding("skip", f"Not judged, since {self.subject.name} may be empty on this day", 0)
@@ -103,20 +111,43 @@ class Trend(Learned):
             finding = replace(
                 finding, status="skip", message=f"Not judged, since the clocks changed in {period}", stake=0
             )
-        return self.settled(finding, drift, scope)
+        return await self.settled(self._with_age(finding, drift, verdicts), drift, scope)
+
+    def _with_age(self, finding: Finding, drift: Drift, verdicts: list[_Verdict]) -> Finding:
+        going_on = [each for each in verdicts if each.status == "fail" and each.age > 0]
+        if not going_on:
+            return finding
+        oldest = max(going_on, key=lambda each: each.age)
+        before = f"before which about {estimate(oldest.before)} was usual"
+        if self.by:
+            before += f" where {wording.segment(segment(drift.now.rows, drift.by, oldest.key))}"
+        return self.lasting(finding, drift, oldest.age, before)
 
     async def _verdicts(self, drift: Drift) -> list[_Verdict]:
         past, band = drift.past, await drift.bands()
-        arrays = past.values, past.rows, band.expected, band.low, band.high
+        arrays = (
+            past.values,
+            past.rows,
+            band.age,
+            band.before,
+            band.unclear,
+            band.expected,
+            band.low,
+            band.high,
+        )
         nothing = Figure.of(0) if drift.now.measure.is_amount else Figure(None)
         verdicts, missed = [], _missed(drift)
-        for key, value, rows, *limits in zip(
+        for key, value, rows, age, before, unclear, *limits in zip(
             past.keys, *(array[-1].tolist() for array in arrays), strict=True
         ):
             expected, low, high = (float(f"{each:.13g}") for each in limits)
             figure, cell = past.latest.get(key, nothing), Cell(value, expected, int(rows), low=low, high=high)
-            is_gone = key in missed and not math.isnan(expected)
-            verdicts.append(_Verdict(key, figure, cell, "fail" if is_gone else self._status(figure, cell)))
+            status = self._status(figure, cell)
+            if key in missed and not math.isnan(expected):
+                status, age, before = "fail", missed[key], expected
+            elif age > 0 and status != "skip":
+                status = "fail"
+            verdicts.append(_Verdict(key, figure, cell, status, age, before, unclear))
         return verdicts
 
     def _status(self, figure: Figure, cell: Cell) -> Status:
@@ -150,7 +181,10 @@ class Trend(Learned):
             message += f"; {verdict.sight()}"
         elif verdict.status == "fail":
             limits = f"{estimate(verdict.cell.low)} to {estimate(verdict.cell.high)}"
-            message += f" ({limits} {'is accepted' if self.tolerance else 'would be normal'})"
+            if verdict.age > 0 and verdict.cell.low <= verdict.cell.actual <= verdict.cell.high:
+                message += ", but this period cannot show a return"
+            else:
+                message += f" ({limits} {'is accepted' if self.tolerance else 'would be normal'})"
         return self._finding(drift, [verdict], message)
 
     def _of_groups(self, drift: Drift, verdicts: list[_Verdict]) -> Finding:
@@ -174,7 +208,10 @@ class Trend(Learned):
             names = wording.listed((wording.segment(group(each)) for each in left), most=3)
             message += f". Not judged, for too little past or no figure: {names}"
         finding = self._finding(drift, judged, message)
-        counts = {"group": group(judged[0]), "groups": len(judged), "outside": len(outside)}
+        counts: dict[str, Any] = {"group": group(judged[0]), "groups": len(judged), "outside": len(outside)}
+        if outside:
+            names = [group(each) for each in outside]
+            counts["pattern"] = pattern_of(zip(names, (each.miss > 0 for each in outside), strict=True))
         return replace(
             finding,
             details=finding.details | counts | {"not_judged": len(left)},
@@ -187,6 +224,8 @@ class Trend(Learned):
         value, expected = wording.number(verdict.figure.value), estimate(verdict.cell.expected)
         if verdict.status == "pass":
             return f"{value}, where about {expected} was expected"
+        if verdict.miss == 0:
+            return f"{value}, as expected"
         if not math.isfinite(verdict.miss):
             nothing = "nothing but NULLs" if verdict.cell.rows else "without any row"
             return f"{nothing if verdict.figure.exact is None else value}, and not about {expected}"
@@ -207,14 +246,28 @@ class Trend(Learned):
         return f"{self._what} is as usual" + f" for each {wording.listed(self.by)}" * bool(self.by)
 
 
-def _missed(drift: Drift) -> set[Key]:
-    """The groups of an average or a ratio that have no rows, where that can hardly be chance."""
-    periods = max(PERIODS_STEADY, TIME_STEADY // drift.period.length)
-    before, now = drift.past.rows[-periods - 1 : -1], drift.past.rows[-1]
-    may_be_closed = not now.any() or is_holiday(drift.outlook.holidays, drift.period.last_day)
-    if drift.now.measure.is_amount or may_be_closed:
-        return set()
-    fewest = before.min(axis=0)
-    some_come_and_go = ((before.cumsum(axis=0) > 0) & (before == 0)).any()
-    steady = fewest >= (ROWS_BEYOND_CHANCE if some_come_and_go else 1)
-    return set(compress(drift.past.keys, (steady & (now == 0)).tolist()))
+def _missed(drift: Drift) -> dict[Key, int]:
+    """The groups of an average or a ratio that have no rows, where that can hardly be chance.
+
+    Each comes with the number of periods before this one in which it had none either.
+    """
+    past, outlook, step = drift.past, drift.outlook, drift.period.length
+    if drift.now.measure.is_amount or not past.rows[-1].any():
+        return {}
+    periods = max(PERIODS_STEADY, TIME_STEADY // step)
+    accepted, failed = falls_on(past.times, outlook.accept), falls_on(past.times, past.failed)
+    ages = (past.rows[::-1] > 0).argmax(axis=0) - 1
+    missed: dict[Key, int] = {}
+    for age in np.unique(ages[ages >= 0]).tolist():
+        start = len(past.times) - 1 - age
+        has_lapsed = age >= periods_open(step) and not failed[-periods_open(step) :].any()
+        may_be_closed = all(
+            is_holiday(outlook.holidays, (time + step - DAY.resolution).date()) for time in past.times[start:]
+        )
+        if has_lapsed or may_be_closed or accepted[start:-1].any():
+            continue
+        before = past.rows[max(start - periods, 0) : start]
+        some_come_and_go = ((before.cumsum(axis=0) > 0) & (before == 0)).any()
+        steady = before.min(axis=0) >= (ROWS_BEYOND_CHANCE if some_come_and_go else 1)
+        missed |= dict.fromkeys(compress(past.keys, (steady & (ages == age)).tolist()), age)
+    return missed

@@ -16,7 +16,9 @@ from dvkit.measures.formula import COUNT, Aggregate
 from dvkit.measures.measure import Key
 from dvkit.measures.request import Batched, together
 from dvkit.stats.arrays import Floats
-from dvkit.stats.forecast import Band, forecast
+from dvkit.stats.forecast import Band, falls_on, forecast
+from dvkit.stats.forecast.lasting import Timeline
+from dvkit.stats.forecast.levels import Levels, judge_levels
 from dvkit.stats.forecast.seasons import Rhythm
 from dvkit.stats.forecast.texture import without_strays
 from dvkit.tables.rows import Dimension, Rows, all_of
@@ -60,11 +62,8 @@ def _adds_something(part: Aggregate) -> str | None:
     return all_of([part.where, "1 = 1" if part.argument == "*" else f"({part.argument}) {test}"])
 
 
-def _tolerating(band: Band, outlook: Outlook) -> Band:
-    if not outlook.tolerance:
-        return band
-    width = np.vectorize(outlook.tolerance, otypes=[float])(np.nan_to_num(band.expected))
-    return replace(band, low=band.expected - width, high=band.expected + width)
+def _timeline(past: Past, outlook: Outlook, periods: int) -> Timeline:
+    return Timeline.of(past.times, periods, outlook.accept, past.failed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,16 +87,25 @@ class Drift(Usual):
         usual = f" instead of about {estimate(expected)}" if abs(expected) > 0 else ", where none is usual"
         return f"{wording.number(actual)}{usual}"
 
-    async def bands(self) -> Band:
+    async def bands(self) -> Levels:
         """Each group's limits in the judged period. The trends of a run that are alike share one forecast."""
-        band: Band = await Batched(self._forecaster(self.past, self.outlook), self._series(self.past))
+        past, outlook = self.past, self.outlook
+        timeline = _timeline(past, outlook, 1)
+        band: Band = await Batched(self._forecaster(past, outlook, len(timeline)), self._series(past))
         await self._size_first_events()
-        return _tolerating(self._as_rate(band, self.past), self.outlook)
+        return self._levels(band, past, outlook, timeline).last(1)
 
-    def _band(self, past: Past, outlook: Outlook, periods: int = 1, groups: Any = slice(None)) -> Band:
+    def _band(self, past: Past, outlook: Outlook, periods: int = 1, groups: Any = slice(None)) -> Levels:
         """The limits of the last periods, for all groups or some."""
-        (band,) = self._forecaster(past, outlook, periods)([self._series(past, groups)])
-        return _tolerating(self._as_rate(band, past, groups), outlook)
+        timeline = _timeline(past, outlook, periods)
+        (band,) = self._forecaster(past, outlook, len(timeline))([self._series(past, groups)])
+        return self._levels(band, past, outlook, timeline, groups).last(periods)
+
+    def _levels(
+        self, band: Band, past: Past, outlook: Outlook, timeline: Timeline, groups: Any = slice(None)
+    ) -> Levels:
+        values = np.where(falls_on(past.times, outlook.exclude)[:, None], np.nan, past.values[:, groups])
+        return judge_levels(values, self._as_rate(band, past, groups), timeline, outlook.tolerance)
 
     async def _size_first_events(self) -> None:
         """For each group of a ratio that has left zero for the first time, what one event adds to it."""

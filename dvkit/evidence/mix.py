@@ -102,14 +102,21 @@ class Mix(Usual):
         # A value that has not been seen yet has a share of 0, in every period that has any.
         known = np.isfinite(past.values).any(axis=1, keepdims=True)
         values = np.where(known & np.isnan(past.values), 0, past.values)
+        tolerance = outlook.tolerance(1) if outlook.tolerance else None
         if self.stated:
             expected = np.array([self.stated.get(value, 0) for (value,) in past.keys])
             absent = max(1 - expected.sum(), 0)
             moves = moved(mix_of(values[-periods:]), expected) + absent / 2
-            found = [Shares(expected, float(move), 0) for move in moves]
-        else:
-            found = judge_shares(values, past.times, rows=past.rows, judge=periods, **outlook.learning)
-        return [replace(each, limit=outlook.tolerance(1)) for each in found] if outlook.tolerance else found
+            return [Shares(expected, float(move), tolerance or 0) for move in moves]
+        return judge_shares(
+            values,
+            past.times,
+            rows=past.rows,
+            judge=periods,
+            failed=past.failed,
+            tolerance=tolerance,
+            **outlook.learning,
+        )
 
     def judge(self, past: Past, outlook: Outlook, periods: int) -> list[Cell]:
         rows = past.rows[-periods:].sum(axis=1)

@@ -36,6 +36,8 @@ class Past:
     rows: Floats
     latest: Figures
     """The judged period's exact figures."""
+    failed: tuple[date, ...] = ()
+    """The days of the latest recorded failures, which keep a change open."""
 
     @property
     def known(self) -> int:

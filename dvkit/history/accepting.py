@@ -24,10 +24,12 @@ class Figures(NamedTuple):
 
     value: Any
     groups: int
+    pattern: int | None = None
+    """Stands for which groups or values moved, and which way. Earlier versions kept none."""
 
     @classmethod
     def of(cls, value: Any, details: Mapping[str, Any]) -> "Figures":
-        return cls(value, details.get("outside", 1))
+        return cls(value, details.get("outside", 1), details.get("pattern"))
 
     def covers(self, later: "Figures") -> bool:
         a, b = self.value, later.value
@@ -35,7 +37,7 @@ class Figures(NamedTuple):
         is_close = (
             self.groups > 1 or str(a) == str(b) or (None not in (a, b) and isclose(a, b, rel_tol=SAME_FIGURE))
         )
-        return is_close and later.groups <= self.groups
+        return is_close and later.groups <= self.groups and self.pattern in (None, later.pattern)
 
 
 def accept(history: "History", name: str, day: date | None) -> list[str]:

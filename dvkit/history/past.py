@@ -1,7 +1,7 @@
 """Reads history: for checks, for the schedule and for people."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from dvkit.history import schema
@@ -24,6 +24,27 @@ def accepted_days(store: Store) -> dict[str, set[date]]:
     days: dict[str, set[date]] = {}
     for key, day in store.select(schema.accepted, "check_key, date"):
         days.setdefault(key, set()).add(day)
+    return days
+
+
+def failed_days(store: Store, key: str, before: date) -> list[date]:
+    """A failure stands until the next pass, also over days without a run."""
+    earlier = "AND check_key = :key AND date < :before"
+    failures = store.select(schema.results, "date", f"{earlier} AND status = 'fail'", key=key, before=before)
+    failed = {day for (day,) in failures}
+    if not failed:
+        return []
+    later = f"{earlier} AND date > :first AND status = 'pass'"
+    day = min(failed)
+    passed = {
+        each for (each,) in store.select(schema.results, "date", later, key=key, before=before, first=day)
+    }
+    days, is_failing = [], True
+    while day < before:
+        is_failing = day in failed or (is_failing and day not in passed)
+        if is_failing:
+            days.append(day)
+        day += timedelta(days=1)
     return days
 
 

@@ -45,6 +45,9 @@ class Recall(Memory):
     def accepted_days(self, check: Check) -> set[date]:
         return set(self._ask(past.accepted_days).get(self._history.keys.of(check), ()))
 
+    def failed_days(self, check: Check, before: date) -> list[date]:
+        return list(self._ask(past.failed_days, self._history.keys.of(check), before))
+
     def is_accepted(self, check: Check, day: date, finding: Finding) -> bool:
         noted = self._ask(past.notes).get(note_name(self._history.keys.of(check), day))
         now = Figures.of(finding.value, finding.details)

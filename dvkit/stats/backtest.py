@@ -10,6 +10,8 @@ import pandas as pd
 from dvkit.errors import DvkitError
 from dvkit.stats.arrays import Floats
 from dvkit.stats.forecast import forecast
+from dvkit.stats.forecast.lasting import Timeline
+from dvkit.stats.forecast.levels import judge_levels
 from dvkit.stats.forecast.seasons import MONTH
 
 MOST_PERIODS = 200_000
@@ -21,8 +23,9 @@ def backtest(
 ) -> pd.DataFrame:
     """Judge each row of a Series with a DatetimeIndex from earlier rows alone.
 
-    Gives `value, expected, low, high, status` on the same index. The status is `skip` where the
-    value is missing or has too little past. `holidays` is a code such as `DE` or `DE-BY`, a higher
+    Gives `value, expected, low, high, status` on the same index. The status is `fail` for a new alarm,
+    `ongoing` while the figure has not returned from one, and `skip` where the value is missing or has
+    too little past. `holidays` is a code such as `DE` or `DE-BY`, a higher
     `sensitivity` narrows the band, and `method` is `learned` or `classic`.
     """
     if not isinstance(series, pd.Series) or not isinstance(series.index, pd.DatetimeIndex):
@@ -40,9 +43,13 @@ def backtest(
     spread[at] = values
     times = list(grid.to_pydatetime())
     band = forecast(spread, times, holidays=holidays, sensitivity=sensitivity, method=method, judge=len(grid))
-    expected, low, high = band.expected[at, 0], band.low[at, 0], band.high[at, 0]
+    levels = judge_levels(spread[:, None], band, Timeline.of(times, len(grid), accept=(), failed=()))
+    expected, low, high = levels.expected[at, 0], levels.low[at, 0], levels.high[at, 0]
+    outside = (values < low) | (values > high)
     status = np.select(
-        [np.isnan(values + expected), (values < low) | (values > high)], ["skip", "fail"], "pass"
+        [np.isnan(values + expected), levels.age[at, 0] > 0, outside],
+        ["skip", "ongoing", "fail"],
+        "pass",
     )
     columns = {"value": values, "expected": expected, "low": low, "high": high, "status": status}
     return pd.DataFrame(columns, index=series.index)

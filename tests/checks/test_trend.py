@@ -56,8 +56,8 @@ def test_an_impossible_date_key_stops_nothing_and_counts_on_the_day_whose_bounds
 
 
 @pytest.mark.parametrize(("gone_for", "named"), [(2, True), (20, False)])
-def test_a_group_that_vanishes_from_an_average_is_named(gone_for, named):
-    rows = daily(lambda n, shop: None if shop == "b" and n < gone_for else 100, groups="ab")
+def test_an_unsteady_group_that_vanishes_from_an_average_is_named(gone_for, named):
+    rows = daily(lambda n, shop: None if shop == "b" and (n < gone_for or n == 40) else 100, groups="ab")
     result = trend(rows, measure="avg(v)", by="shop")
     assert ("no figure: shop = b" in result.message, result.details["not_judged"]) == (named, named)
 
@@ -132,8 +132,9 @@ def test_a_lower_level_does_not_switch_the_learned_limits_off():
 
 def test_excluded_days_teach_nothing():
     rows = daily(lambda n, _: 3000 if 1 <= n <= 12 else 1000)
-    assert trend(rows).status == "fail"
-    assert trend(rows, exclude=[ago(n) for n in range(1, 13)]).status == "pass"
+    result = trend(rows, exclude=[ago(n) for n in range(1, 13)])
+    assert (result.status, result.details["high"] < 1300) == ("pass", True)
+    assert trend(rows, ago(1), exclude=[ago(n) for n in range(2, 13)]).details.get("since") is None
 
 
 def test_groups_that_vanish_fail_and_new_ones_are_named_but_not_judged():

@@ -53,7 +53,7 @@ def test_volume_is_not_mix():
 @pytest.mark.parametrize("after", [0, 1])
 def test_a_category_that_comes_or_goes_for_good(before, after):
     values = np.vstack([table(60, before), table(20, (200 * after, 500, 300))])
-    expected = [] if before[0] == after == 0 else [60, 61, 62, 63]
+    expected = [] if before[0] == after == 0 else list(range(60, 80))
     assert alarms(values, range(58, 80)) == expected
 
 
@@ -65,13 +65,13 @@ def test_an_accepted_mix(until):
 
 
 @pytest.mark.parametrize("accept", [[], [DAYS[60].date()]])
-def test_after_a_new_mix_the_old_one_is_allowed_and_no_other(accept):
+def test_after_a_new_mix_the_old_one_is_allowed_and_the_new_if_accepted(accept):
     old, new = (250, 250, 250, 250, 0), (750, 0, 0, 250, 0)
     past = np.vstack([table(60, old), table(1 if accept else 5, new)])
     today = len(past)
     for mix, is_fault in [
         (old, False),
-        (new, False),
+        (new, not accept),
         ((750, 0, 0, 0, 250), True),
         ((250, 0, 250, 250, 250), True),
     ]:

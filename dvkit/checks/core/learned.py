@@ -1,19 +1,23 @@
 """Checks that learn their limits from earlier periods."""
 
 import re
-from collections.abc import Callable, Sequence
+import shlex
+import zlib
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from decimal import Decimal
 from math import ceil
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from dvkit import wording
 from dvkit.checks.core.check import TableCheck
 from dvkit.checks.core.finding import Finding
 from dvkit.checks.core.scope import Scope
 from dvkit.errors import DvkitError
+from dvkit.evidence.cadence import missed_cadence
 from dvkit.evidence.level import Level
 from dvkit.evidence.past import alone, fetched, remembered
 from dvkit.evidence.usual import Outlook, Usual
@@ -21,12 +25,14 @@ from dvkit.measures.measure import query
 from dvkit.measures.parsing import formula
 from dvkit.models import Duration, as_list
 from dvkit.stats.forecast import least_past, periods_of_past
+from dvkit.stats.forecast.lasting import periods_open
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table, TableLike
 from dvkit.tables.window import DAY, Window
 
 # With many groups the past is cut short, to about this many figures or else to a few warm-ups.
 MOST_FIGURES = 100_000
+MOST_FIGURES_WHILE_OPEN = 2_000_000
 LEAST_WARM_UPS = 3
 MOST_PERIODS = 20_000
 MOST_GROUPS = 10_000
@@ -44,6 +50,22 @@ def measure_text(measure: str) -> str:
     return (
         "number of rows" if match[1] else f"{'total' if match[2].lower() == 'sum' else 'average'} {match[3]}"
     )
+
+
+def pattern_of(moves: Iterable[tuple[Any, bool]]) -> int:
+    """A number for which things moved and whether each rose, by which an accepted day is known again."""
+    return zlib.crc32(repr(sorted(map(repr, moves))).encode())
+
+
+def _latest(failed: Sequence[date], period: Window) -> tuple[date, ...]:
+    """The failures that may belong to a change that is still open, since no long calm has followed them."""
+    patience = periods_open(period.length) * period.length
+    later = period.last_day
+    for count, day in enumerate(reversed(failed)):
+        if later - day > patience:
+            return tuple(failed[len(failed) - count :])
+        later = day
+    return tuple(failed)
 
 
 class Learned(TableCheck):
@@ -88,7 +110,8 @@ class Learned(TableCheck):
                 raise DvkitError(f"The baseline {self.baseline.name} needs a time column. Give it a time.")
             baseline = self.level(scope.whole(self.baseline).during(period).filtered(self.where))
         groups = await self._groups((baseline or now).rows, by) if by else 1
-        periods = self._periods(period.length, groups)
+        failed = _latest(scope.memory.failed_days(self, scope.date), period) if self.learns else ()
+        periods = self._periods(period, groups, failed)
         if not self.learns:
             past = await alone(now, by, period)
         elif baseline or rows.window:
@@ -104,7 +127,7 @@ class Learned(TableCheck):
             "period": period,
             "by": by,
             "outlook": outlook,
-            "past": past,
+            "past": replace(past, failed=failed),
         }
 
     async def _groups(self, rows: Rows, by: Sequence[str]) -> int:
@@ -122,13 +145,22 @@ class Learned(TableCheck):
             )
         return int(groups) or 1
 
-    def _periods(self, step: timedelta, groups: int) -> int:
+    def _periods(self, period: Window, groups: int, failed: Sequence[date]) -> int:
+        step = period.length
         if self.lookback:
             wanted = ceil(self.lookback / step)
         else:
             wanted = max(
                 min(periods_of_past(step), MOST_FIGURES // groups), LEAST_WARM_UPS * least_past(step)
             )
+        if failed:
+            # A change stays open only while the level before it is read.
+            reaching = (
+                ceil((period.last_day - failed[0]) / step)
+                + periods_open(step)
+                + LEAST_WARM_UPS * least_past(step)
+            )
+            wanted = max(wanted, min(reaching, MOST_FIGURES_WHILE_OPEN // groups))
         return max(min(wanted, MOST_PERIODS), 1)
 
     def too_little_past(self, evidence: Usual, what: str, method: str = "learned") -> str:
@@ -141,13 +173,49 @@ class Learned(TableCheck):
             return f"{message}. Lengthen the lookback"
         return message if source.window else f"{message}. Without a time, it gathers as runs are recorded"
 
-    def settled(self, finding: Finding, evidence: Usual, scope: Scope) -> Finding:
+    def lasting(self, finding: Finding, evidence: Usual, age: float, before: str) -> Finding:
+        """Tell of a failure that began `age` periods ago, if earlier than this one. `before` is a clause."""
+        if finding.status != "fail" or not age > 0:
+            return finding
+        start = evidence.past.times[-1 - int(age)]
+        since = start.date() if evidence.period.whole_days else start
+        message = f"{finding.message}. It has been off since {since}, {before}"
+        return replace(finding, message=message, details=finding.details | {"since": since})
+
+    def unclear(self, finding: Finding, evidence: Usual) -> Finding:
+        """In place of a pass, which would be taken for a recovery."""
+        message = (
+            f"Not judged, since {evidence.period} cannot show whether the change flagged before it is over"
+        )
+        return replace(finding, status="skip", message=message)
+
+    async def _in_step(self, finding: Finding, evidence: Usual) -> Finding:
+        """No verdict where the periods do not fit those in which the table is filled."""
+        is_one_day = evidence.period.length == DAY
+        # A single day is in step with any load, so what is found amiss on it stands.
+        if not self.learns or (is_one_day and finding.status in ("warn", "fail")):
+            return finding
+        cadence = await missed_cadence(evidence)
+        if not cadence or (cadence == "week" and is_one_day and evidence.past.rows[-1].any()):
+            return finding
+        message = (
+            f"Not judged, since {evidence.source.rows.name} gets rows once a {cadence}, and windows of "
+            f"{wording.counted(evidence.period.length.days, 'day')} hold no like part of each. "
+            f"Use window: {cadence}"
+        )
+        return Finding("skip", message, finding.value, evidence=finding.evidence)
+
+    async def settled(self, finding: Finding, evidence: Usual, scope: Scope) -> Finding:
         """The finding with its memo, and with what the user has said about this day."""
+        finding = await self._in_step(finding, evidence)
         day = evidence.period.last_day
         if self.learns and not evidence.source.rows.window:
             finding = replace(finding, memo=evidence.past.memo())
         if finding.status != "skip" and set(evidence.period.days()) & set(self.exclude):
             return replace(finding, status="skip", message=f"Not judged, since {evidence.period} is excluded")
+        if "since" in finding.details and day not in evidence.outlook.accept:
+            advice = f"If the change is right, run: dvkit accept {shlex.quote(self.title)}"
+            return replace(finding, message=f"{finding.message}. {advice}")
         if finding.status not in ("fail", "warn") or day not in evidence.outlook.accept:
             return finding
         if scope.memory.is_accepted(self, day, finding):

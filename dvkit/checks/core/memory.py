@@ -21,6 +21,10 @@ class Memory:
         """The flagged days that a user has taken as right."""
         return set()
 
+    def failed_days(self, check: "Check", before: date) -> list[date]:
+        """The earlier days, oldest first, on which the check's last recorded verdict was a failure."""
+        return []
+
     def is_accepted(self, check: "Check", day: date, finding: "Finding") -> bool:
         """Whether the user took these figures as right for the day, and not others that it had then."""
         return False

@@ -35,7 +35,7 @@ def learned_band(
     reach: float,
     judge: int,
 ) -> Floats:
-    """The fields of a `Band` for the last periods, as [5, periods, groups]. `reach` scales the width."""
+    """The fields of a `Band` for the last periods, as [fields, periods, groups]. `reach` scales the width."""
     rhythm = Rhythm(times[1] - times[0])
     calendar = occasions(times, rhythm.step, holidays)
     filled = np.abs(past) > 0
@@ -48,21 +48,25 @@ def learned_band(
     # The extra row is never written, and stands for ORDINARY.
     misses = np.zeros((len(past) + 1, past.shape[1]))
     first = max(len(past) - judge, 0)
-    bands = np.empty((5, len(past) - first, past.shape[1]))
+    bands, course = np.empty((2, 5, len(past) - first, past.shape[1]))
 
     for now, (value, occasion) in enumerate(zip(begun, calendar, strict=True)):
         ordinary, error = baseline.predict(now)
         # Errors learned from few periods may be too small by chance.
         width = (ERRORS * error + MARGIN) * (1 + 4 / (baseline.seen + 8))
         if now >= first:
-            bands[:, now - first] = _band(baseline, ordinary, reach * width, occasion, misses)
+            bands[:, now - first], course[:, now - first] = _band(
+                baseline, ordinary, reach * width, occasion, misses
+            )
         miss = misses[now] = baseline.warp(value) - ordinary
         if occasion.rest and not accepted[now]:
             value = miss = np.full_like(miss, np.nan)
         baseline.learn(value, miss, np.abs(miss) > width, accepted=accepted[now])
 
     ready = (age >= rhythm.warm_up) & (sum_before(~np.isnan(begun)) >= rhythm.warm_up / 2)
-    bands = np.where(ready[first:], bands, _quiet_band(past, age, rhythm, reach, first))
+    quiet = _quiet_band(past, age, rhythm, reach, first)
+    bands = np.where(ready[first:], bands, quiet)
+    course = np.where(ready[first:] | np.isnan(quiet), course, np.nan)
     _expect_batches(bands, begun, calendar[first:], sum_before(filled)[first:] < RARE * age[first:])
     # A figure that has never been below zero is not expected there, nor the other way round.
     floor = np.where(sum_before(past < 0)[first:] > 0, -np.inf, 0)
@@ -71,7 +75,7 @@ def learned_band(
         large = large_row(begun, rows, rhythm, ROW_SPREADS * reach**0.5)
         _go_by_rows(bands, large[first:], deserted(rows, rhythm)[first:], floor < 0)
     bands[:3] = np.clip(bands[:3], floor, ceiling)
-    return bands
+    return np.vstack([bands, course])
 
 
 def _go_by_rows(bands: Floats, large: Floats, gone: Flags, signed: Flags) -> None:
@@ -118,7 +122,10 @@ def _expect_batches(bands: Floats, past: Floats, calendar: list[Occasion], rare:
                 high[due] = np.where(batch < 0, batch / 100, np.maximum(high, 2 * batch))[due]
 
 
-def _band(baseline: Baseline, ordinary: Floats, width: Floats, occasion: Occasion, misses: Floats) -> Floats:
+def _band(
+    baseline: Baseline, ordinary: Floats, width: Floats, occasion: Occasion, misses: Floats
+) -> tuple[Floats, Floats]:
+    """The first five fields of a `Band`, and the other five."""
     likely = lower = upper = np.zeros_like(ordinary)
     if occasion.echoes:
         likely, lower, upper = _recurring_effect(misses[occasion.echoes], baseline.error)
@@ -127,6 +134,11 @@ def _band(baseline: Baseline, ordinary: Floats, width: Floats, occasion: Occasio
         lower = np.minimum(least, np.where(lower < 0, lower, least))
         upper = np.maximum(most, np.where(upper > 0, upper, most))
         width = width * widening
+    usual = np.where(np.isnan(ordinary), np.nan, baseline.profile[baseline.slot])
+    effects = baseline.unwarp(baseline.usual + np.array([likely, lower, upper])) - baseline.unwarp(
+        baseline.usual
+    )
+    course = np.array([usual, *effects, baseline.growth * np.sign(usual) * ~baseline.straight])
     back = baseline.way_back()
     lower, upper = lower + np.minimum(back, 0), upper + np.maximum(back, 0)
     distances = np.array([likely, lower - width, upper + width, lower, upper])
@@ -137,7 +149,7 @@ def _band(baseline: Baseline, ordinary: Floats, width: Floats, occasion: Occasio
     plenty[baseline.texture.reaches_zero[baseline.now]] = np.inf
     low = np.where(least > plenty, np.maximum(low, least / 100), low)
     high = np.where(most < -plenty, np.minimum(high, most / 100), high)
-    return np.array([expected, low, high, expected - least, most - expected])
+    return np.array([expected, low, high, expected - least, most - expected]), course
 
 
 def _recurring_effect(misses: Floats, error: Floats) -> Effect:

@@ -1,8 +1,7 @@
 """The way into the forecaster: its settings, its result, and the classic rule."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date, datetime, timedelta
 from math import ceil, inf, log
 from numbers import Real
@@ -11,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dvkit.errors import DvkitError, suggestion
-from dvkit.stats.arrays import Flags, Floats, mean
+from dvkit.stats.arrays import Floats, mean
 from dvkit.stats.calendar import is_holiday
 from dvkit.stats.forecast.learned import learned_band
-from dvkit.stats.forecast.seasons import DAY, MONTH, Rhythm
+from dvkit.stats.forecast.seasons import DAY, MONTH, Rhythm, falls_on
 
 METHODS = ("learned", "classic")
 CLASSIC_DEVIATIONS = 3
@@ -33,6 +32,17 @@ class Band:
     below: Floats
     above: Floats
     """How far to each side lies another value that the calendar, or a level just left, makes likely."""
+    usual: Floats
+    """The value without the calendar's effect and the last surprise. NaN where no weekly profile is used."""
+    effect: Floats
+    least_effect: Floats
+    most_effect: Floats
+    """What the calendar is expected to add to it, and the least and most that it may."""
+    growth: Floats
+    """The rate at which the size of the figure grows in a period."""
+
+    def of_group(self, group: int) -> "Band":
+        return Band(*(getattr(self, each.name)[:, group] for each in fields(self)))
 
 
 def periods_of_past(step: timedelta) -> int:
@@ -73,7 +83,7 @@ def forecast(
     past = np.array(values, dtype=float)
     past = past[:, None] if past.ndim == 1 else past
     past[np.isinf(past) | falls_on(times, exclude)[:, None]] = np.nan
-    bands = np.full((5, judge, past.shape[1]), np.nan)
+    bands = np.full((len(fields(Band)), judge, past.shape[1]), np.nan)
     if len(past) > 1 and past.size:
         # The largest of many errors is larger than one, by a factor that grows with the log of their number.
         reach = (1 + 0.1 * log(groups or past.shape[1])) / sensitivity
@@ -83,23 +93,13 @@ def forecast(
             some = np.s_[..., first : first + GROUPS_AT_ONCE]
             counts = None if rows is None else rows[some]
             with np.errstate(all="ignore"):
-                bands[:, -len(past) :][some] = (
+                found = (
                     _classic_band(past[some], reach, judge)
                     if method == "classic"
                     else learned_band(past[some], times, holidays, accepted, counts, reach, judge)
                 )
+            bands[: len(found), -len(past) :][some] = found
     return Band(*bands)
-
-
-def falls_on(times: Sequence[datetime], days: Iterable[date]) -> Flags:
-    """Which periods touch one of the days. A datetime names only the period that holds it."""
-    found = np.zeros(len(times), dtype=bool)
-    step = times[1] - times[0] if len(times) > 1 else DAY
-    for day in days:
-        start = day if isinstance(day, datetime) else datetime(day.year, day.month, day.day)
-        end = start + (timedelta.resolution if isinstance(day, datetime) else DAY)
-        found[bisect_right(times, start - step) : bisect_left(times, end)] = True
-    return found
 
 
 def _classic_band(past: Floats, reach: float, judge: int) -> Floats:

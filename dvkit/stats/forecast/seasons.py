@@ -1,12 +1,16 @@
 """What the calendar says of each period: its place in the week, and the earlier periods like it."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from math import gcd
 
+import numpy as np
+
+from dvkit.stats.arrays import Flags
 from dvkit.stats.calendar import holiday_name, is_holiday
 
 DAY = timedelta(days=1)
@@ -55,6 +59,17 @@ class Occasion:
     echoes: list[list[int]]
     """For each monthly or yearly pattern that the period may belong to, three earlier occurrences, and
     the latest that was the same kind of month edge, since a last day is often a last working day too."""
+
+
+def falls_on(times: Sequence[datetime], days: Iterable[date]) -> Flags:
+    """Which periods touch one of the days. A datetime names only the period that holds it."""
+    found = np.zeros(len(times), dtype=bool)
+    step = times[1] - times[0] if len(times) > 1 else DAY
+    for day in days:
+        start = day if isinstance(day, datetime) else datetime(day.year, day.month, day.day)
+        end = start + (timedelta.resolution if isinstance(day, datetime) else DAY)
+        found[bisect_right(times, start - step) : bisect_left(times, end)] = True
+    return found
 
 
 def occasions(times: Sequence[datetime], step: timedelta, holidays: str | None) -> list[Occasion]:
