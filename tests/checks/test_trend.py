@@ -68,7 +68,7 @@ def test_a_group_that_never_missed_a_day_fails_an_average_by_vanishing():
         return trend(rows, measure="avg(v)", by="shop")
 
     assert result({0}).status == "fail" and "shop = b, it is without any row" in result({0}).message
-    assert result({0}).why[0].startswith("A group that is gone")
+    assert (result({0}).causes, result({0}).why) == ((), ())
     assert result({0, 40}).status == "pass"
 
 
@@ -179,7 +179,7 @@ def test_an_average_has_no_figure_without_rows_and_is_explained_as_a_ratio():
     assert result.details["expected"] == pytest.approx(100, rel=0.03)
     assert [(cause.segment, cause.actual) for cause in result.causes] == [({"shop": "b"}, 900)]
     assert trend(rows, ago(4), measure="avg(v)").status == "skip"
-    assert "no segment can account" in trend(rows, measure="max(v)").why[0]
+    assert trend(rows, measure="max(v)").why == ("It is new: the day before did not have it.",)
     assert "must be a number" in trend(rows, measure="max(day)").message
 
 
