@@ -41,11 +41,10 @@ def read_suite(path: Path) -> Suite:
                 {**settings, "connections": names.connections, "tables": tables, "checks": checks}
             )
         shared.tables = suite.all_tables()
+        suite._has_default_name = "name" not in files.settings
         return suite
     finally:
         table_reader.reset(token)
-    suite._has_default_name = "name" not in files.settings
-    return suite
 
 
 def _steps(files: Files, names: Namespace) -> tuple[Step, ...]:
