@@ -32,7 +32,7 @@ def save(store: Store, run: Run, whole: bool) -> None:
     counts = Counter(result.status for result in run)
     with store.writing() as writer:
         if whole:
-            store.claim(writer, [result.key for result in run])
+            store.claim(writer, [key for _, _, key in rows])
         facts = {name: getattr(run, name) for name in ("date", "started", "seconds", "status", "verdict")}
         number = add_run(store, writer, counts=dumps(counts), whole=whole, **facts)
         for day in {day for day, _, _ in rows}:
@@ -115,11 +115,27 @@ def _followers(rows: Sequence[Any], leaders: set[Any]) -> set[Any]:
 def _keep_memos(writer: Writer, run: Run) -> None:
     """Kept apart from the results, so that a rerun which cannot run takes no past away."""
     memos = {(r.key, r.date or run.date): dumps(r.memo) for r in run if r.memo is not None and r.check}
+    for place in _seen_earlier(writer, run):
+        memos.pop(place, None)
     if memos:
         writer.replace(schema.memos, [{"check_key": k, "date": d, "memo": m} for (k, d), m in memos.items()])
         seen = {key for (key,) in writer.select(schema.baselines, "check_key")}
         first = {key: memo for (key, _), memo in memos.items() if key not in seen}
         writer.insert(schema.baselines, [{"check_key": key, "memo": memo} for key, memo in first.items()])
+
+
+def _seen_earlier(writer: Writer, run: Run) -> set[tuple[str, date]]:
+    """The memos that a rerun must leave: those of checks without a window, once a later date has one.
+
+    Such a check sees only the present, and later runs would take that for what was there on the old date.
+    """
+    keys = {result.key for result in run if result.memo is not None and not result.window}
+    if not (keys and run.started):
+        return set()
+    since = "AND date BETWEEN :day AND :today"
+    rows = writer.select(schema.memos, "check_key, date", since, day=run.date, today=run.started.date())
+    outdated = {key for key, day in rows if key in keys and day > run.date}
+    return {(key, day) for key, day in rows if key in outdated and day == run.date}
 
 
 def _move_on(writer: Writer, run: Run) -> None:

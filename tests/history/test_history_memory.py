@@ -146,3 +146,13 @@ def test_each_accepted_window_of_hours_stays_accepted(project):
         project.command("accept", "size")
         assert status(hour) == "pass"
     assert status(12) == "pass"
+
+
+def test_a_rerun_of_an_old_date_does_not_hide_a_change_to_a_table_without_a_time(anywhere):
+    anywhere.define("check: unchanged, table: t")
+    anywhere.data("a", "1")
+    for day in (1, 2, 3):
+        anywhere.run(day)
+    anywhere.data("a", "1", "2")
+    anywhere.run(2)
+    assert anywhere.run(3).status == "warn"
