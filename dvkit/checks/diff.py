@@ -16,7 +16,7 @@ from dvkit.evidence.differing import Differing, compared
 from dvkit.measures.measure import count
 from dvkit.measures.request import together
 from dvkit.models import Names
-from dvkit.tables.equality import Pair
+from dvkit.tables.equality import NUMBERS, Pair
 from dvkit.tables.rows import Rows
 
 
@@ -44,7 +44,7 @@ class Diff(TwoTableCheck):
         key = self._key(sides)
         values, lacking = self.paired(sides, besides=key)
         size = sum(await together(*map(_rough_count, sides)))
-        comparison = Comparison(sides, key, self._tolerant(values), size, self.strategy)
+        comparison = Comparison(sides, key, self._tolerant(sides, values), size, self.strategy)
         if not size:
             return self._without_rows(lacking)
         found = await compared(comparison if key else comparison.keyless(), moves=bool(key))
@@ -100,7 +100,7 @@ class Diff(TwoTableCheck):
                 return named(names)
         return ()
 
-    def _tolerant(self, values: Sequence[Pair]) -> tuple[Pair, ...]:
+    def _tolerant(self, sides: tuple[Rows, Rows], values: Sequence[Pair]) -> tuple[Pair, ...]:
         pairs = {pair.name: pair for pair in values}
         for given, tolerance in self.tolerances.items():
             pair = pairs.get(given) or next(
@@ -110,9 +110,11 @@ class Diff(TwoTableCheck):
                 raise DvkitError(
                     f"{given} has a tolerance, but is no compared value. {suggestion(given, pairs)}"
                 )
-            if pair.kind not in ("integer", "decimal", "float") and (
-                tolerance.percent or pair.kind != "timestamp"
-            ):
+            # A tolerance says that a file's values are amounts, whatever the other side's type.
+            columns = (rows.relation.columns[c.name] for rows, c in zip(sides, pair.columns, strict=True))
+            pair = Pair.of(sides, *columns, as_written=False)
+            is_number = pair.kind in NUMBERS and any(column.numeric for column in pair.columns)
+            if not is_number and (tolerance.percent or pair.kind != "timestamp"):
                 raise DvkitError(
                     f"{given} cannot have this tolerance: numbers take any, and timestamps seconds."
                 )

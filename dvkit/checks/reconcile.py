@@ -1,5 +1,4 @@
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_serializer, model_validator
@@ -11,12 +10,14 @@ from dvkit.checks.core.scope import Scope
 from dvkit.checks.core.tolerance import Amount
 from dvkit.errors import DvkitError, suggestion
 from dvkit.evidence.gap import ROLES, Balance, Gap, Role, Side
-from dvkit.measures.figure import comparable
+from dvkit.evidence.matching import measure_column
 from dvkit.measures.formula import Aggregate
 from dvkit.measures.measure import Key
 from dvkit.measures.parsing import formula
 from dvkit.measures.request import together
 from dvkit.models import Model, Names, as_list
+from dvkit.tables.equality import Pair, require_one_currency
+from dvkit.tables.local_keys import are_equal
 from dvkit.tables.rows import require_one_window
 from dvkit.tables.table import Table, Tables
 
@@ -109,6 +110,7 @@ class Reconcile(Check):
     async def examine(self, scope: Scope) -> Finding:
         gap = Gap(tuple(self._sides(scope)), next(iter(self.measures)), self.by)
         self._refuse_what_does_not_add_up(gap)
+        self._refuse_different_currencies(gap)
         counts, *found = await together(
             gap.balances(None),
             *(gap.balances(name, self.by, precise=True) for name in self.measures),
@@ -116,11 +118,7 @@ class Reconcile(Check):
         if not any(getattr(counts[()], role).exact for role in ROLES):
             return Finding("skip", "Neither side has rows" + f" where {self.where}" * bool(self.where))
         judged = {
-            name: [
-                self.judge(gap, name, key, balance)
-                for key, balance in balances.items()
-                if not (balance.source.undefined and balance.target.undefined)
-            ]
+            name: self._lines(gap, name, balances)
             for name, balances in zip(self.measures, found, strict=True)
         }
         if not (judged := {name: lines for name, lines in judged.items() if lines}):
@@ -163,7 +161,39 @@ class Reconcile(Check):
                         "points. Use sums and counts, or reconcile it in a check of its own."
                     )
 
+    def _refuse_different_currencies(self, gap: Gap) -> None:
+        for name, total in self.measures.items():
+            measures = [side.measures[name] for side in gap.ends]
+            has_one_text = len({total.on(side.role, side.rows.relation.table) for side in gap.ends}) == 1
+            amounts = []
+            for rows, measure in zip(gap.sides, measures, strict=True):
+                parts = [each for each in measure.aggregates() if each.function != "count"]
+                # A side's own arithmetic may be the conversion.
+                if not has_one_text:
+                    is_plain = isinstance(measure, Aggregate) and measure.column in measure.reads(rows)
+                    parts = parts if is_plain else []
+                amounts.append(rows.columns_in(" ".join(each.argument for each in parts)))
+            require_one_currency(gap.sides, amounts)
+
+    def _lines(self, gap: Gap, name: str, balances: Mapping[Key, Balance]) -> list[Line]:
+        """A line for each group. Dates, texts and the like are compared as a diff would compare them."""
+        lines = [
+            self.judge(gap, name, key, balance)
+            for key, balance in balances.items()
+            if not (balance.source.undefined and balance.target.undefined)
+        ]
+        others = [line for line in lines if line.gap is None]
+        if others:
+            columns = [measure_column(side.rows, side.measures[name]) for side in gap.ends[:2]]
+            pair = Pair.of(gap.sides[:2], *columns, or_as_text=True, as_written=False)
+            source = [line.balance.source.exact for line in others]
+            target = [line.balance.target.exact for line in others]
+            for line, is_equal in zip(others, are_equal(pair, source, target), strict=True):
+                line.status = "pass" if is_equal else "fail"
+        return lines
+
     def judge(self, gap: Gap, name: str, key: Key, balance: Balance) -> Line:
+        """Values that cannot be subtracted get a line without a gap, which fails until they are compared."""
         source, target = balance.source, balance.target
         # Of many groups nearly all agree exactly, and need no arithmetic.
         is_finite = source.is_number and source.exact.is_finite()
@@ -175,22 +205,8 @@ class Reconcile(Check):
             size, whole = found.exact.copy_abs(), source.or_zero().exact
             status = self.grade(size, whole, found.noise, self.measures[name].tolerance)
             return Line(key, balance, status, 0 if not found.is_nan and size <= found.noise else found.value)
-        if isinstance(source.exact, datetime) and isinstance(target.exact, datetime):
-            return Line(key, balance, "pass" if _same_instant(gap, name, balance) else "fail", None)
-        a, b = comparable(source.exact, target.exact)
-        return Line(key, balance, "pass" if a == b else "fail", None)
+        return Line(key, balance, "fail", None)
 
     def default_name(self) -> str:
         source, target = (" + ".join(table.name for table in side) for side in (self.source, self.target))
         return f"{target} reconciles with {source}"
-
-
-def _same_instant(gap: Gap, name: str, balance: Balance) -> bool:
-    """Whatever their zones, at the coarser side's precision, to which engines cut or round."""
-    moments, digits = [], 6
-    for side, figure in zip(gap.ends, (balance.source, balance.target), strict=False):
-        moments.append(side.rows.relation.instant(figure.exact))
-        measure = side.measures[name]
-        if isinstance(measure, Aggregate) and measure.column and measure.column.scale is not None:
-            digits = min(digits, measure.column.scale)
-    return abs(moments[0] - moments[1]) < timedelta(microseconds=10 ** (6 - digits))

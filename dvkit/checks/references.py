@@ -1,6 +1,6 @@
 from collections.abc import Awaitable, Sequence
 
-from dvkit.checks.core.pointing import unmatched
+from dvkit.checks.core.pointing import key_pairs, unmatched
 from dvkit.checks.core.row_rule import RowRule
 from dvkit.checks.core.scope import Scope
 from dvkit.evidence.share import Share
@@ -47,7 +47,10 @@ class References(RowRule):
         key = [rows.column(name) for name in self.key]
         if far.engine is not rows.engine or not rows.engine.hash_joins or any(c.temporal for c in key):
             return None
-        lacking = rows.lacking(key, far, rows.relation.far_key(key, far.relation, self.to_key))
+        pairs = key_pairs(rows, self.key, far, rows.relation.far_key(key, far.relation, self.to_key))
+        if not rows.can_join(pairs, far):
+            return None
+        lacking = rows.lacking(pairs, far)
         # Tested in the WHERE clause, on every row, this would double the time that DuckDB takes.
         return _none(lacking, all_of(f"{column.sql} IS NOT NULL" for column in key))
 

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from dvkit.compare.comparison import SIDES, SOURCE, TARGET, Comparison
-from dvkit.compare.judging import canonical, judge, scratch, stored, write
+from dvkit.compare.judging import canonical, judge, scratch, stored, with_best_rounding, write
 from dvkit.compare.narrowing import Narrowing
 from dvkit.compare.spool import Spool, quoted
 from dvkit.errors import DvkitError
@@ -40,7 +40,8 @@ class Differences:
             self.strategy, self.sizes = narrowing.run(), narrowing.sizes
             if spool.lines:
                 advance(description="Judging the differences", completed=comparison.size)
-                judge(comparison, spool, self.folder / "found")
+                self.comparison = with_best_rounding(comparison, spool)
+                judge(self.comparison, spool, self.folder / "found")
                 self._count()
 
     @property
@@ -53,7 +54,7 @@ class Differences:
         return f"(SELECT *, {self._moved_test} AS moved FROM {self.stored} d)"
 
     def ask(self, sql: str) -> list[Any]:
-        with scratch(self.folder, len(self.comparison.pairs)) as database:
+        with scratch(self.folder, self.comparison.pairs) as database:
             return list(database.execute(sql).fetchall())
 
     def _count(self) -> None:
@@ -105,13 +106,13 @@ class Differences:
     def _narrowed(self, comparison: Comparison, where: str) -> Comparison | None:
         """The comparison of at least the keys of these differences, if few enough can be named."""
         for n, pair in enumerate(comparison.key):
-            if {c.kind for c in pair.columns} in ({"integer"}, {"text"}):
+            if pair.can_name_keys:
                 listing = f"SELECT DISTINCT k{n} FROM {self.stored} WHERE {where} LIMIT {MOST_KEYS_NAMED + 1}"
                 values = [value for (value,) in self.ask(listing)]
                 if len(values) <= MOST_KEYS_NAMED:
                     with suppress(DvkitError):
                         source, target = (
-                            rows.where(rows.is_among(column.name, values))
+                            rows.where(rows.is_one_of(column, values))
                             for rows, column in zip(comparison.sides, pair.columns, strict=True)
                         )
                         return replace(comparison, sides=(source, target), size=0)
@@ -130,7 +131,7 @@ class Differences:
         values = ", ".join(f"min(v{n}) AS x{n}" for n in range(len(pairs)))
         rows = canonical(wanted, spool)
         relevant = f"({rows}) e SEMI JOIN {self.stored} d ON {self.same_key('d', 'e')}"
-        with scratch(self.folder, len(wanted.pairs) + len(self.comparison.pairs)) as database:
+        with scratch(self.folder, wanted.pairs + self.comparison.pairs) as database:
             write(
                 database,
                 f"SELECT d.*, COLUMNS('^x') FROM {self.marked} d LEFT JOIN "

@@ -3,15 +3,18 @@
 import glob
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dvkit.compare.comparison import SOURCE, TARGET, Comparison
 from dvkit.compare.spool import Spool, quoted
 from dvkit.engines.base import Engine
+from dvkit.engines.documents import define_normal_json
 from dvkit.errors import DvkitError
 from dvkit.secrecy import without_values
 from dvkit.tables.equality import Pair
+from dvkit.tables.local_keys import best_rounding
 
 MEGABYTES = 160
 MEGABYTES_A_COLUMN = 8
@@ -23,10 +26,11 @@ ROWS_CUT_AT_ONCE = 50_000
 
 
 @contextmanager
-def scratch(folder: Path, columns: int) -> Iterator[Any]:
-    """A DuckDB that spills to the folder."""
+def scratch(folder: Path, pairs: Sequence[Pair]) -> Iterator[Any]:
+    """A DuckDB that can compare these columns, and spills to the folder."""
     import duckdb
 
+    columns = len(pairs)
     settings: dict[str, Any] = {
         "memory_limit": f"{max(MEGABYTES, MEGABYTES_A_COLUMN * columns)}MB",
         "threads": THREADS,
@@ -39,6 +43,8 @@ def scratch(folder: Path, columns: int) -> Iterator[Any]:
     try:
         with duckdb.connect(config=settings) as database, Engine.cancellable(database.interrupt):
             database.execute("SET enable_progress_bar = false")
+            if any(pair.kind == "json" for pair in pairs):
+                define_normal_json(database)
             yield database
     except duckdb.Error as error:
         raise DvkitError(
@@ -58,6 +64,19 @@ def canonical(comparison: Comparison, spool: Spool) -> str:
     return f"SELECT side, {', '.join(key + values)} FROM {spool.reader(len(comparison.pairs))}"
 
 
+def with_best_rounding(comparison: Comparison, spool: Spool) -> Comparison:
+    """The comparison with the times in its key cut or rounded, whichever pairs more of the spooled rows."""
+
+    def matches(key: tuple[Pair, ...]) -> int:
+        rows = canonical(replace(comparison, key=key), spool)
+        parts = ", ".join(f"k{n}" for n in range(len(key)))
+        pairs = f"SELECT least(sum(side), sum(1 - side)) AS pairs FROM ({rows}) GROUP BY {parts}"
+        with scratch(spool.path.parent, comparison.pairs) as database:
+            return int(database.execute(f"SELECT sum(pairs) FROM ({pairs})").fetchone()[0])
+
+    return replace(comparison, key=best_rounding(comparison.key, matches))
+
+
 def judge(comparison: Comparison, spool: Spool, folder: Path) -> None:
     """Write the differences into the folder as Parquet.
 
@@ -67,7 +86,7 @@ def judge(comparison: Comparison, spool: Spool, folder: Path) -> None:
     folder.mkdir()
     rows = canonical(comparison, spool)
     count = min(MOST_PARTS, spool.path.stat().st_size // BYTES_IN_A_PART + 1)
-    with scratch(folder.parent, len(comparison.pairs)) as database:
+    with scratch(folder.parent, comparison.pairs) as database:
         key = [f"k{n}" for n in range(len(comparison.key))]
         parts = _cut(database, rows, key, count, folder) if count > 1 and key else iter([rows])
         for n, part in enumerate(parts):

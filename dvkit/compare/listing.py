@@ -31,8 +31,10 @@ class Field:
     def of(cls, sql: str, pair: Pair, side: int | None = None) -> "Field":
         """One side's values, or with None those of either side."""
         column = replace(pair.columns[side or SOURCE], sensitive=pair.sensitive)
-        if side is None and column.kind == "date" and pair.kind == "timestamp":
+        if pair.kind == "timestamp" and (column.numeric or (side is None and column.kind == "date")):
             column = replace(column, kind="timestamp")
+        elif pair.kind == "date" and column.numeric:
+            column = replace(column, kind="date")
         return cls(sql, replace(column, kind="text") if pair.kind == "text" else column, pair.clock)
 
     def places(self) -> str:

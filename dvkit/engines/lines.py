@@ -35,6 +35,14 @@ def hash_of(line: bytes) -> int:
     return int(md5(line, usedforsecurity=False).hexdigest()[:HASH_DIGITS], 16)
 
 
+def field_text(value: Any, column: Column) -> str | None:
+    """The value as it is read back from a line."""
+    if value is None:
+        return None
+    field = _field(value, column)
+    return field[1:-1].replace('""', '"') if field.startswith('"') else field
+
+
 def _field(value: Any, column: Column) -> str:
     if value is None:
         return ""

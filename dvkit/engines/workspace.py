@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from dvkit.engines.column import Column
+from dvkit.engines.documents import define_normal_json
 from dvkit.engines.duckdb import DuckDB
 from dvkit.writing import scratch_folder
 
@@ -27,6 +28,14 @@ class Workspace(DuckDB):
         super().__init__("files", duckdb.connect(config=settings))
         self.address = "local files"
         self._numbers = count(1)
+        self._has_normal_json = False
+
+    def define_normal_json(self) -> None:
+        """Only on demand, since a function in Python makes DuckDB import NumPy."""
+        with self._lock:
+            if not self._has_normal_json:
+                define_normal_json(self._database)
+                self._has_normal_json = True
 
     def reserve(self, stem: str, owner: object) -> str:
         """A fresh table name. Whatever gets that name is dropped once its owner is gone."""

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from dvkit import wording
 from dvkit.engines.column import Column
 from dvkit.evidence.base import Cell, Evidence
-from dvkit.evidence.spellings import spellings
+from dvkit.evidence.groups import SharedGroups
 from dvkit.measures.figure import Figure
 from dvkit.measures.formula import COUNT, Figures, Formula
 from dvkit.measures.measure import Key
@@ -114,16 +114,14 @@ class Gap(Evidence):
     ) -> dict[Key, Balance]:
         """Each group's totals of a measure, or with None of the rows. Several tables in a role add up."""
         formulas = [side.measures[measure] if measure else COUNT for side in self.ends]
+        groups = SharedGroups(self.sides, by)
         found: list[Figures] = await together(
-            *(f.over(side.rows, by, precise=precise) for f, side in zip(formulas, self.ends, strict=True))
+            *(formulas[n].over(rows, groups.by(n), precise=precise) for n, rows in enumerate(self.sides))
         )
-        ways = [spellings(self.sides, dimension) for dimension in by]
         totals: dict[Key, list[Figure]] = {}
-        for n, (side, figures) in enumerate(zip(self.ends, found, strict=True)):
-            place, own = ROLES.index(side.role), [each[n] for each in ways]
-            for key, figure in figures.items():
-                if any(own):
-                    key = tuple(spelt(v) if spelt else v for spelt, v in zip(own, key, strict=True))
+        for side, figures, keys in zip(self.ends, found, groups.shared_keys(found), strict=True):
+            place = ROLES.index(side.role)
+            for key, figure in zip(keys, figures.values(), strict=True):
                 roles = totals.setdefault(key, [NOTHING] * 3)
                 roles[place] = (
                     figure if roles[place] is NOTHING else roles[place].or_zero() + figure.or_zero()

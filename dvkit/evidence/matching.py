@@ -10,7 +10,10 @@ from dvkit.evidence.gap import Gap
 from dvkit.measures.formula import Aggregate, Constant, Formula, Operation
 from dvkit.measures.measure import aggregate_sql
 from dvkit.measures.request import Task, together
+from dvkit.tables.equality import Pair
+from dvkit.tables.local_keys import fitted, local_key, to_copy
 from dvkit.tables.origin import Origin, copied
+from dvkit.tables.rows import Rows
 
 Keys = list[list[Column]]
 """For each side, the columns by which its rows are matched."""
@@ -19,7 +22,12 @@ SPELLINGS = {"average": "{0} / NULLIF({1}, 0)", "/": "{0} / NULLIF({1}, 0)", "ab
 
 class Matching:
     def __init__(self, gap: Gap, keys: Keys) -> None:
-        self.gap, self.keys = gap, keys
+        self.gap = gap
+        self.pairs = tuple(Pair.of(gap.sides, *part, or_as_text=True) for part in zip(*keys, strict=True))
+        self.keys = [
+            [to_copy(pair, side, rows) for pair in self.pairs] for side, rows in enumerate(gap.sides)
+        ]
+        """For each side, the columns to read for the key."""
         self.roles = list(dict.fromkeys(side.role for side in gap.ends))
         self.measured = {
             name: [_measured(side.rows.engine, side.measures[name], f"m{n}") for side in gap.ends]
@@ -36,31 +44,35 @@ class Matching:
         key = [replace(column, name=f"k{n}") for n, column in enumerate(self.keys[0])]
         totals = [self._totals(place) for place in places]
         if self._can_stay_in(engine):
-            sql, figures = self._matched([f"({sql}) dv_side" for sql, _ in totals])
+            stored = [[column.name for column in key]] * len(places)
+            sql, figures = self._matched([f"({sql}) dv_side" for sql, _ in totals], stored)
             return await _kept(engine, sql, [*key, *figures])
         copies: list[Origin] = await together(*(_kept(self.gap.sides[n].engine, *totals[n]) for n in places))
-        sql, figures = self._matched([origin.sql for origin in copies])
+        names = [column.name for column in key]
+        self.pairs = fitted(self.pairs, copies, [names] * len(places))
+        common = [self.common_key(place, copies[place], names) for place in places]
+        sql, figures = self._matched([origin.sql for origin in copies], common)
         columns = workspace().describe(f"({sql})")
         # Counts stay integers, though their sums have a wider type.
         whole = {column.name: column for column in figures if column.kind == "integer"}
         return await _kept(workspace(), sql, [whole.get(c.name, c) for c in columns], shown=False)
 
-    def comparable(self, sql: str, part: int) -> str:
-        """One part of the key in the workspace, where a number meets text as text."""
-        columns = [key[part] for key in self.keys]
-        alike = (
-            len({c.kind for c in columns}) == 1
-            or all(c.numeric for c in columns)
-            or all(c.temporal for c in columns)
-        )
-        return sql if alike else f"CAST({sql} AS VARCHAR)"
+    def common_key(self, side: int, copy: Origin, names: Sequence[str]) -> list[str]:
+        """SQL for the key in a side's local copy, which is equal on all sides where the keys are."""
+        parts = []
+        for n, (pair, name) in enumerate(zip(self.pairs, names, strict=True)):
+            sql = local_key(pair, side, copy, name)
+            # People read these keys, so times stay times.
+            if not pair.alike and all(key[n].temporal for key in self.keys):
+                sql = f"CAST({sql} AS TIMESTAMP)"
+            parts.append(sql)
+        return parts
 
     def _can_stay_in(self, engine: Engine) -> bool:
         """Whether the sides can be stacked there. Engines convert unlike types each in their own way."""
-        kinds = [{column.kind for column in part} for part in zip(*self.keys, strict=True)]
         return (
             all(rows.engine is engine for rows in self.gap.sides)
-            and all(each in ({"integer"}, {"text"}, {"date"}) for each in kinds)
+            and all(pair.alike and pair.kind in ("integer", "text", "uuid", "date") for pair in self.pairs)
             and all(
                 c.numeric and c.epsilon == each[0].epsilon for each in self.measured.values() for c in each
             )
@@ -83,15 +95,18 @@ class Matching:
         ]
         return rows.select([f"{c.sql} AS {c.name}" for c in columns], by=[c.sql for c in key]), columns
 
-    def _matched(self, totals: Sequence[str]) -> tuple[str, list[Column]]:
-        """The query that sets the sides' totals beside each other, and its columns after the key."""
+    def _matched(self, totals: Sequence[str], parts: Sequence[Sequence[str]]) -> tuple[str, list[Column]]:
+        """The query that sets the sides' totals beside each other, and its columns after the key.
+
+        `parts` has each side's SQL for the parts of its key.
+        """
         key = [f"k{n}" for n in range(len(self.keys[0]))]
-        stacked = [f"{self.comparable(name, n)} AS {name}" for n, name in enumerate(key)]
-        stacked += ["n", *(each[0].name for each in self.measured.values())]
-        every = "\nUNION ALL ".join(
-            f"SELECT '{side.role}' AS dv_role, {', '.join(stacked)} FROM {source}"
-            for side, source in zip(self.gap.ends, totals, strict=True)
-        )
+        figures = ["n", *(each[0].name for each in self.measured.values())]
+        selects = []
+        for side, source, own in zip(self.gap.ends, totals, parts, strict=True):
+            named = [f"{sql} AS {name}" for sql, name in zip(own, key, strict=True)]
+            selects.append(f"SELECT '{side.role}' AS dv_role, {', '.join(named + figures)} FROM {source}")
+        every = "\nUNION ALL ".join(selects)
         columns = [
             Column(name, f"sum(CASE WHEN dv_role {test} 'source' THEN n ELSE 0 END)", "integer")
             for name, test in (("sent", "="), ("arrived", "<>"))
@@ -127,6 +142,13 @@ def _measured(engine: Engine, measure: Formula, name: str) -> Column:
         summed = column.kind in ("integer", "boolean") and measure.additive
         return Column(name, sql, "decimal", scale=0) if summed else replace(column, name=name, sql=sql)
     return Column.typed(name, f"CAST({sql} AS {engine.double})", "double")
+
+
+def measure_column(rows: Rows, measure: Formula) -> Column:
+    """The type of a measure's values."""
+    if isinstance(measure, Aggregate) and measure.function in ("min", "max") and measure.column:
+        return measure.column
+    return rows.relation.typed(_sql(rows.engine, measure))
 
 
 def _sql(engine: Engine, measure: Formula) -> str:

@@ -29,7 +29,7 @@ async def unbalanced(gap: Gap) -> Rows:
     matching = Matching(gap, keys)
     unequal = await matching.unequal()
     faulty, figures = _faulty(matching, unequal)
-    beside = await _other_columns(gap, keys, faulty)
+    beside = await _other_columns(matching, faulty)
     quote, key = workspace().quote, [column.name for column in keys[0]]
     named = {"difference": "difference", **{name: f"k{n}" for n, name in enumerate(key)}, **figures}
     others = {name.casefold(): name for rows in beside for name in rows.relation.columns}
@@ -48,12 +48,17 @@ def _described(copies: Sequence[Rows], matching: Matching, unequal: Origin, name
     """Each key's columns on the first side that has it. Of several lines, only what they share is shown."""
     quote, keys, each_side = workspace().quote, matching.keys, []
     for place, (rows, key) in enumerate(zip(copies, keys, strict=True)):
-        parts = [matching.comparable(f"dv_rows.{quote(c.name)}", n) for n, c in enumerate(key)]
+        parts = matching.common_key(place, rows.relation.origin, [column.name for column in key])
         columns = [f"{sql} AS dv_k{n}" for n, sql in enumerate(parts)]
         present = map(quote, filter(rows.relation.has, names))
         columns += [f"if(min({x}) = max({x}), min({x}), NULL) AS {x}" for x in present]
-        same = " AND ".join(f"{sql} IS NOT DISTINCT FROM dv_keys.k{n}" for n, sql in enumerate(parts))
-        source = f"(FROM {rows.base}) dv_rows SEMI JOIN (FROM {unequal.sql}) dv_keys ON {same}"
+        same = " AND ".join(
+            f"{sql} IS NOT DISTINCT FROM dv_keys.dv_unequal{n}" for n, sql in enumerate(parts)
+        )
+        wanted = ", ".join(f"k{n} AS dv_unequal{n}" for n in range(len(key)))
+        source = (
+            f"(FROM {rows.base}) dv_rows SEMI JOIN (SELECT {wanted} FROM {unequal.sql}) dv_keys ON {same}"
+        )
         each_side.append(f"SELECT {place} AS dv_place, {', '.join(columns)} FROM {source} GROUP BY ALL")
     first = f"min(dv_place) OVER (PARTITION BY {', '.join(f'dv_k{n}' for n in range(len(keys[0])))})"
     return f"FROM ({' UNION ALL BY NAME '.join(each_side)}) QUALIFY dv_place = {first}"
@@ -124,19 +129,19 @@ def _faulty(matching: Matching, unequal: Origin) -> tuple[str, dict[str, str]]:
     )
 
 
-async def _other_columns(gap: Gap, keys: Keys, faulty: str) -> list[Rows]:
+async def _other_columns(matching: Matching, faulty: str) -> list[Rows]:
     """Local copies of the rows that describe the keys: the source's, and for extra keys the other sides'."""
     listings = (
         f"SELECT DISTINCT k0 FROM ({faulty}) WHERE {which} LIMIT {MOST_KEYS_NAMED + 1}"
         for which in ("sent > 0", "sent = 0")
     )
     sent, extra = await together(*(Query(workspace(), sql) for sql in listings))
-    nameable = {key[0].kind for key in keys} in ({"integer"}, {"text"})
+    nameable = matching.pairs[0].can_name_keys
     copies = []
-    for side, key in zip(gap.ends, keys, strict=True):
+    for side, key in zip(matching.gap.ends, matching.keys, strict=True):
         rows, values = side.rows, [value for (value,) in (sent if side.role == "source" else extra)]
         if not values or (nameable and len(values) <= MOST_KEYS_NAMED):
-            rows = rows.where(rows.is_among(key[0].name, values))
+            rows = rows.where(rows.is_one_of(key[0], values))
         own = (rows.relation.columns[name] for name in rows.relation.own)
         copies.append(copy(rows, list({column.name: column for column in (*key, *own)}.values())))
     found: list[Rows] = await together(*copies)

@@ -12,6 +12,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.secrecy import READS_SENSITIVE, is_sensitive
 from dvkit.tables.clock import Clock
 from dvkit.tables.clock_choice import clock_for
+from dvkit.tables.equality import Pair
 from dvkit.tables.origin import Origin, copied
 from dvkit.tables.rows import Rows
 from dvkit.tables.sensitivity import Unmatched, derived_columns, is_revealing
@@ -251,7 +252,10 @@ class Relation:
                     replace(column, name=new, sql=self.engine.quote(new), sensitive=sensitive), own=False
                 )
         far_rows = far.rows.where(lookup.where and far.expression(lookup.where))
-        self._steps.append(join := Join((near,), far_rows, (key,), tuple(added.items())))
+        near_rows = self._all_rows()
+        pair = Pair.pointing(near_rows, far_rows, near, key)
+        join = Join((pair,), far_rows, tuple(added.items()), looking_up=near_rows)
+        self._steps.append(join)
         if declared:
             join.refuse_repeated_keys()
 

@@ -10,7 +10,8 @@ from dvkit.engines.column import Column
 from dvkit.engines.far_times import FarTime
 from dvkit.errors import DvkitError
 from dvkit.secrecy import concealed
-from dvkit.tables.steps import Derived, Join, Step, comparable_keys, layered, steps_for
+from dvkit.tables.equality import Pair
+from dvkit.tables.steps import Derived, Join, Step, layered, steps_for
 from dvkit.tables.window import Window
 
 if TYPE_CHECKING:
@@ -89,16 +90,35 @@ class Rows:
         step = Derived(name, sql, self.condition())
         return replace(self, steps=(*self.steps, step), conditions=(), filter=None, period=None, window=None)
 
-    def marking(self, name: str, key: Sequence[Column], far: "Rows", far_key: Sequence[Column]) -> "Rows":
-        """With a column that is NULL where the key is not among the far rows, on the same engine."""
-        step = Join(tuple(key), far, tuple(far_key), ((name, "1"),), only_marks=True)
-        return replace(self, steps=(*self.steps, step))
+    def as_written(self, column: Column) -> Column:
+        """A file's column of numbers as the text that the file has. Any other column is returned as it is."""
+        if not self.relation.origin.written:
+            return column
+        from dvkit.files.names import AS_WRITTEN
 
-    def lacking(self, key: Sequence[Column], far: "Rows", far_key: Sequence[Column]) -> "Rows":
-        """The rows whose key, filled or not, is not among the far rows on the same engine."""
-        pairs = comparable_keys(self.engine, key, far_key)
-        keys = far.select([f"{there} AS dv_key{n}" for n, (_, there) in enumerate(pairs)])
-        same = all_of(f"{here} = dv_key{n}" for n, (here, _) in enumerate(pairs))
+        stored = column.name
+        for step in reversed(self.steps):
+            if stored in step.provides:
+                # A derived column that only renames another keeps its spelling.
+                read = self.columns_in(step.sql) if isinstance(step, Derived) else []
+                if len(read) != 1 or step.reads.strip('() "').casefold() != read[0].name.casefold():
+                    return column
+                stored = read[0].name
+        written = self.relation.origin.written.get(AS_WRITTEN + stored)
+        return replace(written, name=column.name, sensitive=column.sensitive) if written else column
+
+    def can_join(self, key: Sequence[Pair], far: "Rows") -> bool:
+        """Whether their database can match these rows with the far ones, at least in part."""
+        return self.engine is far.engine and all(pair.in_database(self.engine, 0) for pair in key)
+
+    def marking(self, name: str, key: Sequence[Pair], far: "Rows") -> "Rows":
+        """With a column that is NULL where the database does not find the key among the far rows."""
+        return replace(self, steps=(*self.steps, Join(tuple(key), far, ((name, "1"),))))
+
+    def lacking(self, key: Sequence[Pair], far: "Rows") -> "Rows":
+        """The rows whose key, filled or not, the database does not find among the far rows."""
+        keys = far.select([f"{pair.in_database(self.engine, 1)} AS dv_key{n}" for n, pair in enumerate(key)])
+        same = all_of(f"{pair.in_database(self.engine, 0)} = dv_key{n}" for n, pair in enumerate(key))
         return self.where(f"NOT EXISTS (SELECT 1 FROM ({keys}) dv_far WHERE {same})")
 
     def grouping(self, dimension: Dimension) -> Grouping:
@@ -118,19 +138,23 @@ class Rows:
 
     def is_among(self, dimension: str, values: Iterable[Any]) -> str:
         """The condition that a column, or `HOUR`, has one of the values, which may include None."""
+        if dimension != HOUR:
+            return self.is_one_of(self.relation.columns.get(dimension) or self.column(dimension), values)
+        hours = ", ".join(str(int(value)) for value in values)
+        return any_of([f"{self.grouping(HOUR).sql} IN ({hours})" if hours else None])
+
+    def is_one_of(self, column: Column, values: Iterable[Any]) -> str:
+        """The condition that the column has one of the values, which may include None."""
         values = list(values)
-        if dimension == HOUR:
-            sql, literals = self.grouping(HOUR).sql, [str(int(value)) for value in values]
-        else:
-            column = self.relation.columns.get(dimension) or self.column(dimension)
-            sql, known = self.engine.exact(column), [value for value in values if value is not None]
-            if column.zoned:
-                times = map(column.coerce, known)
-                known = [each if isinstance(each, FarTime) else self.relation.instant(each) for each in times]
-            literals = [self.engine.literal_for(column, value) for value in known]
-            if literals and column.sensitive:
-                literals = [concealed(", ".join(literals))]
-        among = f"{sql} IN ({', '.join(literals)})" if literals else None
+        sql = self.engine.exact(column)
+        known = [value for value in values if value is not None]
+        if column.zoned:
+            times = map(column.coerce, known)
+            known = [each if isinstance(each, FarTime) else self.relation.instant(each) for each in times]
+        literals = ", ".join(self.engine.literal_for(column, value) for value in known)
+        if literals and column.sensitive:
+            literals = concealed(literals)
+        among = f"{sql} IN ({literals})" if literals else None
         return any_of([among, f"{sql} IS NULL" if None in values else None])
 
     def within(self, segment: Mapping[str, Any]) -> "Rows":

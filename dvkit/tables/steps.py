@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
+from dvkit.tables.equality import Pair
+from dvkit.tables.local_keys import translations
 from dvkit.wording import counted
 
 if TYPE_CHECKING:
@@ -37,13 +39,26 @@ class Derived:
 class Join:
     """A left join that never repeats a row."""
 
-    near: tuple[Column, ...]
+    key: tuple[Pair, ...]
+    """Each near column, beside the far column that it must equal."""
     far: "Rows"
-    far_key: tuple[Column, ...]
     columns: tuple[tuple[str, str], ...] = field(default=())
     """Each added column's name, and its SQL in the far table."""
-    only_marks: bool = False
-    """Whether the join only marks the rows that match, so that the far key may repeat."""
+    looking_up: "Rows | None" = field(default=None, compare=False)
+    """The near rows of a lookup. Any other join only marks what the database itself can match."""
+
+    @property
+    def near(self) -> tuple[Column, ...]:
+        return tuple(pair.columns[0] for pair in self.key)
+
+    @property
+    def far_key(self) -> tuple[Column, ...]:
+        return tuple(pair.columns[1] for pair in self.key)
+
+    @property
+    def only_marks(self) -> bool:
+        """If so, the far key may repeat."""
+        return self.looking_up is None
 
     @property
     def provides(self) -> tuple[str, ...]:
@@ -54,19 +69,36 @@ class Join:
         return " ".join(column.sql for column in self.near)
 
     def clauses(self, engine: Engine, wanted: set[str]) -> tuple[list[str], str]:
-        keys = comparable_keys(engine, self.near, self.far_key)
         used = [(name, sql) for name, sql in self.columns if name.casefold() in wanted]
-        inner = [f"{far} AS dv_key{n}" for n, (_, far) in enumerate(keys)]
+        inner = [f"{pair.in_database(engine, 1)} AS dv_key{n}" for n, pair in enumerate(self.key)]
         inner += [f"{sql} AS dv_value{n}" for n, (_, sql) in enumerate(used)]
         # DISTINCT also makes MySQL and SQLite index the far keys, which a collated key otherwise lacks.
         distinct = self.only_marks or any(column.kind == "text" for column in self.near + self.far_key)
-        on = " AND ".join(f"{near} = dv_key{n}" for n, (near, _) in enumerate(keys))
-        added = [f"dv_value{n} AS {engine.quote(name)}" for n, (name, _) in enumerate(used)]
-        return added, f"\nLEFT JOIN ({self.far.select(inner, distinct=distinct)}) dv_far ON {on}"
+        near = [pair.in_database(engine, 0) for pair in self.key]
+        joins = ""
+        if self._translations:
+            text = engine.text_of(self.near[0])
+            joins = f"\nLEFT JOIN ({self._translations}) dv_translated ON {text} = dv_from"
+            near = [f"COALESCE(dv_to, {near[0]})" if near[0] else "dv_to"]
+        on = " AND ".join(f"{sql} = dv_key{n}" if sql else "1 = 0" for n, sql in enumerate(near))
+        joins += f"\nLEFT JOIN ({self.far.select(inner, distinct=distinct)}) dv_far ON {on}"
+        return [f"dv_value{n} AS {engine.quote(name)}" for n, (name, _) in enumerate(used)], joins
+
+    @cached_property
+    def _translations(self) -> str | None:
+        """A query for the keys that are equal though the database cannot see it, as `dv_from` and `dv_to`."""
+        if self.looking_up is None or self.key[0].is_native:
+            return None
+        found = translations(self.key[0], self.looking_up, self.far)
+        if not found:
+            return None
+        first = f"SELECT {found[0][0]} AS dv_from, {found[0][1]} AS dv_to"
+        others = ", ".join(f"({near}, {far})" for near, far in found[1:])
+        return f"{first} UNION ALL VALUES {others}" if others else first
 
     @cached_property
     def _surplus_far_rows(self) -> int:
-        key = comparable_keys(self.far.engine, self.near, self.far_key)[0][1]
+        key = self.key[0].in_database(self.far.engine, 1)
         return int(self.far.engine.fetch(self.far.select([f"count({key}) - count(DISTINCT {key})"]))[0][0])
 
     def refuse_repeated_keys(self) -> None:
@@ -79,18 +111,6 @@ class Join:
 
 
 Step = Derived | Join
-
-
-def comparable_keys(engine: Engine, near: Sequence[Column], far: Sequence[Column]) -> list[tuple[str, str]]:
-    """Each pair of key columns as SQL that is equal where they match. A number meets text as text."""
-    pairs = []
-    for a, b in zip(near, far, strict=True):
-        kinds = {a.kind, b.kind}
-        read = engine.text_of if "text" in kinds else engine.exact
-        if "boolean" in kinds and (a.numeric or b.numeric):
-            read = engine.as_number
-        pairs.append((read(a), read(b)))
-    return pairs
 
 
 def steps_for(engine: Engine, steps: Sequence[Step], sql: str) -> tuple[list[Step], set[str]]:

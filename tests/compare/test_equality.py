@@ -125,7 +125,7 @@ def test_a_columns_tolerance_is_inclusive(databases, kind, a, b, tolerance, stat
 
 
 def test_types_that_cannot_be_compared_are_named(databases):
-    for pair in [("date", "2026-03-11", "int", 20260311), ("text[]", "{a}", "text[]", "[a]")]:
+    for pair in [("date", "2026-03-11", "boolean", True), ("text[]", "{a}", "text[]", "[a]")]:
         source, target = one(databases, "postgresql", *pair[:2]), one(databases, "duckdb", *pair[2:])
         result = dv.Diff(source=source, target=target, key="id").run()
         assert (result.status, result.message[:20]) == ("error", "v cannot be compared")

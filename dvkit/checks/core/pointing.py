@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 
 from dvkit.checks.core.scope import Scope
+from dvkit.engines.column import Column
 from dvkit.evidence.orphans import Orphans, orphans
+from dvkit.tables.equality import Pair
+from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 
 
@@ -15,4 +18,11 @@ async def unmatched(
     far_key = near.far_key(list(map(near.column, key)), far.relation, to_key)
     secret = (name for name, there in zip(key, far_key, strict=True) if there.sensitive)
     rows = scope.rows(scope.catalogue.hiding(table, secret))
-    return await orphans(rows, list(map(rows.column, key)), far, far_key)
+    return await orphans(rows, key_pairs(rows, key, far, far_key), far)
+
+
+def key_pairs(rows: Rows, key: Sequence[str], far: Rows, far_key: Sequence[Column]) -> list[Pair]:
+    """Each column of the key, beside the one at which it points."""
+    return [
+        Pair.pointing(rows, far, rows.column(name), there) for name, there in zip(key, far_key, strict=True)
+    ]

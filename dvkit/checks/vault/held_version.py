@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from dvkit.checks.core.pointing import key_pairs
 from dvkit.checks.core.row_rule import RowRule
 from dvkit.checks.core.scope import Scope
 from dvkit.checks.core.stored_times import DAY_SECONDS, instant, timestamp
@@ -14,6 +15,7 @@ from dvkit.evidence.share import Share
 from dvkit.measures.request import together
 from dvkit.models import SomeNames
 from dvkit.tables.clock import EARLIEST
+from dvkit.tables.equality import Pair
 from dvkit.tables.rows import Rows, any_of
 from dvkit.tables.steps import Join
 from dvkit.tables.table import Table, TableLike
@@ -40,7 +42,7 @@ class HeldVersion(RowRule):
         twins = [(self.hash_key, far_key), (self.pointer[0], far_key), (self.pointer[1], far_date)]
         secret = [name for name, there in twins if there.sensitive]
         rows = scope.rows(scope.catalogue.hiding(self.subject, secret))
-        is_copied = rows.engine is not versions.engine
+        is_copied = not rows.can_join(self._version_key(rows, versions), versions)
         if is_copied:
             rows, versions = await together(
                 copy(rows, list(rows.relation.columns.values())),
@@ -49,6 +51,10 @@ class HeldVersion(RowRule):
         names = dict.fromkeys([self.hash_key, self.snapshot, *self.pointer])
         shown = tuple(map(rows.column, names))
         return Share(self._joined(rows, versions), self._offence(rows, versions), shown, timeless=is_copied)
+
+    def _version_key(self, rows: Rows, versions: Rows) -> tuple[Pair, ...]:
+        far_key = list(map(versions.column, self.to_key))
+        return tuple(key_pairs(rows, [self.hash_key, self.pointer[1]], versions, far_key))
 
     def _time(self, column: Column, rows: Rows, versions: Rows) -> str:
         """A snapshot or a load date, in a form in which the two can be compared."""
@@ -66,15 +72,9 @@ class HeldVersion(RowRule):
         followed = dated.adding("dv_lead", f"lead({loaded}) OVER (PARTITION BY {key} ORDER BY {loaded})")
         followed = followed.adding("dv_then", f"max({quote('dv_lead')}) OVER (PARTITION BY {key}, {loaded})")
         begun = dated.adding("dv_begun", f"min({loaded}) OVER (PARTITION BY {key})")
-        own_key = rows.column(self.hash_key)
-        pointed_at = Join(
-            (own_key, rows.column(self.pointer[1])),
-            followed,
-            (far_key, far_date),
-            (("dv_loaded", loaded), ("dv_next", quote("dv_then"))),
-            only_marks=True,
-        )
-        first = Join((own_key,), begun, (far_key,), (("dv_first", quote("dv_begun")),), only_marks=True)
+        version = self._version_key(rows, versions)
+        pointed_at = Join(version, followed, (("dv_loaded", loaded), ("dv_next", quote("dv_then"))))
+        first = Join(version[:1], begun, (("dv_first", quote("dv_begun")),))
         return replace(rows, steps=(*rows.steps, pointed_at, first))
 
     def _offence(self, rows: Rows, versions: Rows) -> str:
