@@ -111,7 +111,7 @@ class DuckDB(Engine):
 
     def fetch(self, sql: str) -> list[Row]:
         with self.running(sql) as connection:
-            rows = connection.execute(sql).fetchall()
+            rows: list[Row] = connection.execute(sql).fetchall()
             types = [str(described[1]) for described in connection.description]
             times = [n for n, name in enumerate(types) if Column.typed("", "", name).temporal]
             if not any(_may_be_far(row[n]) for n in times for row in rows):

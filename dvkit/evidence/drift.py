@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dvkit import wording
-from dvkit.evidence.base import Cell
+from dvkit.evidence.base import PERIODS_SHOWN, Cell
 from dvkit.evidence.past import Past, start_of
 from dvkit.evidence.usual import Outlook, Usual, amounts, ratio_cells
 from dvkit.measures.formula import COUNT, Aggregate
@@ -150,6 +150,18 @@ class Drift(Usual):
             Cell(value, expected, int(rows), low=low, high=high)
             for value, expected, rows, low, high in np.hstack(columns).tolist()
         ]
+
+    async def outside(self) -> dict[datetime, bool]:
+        """The `timeline` follows one group, but any of them fails a period."""
+        past = await self._past_in_view(PERIODS_SHOWN)
+        if len(past.keys) < 2:
+            return await super().outside()
+        periods = min(PERIODS_SHOWN, len(past.times))
+        band = self._band(past, self.outlook, periods)
+        values = past.values[-periods:]
+        is_outside = ((values < band.low) | (values > band.high)).any(axis=1)
+        is_judged = ~np.isnan(band.high).all(axis=1)
+        return {at: bool(is_outside[n]) for n, at in enumerate(past.times[-periods:]) if is_judged[n]}
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
         """Each cell's figure against its mean in like periods, scaled to the total that was expected."""

@@ -1,5 +1,6 @@
 """Evidence that holds a period against the ones before it."""
 
+import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -55,6 +56,7 @@ class Usual(Evidence):
     """That of the check's own rows, however the evidence is narrowed afterwards."""
     narrowed: bool = False
     _judged: dict[object, dict[datetime, Cell]] = field(default_factory=dict, compare=False, repr=False)
+    _pasts: dict[object, Past] = field(default_factory=dict, compare=False, repr=False)
 
     @abstractmethod
     def judge(self, past: Past, outlook: Outlook, periods: int) -> list[Cell]:
@@ -156,20 +158,32 @@ class Usual(Evidence):
 
     async def timeline(self, periods: int = PERIODS_SHOWN) -> dict[datetime, Cell]:
         """The period and those before it, each with what was `expected`, and from `low` to `high`."""
-        start = start_of(self.period)
-        timeless = not self.source.rows.window
-        if (self.knows_past or (timeless and not self.narrowed)) and start == self.past.times[-1]:
+        past = await self._past_in_view(periods)
+        if past is self.past:
             return dict(list(self.backtest(periods=max(periods, self._searched)).items())[-periods:])
         asked = self.outlook, periods, self.now, self.baseline, self.period
         if asked not in self._judged:
-            if self.knows_past and start in self.past.times[1:]:
-                past = self.past.until(start)
-            else:
-                self._require_time()
-                longest = max(len(self.past.times), periods)
-                past = await fetched(self.now, self.baseline, self.by, self.period, longest)
             self._judged[asked] = self._line(past, self.outlook, periods)
         return self._judged[asked]
+
+    async def outside(self) -> dict[datetime, bool]:
+        """For each period of the `timeline` that could be judged, whether it left its limits."""
+        return {at: cell.outside for at, cell in (await self.timeline()).items() if not math.isnan(cell.high)}
+
+    async def _past_in_view(self, periods: int) -> Past:
+        """That of the rows as they are narrowed, up to the period."""
+        start = start_of(self.period)
+        timeless = not self.source.rows.window
+        if (self.knows_past or (timeless and not self.narrowed)) and start == self.past.times[-1]:
+            return self.past
+        if self.knows_past and start in self.past.times[1:]:
+            return self.past.until(start)
+        self._require_time()
+        longest = max(len(self.past.times), periods)
+        asked = self.now, self.baseline, self.period, longest
+        if asked not in self._pasts:
+            self._pasts[asked] = await fetched(self.now, self.baseline, self.by, self.period, longest)
+        return self._pasts[asked]
 
     def _line(self, past: Past, outlook: Outlook, periods: int) -> dict[datetime, Cell]:
         periods = min(periods, len(past.times))

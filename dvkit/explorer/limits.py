@@ -1,6 +1,5 @@
 """What a check would have said on earlier days, under its own limit or another."""
 
-import math
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
@@ -91,8 +90,7 @@ async def verdicts(check: Check | None, evidence: Evidence, periods: int) -> dic
     if not (check and limit_of(check) and (window := evidence.window)):
         return {}
     if isinstance(evidence, Usual):
-        judged = {at: cell for at, cell in (await evidence.timeline()).items() if not math.isnan(cell.high)}
-        return {at: "fail" if cell.outside else "pass" for at, cell in judged.items()}
+        return {at: "fail" if outside else "pass" for at, outside in (await evidence.outside()).items()}
     past = evidence.during(window.with_past(periods - 1))
     found: dict[datetime, list[Status]] = {}
     for (start, *_), status in await _graded(check, past, [window.length, *getattr(check, "by", ())]):

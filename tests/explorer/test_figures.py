@@ -117,3 +117,27 @@ def test_a_kept_value_of_a_distribution_gives_the_verdict_of_its_view():
         assert (verdicts[-1] == "fail") == (DAY in explorer.failing_days())
         assert all(getattr(kept, name) == getattr(check, name) for name in settings)
     assert (verdicts[0], verdicts[-1]) == ("pass", "fail")
+
+
+def test_a_day_fails_in_the_view_when_any_group_of_the_trend_does():
+    chance = random.Random(5)
+    halved = {(0, "North", "web"), (9, "South", "web"), (0, "South", "store")}
+    rows = [
+        (
+            DAY - timedelta(back),
+            region,
+            channel,
+            chance.randint(990, 1010) / (1 + ((back, region, channel) in halved)),
+        )
+        for back in range(90)
+        for region in ("North", "South")
+        for channel in ("web", "store")
+    ]
+    table = dv.table(pd.DataFrame(rows, columns=["day", "region", "channel", "amount"]), time="day")
+    explorer = dv.Trend(table=table, measure="sum(amount)", by="region").run(DAY).explore()
+    assert explorer.failing_days() == [DAY - timedelta(9), DAY]
+    for channel, failing in {"web": [DAY - timedelta(9), DAY], "store": [DAY]}.items():
+        assert explorer.narrow(channel=channel).failing_days() == failing
+        kept = explorer.keep().check
+        days = [DAY - timedelta(back) for back in (9, 4, 0)]
+        assert [day for day in days if kept.run(day).status == "fail"] == failing
