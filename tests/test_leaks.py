@@ -394,3 +394,21 @@ def test_a_check_of_a_sensitive_amount_gives_its_verdict_and_its_groups(database
         passed = dv.Metric(table=table, measure=measure, where="id = 1", min=5).run()
         assert (passed.status, passed.value) == ("pass", None) and not list(_hits(str(passed.to_dict())))
     assert dv.Metric(table=table, measure="count(distinct salary)", min=1).run().value == 2
+
+
+def test_a_trend_of_a_sensitive_amount_is_accepted_without_its_figure(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    days = pd.date_range(end=DAY, periods=60)
+    frame = pd.DataFrame({"day": days, "salary": [73918400 + n % 5 for n in range(59)] + [273918400]})
+    frame.to_csv("pay.csv", index=False)
+    (tmp_path / "dvkit.yml").write_text(
+        "sensitive: salary\n"
+        "checks: [{name: pay, check: trend, table: {file: pay.csv, time: day}, measure: sum(salary)}]"
+    )
+    commands = [["backfill", "--from", "2026-03-05", "--to", "2026-03-09"], ["check", "--date", DAY]]
+    commands += [["accept", "pay"], ["check", "--date", DAY]]
+    done = [CliRunner().invoke(cli, each, catch_exceptions=False) for each in commands]
+    assert [each.exit_code for each in done[1:]] == [1, 0, 0]
+    stored = dv.Suite.load().past().frame()
+    assert len(stored) == 6
+    assert not list(_hits(" ".join([stored.to_csv(), *(each.output for each in done)])))

@@ -11,6 +11,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.history import past, schema
 from dvkit.history.keys import digest
 from dvkit.history.values import dumps, loads, read
+from dvkit.secrecy import MASK
 
 if TYPE_CHECKING:
     from dvkit.history.history import History
@@ -29,9 +30,14 @@ class Figures(NamedTuple):
 
     @classmethod
     def of(cls, value: Any, details: Mapping[str, Any]) -> "Figures":
+        if details.get("masked"):
+            value = MASK
         return cls(value, details.get("outside", 1), details.get("pattern"))
 
     def covers(self, later: "Figures") -> bool:
+        # History has no figure of a sensitive measure, so only its groups can be compared.
+        if self.value == MASK:
+            later = later._replace(value=MASK)
         a, b = self.value, later.value
         # The value is the worst group's, and among several that may be another each time.
         is_close = (

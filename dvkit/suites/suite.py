@@ -247,7 +247,7 @@ def run_alone(
     **settings: Any,
 ) -> Result:
     """One check's worst result, with any others as `related`. Its tables' suite gives the defaults."""
-    inherited = next((table.settings for table in check.tables if table.settings), {})
+    inherited = next((table.settings for table in check.tables if table.settings), Settings())
     run = Suite(**{**inherited, **settings}).only([check]).run(date, until=until, record=record)
     first = next(result for result in run.worst_first() if result.check and not result.after)
     related = tuple(result for result in run if result is not first)

@@ -38,3 +38,17 @@ def test_another_date_style_and_client_encoding(database):
     database.execute(url, *(f"alter database {sa.make_url(url).database} set {each}" for each in settings))
     result = dv.Rule(table=dv.connect(url)["t"], expression="at::date <> '11/03/2026' or s = ''").run()
     assert [(row["at"].day, row["s"]) for row in result.sample] == [(11, "é")]
+
+
+def test_the_users_own_duckdb_is_read_as_they_see_it_or_not_at_all():
+    with closing(duckdb.connect()) as mine:
+        mine.execute("create table t as from range(1); create schema s; create table s.t as from range(2)")
+        check = dv.RowCount(table=dv.connect(mine)["t"])
+        mine.execute("use s")
+        assert check.run().value == 2
+        mine.execute("begin; insert into t values (5)")
+        assert "open transaction" in check.run().message
+        mine.execute("commit")
+        assert check.run().value == 3
+        mine.execute("create temporary table t as from range(4)")
+        assert "cannot see the temporary t" in check.run().message

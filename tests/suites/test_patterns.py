@@ -191,7 +191,7 @@ def test_included_files_keep_their_folder_and_add_what_is_sensitive(load):
     )
     assert (suite.timezone, suite.sensitive) == ("Europe/Berlin", ("a", "b")) and suite.name != "other"
     assert [(check.tags, check.owner) for check in suite.checks] == [(("all",), ("x",)), (("all",), ())]
-    assert outcomes(suite) == {"x": "pass", "y": "pass"}
+    assert outcomes(suite) == {"Sensitive columns exist": "warn", "x": "pass", "y": "pass"}
 
 
 @pytest.mark.parametrize(
