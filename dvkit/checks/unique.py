@@ -1,13 +1,13 @@
 from collections.abc import Awaitable
 from dataclasses import replace
 
-from dvkit.checks.core.distinctness import bits_differ, fingerprints_differ, is_filled, values_differ
+from dvkit.checks.core.distinctness import is_filled, keys_differ
 from dvkit.checks.core.row_rule import RowRule
 from dvkit.checks.core.scope import Scope
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.evidence.share import Share
-from dvkit.measures.measure import count, query
+from dvkit.measures.measure import count
 from dvkit.measures.request import together
 from dvkit.models import Names
 from dvkit.tables.rows import Rows
@@ -35,15 +35,7 @@ class Unique(RowRule):
         return key
 
     async def _all_differ(self, rows: Rows, key: list[Column]) -> bool:
-        if (differ := await bits_differ(rows, key)) is not None:
-            return differ
-        rivals, exact = await self._rivals(rows, key), [rows.engine.exact(column) for column in key]
-        if len(key) == 1:
-            return await values_differ(rivals, key[0].sql, exact[0])
-        if proof := fingerprints_differ(rows, key):
-            return await proof
-        repeated = rivals.where(is_filled(key)).select(["count(*)"], by=exact, having="count(*) > 1", limit=1)
-        return not await query(rows, repeated)
+        return await keys_differ(rows, key, await self._rivals(rows, key))
 
     async def _rivals(self, rows: Rows, key: list[Column]) -> Rows:
         """The rows of any day that could share a key with one of the window's."""

@@ -16,6 +16,19 @@ def is_filled(key: list[Column]) -> str:
     return any_of(f"{column.sql} IS NOT NULL" for column in key)
 
 
+async def keys_differ(rows: Rows, key: list[Column], rivals: Rows) -> bool:
+    """Proof that no key repeats among the `rivals`, which are the rows and any from beyond their window."""
+    if (differ := await bits_differ(rows, key)) is not None:
+        return differ
+    exact = [rows.engine.exact(column) for column in key]
+    if len(key) == 1:
+        return await values_differ(rivals, key[0].sql, exact[0])
+    if proof := fingerprints_differ(rows, key):
+        return await proof
+    repeated = rivals.where(is_filled(key)).select(["count(*)"], by=exact, having="count(*) > 1", limit=1)
+    return not await query(rows, repeated)
+
+
 async def values_differ(rows: Rows, counted: str, value: str) -> bool:
     # Both counts come from one statement, so that rows arriving in between cannot hide a repeat.
     every, distinct = aggregate(rows, "count", counted), aggregate(rows, "count", value, distinct=True)

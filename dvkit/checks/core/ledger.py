@@ -8,15 +8,13 @@ from itertools import chain, islice, zip_longest
 from typing import Any
 
 from dvkit import wording
-from dvkit.checks.core.distinctness import is_filled
+from dvkit.checks.core.distinctness import keys_differ
 from dvkit.checks.core.finding import WORST_FIRST, Finding, Status, worst
-from dvkit.engines.column import Column
 from dvkit.evidence.gap import ROLES, Balance, Gap
 from dvkit.evidence.strays import Strays, strays
 from dvkit.measures.figure import Figure
-from dvkit.measures.measure import SAMPLE_ROWS, Key, query, segment
+from dvkit.measures.measure import SAMPLE_ROWS, Key, segment
 from dvkit.measures.request import together
-from dvkit.tables.rows import Rows
 
 
 @dataclass(slots=True)
@@ -187,17 +185,12 @@ class Ledger:
 
 
 async def _has_repeated_key(gap: Gap) -> bool:
-    """Whether a target has a key twice. Only then is it worth matching the sides key by key."""
+    """Whether a target may have a key twice. Only then is it worth matching the sides key by key."""
     if not (keys := gap.shared_key):
         return False
     targets = [(side.rows, key) for side, key in zip(gap.ends, keys, strict=True) if side.role == "target"]
-    return any(await together(*(_repeats(rows, list(rows.relation.key) or key) for rows, key in targets)))
-
-
-async def _repeats(rows: Rows, key: list[Column]) -> bool:
-    sizes = rows.where(is_filled(key)).select(["count(*) AS dv_rows"], by=[rows.engine.exact(c) for c in key])
-    ((repeated,),) = await query(rows, f"SELECT count(*) FROM ({sizes}) dv_keys WHERE dv_rows > 1")
-    return bool(repeated)
+    proofs = (keys_differ(rows, list(rows.relation.key) or key, rows) for rows, key in targets)
+    return not all(await together(*proofs))
 
 
 def _amount(size: Any, name: str) -> str:
