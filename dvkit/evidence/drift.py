@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -54,7 +54,8 @@ class _Forecaster:
             groups=self.groups,
             **self.outlook.learning,
         )
-        return [Band(*each) for each in np.split(np.array(astuple(band)), len(series), axis=-1)]
+        width = values.shape[1] // len(series)
+        return [band.of_groups(slice(n * width, (n + 1) * width)) for n in range(len(series))]
 
 
 def _adds_something(part: Aggregate) -> str | None:

@@ -169,6 +169,14 @@ def test_backtest_marks_the_days_after_an_alarm_apart(factor, noise, growth, see
     assert dv.backtest(values).status.tolist()[30:] == expected
 
 
+def test_quiet_night_hours_do_not_end_a_change():
+    hours = pd.date_range("2024-01-01", periods=24 * 56, freq="h")
+    rates = np.where((hours.hour >= 8) & (hours.hour < 20), 500, 1.5)
+    rates[1000:1210] /= 3
+    status = dv.backtest(pd.Series(np.random.default_rng(0).poisson(rates), hours)).status
+    assert status.tolist()[999:] == ["pass", "fail"] + ["ongoing"] * 209 + ["pass"] * 134
+
+
 def test_a_second_step_stays_open_for_its_own_time():
     values = series(0.02, 0)
     values.iloc[80:] *= 0.6

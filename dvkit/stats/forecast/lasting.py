@@ -242,11 +242,15 @@ def in_earlier_years(
     """
     step = rhythm.step
     year = round(YEAR / step) if step >= MONTH else round(52 * WEEK / step)
-    # Dates shift against weekdays from year to year, and single periods are noisy.
+    # Single periods are noisy, so each level is the median of a week.
     margin = rhythm.cycle // 2
     before = np.arange(origin - margin - 2 * rhythm.cycle, origin - margin)
     around = np.add.outer(np.arange(-margin, margin + 1), periods)
     for years in range(1, YEARS_COMPARED + 1):
         reference = median(figure(before, years * year))
-        if year and np.isfinite(reference):
-            yield reference, median(figure(around.ravel(), years * year).reshape(around.shape))
+        if not (year and np.isfinite(reference)):
+            continue
+        # A season goes by the weekday or by the date, which falls a day or two further back each year.
+        for shift in {0, (years + 1) * rhythm.per_day if margin else 0}:
+            figures = figure(around.ravel() - shift, years * year)
+            yield reference, median(figures.reshape(around.shape))

@@ -65,7 +65,7 @@ def judge_levels(
     alarms = (recent < low - slack) | (recent > high + slack)
     with np.errstate(all="ignore"):
         for group in np.flatnonzero(alarms.any(axis=0)):
-            series = _Series(values[:, group], band.of_group(group), alarms[:, group], timeline, tolerance)
+            series = _Series(values[:, group], band.of_groups(group), alarms[:, group], timeline, tolerance)
             for episode in episodes(series.alarms, timeline, series.compare, exact=bool(tolerance)):
                 _enter(levels, group, episode, series)
     return levels
@@ -127,10 +127,10 @@ class _Former:
         growth = self._growth()
         self.usual = self._profile(periods) * growth
         self.down, self.up = self._reaches() * growth
-        self.scale = np.maximum(np.abs(self.usual), self.up)
+        scale = np.maximum(np.abs(self.usual), self.up)
         effects = np.array([band.effect, band.least_effect, band.most_effect])[:, periods]
         live_scale = np.fmax(np.abs(band.usual[periods]), series.reaches[1, periods])
-        likely = self.usual + np.nan_to_num(effects / live_scale, posinf=0, neginf=0) * self.scale
+        likely = self.usual + np.nan_to_num(effects / live_scale, posinf=0, neginf=0) * scale
         self.expected = likely[0]
         if series.tolerance:
             self.down = self.up = _widths(series.tolerance, self.expected)
@@ -139,6 +139,7 @@ class _Former:
         self.calendar = likely.min(axis=0), likely.max(axis=0)
         if not series.tolerance:
             likely = np.vstack([likely, *self._seasons()])
+        self.likely = likely
         self.lowest, self.highest = np.fmin.reduce(likely), np.fmax.reduce(likely)
 
     def _like(self, periods: Positions) -> Positions:
@@ -166,7 +167,10 @@ class _Former:
         at_origin = reaches[:, [self.origin]] * np.nan_to_num(
             np.abs(self._profile(self.periods) / self._profile(np.array([self.origin]))), nan=1, posinf=1
         )
-        return np.where(np.isnan(typical), at_origin, typical)
+        down, up = np.where(np.isnan(typical), at_origin, typical)
+        # A band that was cut off at zero reaches zero still.
+        is_cut_off = (self.series.band.low[np.maximum(like, 0)] == 0).mean(axis=0) > 0.5
+        return np.array([np.where(is_cut_off, np.maximum(down, self._profile(self.periods)), down), up])
 
     def _seasons(self) -> Iterator[Floats]:
         """The figures if the series moves as it did over the same dates of each earlier year."""
@@ -197,6 +201,15 @@ class _Former:
             return low, np.fmax(high, band.high[self.periods])
         return np.fmin(low, band.low[self.periods]), high
 
+    def _clarity(self) -> Floats:
+        """A change is a factor where the figure stays clear of zero, and else a difference."""
+        size = np.abs(self.usual)
+        reach = np.maximum(self.down, self.up) + ROUNDING * size
+        if size[0] > min(self.down[0], self.up[0]):
+            return np.asarray(size / reach)
+        is_closed = (size == 0) & (size[0] != 0)
+        return np.where(is_closed, 0, 1 / reach)
+
     def comparison(self) -> Comparison:
         band, periods = self.series.band, self.periods
         slack = ROUNDING * np.abs(self.expected)
@@ -211,13 +224,13 @@ class _Former:
         least, most = np.array(distances) / reach
         # Only the calendar's own days leave it open whether the figure has returned; a season does not.
         most = np.where(self.calendar[0] == self.calendar[1], least, most)
-        closed = (self.usual == 0) & (self.usual[0] != 0)
         low, high = self.limits(1)
-        near = np.abs(band.expected[periods] - self.expected) <= NEAR * np.maximum(self.down, self.up)
+        apart = np.fmin.reduce(np.abs(band.expected[periods] - self.likely))
+        near = (apart <= NEAR * np.maximum(self.down, self.up)) & ~self.series.alarms[periods]
         return Comparison(
             least,
             most,
-            clarity=np.where(closed | (reach == 0), 0, self.scale / reach),
+            clarity=np.where(reach > 0, self._clarity(), 0),
             outside=(self.values < low - slack) | (self.values > high + slack),
             relearned=near & (bool(self.series.tolerance) | (live_reach <= (1 + 2 * NEAR) * reach)),
         )

@@ -41,8 +41,8 @@ class Band:
     growth: Floats
     """The rate at which the size of the figure grows in a period."""
 
-    def of_group(self, group: int) -> "Band":
-        return Band(*(getattr(self, each.name)[:, group] for each in fields(self)))
+    def of_groups(self, groups: int | slice) -> "Band":
+        return Band(*(getattr(self, each.name)[:, groups] for each in fields(self)))
 
 
 def periods_of_past(step: timedelta) -> int:
