@@ -412,3 +412,14 @@ def test_a_trend_of_a_sensitive_amount_is_accepted_without_its_figure(tmp_path, 
     stored = dv.Suite.load().past().frame()
     assert len(stored) == 6
     assert not list(_hits(" ".join([stored.to_csv(), *(each.output for each in done)])))
+
+
+@pytest.mark.parametrize("engine", ["duckdb"])
+def test_check_with_every_name_misspelt(planted):
+    file = planted.folder / "dvkit.yml"
+    file.write_text(
+        file.read_text().replace('[email, "*_name", salary, born]', '[mail, "*_nmae", pay, bron]')
+    )
+    assert "pay matches no column" in planted.command("check", "--date", DAY, "--json", "run.json").output
+    assert "The check broke" not in (planted.folder / "run.json").read_text()
+    planted.search()
