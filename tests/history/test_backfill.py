@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 import pytest
 
 import dvkit as dv
-from dvkit.engines.base import Engine
+from dvkit.engines.duckdb import DuckDB
 from dvkit.history.backfill import backfill
 
 FIRST = date(2026, 3, 20)
@@ -61,8 +61,8 @@ def test_an_impossible_date_counts_as_it_does_in_a_run_alone(databases, tmp_path
 
 
 def test_more_days_take_no_more_statements(databases, tmp_path, monkeypatch):
-    url, sent, fetch = databases.on("duckdb", t=sales(31, faulty=False)), [], Engine.fetch
-    monkeypatch.setattr(Engine, "fetch", lambda engine, sql: sent.append(sql) or fetch(engine, sql))
+    url, sent, fetch = databases.on("duckdb", t=sales(31, faulty=False)), [], DuckDB.fetch
+    monkeypatch.setattr(DuckDB, "fetch", lambda engine, sql: sent.append(sql) or fetch(engine, sql))
 
     def statements(days):
         sent.clear()
