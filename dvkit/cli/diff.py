@@ -43,6 +43,9 @@ NAMES: dict[str, Any] = {
 @click.option("--header", type=int, help="For a file: the number of the row with the column names.")
 @click.option("--footer", type=int, help="For a file: how many rows at its end are not data.")
 @click.option("--separator", help="For a file: the character between its cells.")
+@click.option(
+    "--quoting", type=click.Choice(["double", "backslash", "none"]), help="For a file: how it quotes cells."
+)
 @click.option("--text", **NAMES, help="For a file: the columns to keep as written.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="For a file: the decimal mark.")
 @click.option("--time-format", help="For a file: how it writes dates, such as %d/%m/%Y.")

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
@@ -11,98 +12,157 @@ from pathlib import Path
 from dvkit.errors import DvkitError
 from dvkit.files.decoding import read_text
 from dvkit.files.grid import Grid
-from dvkit.files.layout import FIRST_ROWS, Row, filled, find_header, find_separator
+from dvkit.files.layout import FIRST_ROWS, Row, filled, find_separator, kind
 from dvkit.files.options import CUT_OFF, MOST_ROW_BYTES, FileOptions
 
 USUAL_MARKS = {",": ".", ";": ","}
 SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
+NULL_MARKER = "\\N"
+"""How database dumps write NULL."""
+TAIL_CHARACTERS = 2000
+CHUNK_CHARACTERS = 2**20
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quoting: str | None
+    skip_spaces: bool = False
+
+    def reader(self, lines: Iterator[str], strict: bool) -> "csv.Reader":
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            quoting=csv.QUOTE_NONE if self.quoting == "none" else csv.QUOTE_MINIMAL,
+            escapechar="\\" if self.quoting == "backslash" else None,
+            skipinitialspace=self.skip_spaces,
+            strict=strict,
+        )
 
 
 def read_delimited(path: Path, grid: Grid, options: FileOptions) -> None:
     """Fill the grid from a text file."""
-    import duckdb
-
     csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
-    text = read_text(path, options.encoding)
-    separator = options.separator
-    if declared := SEPARATOR_LINE.match(text):
-        separator, text = separator or declared[1], text[declared.end() :]
-    separator = separator or find_separator(text[:200_000])
+    text, grid.encoding = read_text(path, options.encoding)
+    declared = SEPARATOR_LINE.match(text)
+    if declared:
+        text = text[declared.end() :]
+    separator = options.separator or (
+        declared[1] if declared else find_separator(text[:200_000], options.header)
+    )
+    if options.quoting == "backslash":
+        text = _protect_backslashes(text, separator)
 
     sampled = FIRST_ROWS + (options.header or 0)
-    first = list(islice(_rows(text, separator, lenient_rows=sampled), sampled))
-    rows_above, grid.headings = find_header(first, options.header)
-    grid.usual_mark = USUAL_MARKS.get(separator) if len(grid.headings) > 1 or "," in text else "."
-    later = grid.headings[1:]
-    grid.is_padded = separator == " " or (bool(later) and all(each.startswith(" ") for each in later))
-    grid.ends_short = _ends_short(text, separator, grid.headings, rows_above)
-    if not later:
+    first_rows = _rows(text, Dialect(separator, options.quoting), lenient_rows=sampled)
+    grid.set_header(list(islice(first_rows, sampled)), options.header)
+    later_headings = grid.headings[1:]
+    has_spaces = bool(later_headings) and all(each.startswith(" ") for each in later_headings)
+    grid.is_padded = separator == " " or has_spaces
+    grid.usual_mark = USUAL_MARKS.get(separator) if later_headings or "," in text else "."
+    grid.has_last_line_end = text.endswith(("\r", "\n"))
+    grid.has_null_markers = NULL_MARKER in text
+    if not later_headings:
         text = text.rstrip("\r\n")
 
-    rows = _rows(text, separator, lenient_rows=rows_above - 1, skip_spaces=grid.is_padded)
-    list(islice(rows, rows_above))
-    if not grid.is_padded:
-        above = csv.reader(_lines(text), delimiter=separator)
-        list(islice(above, rows_above))
-        start = sum(map(len, islice(_lines(text), above.line_num)))
-        with grid.scratch.open("wb") as file:
-            end, tail = _even_tail(text, start, separator, len(grid.headings))
-            file.writelines(text[at : min(at + 2**20, end)].encode() for at in range(start, end, 2**20))
-            file.write(tail.encode())
-        # DuckDB's own lenient mode drops cells and rows, so Python evens out what its strict mode refuses.
-        with suppress(duckdb.InvalidInputException):
-            grid.read_scratch(separator, crlf=text.endswith("\r\n", 0, start))
-            return
-    grid.read_rows(rows, rows_above)
+    dialect = Dialect(separator, options.quoting, skip_spaces=grid.is_padded)
+    rows = _rows(text, dialect, lenient_rows=max(grid.rows_above - 1, 0))
+    list(islice(rows, grid.rows_above))
+    if not _read_with_duckdb(text, dialect, grid):
+        grid.read_rows(rows)
+    if options.quoting is None and later_headings and '"' in text:
+        _refuse_swallowed_rows(grid, separator)
 
 
-def _ends_short(text: str, separator: str, headings: Row, rows_above: int) -> bool:
-    if text.endswith(("\r", "\n")):
+def replace_null_markers(grid: Grid) -> None:
+    if grid.has_null_markers:
+        changes = ", ".join(f"{cell} = nullif({cell}, '{NULL_MARKER}')" for cell in grid.cells)
+        grid.connection.execute(f"UPDATE {grid.table} SET {changes}")
+
+
+def _read_with_duckdb(text: str, dialect: Dialect, grid: Grid) -> bool:
+    """Fill the grid the quick way, if the file is regular but for its last lines. Says whether it was.
+
+    DuckDB's lenient mode drops cells and rows, so only its strict mode is used.
+    """
+    import duckdb
+
+    if dialect.skip_spaces or dialect.quoting not in (None, "double"):
         return False
-    width = max((at for at, name in enumerate(headings, 1) if name.strip()), default=len(headings))
-    line = text[max(map(text.rfind, "\r\n")) + 1 :]
-    # This only saves reading every row. After an odd quote, the row may have begun on an earlier line.
-    if line.count('"') % 2 == 0 and len(next(csv.reader([line], delimiter=separator))) >= width:
+    above = dialect.reader(_lines(text), strict=False)
+    list(islice(above, grid.rows_above))
+    start = sum(map(len, islice(_lines(text), above.line_num)))
+    # The tail is the last lines without quotes. Closing notes are often short, so these lines are padded.
+    end = text.find("\n", max(start, len(text) - TAIL_CHARACTERS, text.rfind('"'))) + 1 or len(text)
+    # DuckDB skips empty lines, which would shift the numbers of the rows below.
+    if any(text.find(empty, max(start - 1, 0), end) >= 0 for empty in ("\n\n", "\n\r", "\r\r")):
         return False
-    rows = islice(_rows(text, separator, lenient_rows=len(text)), rows_above, None)
-    is_short = [len(row) < width for row in rows if filled(row)]
-    # Some programs leave out a row's last empty cells, so only full rows above make a short one odd.
-    return bool(line.strip()) and is_short[-2:] == [False, True] and sum(is_short) == 1
+    tail = list(dialect.reader(_lines(text[end:]), strict=False))
+    if any(len(row) > len(grid.headings) for row in tail):
+        return False
+
+    crlf = text.endswith("\r\n", 0, start)
+    with grid.scratch.open("w", encoding="utf-8", newline="") as file:
+        for at in range(start, end, CHUNK_CHARACTERS):
+            file.write(text[at : min(at + CHUNK_CHARACTERS, end)])
+        writer = csv.writer(file, delimiter=dialect.separator, lineterminator="\r\n" if crlf else "\n")
+        writer.writerows(grid.padded(tail))
+    short_in_tail = sorted(grid.short_rows)
+    grid.short_rows.clear()
+    with suppress(duckdb.InvalidInputException):
+        grid.read_scratch(dialect.separator, crlf)
+        tail_place = grid.count() - len(tail)
+        grid.short_rows.update(tail_place + index for index in short_in_tail)
+        return True
+    return False
 
 
-def _even_tail(text: str, start: int, separator: str, width: int) -> tuple[int, str]:
-    """Where the last few lines without quotes begin, and those lines padded: footers are often short."""
-    end = text.find("\n", max(start, len(text) - 2000, text.rfind('"'))) + 1 or len(text)
-    return end, re.sub(
-        r"(?ms)^(?=.)[^\r\n]*",
-        lambda line: line[0] + separator * (width - 1 - line[0].count(separator)),
-        text[end:],
-    )
+def _protect_backslashes(text: str, separator: str) -> str:
+    """Double each backslash that escapes nothing, as in a Windows path, so that it is kept."""
+    escaped = f'"\\\r\n{separator}'
+    return re.sub(r"(?s)\\(.?)", lambda found: found[0] if found[1] in escaped else f"\\{found[0]}", text)
+
+
+def _refuse_swallowed_rows(grid: Grid, separator: str) -> None:
+    """Ask for `quoting` where one row, with its quotes taken as plain text, would be several whole rows."""
+    has_break = " OR ".join(f"contains({cell}, chr(10)) OR contains({cell}, chr(13))" for cell in grid.cells)
+    suspects = grid.fetch(f"WHERE {has_break} LIMIT 1000")
+    for place, row in suspects.items():
+        lines = [line.split(separator) for line in re.split("[\r\n]+", separator.join(row))]
+        if len(lines) < 2 or any(len(line) < len(row) or filled(line[len(row) :]) for line in lines):
+            continue
+        # Prose holds commas, so with those the pieces must also have numbers or dates in the same columns.
+        typed = [at for at, cell in enumerate(row) if kind(cell) in ("number", "date")]
+        fits = all(kind(line[at]) != "text" for line in lines for at in typed)
+        if separator in "\t|" or (typed and fits):
+            raise DvkitError(
+                f"row {grid.number(place)} has a quote that joins {len(lines)} lines, each of which could be "
+                "a row. Set quoting to none if quotes are part of the text, or to double if this is one row."
+            )
 
 
 def _lines(text: str) -> Iterator[str]:
     return map(itemgetter(0), LINE.finditer(text))
 
 
-def _rows(text: str, separator: str, lenient_rows: int, skip_spaces: bool = False) -> Iterator[Row]:
+def _rows(text: str, dialect: Dialect, lenient_rows: int) -> Iterator[Row]:
     """The rows of a text. In the first few, such as titles, quotes may stand anywhere."""
     lines = _lines(text)
-    titles = csv.reader(lines, delimiter=separator)
-    table = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=skip_spaces)
+    titles = dialect.reader(lines, strict=False)
+    table = dialect.reader(lines, strict=True)
     line = 0
     try:
-        for row in chain(islice(titles, max(lenient_rows, 0)), table):
+        for row in chain(islice(titles, lenient_rows), table):
             yield row
             line = titles.line_num + table.line_num
     except csv.Error as error:
-        if (
-            "end of data" in str(error)
-            and titles.line_num + table.line_num == line + 1
-            and text[-1] not in "\r\n"
-        ):
-            raise DvkitError(CUT_OFF.format(f"it stops inside a quote, in line {line + 1}") + ".") from error
+        is_on_last_line = titles.line_num + table.line_num == line + 1 and text[-1] not in "\r\n"
+        if "end of data" in str(error) and is_on_last_line:
+            cut_off = CUT_OFF.format(f"it stops inside a quote, in line {line + 1}")
+            raise DvkitError(f"{cut_off} or, if it is whole, set quoting.") from error
         raise DvkitError(
             f"line {line + 1} has a quote that is not closed where its cell ends, or a cell past the limit "
-            f'of {MOST_ROW_BYTES:,} bytes. Inside a quoted cell, write a quote twice ("").'
+            f"of {MOST_ROW_BYTES:,} bytes. Set quoting to none if quotes are part of the text, or to "
+            'backslash if they are written \\". Otherwise write a quote inside a quoted cell twice ("").'
         ) from error

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice, pairwise
+from typing import Literal
 
 from dvkit.errors import DvkitError
 from dvkit.files import dates, numbers
 from dvkit.files.options import MOST_COLUMNS
 
 Row = Sequence[str]
+Kind = Literal["number", "date", "text", ""]
 
 FIRST_ROWS = 200
 FEW_TITLES = 10
@@ -24,7 +26,7 @@ _SAY_HEADER = "Set header to the number of the row with the column names, or to 
 
 
 @lru_cache(maxsize=4096)
-def kind(cell: str) -> str:
+def kind(cell: str) -> Kind:
     """What a cell looks like: `number`, `date`, `text`, or nothing."""
     cell = cell.strip()
     if not any(map(str.isdigit, cell[:40])):
@@ -38,24 +40,73 @@ def filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row if cell.strip()]
 
 
-def find_separator(start: str) -> str:
-    """The separator that cuts the start of a file into the most regular rows."""
+def joined(row: Row) -> str:
+    """The row's filled cells as one line, for a message."""
+    return " ".join(" | ".join(filled(row)).split())
+
+
+def is_ruled_line(row: Row) -> bool:
+    """Whether the row is a drawn line, such as `-----,---`. Two dashes or one may be a missing value."""
+    cells = filled(row)
+    is_drawn = all(re.fullmatch("[-=_+:| ]+", cell) for cell in cells)
+    return is_drawn and any(len(cell) >= 3 for cell in cells)
+
+
+def find_separator(start: str, header: int | None) -> str:
+    """The separator that splits the start of a file into the most regular rows."""
     scores = {}
+    samples = {}
     for separator in SEPARATORS:
-        rows: list[Row] = []
-        with suppress(csv.Error):  # a wrong separator can turn a quote into an endless cell
-            reader = csv.reader(io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True)
-            rows.extend(islice(filter(filled, reader), FIRST_ROWS))
-        cut = [row for row in rows if len(row) > 1]
-        if not cut:
+        rows = _first_rows(start, separator, header)
+        split = [row for row in rows if len(row) > 1]
+        if not split or (header and len(rows[0]) <= 1):
             continue
-        named = any(kind(cell) == "text" for row in cut for cell in row)
-        if len(rows[0]) == 1 and (not named or (len(cut) == 1 and len(rows[-1]) == 1 and len(rows) > 3)):
-            continue  # one column, of decimal commas or with a stray separator
         others = re.compile(f"[{SEPARATORS.replace(separator, '')}]")
-        clean = sum(all(not others.search(cell) or kind(cell) != "text" for cell in row) for row in cut)
-        scores[separator] = clean + max(Counter(map(len, cut)).values())
-    return max(scores, key=scores.__getitem__, default=NO_SEPARATOR)
+        clean = sum(all(not others.search(cell) or kind(cell) != "text" for cell in row) for row in split)
+        scores[separator] = clean + max(Counter(map(len, split)).values())
+        samples[separator] = rows
+    for separator in sorted(scores, key=scores.__getitem__, reverse=True):
+        if not _is_one_column(samples[separator], separator):
+            return separator
+    return NO_SEPARATOR
+
+
+def _first_rows(start: str, separator: str, header: int | None) -> list[Row]:
+    """The first rows, from the header on if its place is known."""
+    skipped = max((header or 0) - 1, 0)
+    reader = csv.reader(io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    with suppress(csv.Error):  # A wrong separator can turn a quote into an endless cell.
+        rows.extend(islice(reader, skipped, skipped + 2 * FIRST_ROWS))
+    return [row if filled(row) else [] for row in rows]
+
+
+def _is_one_column(rows: Sequence[Row], separator: str) -> bool:
+    """Whether this is a list in which some values hold the separator, rather than a table under titles."""
+    first_split = next(index for index, row in enumerate(rows) if len(row) > 1)
+    titles = [row[0] for row in rows[:first_split] if row]
+    if not titles:
+        return False
+    table = [row for row in rows[first_split:] if row and not is_ruled_line(row)]
+    split = [row for row in table if len(row) > 1]
+    if not any(kind(cell) == "text" for row in split for cell in row):
+        return True  # numbers with decimal commas
+
+    has_header = any(_heads(row, split[index + 1 :]) for index, row in enumerate(split[:FEW_TITLES]))
+    width, regular = Counter(map(len, split)).most_common(1)[0]
+    is_set_apart = not rows[first_split - 1]
+    is_under_a_phrase = " " in titles[0].strip() or separator == "\t"
+    if has_header and (len(split) > len(titles) or is_under_a_phrase):
+        return False
+    if regular * 2 > len(table) and (is_set_apart or (is_under_a_phrase and width >= 3)):
+        return False
+    irregular = len(titles) - 1 + len(table) - regular
+    if irregular >= regular and not has_header:
+        return True
+    raise DvkitError(
+        f"it could be one column whose values hold {separator!r}, or a table under a title. "
+        f"Set header to the number of the row with the column names: 1 for a list, else {first_split + 1}."
+    )
 
 
 def find_header(rows: Sequence[Row], header: int | None) -> tuple[int, Row]:
@@ -75,58 +126,80 @@ def find_header(rows: Sequence[Row], header: int | None) -> tuple[int, Row]:
 
 
 def _header_index(rows: Sequence[Row]) -> int:
-    used = [index for index, row in enumerate(rows) if filled(row)]
-    used = [index for index in used if not _is_remark(rows[index])] or used
-    sizes = Counter(len(filled(rows[index])) for index in used)
-    usual = max(sizes, key=lambda size: (size > 1, sizes[size], size))
-    ends = Counter(_end(rows[index]) for index in used if len(filled(rows[index])) == usual)
-    usual_end = ends.most_common(1)[0][0]
-
-    def spans_table(row: Row) -> bool:
-        size = len(filled(row))
-        return size >= usual or (_end(row) >= usual_end and size * 2 >= usual)
-
-    place = next(place for place, index in enumerate(used) if spans_table(rows[index]))
-    first, *below = (rows[index] for index in used[place:])
+    """The index of the first row that spans the table, unless the rows around it say otherwise."""
+    used = _candidate_rows(rows)
+    place = _first_spanning([rows[index] for index in used])
     index = used[place]
+    first, *below = (rows[each] for each in used[place:])
+
     if below and _heads(below[0], below[1:]) and not _heads(first, below[:1]):
-        apart = used[place + 1] > index + 1
+        is_set_apart = not filled(rows[used[place + 1] - 1])
+        is_narrower = len(filled(first)) < len(filled(below[0]))
         has_gap = any(re.fullmatch(numbers.MISSING, cell) for cell in filled(below[0]))
-        if not has_gap and (apart or len(filled(first)) < len(filled(below[0]))):
-            return used[place + 1]  # the first was a title as wide as the table
+        if not has_gap and (is_set_apart or is_narrower):
+            return used[place + 1]  # The first was a title as wide as the table.
+
     for upper, lower in pairwise(used[max(place - 1, 0) : place + 2]):
         if lower == upper + 1 and _is_a_second_heading(rows[upper], rows[lower]):
             cure = "Set header to the second, or save them as one row."
             raise DvkitError(f"the column names are spread over rows {upper + 1} and {lower + 1}. {cure}")
     if _heads(first, below):
         return index
+
     for at, later in enumerate(used[place + 2 : place + FEW_TITLES], 2):
-        if (
-            later - 1 not in used
-            and _heads(rows[later], below[at:])
-            and all(map(_is_labels, (first, *below[:at])))
-        ):
+        is_set_apart = later - 1 not in used
+        follows_words = all(map(_is_labels, (first, *below[:at])))
+        if is_set_apart and follows_words and _heads(rows[later], below[at:]):
             raise DvkitError(f"the column names could be in row {index + 1} or {later + 1}. {_SAY_HEADER}")
+
     above = rows[index - 1] if index - 1 in used else []
     if len(filled(above)) > 1 and _is_labels(above):
         if len(above) >= _end(first) or not _is_labels(first):
-            return index - 1  # the last headings are blank
+            return index - 1  # The last headings are blank.
         raise DvkitError(f"the column names could be in row {index} or {index + 1}. {_SAY_HEADER}")
     if _is_data(first, below):
-        shown = ", ".join(filled(first)[:4])
-        raise DvkitError(f"row {index + 1} ({shown[:80]!r}) looks like data, not column names. {_SAY_HEADER}")
+        shown = joined(first)[:80]
+        raise DvkitError(f"row {index + 1} ({shown!r}) looks like data, not column names. {_SAY_HEADER}")
     return index
+
+
+def _candidate_rows(rows: Sequence[Row]) -> list[int]:
+    """The indexes of the rows that may be the header or data."""
+    used = [index for index, row in enumerate(rows) if filled(row)]
+    following = [*(rows[index] for index in used[1:]), []]
+    candidates = [
+        index
+        for index, next_row in zip(used, following, strict=True)
+        if not is_ruled_line(rows[index]) and not _is_remark(rows[index], next_row)
+    ]
+    return candidates or used
+
+
+def _first_spanning(rows: Sequence[Row]) -> int:
+    """The index of the first row that is about as wide as most."""
+    sizes = Counter(len(filled(row)) for row in rows)
+    usual_size = max(sizes, key=lambda size: (size > 1, sizes[size], size))
+    ends = Counter(_end(row) for row in rows if len(filled(row)) == usual_size)
+    usual_end = ends.most_common(1)[0][0]
+
+    def spans_table(row: Row) -> bool:
+        size = len(filled(row))
+        return size >= usual_size or (_end(row) >= usual_end and size * 2 >= usual_size)
+
+    return next(index for index, row in enumerate(rows) if spans_table(row))
 
 
 def _end(row: Row) -> int:
     return max(position for position, cell in enumerate(row, 1) if cell.strip())
 
 
-def _is_remark(row: Row) -> bool:
+def _is_remark(row: Row, next_row: Row) -> bool:
     """A comment, or a line such as `Printed: | 2026-03-11`."""
     cells = filled(row)
-    is_comment = cells[0].startswith("# ") and not cells[0].startswith("# of ")
-    return is_comment or (cells[0].endswith(":") and len(cells) <= 2 and not cells[-1].endswith(":"))
+    if cells[0].startswith("# "):
+        # A header may open with the sign too, as in `# of orders`.
+        return not (len(row) == len(next_row) and _heads(row, [next_row]))
+    return cells[0].endswith(":") and len(cells) <= 2 and not cells[-1].endswith(":")
 
 
 def _is_labels(row: Row) -> bool:
@@ -135,10 +208,13 @@ def _is_labels(row: Row) -> bool:
 
 def _heads(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row is all words, one of them over a column of numbers or dates."""
-    columns = ({kind(each[at]) for each in below[:5] if at < len(each)} - {""} for at in range(len(row)))
-    return _is_labels(row) and any(
-        cell.strip() and kinds and "text" not in kinds for cell, kinds in zip(row, columns, strict=True)
-    )
+    if not _is_labels(row):
+        return False
+    for at, cell in enumerate(row):
+        kinds = {kind(each[at]) for each in below[:5] if at < len(each)} - {""}
+        if cell.strip() and kinds and "text" not in kinds:
+            return True
+    return False
 
 
 def _is_a_second_heading(first: Row, row: Row) -> bool:

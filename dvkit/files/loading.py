@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError
-from dvkit.files.delimited import read_delimited
-from dvkit.files.footers import drop_non_data
-from dvkit.files.grid import Grid
-from dvkit.files.options import CUT_OFF, MOST_ROW_BYTES, FileOptions
+from dvkit.files.delimited import read_delimited, replace_null_markers
+from dvkit.files.grid import Grid, Reading
+from dvkit.files.non_data import leave_out_non_data
+from dvkit.files.options import MOST_ROW_BYTES, FileOptions
 from dvkit.files.parquet import PARQUET_SUFFIXES, create_view
-from dvkit.files.paths import paths_of
+from dvkit.files.paths import paths_of, refuse_table_formats
 from dvkit.files.tables import create_table
 from dvkit.files.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
@@ -23,17 +24,23 @@ OTHER_SUFFIXES = {".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".zip",
 
 
 def load(
-    connection: DuckDBPyConnection, name: str, source: str | Path, options: FileOptions
+    connection: DuckDBPyConnection,
+    name: str,
+    source: str | Path,
+    options: FileOptions,
+    on_read: Callable[[Reading], object] | None = None,
 ) -> dict[str, str]:
     """Make a file, or all files that match a glob, the table or view `name`.
 
     A column that cannot be typed without a guess, or that some of the files lack, is left out. The result
-    maps each such column to the message for whoever asks for it.
+    maps each such column to the message for whoever asks for it. `on_read` is told how each text file
+    or workbook was read.
     """
     import duckdb
 
     try:
         paths = paths_of(source)
+        refuse_table_formats(paths)
         # A cursor of its own takes the temporary tables with it when it closes.
         with connection.cursor() as cursor:
             if all(path.suffix.lower() in PARQUET_SUFFIXES for path in paths):
@@ -43,6 +50,9 @@ def load(
                     _read(path, Grid(cursor, f"grid_{number}", Path(folder, f"{number}.csv")), options)
                     for number, path in enumerate(paths)
                 ]
+            if on_read:
+                for path, grid in zip(paths, grids, strict=True):
+                    on_read(Reading(path, grid.encoding, sorted(grid.left_out)))
             return create_table(cursor, name, grids, [str(path) for path in paths], options)
     except duckdb.InterruptException:
         raise
@@ -59,13 +69,10 @@ def _read(path: Path, grid: Grid, options: FileOptions) -> Grid:
             raise DvkitError("the pattern matches both Parquet and other files. Narrow it.")
         if suffix in OTHER_SUFFIXES:
             raise DvkitError("only CSV and similar text, Excel, OpenDocument and Parquet files are read.")
-        (read_workbook if suffix in WORKBOOK_SUFFIXES else read_delimited)(path, grid, options)
-        last = grid.last_place() if grid.ends_short and options.footer is None else None
-        drop_non_data(grid, options.footer)
-        # A closing note or a total shows that the file is whole.
-        if last is not None and last == grid.last_place():
-            cut_off = CUT_OFF.format("its last row alone is short, and has no line end")
-            raise DvkitError(f"{cut_off} or, if that row is complete, set footer to 0.")
+        read = read_workbook if suffix in WORKBOOK_SUFFIXES else read_delimited
+        read(path, grid, options)
+        leave_out_non_data(grid, options.footer)
+        replace_null_markers(grid)
     except DvkitError as error:
         raise DvkitError(f"Cannot read {path}: {error}") from error
     except duckdb.InvalidInputException as error:

@@ -25,7 +25,8 @@ class FileOptions:
     sheet: a workbook's sheet, by name or by number from 1.
     encoding: the encoding of a text file, such as `cp1251`.
     separator: the character between cells.
-    footer: how many filled rows at the end are not data; once given, no totals are sought.
+    quoting: how a text file quotes its cells: `double` (RFC 4180), `backslash` or `none`.
+    footer: how many filled rows at the end are not data; once given, no totals or notes are sought.
     text: columns to keep exactly as written.
     optional: columns that some files of a glob lack, and that are NULL there.
     """
@@ -36,6 +37,7 @@ class FileOptions:
     sheet: str | int | None = None
     encoding: str | None = None
     separator: str | None = None
+    quoting: str | None = None
     footer: int | None = None
     text: Sequence[str] = ()
     optional: Sequence[str] = ()
@@ -45,6 +47,8 @@ class FileOptions:
             object.__setattr__(self, "separator", "\t")
         if self.decimal not in (None, ".", ","):
             raise DvkitError(f"decimal is {self.decimal!r}, but must be '.' or ','.")
+        if self.quoting not in (None, "double", "backslash", "none"):
+            raise DvkitError(f"quoting is {self.quoting!r}, but must be double, backslash or none.")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n\0'):
             raise DvkitError(f"separator is {self.separator!r}, but must be one character, such as ';'.")
         if self.time_format is not None and not re.fullmatch(TIME_FORMAT, self.time_format):

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from dvkit.errors import DvkitError, suggestion
@@ -28,6 +29,23 @@ def paths_of(source: str | Path) -> list[Path]:
     raise DvkitError(
         f"No file matches {source}. {nearby or f'Its folder {path.parent} has none or is not there.'}"
     )
+
+
+def refuse_table_formats(paths: Sequence[Path]) -> None:
+    """Refuse the files of a Delta or Iceberg table, whose folder keeps removed rows too."""
+    folders = {path.parent.resolve() for path in paths}
+    for folder in sorted(folders.union(*(each.parents for each in folders))):
+        if (folder / "_delta_log").is_dir():
+            table_format = "a Delta"
+        elif any(folder.glob("metadata/*.metadata.json*")):
+            table_format = "an Iceberg"
+        else:
+            continue
+        raise DvkitError(
+            f"{folder} is {table_format} table. Its files also hold rows that were removed or replaced, "
+            "so they are not read one by one. Check it through an engine that reads the table, or export "
+            "it to Parquet in another folder."
+        )
 
 
 def _matching(base: Path, pattern: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError, suggestion
 from dvkit.files.grid import Grid
-from dvkit.files.layout import FIRST_ROWS, find_header
+from dvkit.files.layout import FIRST_ROWS
 from dvkit.files.options import MOST_WORKBOOK_BYTES, MOST_WORKBOOK_CELLS, FileOptions
 
 if TYPE_CHECKING:
@@ -55,8 +55,8 @@ def read_workbook(path: Path, grid: Grid, options: FileOptions) -> None:
     cells = sheet.iter_rows(preserve_errors=True) if sheet.start else ()
     rows = ([written(*each) for each in enumerate(row)] for row in cells)
     first = list(islice(rows, FIRST_ROWS + (options.header or 0)))
-    rows_above, grid.headings = find_header(first, options.header)
-    grid.read_rows(chain(first[rows_above:], rows), rows_above)
+    grid.set_header(first, options.header)
+    grid.read_rows(chain(first[grid.rows_above :], rows))
 
 
 def _sheet(workbook: CalamineWorkbook, wanted: str | int | None) -> CalamineSheet:

@@ -17,6 +17,7 @@ from dvkit.runs.filters import naming_filters
 from dvkit.runs.masking import warnings_of
 from dvkit.runs.planning import Job, plan
 from dvkit.runs.presence import Presence
+from dvkit.runs.readings import with_readings
 from dvkit.runs.result import Result
 from dvkit.scans.scanner import Scanner
 from dvkit.tables.window import Window
@@ -118,10 +119,12 @@ class _Runner:
         if job.error:
             raise job.error
         finding = await self.presence.finding(job.check, job.scope)
-        if finding.status not in ("pass", "warn", "fail") or not job.check.reads_rows:
+        if finding.status == "error":
             return finding
-        sides = [job.scope.whole(table) for table in job.check.tables]
-        return replace(finding, message=naming_filters(finding.message, sides, job.where))
+        if finding.status in ("pass", "warn", "fail") and job.check.reads_rows:
+            sides = [job.scope.whole(table) for table in job.check.tables]
+            finding = replace(finding, message=naming_filters(finding.message, sides, job.where))
+        return with_readings(finding, [*job.check.tables, *job.check.far_tables], job.scope.catalogue)
 
 
 def _window_of(job: Job) -> Window | None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from dvkit.files import FileOptions
+    from dvkit.files.grid import Reading
 
 FILES_KEPT_LOADED = 8
 
@@ -32,6 +33,8 @@ class Origin:
     """A file's columns that were left out, each with the reason."""
     written: dict[str, Column] = field(default_factory=dict)
     """By name, the hidden columns that keep a file's numbers as they are written."""
+    readings: list["Reading"] = field(default_factory=list)
+    """For each text file or workbook, its encoding and the rows that were left out."""
     _found: dict[str, Any] = field(default_factory=dict)
 
     def first(self, sql: str) -> Any:
@@ -77,7 +80,10 @@ def local(table: Table) -> Origin:
 def _file(path: Path, stem: str, options: "FileOptions", state: object) -> Origin:
     from dvkit.files import load
 
-    return _in_workspace(stem, lambda cursor, name: load(cursor, name, path, options))
+    readings: list[Reading] = []
+    origin = _in_workspace(stem, lambda cursor, name: load(cursor, name, path, options, readings.append))
+    origin.readings = readings
+    return origin
 
 
 def copied(stem: str, columns: Sequence[Column], batches: Iterable["pa.RecordBatch"]) -> Origin:

@@ -25,6 +25,7 @@ FILE_FIELDS = (
     "sheet",
     "encoding",
     "separator",
+    "quoting",
     "text",
     "optional",
 )
@@ -136,6 +137,8 @@ class Table(Model, Shown):
     """A text file's encoding, such as `cp1251`."""
     separator: str | None = None
     """The character between the cells of a text file."""
+    quoting: Literal["double", "backslash", "none"] | None = None
+    """How a text file writes a quote inside a quoted cell, or `none` if quotes are plain text."""
     text: Names = ()
     """A file's columns to keep exactly as written."""
     optional: Names = ()
