@@ -1,5 +1,5 @@
 """A sample shop and warehouse, with four faults planted in the last day's load."""
 
-from dvkit.demo.folder import build
+from dvkit.demo.shop import build
 
 __all__ = ["build"]

@@ -119,10 +119,10 @@ class Lineage:
         return str(forward("views.lineage").page(self))
 
     def to_mermaid(self) -> str:
-        return str(forward("views.graph_formats").mermaid(self))
+        return str(forward("lineage.export").mermaid(self))
 
     def to_graphml(self) -> str:
-        return str(forward("views.graph_formats").graphml(self))
+        return str(forward("lineage.export").graphml(self))
 
     def _repr_html_(self) -> str:
         return str(forward("views.lineage").fragment(self))

@@ -7,8 +7,8 @@ from dataclasses import replace
 from dvkit.checks.core.check import Check
 from dvkit.checks.pipeline import Pipeline
 from dvkit.errors import DvkitError
+from dvkit.lineage.builder import Survey, sides
 from dvkit.lineage.graph import reached
-from dvkit.lineage.survey import Survey, sides
 from dvkit.runs.result import Result
 from dvkit.suites.suite import Suite
 from dvkit.tables.catalogue import Catalogue

@@ -9,8 +9,8 @@ from markupsafe import Markup
 from dvkit.checks.pipeline import Stretch
 from dvkit.checks.reconcile import Reconcile
 from dvkit.lineage.graph import Lineage, Node, reached
+from dvkit.lineage.layout import ROW, Layout, lay_out, route
 from dvkit.runs.run import Run
-from dvkit.views.layout import ROW, Layout, lay_out, route
 from dvkit.views.markup import render, stylesheet
 from dvkit.views.style import STATUS_WORDS
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from dvkit.demo import build
-from dvkit.demo.folder import TIMEZONE
+from dvkit.demo.shop import TIMEZONE
 from dvkit.errors import DvkitError
 
 LAST_DAY = dt.date(2026, 3, 11)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dvkit.demo.folder import PROJECT
+from dvkit.demo.shop import PROJECT
 from dvkit.errors import DvkitError
 from dvkit.lint import review
 from dvkit.lint.scripts import LARGEST_FILE
