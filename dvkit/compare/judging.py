@@ -23,6 +23,8 @@ MANY_COLUMNS = 100
 BYTES_IN_A_PART = 2**25
 MOST_PARTS = 200
 ROWS_CUT_AT_ONCE = 50_000
+# How far apart, in the order of their values, twins under one key are still sought.
+MAX_PLACES_APART = 32
 
 
 @contextmanager
@@ -131,13 +133,16 @@ def _differing(database: Any, comparison: Comparison) -> str:
     names = ", ".join([*key, *values])
     equal = [pair.equal(f"s.{name}", f"t.{name}") for name, pair in values.items()]
 
-    def numbered(on: Sequence[str]) -> str:
-        """Copies that agree in these columns take their places in the order of their values."""
+    def numbered(on: Sequence[str], near: str = "0") -> str:
+        """Copies that agree in these columns take their places in the order of their values.
+
+        One of them may be `near`, which is given as SQL.
+        """
         # Roughly at first, so that noise in one column does not outweigh the next.
         roughly = (pair.order(name, size) for size in ("FLOAT", "DOUBLE") for name, pair in values.items())
         order = ", ".join(dict.fromkeys(["side", *roughly, *values]))
         place = f"row_number() OVER (PARTITION BY {', '.join(['side', *on])} ORDER BY {order})"
-        return f"SELECT *, rowid AS id, {place} AS place FROM copies"
+        return f"SELECT *, {place} AS place FROM (SELECT *, rowid AS id, {near} AS near FROM copies)"
 
     def paired(rows: str, on: Sequence[str], join: str) -> str:
         s, t = (f"(FROM ({rows}) WHERE side = {side})" for side in (SOURCE, TARGET))
@@ -154,11 +159,18 @@ def _differing(database: Any, comparison: Comparison) -> str:
         f"FROM spooled s SEMI JOIN repeated t ON {_agree(key)} GROUP BY {names} HAVING surplus <> 0)"
     )
     exact = [*key, *(name for name, pair in values.items() if pair.is_exact)]
-    if len(key) < len(exact) < len(comparison.pairs):
-        # Copies that differ by noise alone must find each other first.
-        twins = f"{paired(numbered(exact), exact, 'JOIN')} WHERE {' AND '.join(equal)}"
-        database.execute(f"DELETE FROM copies WHERE rowid IN (SELECT unnest([s.id, t.id]) FROM {twins})")
-    rows = f"{numbered(key)} UNION ALL SELECT s.*, 0, 1 FROM spooled s ANTI JOIN repeated t ON {_agree(key)}"
+    if len(exact) < len(comparison.pairs):
+        # Copies that differ only by noise, or within a tolerance, must find each other first.
+        rough = [pair.order(pair.as_key(name), "FLOAT") for name, pair in values.items() if not pair.is_exact]
+        close = f"hash({', '.join(rough)})"
+        for group in ("0", close):
+            on = [*exact, "near"]
+            twins = f"{paired(numbered(on, group), on, 'JOIN')} WHERE {' AND '.join(equal)}"
+            database.execute(f"DELETE FROM copies WHERE rowid IN (SELECT unnest([s.id, t.id]) FROM {twins})")
+        _drop_twins_out_of_place(database, numbered(exact), exact, equal)
+    rows = (
+        f"{numbered(key)} UNION ALL SELECT s.*, 0, 0, 1 FROM spooled s ANTI JOIN repeated t ON {_agree(key)}"
+    )
     columns = [
         "if(t.id IS NULL, 'missing', if(s.id IS NULL, 'extra', 'changed')) AS difference",
         *(f"COALESCE(s.{name}, t.{name}) AS {name}" for name in key),
@@ -169,6 +181,28 @@ def _differing(database: Any, comparison: Comparison) -> str:
     ]
     differs = " OR ".join(["difference <> 'changed'", *(f"c{n}" for n in range(len(values)))])
     return f"FROM (SELECT {', '.join(columns)} FROM {paired(rows, key, 'FULL JOIN')}) WHERE {differs}"
+
+
+def _drop_twins_out_of_place(
+    database: Any, numbered: str, exact: Sequence[str], equal: Sequence[str]
+) -> None:
+    """Delete the copies that have an equal partner a few places away. Each is used once."""
+    band = f"place // {MAX_PLACES_APART}"
+    source = (
+        f"SELECT *, unnest([{band} - 1, {band}, {band} + 1]) AS band FROM ({numbered}) WHERE side = {SOURCE}"
+    )
+    target = f"SELECT *, {band} AS band FROM ({numbered}) WHERE side = {TARGET}"
+    candidates = database.execute(
+        f"SELECT s.id, t.id FROM ({source}) s JOIN ({target}) t ON {_agree([*exact, 'band'])} "
+        f"WHERE {' AND '.join(equal)} ORDER BY s.place, t.place"
+    )
+    taken: set[int] = set()
+    while batch := candidates.fetchmany(ROWS_CUT_AT_ONCE):
+        for twins in batch:
+            if taken.isdisjoint(twins):
+                taken.update(twins)
+    if taken:
+        database.execute("DELETE FROM copies WHERE rowid IN (SELECT unnest(?))", [list(taken)])
 
 
 def _agree(names: Sequence[str]) -> str:

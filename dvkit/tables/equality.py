@@ -24,6 +24,8 @@ DOUBLE_ROUNDINGS = 4
 NUMBERS = {"integer", "decimal", "float", "boolean"}
 TIMES = {"date", "timestamp"}
 SPELT_ALIKE_EVERYWHERE = ("time", "json", "bit", "unknown", "null")
+# From here on, a double's rounding noise reaches the last digit.
+LONG_DIGITS = r"^-?\d{16,}$"
 WITH_OFFSET = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
 
 
@@ -173,7 +175,7 @@ class Pair:
         if self.kind in NUMBERS and not column.numeric:
             sql = self._number(sql)
         if self.kind == "float":
-            return f"COALESCE(CAST(TRY_CAST({sql} AS DOUBLE) + 0 AS VARCHAR), {sql})"
+            return self._float(sql, column)
         if self.kind in TIMES:
             return f"COALESCE(CAST({self._wall_time(sql, side)} AS VARCHAR), {sql})"
         if self.kind == "uuid":
@@ -198,6 +200,22 @@ class Pair:
         no = FALSE_WORDS if is_flag else "('false')"
         word = f"lower(trim({sql}))"
         return f"CASE WHEN {word} IN {yes} THEN '1' WHEN {word} IN {no} THEN '0' ELSE {number} END"
+
+    @property
+    def _keeps_long_digits(self) -> bool:
+        """Whether a double meets whole numbers or text. A long one is a reference, and every digit counts."""
+        has_digits = any(c.kind in ("integer", "text") or c.scale == 0 for c in self.columns)
+        return self.kind == "float" and self.epsilon != SINGLE_EPSILON and has_digits
+
+    def _float(self, sql: str, column: Column) -> str:
+        number = f"TRY_CAST({sql} AS DOUBLE)"
+        rounded = f"COALESCE(CAST({number} + 0 AS VARCHAR), {sql})"
+        if not self._keeps_long_digits:
+            return rounded
+        digits = f"CAST(TRY_CAST({number} AS HUGEINT) AS VARCHAR)"
+        if column.kind != "float":
+            digits = f"CASE WHEN regexp_matches({sql}, '{LONG_DIGITS}') THEN {sql} ELSE {digits} END"
+        return f"COALESCE(CASE WHEN abs({number}) >= 1e15 THEN {digits} END, {rounded})"
 
     def _wall_time(self, sql: str, side: int) -> str:
         wall = self.clock
@@ -257,6 +275,8 @@ class Pair:
         limit = f"{allowed} * abs({x})" if self.relative else allowed
         limit += f" + {noise!r} * greatest(abs({x}), abs({y}))"
         roughly = f"isfinite({x} - {y}) AND abs({x} - {y}) <= {limit}"
+        if self._keeps_long_digits and not self.tolerance:
+            return f"{roughly} AND NOT regexp_matches({a}, '{LONG_DIGITS}')"
         if self.kind == "float":
             return roughly
         p, q = (f"TRY_CAST({sql} AS DECIMAL(38, 18))" for sql in (a, b))

@@ -23,8 +23,9 @@ def to_copy(pair: Pair, side: int, rows: "Rows") -> Column:
     from dvkit.files.names import AS_WRITTEN
 
     column = pair.columns[side]
-    if column.temporal and not (pair.alike or rows.engine.native_times):
-        # Only the text says which of these times have an offset.
+    # Only the text says which of SQLite's times have an offset, and drivers would parse a document.
+    is_text_time = column.temporal and not rows.engine.native_times
+    if not pair.alike and (is_text_time or column.nested):
         column = replace(column, sql=rows.engine.as_text(column.sql), kind="text", type="text", scale=None)
     own = rows.relation.columns.get(column.name)
     return column if own and own.sql == column.sql else replace(column, name=AS_WRITTEN + column.name)

@@ -20,6 +20,10 @@ VALUES = [
     ("postgresql", "numeric", "1" * 50, "mariadb", "decimal(65,5)", "1" * 50, True),
     ("postgresql", "numeric", "1" * 50, "mariadb", "decimal(65,5)", "1" * 49 + "2", False),
     ("sqlite", "decimal(20,0)", 2**60, "duckdb", "bigint", 2**60 + 1, False),
+    ("duckdb", "bigint", 2**53 + 1, "sqlite", "float", float(2**53), False),
+    ("duckdb", "bigint", 2**60, "sqlite", "float", float(2**60), True),
+    ("sqlite", "text", "4234567890123456", "duckdb", "float", 4234567890123457.0, False),
+    ("sqlite", "text", "4234567890123456", "duckdb", "float", 4234567890123456.0, True),
     ("duckdb", "decimal(2,2)", -0.1, "mariadb", "decimal(9,4)", -0.1, True),
     ("duckdb", "decimal(2,2)", 0, "mariadb", "int(5) zerofill", 0, True),
     ("postgresql", "boolean", True, "duckdb", "decimal(3,1)", 1, True),
@@ -140,6 +144,14 @@ def test_under_a_repeated_key_noise_alone_is_no_change(databases):
     )
     result = dv.Diff(source=db["a"], target=db["b"], key="id").run()
     assert [(row["difference"], row["s_source"]) for row in result.sample] == [("missing", "x")]
+
+
+@pytest.mark.parametrize(("twin", "tolerances"), [(0.1 + 0.2, {}), (0.31, {"v": 0.02})])
+def test_under_a_repeated_key_a_near_twin_is_found_behind_other_rows(twin, tolerances):
+    source = pd.DataFrame({"k": 4, "v": [0.3, 0.3, 0.9]})
+    target = pd.DataFrame({"k": 4, "v": [0.1, 0.15, 0.2, twin, twin]})
+    details = dv.Diff(source=source, target=target, key="k", tolerances=tolerances).run(causes=False).details
+    assert (details["same"], details["changed"], details["extra"]) == (2, 1, 2)
 
 
 def test_noise_does_not_decide_which_rows_meet():
