@@ -70,6 +70,10 @@ class Overview:
         """From the results as they stand, since a rerun of some checks may have changed them."""
         if death := self.death(day):
             return f"The numbers for {day} could not be checked: {death}"
+        whole_run = self.last_whole_run(day)
+        if whole_run and all(row.run == whole_run.number for row in self.on(day)):
+            # Only the run itself knew which tables it covered.
+            return whole_run.verdict
         outcomes = [Outcome(r.status, r.kind, r.table_name, r.window_end is not None) for r in self.on(day)]
         omission = "no run covered the whole suite" if self.is_partial(day) else ""
         return verdict(day, outcomes, omission)

@@ -79,6 +79,7 @@ def remembered_run(
         memory, started = Recall(history), perf_counter()
         results = [replace(r, key=history.keys.of_result(r)) for r in examine(replace(scope, memory=memory))]
         run = Run(suite.name, scope.date, results, scope.now, perf_counter() - started, _left_out(suite))
+        run = replace(run, unchecked_tables=suite.unchecked_tables())
         try:
             if memory.fault:
                 raise memory.fault

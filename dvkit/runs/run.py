@@ -9,7 +9,7 @@ from dvkit.checks.core.finding import WORST_FIRST, Status, worst
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.formats import to_json, to_junit
 from dvkit.runs.result import Result, raise_for
-from dvkit.runs.verdict import omission_of, tone, verdict
+from dvkit.runs.verdict import TableCoverage, omission_of, tone, verdict
 from dvkit.shown import Shown, forward
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ class Run(Shown):
     seconds: float = 0
     left_out: tuple[str, ...] = ()
     """The names of the suite's checks that were not run, where only some were selected."""
+    unchecked_tables: tuple[str, ...] = ()
+    """The names under `tables:` that no check of the suite reads."""
 
     @property
     def ok(self) -> bool:
@@ -46,7 +48,18 @@ class Run(Shown):
     @property
     def verdict(self) -> str:
         """One sentence that says whether the data can be trusted."""
-        return verdict(self.date, [result.outcome for result in self.results], omission_of(self.left_out))
+        outcomes = [result.outcome for result in self.results]
+        coverage = TableCoverage(len(self.examined_tables), self.unchecked_tables)
+        return verdict(self.date, outcomes, omission_of(self.left_out), coverage)
+
+    @property
+    def examined_tables(self) -> tuple[str, ...]:
+        """The names of the tables that the run's checks looked at."""
+        names = {result.table for result in self.results if result.table}
+        checks = {id(result.check): result.check for result in self.results if result.check}
+        for check in checks.values():
+            names.update(table.name for table in check.tables)
+        return tuple(sorted(names))
 
     @property
     def tone(self) -> str:
@@ -74,6 +87,7 @@ class Run(Shown):
             "status": self.status,
             "verdict": self.verdict,
             "left_out": list(self.left_out),
+            "unchecked_tables": list(self.unchecked_tables),
             "results": results,
         }
 

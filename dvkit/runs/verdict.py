@@ -41,13 +41,26 @@ class Outcome(NamedTuple):
         return bool(self.table) and not self.has_window and self.status != "error" and self.kind != "dated"
 
 
-def verdict(day: date, outcomes: Sequence[Outcome], omission: str = "") -> str:
+class TableCoverage(NamedTuple):
+    """How many tables a run judged, and the suite's tables that none of its checks reads."""
+
+    examined: int = 0
+    unchecked: tuple[str, ...] = ()
+
+
+def verdict(
+    day: date, outcomes: Sequence[Outcome], omission: str = "", coverage: TableCoverage | None = None
+) -> str:
     """`omission` says what part of the suite was not examined, if any."""
     counts = Counter(outcome.status for outcome in outcomes)
     status: Status = "fail" if counts["fail"] else worst(counts)
     whole_tables = _tables([outcome for outcome in outcomes if outcome.is_of_whole_table])
     is_dated = not whole_tables or any(outcome.has_window for outcome in outcomes)
-    details = [_tally(counts)]
+    coverage = coverage or TableCoverage()
+    # A partial run names its tables instead, and so does one on undated tables.
+    details = [_tally(counts, coverage.examined if is_dated and not omission else 0)]
+    if coverage.unchecked and not omission:
+        details.append(_unchecked(coverage.unchecked))
 
     if is_dated:
         subject = f"The numbers for {day}"
@@ -63,7 +76,7 @@ def verdict(day: date, outcomes: Sequence[Outcome], omission: str = "") -> str:
         answer = "were only partly checked"
         if is_dated and (tables := _tables(outcomes)):
             details[0] += f", on {_named(tables)}"
-    elif status == "pass" and counts["skip"]:
+    elif status == "pass" and (counts["skip"] or coverage.unchecked):
         answer += " as far as they were checked"
     if omission:
         details.append(omission)
@@ -83,12 +96,21 @@ def tone(status: str, is_partial: bool) -> str:
     return "skip" if is_partial and status == "pass" else status
 
 
-def _tally(counts: Counter[Status]) -> str:
+def _tally(counts: Counter[Status], table_count: int) -> str:
     if not counts.total():
         return "no check ran"
     checks = wording.counted(counts.total(), "check")
     tally = [f"{counts[status]:,} {outcome}" for status, outcome in _OUTCOMES.items() if counts[status]]
-    return f"of {checks}, {wording.listed(tally)}" if tally else f"{checks} passed"
+    tables = wording.counted(table_count, "table")
+    if tally:
+        extent = f"{checks} on {tables}" if table_count else checks
+        return f"of {extent}, {wording.listed(tally)}"
+    return f"no problem found in {tables} by {checks}" if table_count else f"{checks} passed"
+
+
+def _unchecked(tables: Sequence[str]) -> str:
+    verb = "is" if len(tables) == 1 else "are"
+    return f"{wording.counted(len(tables), 'table')} {verb} not checked ({_named(tables)})"
 
 
 def _tables(outcomes: Sequence[Outcome]) -> list[str]:

@@ -136,6 +136,22 @@ class Suite(Model, Shown):
         moved = [table for step in self.steps for table in (*step.inputs, *step.written)]
         return [*read, *moved, *self.tables.values()]
 
+    def unchecked_tables(self) -> tuple[str, ...]:
+        """The names under `tables:` that no check examines. Being looked up or pointed at is no check."""
+        checked = [table for check in self.selected_from or self.checks for table in check.tables]
+        names = {table.name for table in checked}
+        # Two names for one stored table, such as one with a `where`, are one table.
+        stored = {(table.connection, table.table, table.file, table.sql) for table in checked}
+        return tuple(
+            name
+            for name, table in self.tables.items()
+            if table.name not in names
+            and (
+                table.frame is not None
+                or (table.connection, table.table, table.file, table.sql) not in stored
+            )
+        )
+
     def select(
         self, names: str | Sequence[str] = (), tags: str | Sequence[str] = (), kinds: str | Sequence[str] = ()
     ) -> "Suite":

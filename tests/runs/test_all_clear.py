@@ -64,7 +64,16 @@ def test_a_part_that_warns_or_fails_also_says_what_was_left_out():
 
 def test_a_selection_of_everything_is_the_whole_suite():
     run = dv.Suite(checks=[PASSES]).select("ids").run(DAY)
-    assert run.verdict == f"The numbers for {DAY} can be trusted: 1 check passed."
+    assert run.verdict == f"The numbers for {DAY} can be trusted: no problem found in 1 table by 1 check."
+
+
+def test_tables_without_a_check_are_named():
+    run = dv.Suite(tables={"sales": DATED, "products": WHOLE}, checks=[PASSES]).run(DAY)
+    assert run.verdict == (
+        f"The numbers for {DAY} can be trusted as far as they were checked: "
+        "no problem found in 1 table by 1 check; 1 table is not checked (products)."
+    )
+    assert run.ok and run.to_dict()["unchecked_tables"] == ["products"]
 
 
 @pytest.mark.parametrize("table", [WHOLE, DATED.replace(name="products", window="all")])
@@ -74,7 +83,9 @@ def test_a_table_that_is_read_whole_is_not_called_the_numbers_of_a_date(table):
     assert (
         alone.verdict == "The numbers in products (whole table) cannot be trusted yet: of 1 check, 1 failed."
     )
-    assert mixed.verdict.endswith("of 2 checks, 1 failed; products was examined whole, not by date.")
+    assert mixed.verdict.endswith(
+        "of 2 checks on 2 tables, 1 failed; products was examined whole, not by date."
+    )
     assert [result["whole_table"] for result in mixed.to_dict()["results"]] == [True, False]
 
 
