@@ -21,8 +21,8 @@ from dvkit import secrecy
 from dvkit.checks.core.registry import built_in_kinds
 from dvkit.cli.main import cli
 from dvkit.errors import DvkitError
-from dvkit.notify import attempts
 from dvkit.reports import Report
+from dvkit.reports.notify import retry
 from tests.support import listeners
 
 DAY = "2026-03-10"
@@ -243,7 +243,7 @@ def with_own_user(databases, url):
 @pytest.fixture
 def planted(tmp_path, monkeypatch, caplog, database, engine):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(attempts, "PAUSES", (0,))
+    monkeypatch.setattr(retry, "PAUSES", (0,))
     monkeypatch.setattr(secrecy, "_secrets", set())
     monkeypatch.setenv("PW", PASSWORD)
     monkeypatch.setenv("PW_IN_PATH", "qjv8k")

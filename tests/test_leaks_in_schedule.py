@@ -7,9 +7,8 @@ from threading import Event
 import nbformat
 import pytest
 
-from dvkit.schedule.diary import Diary
-from dvkit.schedule.plan import Agenda
-from dvkit.schedule.scheduler import Keeper
+from dvkit.reports.schedule.scheduler import Keeper
+from dvkit.reports.schedule.state import Agenda, Diary
 from tests.test_leaks import DAY, planted  # noqa: F401
 
 MORNING = datetime.fromisoformat(DAY).replace(hour=7, tzinfo=UTC) + timedelta(days=1)

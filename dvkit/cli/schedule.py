@@ -15,8 +15,8 @@ from dvkit.cli.main import COULD_NOT_RUN
 @click.pass_context
 def command(ctx: click.Context, suites: tuple[Path, ...], once: bool) -> None:
     """Make and send each suite's report on its schedule, until stopped."""
-    from dvkit.schedule.diary import log
-    from dvkit.schedule.scheduler import Scheduler
+    from dvkit.reports.schedule.scheduler import Scheduler
+    from dvkit.reports.schedule.state import log
 
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))

@@ -9,7 +9,7 @@ from dvkit.cli import options
 from dvkit.cli.main import COULD_NOT_RUN
 
 if TYPE_CHECKING:
-    from dvkit.notify import Outcome
+    from dvkit.reports.notify import Outcome
 
 
 @click.command("send")
@@ -28,8 +28,8 @@ def command(
 ) -> None:
     """Send a saved report to those who lack it, without running the checks again."""
     from dvkit.errors import DvkitError
-    from dvkit.notify import deliver, require_channels
     from dvkit.reports import Report
+    from dvkit.reports.notify import deliver, require_channels
     from dvkit.suites.suite import Suite
 
     if date and file:

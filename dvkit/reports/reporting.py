@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dvkit.suites.suite import Suite
 
 # An expression, so that the notebook's own names stay untouched.
-WITNESS = "__import__('importlib').import_module('dvkit.reports.witness')"
+WITNESS = "__import__('importlib').import_module('dvkit.reports.recorder')"
 NO_CHECKS = "no-checks"
 """The tag by which a template says that it only shows things, such as a map or charts."""
 

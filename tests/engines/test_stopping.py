@@ -12,8 +12,7 @@ import psutil
 import pytest
 
 import dvkit as dv
-from dvkit.schedule.diary import Diary
-from dvkit.schedule.plan import Agenda
+from dvkit.reports.schedule.state import Agenda, Diary
 from tests.support.listeners import mail_server
 from tests.support.proxy import link_to
 

@@ -4,15 +4,15 @@ from itertools import count
 import pytest
 
 from dvkit.checks.core.finding import worst
-from dvkit.notify import attempts
 from dvkit.reports import Report
+from dvkit.reports.notify import retry
 from dvkit.suites.suite import Suite
 from tests.support import listeners
 
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(attempts, "PAUSES", (0, 0, 0))
+    monkeypatch.setattr(retry, "PAUSES", (0, 0, 0))
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from dvkit import wording
-from dvkit.notify.alarms import News
-from dvkit.notify.attempts import Failure, attempts
-from dvkit.notify.summary import Summary, entries
+from dvkit.reports.notify.alarms import News
+from dvkit.reports.notify.retry import Failure, attempts
+from dvkit.reports.notify.summary import Summary, entries
 from dvkit.suites.notify import Channel
 
 MOST_ALARMS = 5

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dvkit.schedule.plan import Agenda, Job, advance, next_run
+from dvkit.reports.schedule.state import Agenda, Job, advance, next_run
 from dvkit.suites.schedule import Schedule
 
 BERLIN = ZoneInfo("Europe/Berlin")

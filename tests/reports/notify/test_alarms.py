@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dvkit.checks.core.finding import TROUBLE, WORST_FIRST
-from dvkit.notify.alarms import news
+from dvkit.reports.notify.alarms import news
 
 EMPTY = {"name": "sales: has rows", "check": "has_rows", "table": "sales", "status": "fail"}
 

@@ -14,14 +14,13 @@ from zoneinfo import ZoneInfo
 from dvkit import wording
 from dvkit.errors import DvkitError
 from dvkit.history.keys import digest
-from dvkit.notify import Outcome, deliver, has_channels
-from dvkit.notify.salvage import salvage
 from dvkit.reports import Report
 from dvkit.reports.archive import USUAL_TEMPLATE, page_path
+from dvkit.reports.notify import Outcome, deliver, has_channels
+from dvkit.reports.notify.fallback_config import salvage
+from dvkit.reports.schedule import report_process
+from dvkit.reports.schedule.state import Agenda, Diary, Job, advance, log, next_run
 from dvkit.reports.status import refresh_status
-from dvkit.schedule import child
-from dvkit.schedule.diary import Diary, log
-from dvkit.schedule.plan import Agenda, Job, advance, next_run
 from dvkit.secrecy import redact
 from dvkit.suites.reading import suite_file
 from dvkit.suites.schedule import Schedule
@@ -71,11 +70,11 @@ class Keeper:
         return ZoneInfo(self.suite.timezone)
 
     def serve(self, once: bool) -> bool:
-        with suppress(child.Stopped):
+        with suppress(report_process.Stopped):
             while not self.stop.is_set():
                 try:
                     nap = self.turn(datetime.now(UTC))
-                except child.Stopped:
+                except report_process.Stopped:
                     self._say(logging.INFO, "The run was ended, and will be made again at the next start.")
                     raise
                 except Exception as error:
@@ -109,7 +108,7 @@ class Keeper:
         saved, orphan = self.diary.read()
         if orphan:
             self._say(logging.WARNING, f"Ending process {orphan.pid}, a run whose scheduler was killed.")
-            child.end({orphan})
+            report_process.end({orphan})
         if not saved and self.diary.path.exists():
             self._say(logging.WARNING, f"{self.diary.path} is damaged, so nothing missed is caught up.")
         agenda, too_old = advance(saved or Agenda(now), schedule, self.zone, now, self.suite.runs_by_the_hour)
@@ -155,7 +154,7 @@ class Keeper:
         arguments += [f"--template={schedule.template}"] if schedule.template else []
         timed_out = False
         try:
-            reason = child.run_report(
+            reason = report_process.run_report(
                 arguments, schedule.timeout, self.stop, partial(self.diary.write, agenda)
             )
         except TimeoutError as error:

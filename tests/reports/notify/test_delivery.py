@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from dvkit.cli.main import cli
 from dvkit.errors import DvkitError
 from dvkit.history.keys import digest
-from dvkit.notify import deliver, deliver_unreadable
-from dvkit.notify.summary import Summary
+from dvkit.reports.notify import deliver, deliver_unreadable
+from dvkit.reports.notify.summary import Summary
 from dvkit.suites.suite import Suite
 from tests.support.listeners import dead_port, webhook
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from dvkit import wording
 from dvkit.errors import DvkitError
-from dvkit.notify.attempts import Failure, attempts
-from dvkit.notify.letter import Letter
+from dvkit.reports.notify.email import Letter
+from dvkit.reports.notify.retry import Failure, attempts
 from dvkit.secrecy import redact
 from dvkit.suites.notify import Email, Server, name_and_mailbox
 

@@ -13,7 +13,7 @@ if __name__ == "__main__":
     app = IPKernelApp.instance()
     app.initialize([*sys.argv[1:], "--HistoryManager.enabled=False"])
     # The command is still loading papermill, so this costs no time.
-    import dvkit.reports.witness  # noqa: F401
+    import dvkit.reports.recorder  # noqa: F401
 
     # A service manager signals the kernel too. Interrupting the cell cancels its queries; dying would not.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

@@ -17,11 +17,10 @@ import pytest
 from click.testing import CliRunner
 
 from dvkit.cli.main import cli
-from dvkit.notify import attempts
-from dvkit.schedule import child
-from dvkit.schedule.diary import Diary
-from dvkit.schedule.plan import Agenda
-from dvkit.schedule.scheduler import Keeper
+from dvkit.reports.notify import retry
+from dvkit.reports.schedule import report_process
+from dvkit.reports.schedule.scheduler import Keeper
+from dvkit.reports.schedule.state import Agenda, Diary
 from dvkit.suites.suite import Suite
 from tests.support import listeners
 
@@ -94,7 +93,7 @@ class Shop:
 
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
-    monkeypatch.setattr(attempts, "PAUSES", (0, 0))
+    monkeypatch.setattr(retry, "PAUSES", (0, 0))
     with listeners.mail_server() as server, listeners.webhook() as hook:
         yield Shop(tmp_path, server, hook)
 
@@ -170,10 +169,12 @@ def test_a_hung_run_is_ended_with_its_kernel_and_told(shop, monkeypatch):
         return started.exists() and bool(started.read_text())
 
     # The hour is up as soon as the kernel hangs, however slow the machine.
-    monkeypatch.setattr(child, "monotonic", lambda: time.monotonic() + 3600 * has_hung())
+    monkeypatch.setattr(report_process, "monotonic", lambda: time.monotonic() + 3600 * has_hung())
     shop.hang().keeper().turn(shop.now)
     assert "ended after 1h" in shop.told[0] and "ended after 1h" in shop.hook.posts[0]["message"]
-    assert not psutil.pid_exists(pid := int(started.read_text())) or not child.is_alive(psutil.Process(pid))
+    assert not psutil.pid_exists(pid := int(started.read_text())) or not report_process.is_alive(
+        psutil.Process(pid)
+    )
     assert Suite.load(shop.path).past().runs(shop.day)[-1].status == "error"
     (page,) = shop.folder.glob("reports/shop-*.html")
     assert CliRunner().invoke(cli, ["send", str(shop.path), "--report", str(page), "--again"]).exit_code == 0
@@ -217,7 +218,7 @@ def test_sigterm_ends_the_run_cleanly_and_a_second_scheduler_never_overlaps(shop
         finally:
             scheduler.send_signal(signal.SIGTERM)
         log = scheduler.communicate(timeout=30)[1]
-    assert scheduler.returncode == 0 and not child.is_alive(kernel)
+    assert scheduler.returncode == 0 and not report_process.is_alive(kernel)
     assert f"shop: Checking {shop.day}" in log and "made again at the next start" in log
     assert len(shop.jobs) == 1 and not shop.told
 
@@ -230,7 +231,7 @@ def test_after_kill_9_the_stray_run_is_ended_and_made_again(shop):
             scheduler.kill()
     shop.execute(f"insert into sales values ('{shop.day}', null)")
     shop.write().keeper().turn(shop.now)
-    assert not child.is_alive(kernel) and not shop.jobs
+    assert not report_process.is_alive(kernel) and not shop.jobs
     (mail,) = shop.server.mails
     assert mail["Subject"].startswith(f"[FAIL] shop: The numbers for {shop.day} cannot be trusted")
     assert "image/png" in [part.get_content_type() for part in mail.walk()]

@@ -6,15 +6,15 @@ from pathlib import Path
 from dvkit import wording
 from dvkit.checks.core.finding import TROUBLE
 from dvkit.errors import DvkitError
-from dvkit.notify import chat, smtp
-from dvkit.notify.alarms import News
-from dvkit.notify.attempts import Failure
-from dvkit.notify.ledger import Ledger
-from dvkit.notify.letter import Letter
-from dvkit.notify.salvage import salvage
-from dvkit.notify.summary import Summary
 from dvkit.reports import Report
 from dvkit.reports.archive import page_path
+from dvkit.reports.notify import chat, smtp
+from dvkit.reports.notify.alarms import News
+from dvkit.reports.notify.delivery_log import Ledger
+from dvkit.reports.notify.email import Letter
+from dvkit.reports.notify.fallback_config import salvage
+from dvkit.reports.notify.retry import Failure
+from dvkit.reports.notify.summary import Summary
 from dvkit.suites.notify import Channel, Email, Notify, name_and_mailbox
 from dvkit.suites.suite import Suite
 from dvkit.writing import write_file

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from dvkit.errors import DvkitError
 from dvkit.history.keys import digest
-from dvkit.notify.alarms import Alarm, News, news
-from dvkit.notify.summary import Summary
+from dvkit.reports.notify.alarms import Alarm, News, news
+from dvkit.reports.notify.summary import Summary
 from dvkit.suites.suite import Suite
 
 MOST_REPORTS = 500

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from dvkit import wording
 from dvkit.checks.core.finding import TROUBLE, worst
-from dvkit.notify.alarms import Result, worst_first
 from dvkit.reports import Report
+from dvkit.reports.notify.alarms import Result, worst_first
 from dvkit.runs.result import UNASKED
 from dvkit.runs.verdict import omission_of, tone
 from dvkit.secrecy import redact

@@ -17,8 +17,8 @@ import jinja2
 
 from dvkit import wording
 from dvkit.checks.core.finding import TROUBLE, WORST_FIRST
-from dvkit.notify import png
-from dvkit.notify.summary import Entry, Summary, entries
+from dvkit.reports.notify import png
+from dvkit.reports.notify.summary import Entry, Summary, entries
 from dvkit.suites.notify import Email, name_and_mailbox
 from dvkit.views import style
 

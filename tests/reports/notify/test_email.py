@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import dvkit as dv
-from dvkit.notify import deliver, png
+from dvkit.reports.notify import deliver, png
 from dvkit.views.sketch import Label
 from dvkit.views.style import VERMILION
 
