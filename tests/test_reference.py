@@ -11,7 +11,7 @@ from jsonschema import Draft7Validator
 import dvkit as dv
 from dvkit.checks.core.registry import built_in_kinds, check_class
 from dvkit.suites.document import Document
-from scripts.reference import PAGES, ROOT, SCHEMA, generated
+from scripts.reference import FOLDERS, ROOT, SCHEMA, generated
 from scripts.reference.docstrings import describe
 
 
@@ -31,7 +31,8 @@ def test_the_committed_files_are_current():
     stale = [
         path.name for path, text in files.items() if not path.exists() or path.read_text("utf-8") != text
     ]
-    assert not stale and set(PAGES.iterdir()) <= files.keys(), "Run: make reference"
+    left_over = [path.name for folder in FOLDERS for path in folder.iterdir() if path not in files]
+    assert not stale + left_over, "Run: make reference"
 
 
 @pytest.mark.parametrize("kind", built_in_kinds())

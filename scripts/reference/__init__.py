@@ -7,7 +7,8 @@ from scripts.reference.pages import pages
 from scripts.reference.schema import suite_schema
 
 ROOT = Path(__file__).parents[2]
-PAGES = ROOT / "docs" / "checks"
+DOCS = ROOT / "docs"
+FOLDERS = (DOCS / "checks", DOCS / "reference")
 SCHEMA = ROOT / "dvkit" / "suite.schema.json"
 
 
@@ -15,5 +16,5 @@ def generated() -> dict[Path, str]:
     """Each file with the text that it should have."""
     return {
         SCHEMA: json.dumps(suite_schema(), indent=1, ensure_ascii=False) + "\n",
-        **{PAGES / name: text for name, text in pages().items()},
+        **{DOCS / name: text for name, text in pages().items()},
     }

@@ -35,6 +35,7 @@ SCALARS: dict[Any, Schema] = {
     timedelta: TEXT | {"title": "length of time"},
     time: TEXT | {"title": "time of day"},
 }
+DEFAULTS = "Fields for every check here that has them and does not give them itself."
 FOR_EACH = {
     "description": "Repeats this for each value, written as {name}: lists by name, or a list of mappings.",
     "type": ["object", "array"],
@@ -122,20 +123,29 @@ def _check() -> Schema:
     }
 
 
+def suite_properties() -> dict[str, Schema]:
+    """The fields of `Suite`, and those that only a suite file has."""
+    return properties(Suite) | {
+        "timeout": properties(ConnectionOptions)["timeout"],
+        "include": one_or_many(TEXT)
+        | {"description": "Other suite files, or patterns such as checks/*.yml."},
+        "defaults": ref("defaults", "mapping") | {"description": DEFAULTS},
+    }
+
+
 def suite_schema() -> Schema:
-    repeated, connection = {"for_each": FOR_EACH}, properties(ConnectionOptions)
-    include = one_or_many(TEXT) | {"description": "Other suite files, or patterns such as checks/*.yml."}
-    added = {"timeout": connection["timeout"], "include": include, "defaults": ref("defaults")}
+    repeated = {"for_each": FOR_EACH}
+    connection = properties(ConnectionOptions)
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
-        **closed(properties(Suite) | added),
+        **closed(suite_properties()),
         "title": "dvkit suite",
         "definitions": {
             "connection": either(TEXT, closed(connection | repeated)),
             "table": either(TEXT, closed(properties(Table) | repeated)),
             "check": _check(),
             "defaults": {
-                "description": "Fields for every check here that has them and does not give them itself.",
+                "description": DEFAULTS,
                 "type": "object",
                 "properties": properties(Check) | {"table": one_or_many(ref("table"))},
             },
