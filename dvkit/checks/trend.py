@@ -210,8 +210,7 @@ class Trend(Learned):
         finding = self._finding(drift, judged, message)
         counts: dict[str, Any] = {"group": group(judged[0]), "groups": len(judged), "outside": len(outside)}
         if outside:
-            names = [group(each) for each in outside]
-            counts["pattern"] = pattern_of(zip(names, (each.miss > 0 for each in outside), strict=True))
+            counts["pattern"] = pattern_of((group(each), each.miss > 0) for each in outside)
         return replace(
             finding,
             details=finding.details | counts | {"not_judged": len(left)},

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 from itertools import compress, pairwise
-from statistics import median
+from statistics import median_low
 from typing import Literal
 
 from dvkit.evidence.base import with_past
@@ -27,7 +27,7 @@ async def missed_cadence(evidence: Usual) -> Literal["month", "week"] | None:
         return None
     if period.length == DAY:
         past = evidence.past
-        dates = list(compress(past.times[-DAYS_READ:], past.rows[-DAYS_READ:].any(axis=1)))
+        dates = list(compress(past.times[-DAYS_READ:], past.rows[-DAYS_READ:].sum(axis=1).tolist()))
     else:
         last_day = replace(period, start=period.end - DAY)
         recent = rows.during(with_past(last_day, DAYS_READ))
@@ -35,8 +35,8 @@ async def missed_cadence(evidence: Usual) -> Literal["month", "week"] | None:
     if len(dates) < LEAST_DATES:
         return None
     gaps = [later - earlier for earlier, later in pairwise(dates)]
-    if min(gaps) >= SHORTEST_MONTH and median(gaps) <= LONGEST_MONTH:
+    if min(gaps) >= SHORTEST_MONTH and median_low(gaps) <= LONGEST_MONTH:
         return "month"
-    if median(gaps) == WEEK and not any(gap % WEEK for gap in gaps) and period.length % WEEK:
+    if median_low(gaps) == WEEK and not any(gap % WEEK for gap in gaps) and period.length % WEEK:
         return "week"
     return None

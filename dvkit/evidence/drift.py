@@ -160,7 +160,7 @@ class Drift(Usual):
         periods = min(PERIODS_SHOWN, len(past.times))
         band = self._band(past, self.outlook, periods)
         values = past.values[-periods:]
-        is_outside = ((values < band.low) | (values > band.high)).any(axis=1)
+        is_outside = np.asarray(((values < band.low) | (values > band.high) | (band.age > 0)).any(axis=1))
         is_judged = ~np.isnan(band.high).all(axis=1)
         return {at: bool(is_outside[n]) for n, at in enumerate(past.times[-periods:]) if is_judged[n]}
 

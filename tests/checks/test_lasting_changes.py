@@ -177,6 +177,14 @@ def test_quiet_night_hours_do_not_end_a_change():
     assert status.tolist()[999:] == ["pass", "fail"] + ["ongoing"] * 209 + ["pass"] * 134
 
 
+def test_a_holiday_after_a_repair_has_its_wider_band():
+    values = series(0.02, 0)
+    values["2024-04-01":"2024-04-26"] *= 0.5
+    values["2024-05-01"] *= 0.32
+    assert (dv.backtest(values, holidays="DE").low.dropna() > 0).all()
+    assert set(dv.backtest(values, holidays="DE").status["2024-04-27":]) == {"pass"}
+
+
 def test_a_second_step_stays_open_for_its_own_time():
     values = series(0.02, 0)
     values.iloc[80:] *= 0.6

@@ -199,10 +199,11 @@ class Learned(TableCheck):
         if not cadence or (cadence == "week" and is_one_day and evidence.past.rows[-1].any()):
             return finding
         message = (
-            f"Not judged, since {evidence.source.rows.name} gets rows once a {cadence}, and windows of "
-            f"{wording.counted(evidence.period.length.days, 'day')} hold no like part of each. "
-            f"Use window: {cadence}"
+            f"Not judged, since {evidence.source.rows.name} gets rows once a {cadence}, so that windows of "
+            f"{wording.counted(evidence.period.length.days, 'day')} cannot be compared"
         )
+        if cadence == "week":
+            message += ". Use window: 7d"
         return Finding("skip", message, finding.value, evidence=finding.evidence)
 
     async def settled(self, finding: Finding, evidence: Usual, scope: Scope) -> Finding:

@@ -48,7 +48,8 @@ def learned_band(
     # The extra row is never written, and stands for ORDINARY.
     misses = np.zeros((len(past) + 1, past.shape[1]))
     first = max(len(past) - judge, 0)
-    bands, course = np.empty((2, 5, len(past) - first, past.shape[1]))
+    bands = np.empty((5, len(past) - first, past.shape[1]))
+    course = np.empty((6, *bands.shape[1:]))
 
     for now, (value, occasion) in enumerate(zip(begun, calendar, strict=True)):
         ordinary, error = baseline.predict(now)
@@ -66,7 +67,7 @@ def learned_band(
     ready = (age >= rhythm.warm_up) & (sum_before(~np.isnan(begun)) >= rhythm.warm_up / 2)
     quiet = _quiet_band(past, age, rhythm, reach, first)
     bands = np.where(ready[first:], bands, quiet)
-    course = np.where(ready[first:] | np.isnan(quiet), course, np.nan)
+    course = np.where(ready[first:] | np.isnan(quiet[0]), course, np.nan)
     _expect_batches(bands, begun, calendar[first:], sum_before(filled)[first:] < RARE * age[first:])
     # A figure that has never been below zero is not expected there, nor the other way round.
     floor = np.where(sum_before(past < 0)[first:] > 0, -np.inf, 0)
@@ -125,8 +126,9 @@ def _expect_batches(bands: Floats, past: Floats, calendar: list[Occasion], rare:
 def _band(
     baseline: Baseline, ordinary: Floats, width: Floats, occasion: Occasion, misses: Floats
 ) -> tuple[Floats, Floats]:
-    """The first five fields of a `Band`, and the other five."""
+    """The first five fields of a `Band`, and the others."""
     likely = lower = upper = np.zeros_like(ordinary)
+    widening = np.ones_like(ordinary)
     if occasion.echoes:
         likely, lower, upper = _recurring_effect(misses[occasion.echoes], baseline.error)
     if occasion.rest:
@@ -138,7 +140,7 @@ def _band(
     effects = baseline.unwarp(baseline.usual + np.array([likely, lower, upper])) - baseline.unwarp(
         baseline.usual
     )
-    course = np.array([usual, *effects, baseline.growth * np.sign(usual) * ~baseline.straight])
+    course = np.array([usual, *effects, baseline.growth * np.sign(usual) * ~baseline.straight, widening])
     back = baseline.way_back()
     lower, upper = lower + np.minimum(back, 0), upper + np.maximum(back, 0)
     distances = np.array([likely, lower - width, upper + width, lower, upper])

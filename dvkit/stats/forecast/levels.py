@@ -64,7 +64,7 @@ def judge_levels(
     slack = ROUNDING * np.abs(band.expected)
     alarms = (recent < low - slack) | (recent > high + slack)
     with np.errstate(all="ignore"):
-        for group in np.flatnonzero(alarms.any(axis=0)):
+        for group in np.flatnonzero(alarms.any(axis=0)).tolist():
             series = _Series(values[:, group], band.of_groups(group), alarms[:, group], timeline, tolerance)
             for episode in episodes(series.alarms, timeline, series.compare, exact=bool(tolerance)):
                 _enter(levels, group, episode, series)
@@ -126,7 +126,7 @@ class _Former:
 
         growth = self._growth()
         self.usual = self._profile(periods) * growth
-        self.down, self.up = self._reaches() * growth
+        self.down, self.up = self._reaches() * growth * np.fmax(band.widening[periods], 1)
         scale = np.maximum(np.abs(self.usual), self.up)
         effects = np.array([band.effect, band.least_effect, band.most_effect])[:, periods]
         live_scale = np.fmax(np.abs(band.usual[periods]), series.reaches[1, periods])
@@ -195,11 +195,13 @@ class _Former:
         if self.series.tolerance:
             return low, high
         band = self.series.band
-        # A figure that the forecaster keeps from going below zero is kept from it here too.
-        low = np.where(band.low[self.periods] >= 0, np.maximum(low, 0), low)
+        # A figure that the forecaster keeps from being empty, or below zero, is kept from it here too.
+        live_low = band.low[self.periods]
+        floor = np.minimum(live_low, np.abs(self.expected) / 100)
+        low = np.where(live_low >= 0, np.maximum(low, floor), low)
         if self.falls:
             return low, np.fmax(high, band.high[self.periods])
-        return np.fmin(low, band.low[self.periods]), high
+        return np.fmin(low, live_low), high
 
     def _clarity(self) -> Floats:
         """A change is a factor where the figure stays clear of zero, and else a difference."""
@@ -225,6 +227,8 @@ class _Former:
         # Only the calendar's own days leave it open whether the figure has returned; a season does not.
         most = np.where(self.calendar[0] == self.calendar[1], least, most)
         low, high = self.limits(1)
+        if self.falls:
+            least = np.where((self.values < low - slack) & (least <= 1), np.inf, least)
         apart = np.fmin.reduce(np.abs(band.expected[periods] - self.likely))
         near = (apart <= NEAR * np.maximum(self.down, self.up)) & ~self.series.alarms[periods]
         return Comparison(

@@ -40,6 +40,8 @@ class Band:
     """What the calendar is expected to add to it, and the least and most that it may."""
     growth: Floats
     """The rate at which the size of the figure grows in a period."""
+    widening: Floats
+    """The factor by which a holiday widens the band."""
 
     def of_groups(self, groups: int | slice) -> "Band":
         return Band(*(getattr(self, each.name)[:, groups] for each in fields(self)))

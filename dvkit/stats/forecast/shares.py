@@ -166,7 +166,7 @@ class _Mixes:
         """The periods' mixes as they were usual before the origin."""
         like = like_periods(origin, periods, self.timeline.rhythm.cycle) + self.lead
         usual = mix_of(np.maximum(self.band.usual[np.maximum(like, 0)] - OFFSET, 0))
-        return np.where(np.isnan(usual), self.expected[origin + self.lead], usual)
+        return np.asarray(np.where(np.isnan(usual), self.expected[origin + self.lead], usual))
 
     def _move(self, now: int, origin: int, week: Floats, own: Floats, below: Floats, above: Floats) -> _Move:
         """`week` holds the expected mix, then those of the days before. The limit is learned up to `origin`.
