@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from dvkit.measures.measure import Key
 from dvkit.tables.equality import TIMES, Pair
-from dvkit.tables.local_keys import canonical_keys
+from dvkit.tables.local_keys import canonical_keys, to_copy
 from dvkit.tables.rows import HOUR, Dimension, Rows
 
 
@@ -47,9 +47,9 @@ class _SharedDimension:
             columns = [rows.relation.columns.get(dimension) or rows.column(dimension) for rows in sides]
             self._pair = Pair.of(sides, *columns, or_as_text=True)
             for side, rows in enumerate(sides):
-                for name, written in rows.relation.origin.written.items():
-                    if written.sql == self._pair.columns[side].sql:
-                        self.names[side] = name
+                read = to_copy(self._pair, side, rows)
+                if read.name != columns[side].name:
+                    self.names[side] = read.name
 
     @property
     def alike(self) -> bool:

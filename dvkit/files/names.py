@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 AS_WRITTEN = "dv_written_"
-"""Starts the name of the hidden column that keeps a column of numbers as the file spells them."""
+"""Starts the name of the hidden column that keeps a column of numbers or dates as the file spells them."""
 
 
 def identifier(name: str) -> str:

@@ -81,8 +81,9 @@ def create_table(
         except Unreadable as error:
             left_out[name] = str(error)
     # Beside a column of text, 1.10 and +49 are codes. A workbook's own numbers have no spelling.
-    for cell in marks:
-        if cell not in native and names[cell] not in left_out and columns[cell].kinds != {"bare whole"}:
+    for cell in marks | dates:
+        is_plain = columns[cell].kinds in ({"bare whole"}, {"bare day"}, {"bare time"})
+        if not (is_plain or cell in native or names[cell] in left_out):
             select.append(f"{columns[cell].value} AS {identifier(AS_WRITTEN + names[cell])}")
     if not select:
         raise DvkitError(next(iter(left_out.values()), f"{files[0]} has no columns."))

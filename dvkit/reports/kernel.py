@@ -43,7 +43,13 @@ def started_kernel() -> Iterator[Kernel]:
         if os.name == "posix" and len(os.fsencode(name)) < LONGEST_SOCKET_FOLDER:
             # Unlike ports, sockets in a private folder are closed to other users and never taken.
             manager.transport, manager.ip = "ipc", str(folder / "socket")
-        argv = [sys.executable, "-P", str(Path(__file__).with_name("kernel_main.py")), "-f", "{connection_file}"]
+        argv = [
+            sys.executable,
+            "-P",
+            str(Path(__file__).with_name("kernel_main.py")),
+            "-f",
+            "{connection_file}",
+        ]
         manager._kernel_spec = KernelSpec(argv=argv, language="python")
         with (folder / "log").open("wb") as log:
             # No start-up script of the user's runs, and no temporary file outlives a killed kernel.

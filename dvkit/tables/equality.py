@@ -4,6 +4,7 @@ The definition is `Pair.canonical`: SQL of the local DuckDB, on values as `engin
 `Pair.in_database` lets a database do the work instead, as far as it would give the same answer.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -53,11 +54,11 @@ class Pair:
     ) -> "Pair":
         """Refuses types that have nothing in common, unless `or_as_text`, and different currencies.
 
-        With `as_written`, a file's numbers meet a column of text as the file spells them.
+        With `as_written`, a file's numbers and dates meet a column of text as the file spells them.
         """
         require_one_currency(sides, [[column] for column in columns])
         if as_written and any(column.kind == "text" for column in columns):
-            columns = tuple(rows.as_written(column) for rows, column in zip(sides, columns, strict=True))
+            columns = _beside_text(sides, columns)
         kind = _common_kind(sides, columns)
         if not (kind or or_as_text):
             types = (f"{column.type} in {rows.name}" for rows, column in zip(sides, columns, strict=True))
@@ -313,7 +314,7 @@ def require_one_currency(sides: Sequence["Rows"], columns: Sequence[Sequence[Col
 def _currency_sign(rows: "Rows", column: Column) -> str | None:
     """A file's column has one at most, or it would not have been read as numbers."""
     written = rows.as_written(column)
-    if written is column:
+    if written is column or not column.numeric:
         return None
     from dvkit.files.numbers import CURRENCY
 
@@ -321,6 +322,26 @@ def _currency_sign(rows: "Rows", column: Column) -> str | None:
     sign = f"regexp_extract({written.sql}, {rows.engine.string(CURRENCY)})"
     found: str | None = origin.first(f"SELECT {sign} FROM {origin.sql} WHERE {sign} <> '' LIMIT 1")
     return found
+
+
+def _beside_text(sides: Sequence["Rows"], columns: Sequence[Column]) -> tuple[Column, ...]:
+    """The columns, with those of files as they are written. Dates stay dates if the text has ISO dates."""
+    both = list(zip(sides, columns, strict=True))
+    written = tuple(rows.as_written(column) for rows, column in both)
+    has_dates = any(
+        column.temporal and column is not text for column, text in zip(columns, written, strict=True)
+    )
+    if has_dates and any(column.kind == "text" and _has_iso_dates(rows, column) for rows, column in both):
+        return tuple(columns)
+    return written
+
+
+def _has_iso_dates(rows: "Rows", column: Column) -> bool:
+    """Judged by its first value that starts with a digit."""
+    text = rows.engine.exact(column)
+    dated = rows.relation.rows.where(f"{text} >= '0' AND {text} < ':'")
+    first = rows.relation.origin.first(dated.select([text], limit=1))
+    return bool(re.match(r"\d{4}-\d\d-\d\d", str(first)))
 
 
 def _common_kind(sides: Sequence["Rows"], columns: Sequence[Column]) -> CommonKind | None:

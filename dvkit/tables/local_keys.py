@@ -20,15 +20,17 @@ MAX_TRANSLATED_KEYS = 50_000
 
 def to_copy(pair: Pair, side: int, rows: "Rows") -> Column:
     """The column to copy into the workspace. What is not the table's own column gets a hidden name."""
-    from dvkit.files.names import AS_WRITTEN
-
     column = pair.columns[side]
     # Only the text says which of SQLite's times have an offset, and drivers would parse a document.
     is_text_time = column.temporal and not rows.engine.native_times
     if not pair.alike and (is_text_time or column.nested):
         column = replace(column, sql=rows.engine.as_text(column.sql), kind="text", type="text", scale=None)
     own = rows.relation.columns.get(column.name)
-    return column if own and own.sql == column.sql else replace(column, name=AS_WRITTEN + column.name)
+    if own and own.sql == column.sql:
+        return column
+    from dvkit.files.names import AS_WRITTEN
+
+    return replace(column, name=AS_WRITTEN + column.name)
 
 
 def local_key(pair: Pair, side: int, copy: Origin, name: str) -> str:

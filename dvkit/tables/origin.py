@@ -32,7 +32,7 @@ class Origin:
     unreadable: dict[str, str] = field(default_factory=dict)
     """A file's columns that were left out, each with the reason."""
     written: dict[str, Column] = field(default_factory=dict)
-    """By name, the hidden columns that keep a file's numbers as they are written."""
+    """By name, the hidden columns that keep a file's numbers and dates as they are written."""
     readings: list["Reading"] = field(default_factory=list)
     """For each text file or workbook, its encoding and the rows that were left out."""
     _found: dict[str, Any] = field(default_factory=dict)

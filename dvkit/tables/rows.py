@@ -91,7 +91,7 @@ class Rows:
         return replace(self, steps=(*self.steps, step), conditions=(), filter=None, period=None, window=None)
 
     def as_written(self, column: Column) -> Column:
-        """A file's column of numbers as the text that the file has. Any other column is returned as it is."""
+        """A file's numbers or dates as the text that the file has. Any other column is returned as it is."""
         if not self.relation.origin.written:
             return column
         from dvkit.files.names import AS_WRITTEN
@@ -123,8 +123,7 @@ class Rows:
 
     def grouping(self, dimension: Dimension) -> Grouping:
         if isinstance(dimension, str) and dimension != HOUR:
-            written = self.relation.origin.written.get(dimension)
-            column = written or self.relation.columns.get(dimension) or self.column(dimension)
+            column = self.relation.columns.get(dimension) or self._text_or_column(dimension)
             sql = self.engine.text_of(column) if column.nested else self.engine.exact(column)
             return Grouping(dimension, sql, column.decode)
         if not self.window:
@@ -135,6 +134,15 @@ class Rows:
         if not (hour := clock.hour(self.window)):
             raise DvkitError(f"{self.name} is dated by day, so it has no hours.")
         return Grouping(dimension, hour, int)
+
+    def _text_or_column(self, name: str) -> Column:
+        """A column's hidden name stands for the text in which a file or SQLite stores it."""
+        from dvkit.files.names import AS_WRITTEN
+
+        if not name.startswith(AS_WRITTEN):
+            return self.column(name)
+        column = self.as_written(self.relation.columns[name.removeprefix(AS_WRITTEN)])
+        return Column(name, self.engine.as_text(column.sql), "text", sensitive=column.sensitive)
 
     def is_among(self, dimension: str, values: Iterable[Any]) -> str:
         """The condition that a column, or `HOUR`, has one of the values, which may include None."""

@@ -132,12 +132,29 @@ def test_tables_in_different_zones(database):
     assert_all_agree(db.table("utc", timezone="UTC"), same, different)
 
 
-@pytest.mark.parametrize(("written", "mangled"), [("1.10", "1.1"), ("+49", "49")])
-def test_a_files_numbers_meet_text_as_written(databases, tmp_path, written, mangled):
+@pytest.mark.parametrize(
+    ("written", "mangled"), [("1.10", "1.1"), ("+49", "49"), ("25.03.2026", "26.03.2026")]
+)
+def test_a_files_values_meet_text_as_written(tmp_path, written, mangled):
     (tmp_path / "codes.csv").write_text(f"id,code\n1,{written}\n")
     codes = dv.table(tmp_path / "codes.csv", derive={"v": "code"})
     same, different = (dv.table(pd.DataFrame({"id": [1], "v": [v], "code": [v]})) for v in (written, mangled))
     assert_all_agree(codes, same, different)
+
+
+def test_a_files_dates_meet_iso_text_as_dates(tmp_path):
+    (tmp_path / "days.csv").write_text("id,v\n1,25.03.2026\n")
+    same, different = (dv.table(pd.DataFrame({"id": [1], "v": [v]})) for v in ("2026-03-25", "2026-03-26"))
+    assert_all_agree(dv.table(tmp_path / "days.csv"), same, different)
+
+
+def test_an_offset_in_sqlite_is_read(databases):
+    sqlite = dv.connect(databases.on("sqlite", t=holding(None, "timestamp", f"{DAY}T11:00:00+02:00")))
+    times = {"same": f"{DAY} 09:00Z", "different": f"{DAY} 08:00Z"}
+    db = dv.connect(
+        databases.on("duckdb", **{n: holding(None, "timestamptz", at) for n, at in times.items()})
+    )
+    assert_all_agree(sqlite["t"], db["same"], db["different"])
 
 
 def test_a_tolerance_makes_amounts_of_a_files_numbers(tmp_path):
