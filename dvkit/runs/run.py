@@ -58,7 +58,7 @@ class Run(Shown):
         names = {result.table for result in self.results if result.table}
         checks = {id(result.check): result.check for result in self.results if result.check}
         for check in checks.values():
-            names.update(table.name for table in check.tables)
+            names.update(table.name for table in (*check.tables, *check.far_tables))
         return tuple(sorted(names))
 
     @property

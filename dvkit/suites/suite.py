@@ -137,8 +137,9 @@ class Suite(Model, Shown):
         return [*read, *moved, *self.tables.values()]
 
     def unchecked_tables(self) -> tuple[str, ...]:
-        """The names under `tables:` that no check examines. Being looked up or pointed at is no check."""
-        checked = [table for check in self.selected_from or self.checks for table in check.tables]
+        """The names under `tables:` that no check reads. A lookup is no check."""
+        checks = self.selected_from or self.checks
+        checked = [table for check in checks for table in (*check.tables, *check.far_tables)]
         names = {table.name for table in checked}
         # Two names for one stored table, such as one with a `where`, are one table.
         stored = {(table.connection, table.table, table.file, table.sql) for table in checked}
