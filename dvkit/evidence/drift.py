@@ -161,7 +161,7 @@ class Drift(Usual):
         band = self._band(past, self.outlook, periods)
         values = past.values[-periods:]
         is_outside = np.asarray(((values < band.low) | (values > band.high) | (band.age > 0)).any(axis=1))
-        is_judged = ~np.isnan(band.high).all(axis=1)
+        is_judged = np.asarray(~np.isnan(band.high).all(axis=1))
         return {at: bool(is_outside[n]) for n, at in enumerate(past.times[-periods:]) if is_judged[n]}
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:

@@ -212,9 +212,8 @@ class _Mixes:
         along = changes @ direction
 
         def level(periods: Positions, back: int) -> Floats:
-            return (
-                self.timeline.pick(self.past, periods - back) - self._profile(origin, periods)
-            ) @ direction
+            changes = self.timeline.pick(self.past, periods - back) - self._profile(origin, periods)
+            return np.asarray(changes @ direction)
 
         season = np.zeros(len(periods))
         if self.tolerance is None:
