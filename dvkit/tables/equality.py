@@ -339,7 +339,9 @@ def _beside_text(sides: Sequence["Rows"], columns: Sequence[Column]) -> tuple[Co
 def _has_iso_dates(rows: "Rows", column: Column) -> bool:
     """Judged by its first value that starts with a digit."""
     text = rows.engine.exact(column)
-    dated = rows.relation.rows.where(f"{text} >= '0' AND {text} < ':'")
+    # Of the whole table, so that every window and segment is read in the same way.
+    whole = replace(rows, conditions=(), filter=None, period=None)
+    dated = whole.where(f"{text} >= '0' AND {text} < ':'")
     first = rows.relation.origin.first(dated.select([text], limit=1))
     return bool(re.match(r"\d{4}-\d\d-\d\d", str(first)))
 
