@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import dvkit as dv
 from benchmarks.common import Timing, race, ratio, scratch_databases, tpch
-from dvkit.scans.scanner import Scanner
+from dvkit.query.scanner import Scanner
 
 DAY = "1997-06-18"
 CLICKS = {

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from benchmarks.common import call, race, ratio
-from dvkit.stats.forecast import forecast
+from dvkit.analysis.forecast import forecast
 
 
 def judging(days, groups):

@@ -12,30 +12,30 @@ _HOMES = {
     "Connection": "tables.connection",
     "table": "tables.table",
     "Table": "tables.table",
-    "Suite": "suites.suite",
-    "Step": "checks.core.steps",
+    "Suite": "runs.suite",
+    "Step": "checks.base.steps",
     "Run": "runs.run",
     "Result": "runs.result",
     "report": "reports.reporting",
     "Report": "reports.archive",
-    "backtest": "stats.backtest",
-    "explain": "stats.explain",
+    "backtest": "analysis.backtest",
+    "explain": "analysis.explain",
     "DvkitError": "errors",
     "ChecksFailed": "errors",
     # For writing one's own check:
-    "Check": "checks.core.check",
-    "TableCheck": "checks.core.check",
-    "ColumnRule": "checks.core.row_rule",
-    "Finding": "checks.core.finding",
-    "Scope": "checks.core.scope",
-    "count": "measures.measure",
-    "formula": "measures.parsing",
-    "together": "measures.request",
+    "Check": "checks.base.check",
+    "TableCheck": "checks.base.check",
+    "ColumnRule": "checks.base.row_rule",
+    "Finding": "checks.base.finding",
+    "Scope": "checks.base.scope",
+    "count": "query.measure",
+    "formula": "query.formula",
+    "together": "query.request",
 }
 
 
 def _homes() -> dict[str, str]:
-    from dvkit.checks.core.registry import built_in_kinds, class_name_of
+    from dvkit.checks.base.registry import built_in_kinds, class_name_of
 
     return {class_name_of(kind): f"checks.{kind}" for kind in built_in_kinds()} | _HOMES
 

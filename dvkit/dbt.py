@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dvkit import wording
+from dvkit import formatting
 from dvkit.errors import DvkitError
+from dvkit.runs.suite_file.writing import dump, new_suite_path, write_new
 from dvkit.suggest.sources import Sources
-from dvkit.suites.writing import dump, new_suite_path, write_new
 
 VERSIONS = ("v11", "v12")
 LARGEST_FILE = 1_000_000_000
@@ -194,9 +194,9 @@ class Imported:
     def __repr__(self) -> str:
         lines = [f"Not imported: {name}, since {reason}." for name, reason in self.not_imported]
         lines += self.advice
-        tests = f"{self.checks:,} of {wording.counted(self.checks + len(self.not_imported), 'test')}"
+        tests = f"{self.checks:,} of {formatting.counted(self.checks + len(self.not_imported), 'test')}"
         return "\n".join(
-            [*lines, f"Wrote {wording.counted(self.tables, 'table')} and {tests} to {self.path}."]
+            [*lines, f"Wrote {formatting.counted(self.tables, 'table')} and {tests} to {self.path}."]
         )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-MOST_NAMES_LISTED = 15
+MAX_NAMES_LISTED = 15
 
 
 class DvkitError(Exception):
@@ -24,6 +24,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if near := get_close_matches(name.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[near[0]]}?"
     names = list(by_folded.values())
-    more = len(names) - MOST_NAMES_LISTED
-    listed = ", ".join(names[:MOST_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
+    more = len(names) - MAX_NAMES_LISTED
+    listed = ", ".join(names[:MAX_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
     return f"Choose from: {listed}." if names else "There are none."

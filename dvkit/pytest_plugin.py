@@ -31,7 +31,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "SuiteFile
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator["ResultTest"]:
         from dvkit.errors import DvkitError
-        from dvkit.suites.suite import Suite
+        from dvkit.runs.suite import Suite
 
         # Only a run tells which results there are: patterns expand, and failures have follow-ups.
         try:

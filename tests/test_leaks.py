@@ -17,8 +17,8 @@ from click.testing import CliRunner
 from IPython.core.formatters import DisplayFormatter
 
 import dvkit as dv
-from dvkit import secrecy
-from dvkit.checks.core.registry import built_in_kinds
+from dvkit import redaction
+from dvkit.checks.base.registry import built_in_kinds
 from dvkit.cli.main import cli
 from dvkit.errors import DvkitError
 from dvkit.reports import Report
@@ -244,7 +244,7 @@ def with_own_user(databases, url):
 def planted(tmp_path, monkeypatch, caplog, database, engine):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(retry, "PAUSES", (0,))
-    monkeypatch.setattr(secrecy, "_secrets", set())
+    monkeypatch.setattr(redaction, "_secrets", set())
     monkeypatch.setenv("PW", PASSWORD)
     monkeypatch.setenv("PW_IN_PATH", "qjv8k")
     caplog.set_level(logging.INFO)
@@ -341,7 +341,7 @@ def test_a_password_in_a_url_that_does_not_work(tmp_path, monkeypatch, url):
                 ["init", given, "--out", "-"],
                 ["diff", f"{given}#a", f"{given}#b"],
             ):
-                monkeypatch.setattr(secrecy, "_secrets", set())
+                monkeypatch.setattr(redaction, "_secrets", set())
                 done = CliRunner().invoke(cli, arguments, catch_exceptions=False)
                 assert done.exit_code == 2
                 said.append(f"{arguments[0]} {done.output}")

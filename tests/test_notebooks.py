@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from dvkit.demo import build
-from dvkit.explorer.starters import WALKTHROUGHS, furnish
+from dvkit.views.explorer.starters import WALKTHROUGHS, furnish
 from dvkit.views.shipped import folder
 
 SHIPPED = {

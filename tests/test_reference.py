@@ -9,8 +9,8 @@ import yaml
 from jsonschema import Draft7Validator
 
 import dvkit as dv
-from dvkit.checks.core.registry import built_in_kinds, check_class
-from dvkit.suites.document import Document
+from dvkit.checks.base.registry import built_in_kinds, check_class
+from dvkit.runs.suite_file.document import Document
 from scripts.reference import FOLDERS, ROOT, SCHEMA, generated
 from scripts.reference.docstrings import describe
 

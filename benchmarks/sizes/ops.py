@@ -10,7 +10,7 @@ import duckdb
 from benchmarks.common import DVKIT, command, python
 from dvkit.reports import Report
 from dvkit.reports.archive import page_path
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 from tests.support.listeners import mail_server
 
 TABLE = "create table {} (id int primary key, parent int not null, units int, amount int);\n"

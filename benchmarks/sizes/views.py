@@ -7,7 +7,7 @@ import yaml
 
 import dvkit as dv
 from benchmarks.common import DVKIT, command, python
-from dvkit.history.saving import save
+from dvkit.runs.history.saving import save
 
 DAY = date(2026, 3, 11)
 DAYS, ROWS_A_DAY, SHOPS, CHECKS = 200, 2000, 100, 200

@@ -2,8 +2,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from dvkit import wording
-from dvkit.checks.core.row_rule import ColumnRule
+from dvkit import formatting
+from dvkit.checks.base.row_rule import ColumnRule
 from dvkit.engines.column import Column
 from dvkit.models import as_list
 from dvkit.tables.rows import Rows
@@ -25,7 +25,8 @@ class AcceptedValues(ColumnRule):
         return f"NOT {rows.is_among(column.name, known)}" if known else f"{column.sql} IS NOT NULL"
 
     def fault(self) -> str:
-        return f"with {self.column[0]} other than {wording.listed(map(wording.text, self.values), last='or')}"
+        accepted = formatting.listed(map(formatting.text, self.values), last="or")
+        return f"with {self.column[0]} other than {accepted}"
 
     def default_name(self) -> str:
         return f"{self.label} holds known values"

@@ -1,16 +1,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dvkit import wording
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.two_tables import TwoTableCheck
-from dvkit.compare.comparison import SIDES, Comparison
-from dvkit.compare.digest import digest
-from dvkit.evidence.differing import Differing, compared
-from dvkit.measures.measure import count
-from dvkit.measures.parsing import formula
-from dvkit.measures.request import settled, together
+from dvkit import formatting
+from dvkit.analysis.evidence.diff import DiffEvidence, compared
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.two_tables import TwoTableCheck
+from dvkit.query.compare.comparison import SIDES, Comparison
+from dvkit.query.compare.digest import digest
+from dvkit.query.formula import formula
+from dvkit.query.measure import count
+from dvkit.query.request import settled, together
 from dvkit.tables.equality import Pair
 from dvkit.tables.rows import Rows
 
@@ -37,14 +37,16 @@ class Checksum(TwoTableCheck):
         comparison = Comparison(sides, (), tuple(pairs), size, self.strategy).keyless()
         equal = comparison.spelt_alike and all(source[each] == target[each] for each in ("rows", "digest"))
         if equal or not (found := await compared(comparison)).total:
-            same = f"{wording.counted(source['rows'], 'row')} and {wording.counted(len(pairs), 'column')}"
+            same = (
+                f"{formatting.counted(source['rows'], 'row')} and {formatting.counted(len(pairs), 'column')}"
+            )
             return Finding("pass", f"{self.target.name} matches {self.source.name} in {same}", 0, details)
         only = [found.counts[kind] + found.counts["changed"] for kind in ("missing", "extra")]
         message = (
-            f"{self.target.name} differs from {self.source.name}: it lacks {wording.number(only[0])} of "
-            f"{wording.counted(source['rows'], 'row')}, and has {wording.counted(only[1], 'other')}"
+            f"{self.target.name} differs from {self.source.name}: it lacks {formatting.number(only[0])} of "
+            f"{formatting.counted(source['rows'], 'row')}, and has {formatting.counted(only[1], 'other')}"
         )
-        evidence = Differing(found, keyed=False)
+        evidence = DiffEvidence(found, keyed=False)
         details |= {"missing": only[0], "extra": only[1]}
         return Finding(
             self.grade(1, 1), message, 1, details, await evidence.sample(), sum(only) / size, evidence

@@ -1,10 +1,82 @@
+"""A strftime format as a regular expression that only real dates match.
+
+Each engine parses dates in its own lenient way, but all agree on so plain an expression.
+"""
+
+import re
+from collections.abc import Iterable
+
 from pydantic import field_validator
 
-from dvkit.checks.core.date_regex import date_regex
-from dvkit.checks.core.row_rule import TextRule
+from dvkit.checks.base.row_rule import TextRule
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.tables.rows import Rows
+
+MONTHS = "January February March April May June July August September October November December"
+SHORT_FORMS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y"}
+_DIRECTIVE = re.compile(r"(%[-:]?.?)", re.S)
+_FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
+_ANY_YEAR = {
+    "%Y": "[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9]",
+    "%y": "[0-9]{2}",
+    "%j": "00[1-9]|0[1-9][0-9]|[12][0-9]{2}|3[0-5][0-9]|36[0-5]",
+}
+_LEAP_DAY = {"%Y": f"[0-9]{{2}}{_FOURTH}|{_FOURTH}00", "%y": f"{_FOURTH}|00", "%j": "366"}
+_TIME = {
+    "%H": "[01][0-9]|2[0-3]",
+    "%-H": "1?[0-9]|2[0-3]",
+    "%I": "0[1-9]|1[0-2]",
+    "%-I": "[1-9]|1[0-2]",
+    "%p": "[AaPp][Mm]",
+    "%M": "[0-5][0-9]",
+    "%S": "[0-5][0-9]",
+    "%f": "[0-9]{1,6}",
+    "%z": "Z|[+-](?:[01][0-9]|2[0-3]):?[0-5][0-9]",
+    "%%": "%",
+}
+
+
+def date_regex(format: str) -> str:
+    """Raises ValueError for a format that it cannot hold text to."""
+    pieces = _DIRECTIVE.split(_DIRECTIVE.sub(lambda match: SHORT_FORMS.get(match[0], match[0]), format))
+    every_month, but_february = range(1, 13), [1, *range(3, 13)]
+    cases = [
+        _ANY_YEAR | _days(every_month, "0[1-9]|1[0-9]|2[0-8]"),
+        _ANY_YEAR | _days(but_february, "29|30"),
+        _ANY_YEAR | _days([1, 3, 5, 7, 8, 10, 12], "31"),
+        _LEAP_DAY | _days([2], "29"),
+    ]
+    directives = set(pieces[1::2])
+    known = [*cases[0], *_TIME, *SHORT_FORMS]
+    for unknown in sorted(directives.difference(known)):
+        raise ValueError(f"{unknown} is not supported. Use {' '.join(known)}")
+    if not directives - {"%%"}:
+        raise ValueError("give a strftime format, such as %Y-%m-%d")
+    spelt = (
+        "".join(
+            f"(?:{(case | _TIME)[piece]})" if n % 2 else re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", piece)
+            for n, piece in enumerate(pieces)
+        )
+        for case in cases
+    )
+    return "|".join(dict.fromkeys(spelt))
+
+
+def _days(months: Iterable[int], days: str) -> dict[str, str]:
+    names = {month: MONTHS.split()[month - 1] for month in months}
+    return {
+        "%d": days,
+        "%-d": days.removeprefix("0"),
+        "%m": "|".join(f"{month:02}" for month in names),
+        "%-m": "|".join(map(str, names)),
+        "%b": "|".join(_in_any_case(name[:3]) for name in names.values()),
+        "%B": "|".join(map(_in_any_case, names.values())),
+    }
+
+
+def _in_any_case(word: str) -> str:
+    return "".join(f"[{letter.upper()}{letter.lower()}]" for letter in word)
 
 
 class DateFormat(TextRule):

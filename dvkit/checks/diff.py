@@ -3,19 +3,19 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from dvkit import wording
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.tolerance import Amount
-from dvkit.checks.core.two_tables import TwoTableCheck
-from dvkit.compare.comparison import Comparison
-from dvkit.compare.differences import Differences
-from dvkit.compare.narrowing import FEW_ROWS
+from dvkit import formatting
+from dvkit.analysis.evidence.diff import DiffEvidence, compared
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.tolerance import Amount
+from dvkit.checks.base.two_tables import TwoTableCheck
 from dvkit.errors import DvkitError, suggestion
-from dvkit.evidence.differing import Differing, compared
-from dvkit.measures.measure import count
-from dvkit.measures.request import together
 from dvkit.models import Names
+from dvkit.query.compare.comparison import Comparison
+from dvkit.query.compare.differences import Differences
+from dvkit.query.compare.prefilter import FEW_ROWS
+from dvkit.query.measure import count
+from dvkit.query.request import together
 from dvkit.tables.equality import NUMBERS, Pair
 from dvkit.tables.rows import Rows
 
@@ -51,7 +51,7 @@ class Diff(TwoTableCheck):
         sizes = found.sizes or await together(*map(count, sides))
         if not any(sizes):  # An estimate may be stale.
             return self._without_rows(lacking)
-        evidence = Differing(found, keyed=bool(key)) if found.total else None
+        evidence = DiffEvidence(found, keyed=bool(key)) if found.total else None
         details = {
             **found.counts,
             "moved": found.moved,
@@ -124,20 +124,20 @@ class Diff(TwoTableCheck):
     def _told(self, found: Differences, rows: int) -> str:
         source, target = self.source.name, self.target.name
         if not found.total:
-            width = wording.counted(len(found.comparison.pairs), "column")
-            return f"{target} matches {source} in {wording.counted(rows, 'row')} and {width}"
-        share = f" ({wording.percent(found.total / rows)})" if found.total <= rows else ""
-        start = f"{target} differs from {source} in {wording.counted(found.total, 'row')}{share}"
+            width = formatting.counted(len(found.comparison.pairs), "column")
+            return f"{target} matches {source} in {formatting.counted(rows, 'row')} and {width}"
+        share = f" ({formatting.percent(found.total / rows)})" if found.total <= rows else ""
+        start = f"{target} differs from {source} in {formatting.counted(found.total, 'row')}{share}"
         if found.moved == found.total:
             return f"{start}, which only moved to another day"
         columns = sorted(filter(found.changes.get, found.changes), key=lambda name: -found.changes[name])
-        where = {"changed": f" in {wording.listed(columns, 3)}"}
+        where = {"changed": f" in {formatting.listed(columns, 3)}"}
         parts = [
-            f"{wording.number(found.counts[kind])} {kind}{where.get(kind, '')}"
+            f"{formatting.number(found.counts[kind])} {kind}{where.get(kind, '')}"
             for kind in ("missing", "extra", "changed")
             if found.counts[kind]
         ]
-        moved = f"; {wording.number(found.moved)} of them only moved to another day" * bool(found.moved)
+        moved = f"; {formatting.number(found.moved)} of them only moved to another day" * bool(found.moved)
         return f"{start}: {', '.join(parts)}{moved}"
 
     def _without_rows(self, lacking: Sequence[str]) -> Finding:

@@ -6,17 +6,17 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from dvkit import wording
-from dvkit.checks.core.check import ColumnCheck
-from dvkit.checks.core.finding import Finding, Status
-from dvkit.checks.core.learned import Learned, measure_text, pattern_of
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.tolerance import Fraction
+from dvkit import formatting
+from dvkit.analysis.evidence.distribution import DistributionEvidence, Move
+from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.analysis.forecast.shares import Shares, mix_of
+from dvkit.checks.base.check import ColumnCheck
+from dvkit.checks.base.finding import Finding, Status
+from dvkit.checks.base.learned import Learned, measure_text, pattern_of
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.tolerance import Fraction
 from dvkit.errors import DvkitError
-from dvkit.evidence.level import Level
-from dvkit.evidence.mix import Mix, Move
-from dvkit.measures.measure import SAMPLE_ROWS, shown
-from dvkit.stats.forecast.shares import Shares, mix_of
+from dvkit.query.measure import SAMPLE_ROWS, shown
 from dvkit.tables.rows import Rows
 
 # Three shares of 33% are meant as thirds.
@@ -24,7 +24,7 @@ SLACK_OF_STATED_SHARES = Decimal("0.011")
 ROUNDING = Decimal("1e-12")
 # A value that moved less than this part of the largest move in its direction goes unnamed.
 MINOR = 1 / 3
-MOST_NAMED = 3
+MAX_NAMED = 3
 
 
 class Distribution(Learned, ColumnCheck):
@@ -49,7 +49,9 @@ class Distribution(Learned, ColumnCheck):
         if self.expected is not None:
             total = sum(share.of(1) for share in self.expected.values())
             if abs(total - 1) > SLACK_OF_STATED_SHARES:
-                raise ValueError(f"the expected shares add up to {wording.percent(total)}, and not to 100%")
+                raise ValueError(
+                    f"the expected shares add up to {formatting.percent(total)}, and not to 100%"
+                )
             if self.baseline:
                 raise ValueError("give expected shares or a baseline, not both")
         return self
@@ -58,14 +60,16 @@ class Distribution(Learned, ColumnCheck):
     def learns(self) -> bool:
         return not self.expected
 
-    def level(self, rows: Rows) -> Level:
+    def level(self, rows: Rows) -> LevelEvidence:
         level = super().level(rows)
         if not level.measure.is_amount:
             raise DvkitError(f"{self.measure} has no shares. Use a count or a sum.")
         return level
 
     async def examine(self, scope: Scope) -> Finding:
-        mix = Mix(**await self.looked_back(scope, self.column), stated=self._stated(scope.rows(self.subject)))
+        mix = DistributionEvidence(
+            **await self.looked_back(scope, self.column), stated=self._stated(scope.rows(self.subject))
+        )
         return await self.settled(self._finding(mix), mix, scope)
 
     def _stated(self, rows: Rows) -> Mapping[Any, float] | None:
@@ -77,7 +81,7 @@ class Distribution(Learned, ColumnCheck):
             for value, share in self.expected.items()
         }
 
-    def _finding(self, mix: Mix) -> Finding:
+    def _finding(self, mix: DistributionEvidence) -> Finding:
         if any(not math.isfinite(figure) for figure in mix.past.latest.values()):
             return Finding("fail", f"{self.measure} of {self.subject.name} is not a finite number", stake=1)
         if not any(figure.exact for figure in mix.past.latest.values()):
@@ -106,12 +110,11 @@ class Distribution(Learned, ColumnCheck):
         if status == "pass" and judged.unclear:
             return self.unclear(finding, mix)
         main = moves[0]
-        before = (
-            f"before which {mix.named([main.category])} had about {wording.percent(round(main.expected, 6))}"
-        )
+        usual_share = formatting.percent(round(main.expected, 6))
+        before = f"before which {mix.named([main.category])} had about {usual_share}"
         return self.lasting(finding, mix, judged.age, before)
 
-    def _moves(self, mix: Mix, judged: Shares) -> list[Move]:
+    def _moves(self, mix: DistributionEvidence, judged: Shares) -> list[Move]:
         values = [value for (value,) in mix.past.keys]
         shares = mix_of([float(mix.past.latest.get((value,), 0)) for value in values]).tolist()
         moves = [Move(*each) for each in zip(values, shares, judged.expected.tolist(), strict=True)]
@@ -119,7 +122,7 @@ class Distribution(Learned, ColumnCheck):
         moves += [Move(value, 0, share) for value, share in (mix.stated or {}).items() if value not in seen]
         return sorted((x for x in moves if x.share or x.expected > ROUNDING), key=lambda x: -abs(x.change))
 
-    def _status(self, mix: Mix, judged: Shares) -> Status:
+    def _status(self, mix: DistributionEvidence, judged: Shares) -> Status:
         if judged.age > 0:
             return "fail"
         if not (self.tolerance or mix.stated):
@@ -129,25 +132,25 @@ class Distribution(Learned, ColumnCheck):
                 return "skip" if judged.limit >= 1 else "pass"
         return self.grade(Decimal(judged.moved), 1, ROUNDING)
 
-    def _told(self, mix: Mix, judged: Shares, status: Status) -> str:
+    def _told(self, mix: DistributionEvidence, judged: Shares, status: Status) -> str:
         column = mix.now.rows.column(mix.by[0])
         of = "the " + measure_text(self.measure).removeprefix("number of ")
-        share = wording.percent(round(judged.moved, 12))
+        share = formatting.percent(round(judged.moved, 12))
         message = f"{share} of {of} in {self.subject.name} moved to another {column.name}"
-        limit = wording.percent(judged.limit)
+        limit = formatting.percent(judged.limit)
         if self.tolerance or not mix.stated:
             message += f", where up to {limit} is {'accepted' if self.tolerance else 'normal'}"
         if status == "pass" or not (mix.gained and mix.lost):
             return message
 
         def named(side: Sequence[Move]) -> str:
-            return wording.listed(
+            return formatting.listed(
                 (
-                    f"{wording.text(shown(column, x.category))} "
-                    f"({wording.percent(round(x.expected, 6))} to {wording.percent(x.share)})"
+                    f"{formatting.text(shown(column, x.category))} "
+                    f"({formatting.percent(round(x.expected, 6))} to {formatting.percent(x.share)})"
                     for x in side
                 ),
-                MOST_NAMED,
+                MAX_NAMED,
             )
 
         return f"{message}: {named(mix.gained)} gained, and {named(mix.lost)} lost"
@@ -161,7 +164,7 @@ def _main(moves: list[Move], sign: int) -> tuple[Move, ...]:
     return tuple(move for move in side[:SAMPLE_ROWS] if move.change / side[0].change >= MINOR)
 
 
-def _pattern(mix: Mix) -> int:
+def _pattern(mix: DistributionEvidence) -> int:
     """History keeps it, so the values of a sensitive column go in by their position alone."""
     moves = [(move.category, move.change > 0) for move in (*mix.gained, *mix.lost)]
     if mix.now.rows.column(mix.by[0]).sensitive:

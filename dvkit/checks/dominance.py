@@ -1,16 +1,16 @@
 from pydantic import Field
 
-from dvkit import wording
-from dvkit.checks.core.bounds import grade_between
-from dvkit.checks.core.check import ColumnCheck
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.tolerance import Fraction, Tolerance
+from dvkit import formatting
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.checks.base.bounds import grade_between
+from dvkit.checks.base.check import ColumnCheck
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.tolerance import Fraction, Tolerance
 from dvkit.errors import DvkitError
-from dvkit.evidence.share import Share
-from dvkit.measures.figure import ZERO, Figure
-from dvkit.measures.measure import segment
-from dvkit.measures.parsing import formula
+from dvkit.query.formula import formula
+from dvkit.query.measure import segment
+from dvkit.query.value import ZERO, MetricValue
 
 MEMBERS_SHOWN = 5
 
@@ -46,16 +46,17 @@ class Dominance(ColumnCheck):
             {"group": m, "share": float(sizes[key] / whole)} for m, key in zip(members, largest, strict=True)
         ]
         share = sizes[largest[0]] / whole
-        status, beyond = grade_between(self, Figure(share), None, self.max.of(1))
-        message = (
-            f"{wording.segment(members[0])} holds {wording.percent(share)} of {self.measure} in {rows.name}"
+        status, beyond = grade_between(self, MetricValue(share), None, self.max.of(1))
+        largest = formatting.segment(members[0])
+        message = f"{largest} holds {formatting.percent(share)} of {self.measure} in {rows.name}"
+        message += (
+            f", and should hold at most {formatting.percent(self.max.of(1))}" if beyond else ", the most"
         )
-        message += f", and should hold at most {wording.percent(self.max.of(1))}" if beyond else ", the most"
         # The condition would carry a sensitive value into the SQL that results show.
         evidence = (
             None
             if column.sensitive
-            else Share(rows, rows.is_among(column.name, largest[0]), (column,), measure)
+            else FailingRows(rows, rows.is_among(column.name, largest[0]), (column,), measure)
         )
         return Finding(
             status,

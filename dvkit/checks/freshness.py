@@ -6,18 +6,18 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, PlainSerializer, model_validator
 
-from dvkit import wording
-from dvkit.checks.core.check import TableCheck
-from dvkit.checks.core.finding import Finding, Status, worst
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.workdays import DAYS_OFF, business_time, elapsed, is_among, quiet_days
+from dvkit import formatting
+from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.checks.base.check import TableCheck
+from dvkit.checks.base.finding import Finding, Status, worst
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.workdays import DAYS_OFF, business_time, elapsed, is_among, quiet_days
 from dvkit.errors import DvkitError
-from dvkit.evidence.level import Level
-from dvkit.measures.measure import aggregate, count
-from dvkit.measures.request import together
 from dvkit.models import Duration, duration_text
-from dvkit.tables.clock import EARLIEST, HOUR
+from dvkit.query.measure import aggregate, count
+from dvkit.query.request import together
 from dvkit.tables.rows import Rows, all_of
+from dvkit.tables.time_column import EARLIEST, HOUR
 from dvkit.tables.window import DAY, Window
 
 
@@ -89,7 +89,7 @@ class Freshness(TableCheck):
         newest, (punctuality, remark) = await together(
             _newest(rows, as_of, shares_scan=not scope.window(table)), self._punctuality(rows, scope)
         )
-        evidence = Level(scope.rows(table)) if table.time else None
+        evidence = LevelEvidence(scope.rows(table)) if table.time else None
         details = {"newest": newest, "as_of": as_of}
         if newest is None:
             status: Status = "pending" if punctuality == "pending" else "fail"
@@ -121,7 +121,7 @@ class Freshness(TableCheck):
     def _age_text(self, age: timedelta) -> str:
         length, unit = (DAY, "day") if age >= 3 * DAY else (HOUR, "hour")
         amount: Any = round(age / length, 1 if age >= HOUR else 2)
-        return wording.counted(amount, unit) + " (business days only)" * self.business_days
+        return formatting.counted(amount, unit) + " (business days only)" * self.business_days
 
     def default_name(self) -> str:
         return f"{self.subject.name} is fresh"

@@ -3,20 +3,20 @@ from datetime import UTC, datetime, time, timedelta
 
 from pydantic import Field
 
-from dvkit import wording
-from dvkit.checks.core.check import TableCheck
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.workdays import is_among, quiet_days
+from dvkit import formatting
+from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.checks.base.check import TableCheck
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.workdays import is_among, quiet_days
 from dvkit.errors import DvkitError
-from dvkit.evidence.level import Level
-from dvkit.measures.formula import COUNT
-from dvkit.measures.measure import SAMPLE_ROWS, sample
 from dvkit.models import Duration, duration_text
-from dvkit.tables.clock import EARLIEST, HOUR
+from dvkit.query.formula import COUNT
+from dvkit.query.measure import SAMPLE_ROWS, sample
+from dvkit.tables.time_column import EARLIEST, HOUR
 from dvkit.tables.window import DAY, Span, Window
 
-MOST_PERIODS = 100_000
+MAX_PERIODS = 100_000
 
 
 class Gaps(TableCheck):
@@ -43,9 +43,9 @@ class Gaps(TableCheck):
         if self.subject.snapshot:
             rows = rows.during(window := scope.window(self.subject.replace(snapshot=False)))
         assert window
-        if not 0 < window.length // step <= MOST_PERIODS:
+        if not 0 < window.length // step <= MAX_PERIODS:
             raise DvkitError(
-                f"The window must hold from 1 to {MOST_PERIODS:,} periods of {duration_text(step)}."
+                f"The window must hold from 1 to {MAX_PERIODS:,} periods of {duration_text(step)}."
             )
         rows = rows.during(window := replace(window, start=window.start + window.length % step))
         clock = rows.relation.clock()
@@ -63,15 +63,17 @@ class Gaps(TableCheck):
         empty = [
             Window(start, start + step) for start in expected if start.replace(tzinfo=None) not in filled
         ]
-        periods = wording.counted(len(expected), {DAY: "day", HOUR: "hour"}.get(step, "period"))
+        periods = formatting.counted(len(expected), {DAY: "day", HOUR: "hour"}.get(step, "period"))
         message = f"{rows.name} has rows in all {periods}"
         stretches = _joined(empty)[::-1]
         if empty:
-            named = wording.listed(map(str, stretches))
+            named = formatting.listed(map(str, stretches))
             message = f"{rows.name} has no rows in {len(empty):,} of {periods}: {named}"
         shown = [{"start": each.start, "end": each.end} for each in stretches[:SAMPLE_ROWS]]
         status, details = self.grade(len(empty), len(expected)), {"periods": len(expected)}
-        return Finding(status, message, len(empty), details, shown, len(empty) / len(expected), Level(rows))
+        return Finding(
+            status, message, len(empty), details, shown, len(empty) / len(expected), LevelEvidence(rows)
+        )
 
     def _is_expected(self, period: Window, scope: Scope) -> bool:
         quiet = quiet_days(self.subject, self.business_days)

@@ -1,16 +1,16 @@
 from dataclasses import replace
 
-from dvkit.checks.core.row_rule import RowRule
-from dvkit.checks.core.scope import Scope
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.analysis.evidence.orphans import copy
+from dvkit.checks.base.row_rule import RowRule
+from dvkit.checks.base.scope import Scope
 from dvkit.checks.vault.ghosts import ERROR, ZERO, is_key_of
 from dvkit.checks.vault.recipe import Recipe
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
-from dvkit.evidence.orphans import copy
-from dvkit.evidence.share import Share
-from dvkit.measures.measure import count
-from dvkit.measures.request import together
 from dvkit.models import SomeNames
+from dvkit.query.measure import count
+from dvkit.query.request import together
 from dvkit.tables.rows import Rows, all_of, any_of
 
 
@@ -33,7 +33,7 @@ class Hash(RowRule):
     recipe: Recipe
     """`automate_dv` or `datavault4dbt`, or a mapping with a `preset` and the parts that differ."""
 
-    async def offenders(self, scope: Scope) -> Share:
+    async def offenders(self, scope: Scope) -> FailingRows:
         rows = scope.rows(self.subject)
         if (kind := rows.column(self.column).kind) not in ("text", "binary") and await count(rows):
             raise DvkitError(f"{self.column} holds {kind} values. A hash is hex text, a UUID or bytes.")
@@ -43,9 +43,9 @@ class Hash(RowRule):
         wrong = f"CASE WHEN {self._is_right(rows, stored)} THEN 0 ELSE 1 END = 1"
         ghosts = [is_key_of(rows, stored, digit) for digit in (ZERO, ERROR)]
 
-        def share(exempt: list[str]) -> Share:
+        def share(exempt: list[str]) -> FailingRows:
             offence = f"CASE WHEN {any_of(exempt)} THEN 0 WHEN {wrong} THEN 1 END = 1"
-            return Share(rows, offence, (stored, *map(rows.column, self.of)), timeless=is_copy)
+            return FailingRows(rows, offence, (stored, *map(rows.column, self.of)), timeless=is_copy)
 
         # The usual outcome is asked for at once, so that it comes from the same scan.
         _, *copies = await together(

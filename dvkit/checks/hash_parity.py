@@ -1,20 +1,52 @@
+"""Pairs of values on which two databases are apt to hash differently."""
+
 from collections.abc import Sequence
+from datetime import date, datetime
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer
 
-from dvkit import wording
-from dvkit.checks.core.check import Check
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.vault.vectors import VECTORS, Family, Vector
+from dvkit import formatting
+from dvkit.checks.base.check import Check
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
 from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError
-from dvkit.measures.request import Query, together
 from dvkit.models import Model, as_list
+from dvkit.query.request import Query, together
 from dvkit.tables.connection import Connection
 from dvkit.tables.table import table_reader
+
+Family = Literal["null", "empty", "padded", "text", "non_ascii", "numbers", "dates"]
+Vector = tuple[Any, str | None]
+
+# A list holds values of one SQL type. Each stands in `a`, beside a text in `b`.
+VECTORS: dict[Family, list[list[Vector]]] = {
+    "text": [[("abc", "x"), ("aBc", "Y"), ("a||b", "^^"), ('say "hi"', "it's"), ("a\\b", "x"), ("007", "x")]],
+    "null": [[("abc", None), (None, "abc"), (None, None)]],
+    "empty": [[("", "x"), ("abc", ""), ("", "")]],
+    "padded": [
+        [(" abc ", "x"), ("abc", "x  "), (" ", "x"), ("\tabc\r\n", "x"), ("abc\N{NO-BREAK SPACE}", "x")]
+    ],
+    "non_ascii": [
+        [
+            ("Müller", "é"),
+            ("straße", "x"),
+            ("e\N{COMBINING ACUTE ACCENT}", "x"),
+            ("Ωμέγα", "東京"),
+            ("🙂", "x"),
+        ]
+    ],
+    "numbers": [
+        [(0, "x"), (-7, "x"), (9_007_199_254_740_993, "x")],
+        [(Decimal("1.50"), "x"), (Decimal("0.05"), "x"), (Decimal("-1000.00"), "x")],
+    ],
+    "dates": [
+        [(date(2026, 3, 1), "x"), (date(9999, 12, 31), "x")],
+        [(datetime(2026, 3, 1), "x"), (datetime(2026, 3, 1, 18, 5, 9, 120_000), "x")],
+    ],
+}
 
 
 def _as_engine(given: Any) -> Any:
@@ -71,9 +103,9 @@ class HashParity(Check):
         families = [family or "null" for family in self.vectors]
         tried = await together(*(self._tried(each, some) for each in families for some in VECTORS[each]))
         rows = [row for some in tried for row in some]
-        vectors = wording.counted(len(rows), "test vector")
+        vectors = formatting.counted(len(rows), "test vector")
         if wrong := [row for row in rows if not _agree(row["source"], row["target"])]:
-            kinds = wording.listed(dict.fromkeys(row["vectors"] for row in wrong), most=len(VECTORS))
+            kinds = formatting.listed(dict.fromkeys(row["vectors"] for row in wrong), most=len(VECTORS))
             message = f"{self._sides} hash {len(wrong)} of {vectors} differently: {kinds}"
             status = self.grade(len(wrong), len(rows))
             return Finding(status, message, len(wrong), sample=wrong, stake=len(wrong) / len(rows))

@@ -5,17 +5,16 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from dvkit import wording
-from dvkit.checks.core.bounds import bounds_text, grade_between
-from dvkit.checks.core.check import TableCheck
-from dvkit.checks.core.finding import WORST_FIRST, Finding, worst
-from dvkit.checks.core.scope import Scope
-from dvkit.evidence.level import Level
-from dvkit.measures.formula import COUNT, Figures
-from dvkit.measures.measure import SAMPLE_ROWS, segment
-from dvkit.measures.parsing import formula
-from dvkit.measures.request import together
+from dvkit import formatting
+from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.checks.base.bounds import bounds_text, grade_between
+from dvkit.checks.base.check import TableCheck
+from dvkit.checks.base.finding import WORST_FIRST, Finding, worst
+from dvkit.checks.base.scope import Scope
 from dvkit.models import Names
+from dvkit.query.formula import COUNT, Figures, formula
+from dvkit.query.measure import SAMPLE_ROWS, segment
+from dvkit.query.request import together
 
 
 class Metric(TableCheck):
@@ -54,7 +53,7 @@ class Metric(TableCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         rows = scope.rows(self.subject)
-        level = Level(rows, formula(self.measure, rows))
+        level = LevelEvidence(rows, formula(self.measure, rows))
         by = [rows.column(name).name for name in self.by]
         figures, examined = await together(level.measure.over(rows, by, precise=True), COUNT.total(rows))
         what = f"{self.measure} of {rows.name}"
@@ -62,7 +61,7 @@ class Metric(TableCheck):
             return Finding("skip", f"No row of {rows.name} meets the check's where: {self.where}")
         judged = {key: figure for key, figure in figures.items() if not figure.undefined}
         if not judged:
-            return Finding("skip", f"{what} is {wording.DASH}, since it divides by zero", evidence=level)
+            return Finding("skip", f"{what} is {formatting.DASH}, since it divides by zero", evidence=level)
         for key, figure in judged.items():
             if isinstance(figure.exact, datetime) and figure.exact.tzinfo:
                 # Bounds without a zone are in the suite's. The last of all times fits no other zone.
@@ -73,12 +72,14 @@ class Metric(TableCheck):
         figure = judged[()]
         status, stake = grade_between(self, figure, *self.bounds)
         found = (
-            "has nothing but NULLs to go by" if figure.exact is None else f"is {wording.number(figure.value)}"
+            "has nothing but NULLs to go by"
+            if figure.exact is None
+            else f"is {formatting.number(figure.value)}"
         )
         wanted = f", and should be {bounds_text(*self.bounds)}" if stake else ""
         return Finding(status, f"{what} {found}{wanted}", figure.value, stake=stake, evidence=level)
 
-    def _of_groups(self, level: Level, figures: Figures, what: str, undefined: int) -> Finding:
+    def _of_groups(self, level: LevelEvidence, figures: Figures, what: str, undefined: int) -> Finding:
         graded = {key: grade_between(self, figure, *self.bounds) for key, figure in figures.items()}
         outside = [key for key, (status, _) in graded.items() if status != "pass"]
         outside.sort(key=lambda key: (WORST_FIRST.index(graded[key][0]), -graded[key][1]))
@@ -86,11 +87,12 @@ class Metric(TableCheck):
             {"group": segment(level.rows, self.by, k), "value": figures[k].value}
             for k in outside[:SAMPLE_ROWS]
         ]
-        groups = wording.counted(len(figures), "group")
+        groups = formatting.counted(len(figures), "group")
         message = f"{what} is {bounds_text(*self.bounds)} in all {groups}"
         if outside:
             named = "; ".join(
-                f"{wording.number(row['value'])} where {wording.segment(row['group'])}" for row in sample[:3]
+                f"{formatting.number(row['value'])} where {formatting.segment(row['group'])}"
+                for row in sample[:3]
             )
             message = f"{what} is not {bounds_text(*self.bounds)} in {len(outside):,} of {groups}: {named}"
         if undefined:

@@ -1,10 +1,10 @@
 import math
 from collections.abc import Awaitable
 
-from dvkit.checks.core.row_rule import ColumnRule
+from dvkit.checks.base.row_rule import ColumnRule
 from dvkit.engines.column import Column
-from dvkit.measures.measure import aggregate
-from dvkit.measures.request import together
+from dvkit.query.measure import aggregate
+from dvkit.query.request import together
 from dvkit.tables.rows import Rows, any_of
 
 

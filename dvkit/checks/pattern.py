@@ -1,4 +1,4 @@
-from dvkit.checks.core.row_rule import TextRule
+from dvkit.checks.base.row_rule import TextRule
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import REGEX_PART, with_classes
 from dvkit.tables.rows import Rows

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 from pydantic import Field, PrivateAttr
 
-from dvkit import wording
-from dvkit.checks.core.check import Check
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.steps import Step, Steps, identity, names_of
+from dvkit import formatting
+from dvkit.analysis.evidence.reconcile import ROLES, Role
+from dvkit.checks.base.check import Check
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.steps import Step, Steps, identity, names_of
 from dvkit.checks.reconcile import Reconcile, Total
-from dvkit.evidence.gap import ROLES, Role
-from dvkit.measures.request import settled
+from dvkit.query.request import settled
 from dvkit.tables.table import Table
 
 
@@ -85,7 +85,7 @@ class Pipeline(Check):
                 (later if waits else first)[step.title] = Stretch.of([step], list(step.invariants), shared)
         for chain, names in chains.items():
             steps = [self.steps[n] for n in chain]
-            label = f"{wording.listed(names)} end to end, up to {names_of(steps[-1].outputs)}"
+            label = f"{formatting.listed(names)} end to end, up to {names_of(steps[-1].outputs)}"
             # The step that it names has the causes, and more columns in which to seek them.
             first[label] = Stretch.of(steps, names, shared | {"causes": False})
         return first, later

@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo
 
 from pydantic import model_validator
 
-from dvkit import wording
-from dvkit.checks.core.bounds import bounds_text
-from dvkit.checks.core.row_rule import ColumnRule
+from dvkit import formatting
+from dvkit.checks.base.bounds import bounds_text
+from dvkit.checks.base.row_rule import ColumnRule
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
-from dvkit.measures.measure import aggregate, count
-from dvkit.measures.request import together
+from dvkit.query.measure import aggregate, count
+from dvkit.query.request import together
 from dvkit.tables.rows import Rows, any_of
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -111,7 +111,7 @@ class Range(ColumnRule):
     def fault(self) -> str:
         if self.min is None or self.max is None:
             side, bound = ("above", self.max) if self.min is None else ("below", self.min)
-            return f"whose {self.column[0]} is {side} {wording.number(bound)}"
+            return f"whose {self.column[0]} is {side} {formatting.number(bound)}"
         return f"whose {self.column[0]} is not {bounds_text(self.min, self.max)}"
 
     def default_name(self) -> str:

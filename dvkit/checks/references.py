@@ -1,11 +1,11 @@
 from collections.abc import Awaitable, Sequence
 
-from dvkit.checks.core.pointing import key_pairs, unmatched
-from dvkit.checks.core.row_rule import RowRule
-from dvkit.checks.core.scope import Scope
-from dvkit.evidence.share import Share
-from dvkit.measures.measure import count
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.checks.base.pointing import key_pairs, unmatched
+from dvkit.checks.base.row_rule import RowRule
+from dvkit.checks.base.scope import Scope
 from dvkit.models import Names, SomeNames
+from dvkit.query.measure import count
 from dvkit.tables.rows import Rows, all_of
 from dvkit.tables.table import Lookup, Table, TableLike
 
@@ -36,9 +36,9 @@ class References(RowRule):
             return {}
         return {self.key[0]: Lookup(to=self.to, to_key=next(iter(self.to_key), None))}
 
-    async def offenders(self, scope: Scope) -> Share:
+    async def offenders(self, scope: Scope) -> FailingRows:
         found = await unmatched(scope, self.subject, self.key, self.to, self.to_key)
-        return Share(
+        return FailingRows(
             found.rows, found.condition, tuple(map(found.rows.column, self.key)), timeless=found.timeless
         )
 

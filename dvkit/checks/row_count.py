@@ -1,12 +1,12 @@
 from pydantic import Field
 
-from dvkit import wording
-from dvkit.checks.core.bounds import bounds_text, grade_between
-from dvkit.checks.core.check import TableCheck
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
-from dvkit.evidence.level import Level
-from dvkit.measures.formula import COUNT
+from dvkit import formatting
+from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.checks.base.bounds import bounds_text, grade_between
+from dvkit.checks.base.check import TableCheck
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
+from dvkit.query.formula import COUNT
 
 
 class RowCount(TableCheck):
@@ -33,10 +33,10 @@ class RowCount(TableCheck):
         if listed and not found.value and "min" not in self.model_fields_set and self.max != 0:
             return Finding("skip", f"Not judged, since {rows.name} may be empty on this day", 0)
         status, stake = grade_between(self, found, *self.bounds)
-        message = f"{rows.name} has {wording.counted(found.value, 'row')}"
+        message = f"{rows.name} has {formatting.counted(found.value, 'row')}"
         if stake:
             message += f", and should have {bounds_text(*self.bounds)}"
-        return Finding(status, message, found.value, stake=stake, evidence=Level(rows))
+        return Finding(status, message, found.value, stake=stake, evidence=LevelEvidence(rows))
 
     def default_name(self) -> str:
         return f"Number of rows in {self.subject.name}"

@@ -1,6 +1,6 @@
-from dvkit.checks.core.row_rule import RowRule
-from dvkit.checks.core.scope import Scope
-from dvkit.evidence.share import Share
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.checks.base.row_rule import RowRule
+from dvkit.checks.base.scope import Scope
 
 
 class Rule(RowRule):
@@ -12,14 +12,14 @@ class Rule(RowRule):
     expression: str
     """A predicate in the connection's own dialect. A window function sees the examined rows."""
 
-    async def offenders(self, scope: Scope) -> Share:
+    async def offenders(self, scope: Scope) -> FailingRows:
         rows = scope.rows(self.subject)
         holds = rows.expression(self.expression)
         broken, columns = f"CASE WHEN {holds} THEN 0 ELSE 1 END", tuple(rows.columns_in(holds))
         if "over" in rows.engine.lexer.names(holds):
             # A window function cannot stand inside an aggregate.
             rows, broken = rows.adding("dv_broken", broken), rows.engine.quote("dv_broken")
-        return Share(rows, f"{broken} = 1", columns)
+        return FailingRows(rows, f"{broken} = 1", columns)
 
     def fault(self) -> str:
         return f"breaking the rule {' '.join(self.expression.split())}"

@@ -1,18 +1,18 @@
 from typing import Literal
 
-from dvkit import wording
-from dvkit.checks.core.check import TableCheck
-from dvkit.checks.core.distinctness import is_filled
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.stored_times import DAY_SECONDS, instant, is_text
+from dvkit import formatting
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.checks.base.check import TableCheck
+from dvkit.checks.base.distinctness import is_filled
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.stored_times import DAY_SECONDS, instant, is_text
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
-from dvkit.evidence.share import Share
-from dvkit.measures.measure import count
-from dvkit.measures.request import together
 from dvkit.models import Names
+from dvkit.query.measure import count
+from dvkit.query.request import together
 from dvkit.tables.rows import Rows, any_of
 
 QUARTER_SECONDS = 900
@@ -84,7 +84,7 @@ class Scd2(TableCheck):
             .adding("dv_faulty", f"count({label.sql}) OVER ({same})")
             .adding("dv_before", f"lag({label.sql}) {in_turn}")
         )
-        share = Share(
+        share = FailingRows(
             marked,
             f"{more} IS NULL AND {faulty} > 0",
             (*key, first, last, label),
@@ -109,7 +109,7 @@ class Scd2(TableCheck):
         return allowed[votes.index(max(votes))]
 
     async def _finding(
-        self, share: Share, keys: int, offending: int, faults: dict[str, int], convention: str
+        self, share: FailingRows, keys: int, offending: int, faults: dict[str, int], convention: str
     ) -> Finding:
         name, ending = self.subject.name, f"each version ending {CONVENTIONS[convention]} the next starts"
         if not keys:
@@ -118,11 +118,11 @@ class Scd2(TableCheck):
             )
         details = {"keys": keys, "ends": "exclusive" if convention == "exclusive" else "inclusive"}
         if not offending:
-            message = f"{name} has an unbroken history for {wording.counted(keys, 'key')}, {ending}"
+            message = f"{name} has an unbroken history for {formatting.counted(keys, 'key')}, {ending}"
             return Finding("pass", message, 0, details, evidence=share)
-        found = wording.listed(f"{fault} ({times:,})" for fault, times in faults.items() if times)
+        found = formatting.listed(f"{fault} ({times:,})" for fault, times in faults.items() if times)
         message = (
-            f"{name} has {offending:,} of {wording.counted(keys, 'key')} with {found}, going by {ending}"
+            f"{name} has {offending:,} of {formatting.counted(keys, 'key')} with {found}, going by {ending}"
         )
         status = self.grade(offending, keys)
         return Finding(status, message, offending, details, await share.sample(), offending / keys, share)

@@ -3,10 +3,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from dvkit import wording
-from dvkit.checks.core.check import TableCheck
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
+from dvkit import formatting
+from dvkit.checks.base.check import TableCheck
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
 from dvkit.engines.column import Column
 from dvkit.tables.origin import Origin
 from dvkit.tables.window import DAY
@@ -63,9 +63,9 @@ class Schema(TableCheck):
                 before = _sized(kind, earlier_sizes[wanted])
                 changes.append(_change(wanted, "retyped", before, _sized(kind, sizes[column.name])))
         changes += [_change(added, "new", None, memo[added]) for added in found if not self.allow_added]
-        message = f"{name} has the {wording.counted(len(expected), 'column')} expected"
+        message = f"{name} has the {formatting.counted(len(expected), 'column')} expected"
         if changes:
-            message = f"The schema of {name} has changed: {wording.listed(map(_sentence, changes))}"
+            message = f"The schema of {name} has changed: {formatting.listed(map(_sentence, changes))}"
         status, stake = self.grade(len(changes), len(expected)), min(1, len(changes) / len(expected))
         return Finding(status, message, len(changes), {"columns": memo}, changes, stake, memo=kept)
 

@@ -6,19 +6,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dvkit import wording
-from dvkit.checks.core.finding import WORST_FIRST, Finding, Status
-from dvkit.checks.core.learned import Learned, measure_text, pattern_of
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.workdays import elapsed
-from dvkit.evidence.base import Cell
-from dvkit.evidence.drift import Drift, estimate
-from dvkit.measures.figure import Figure
-from dvkit.measures.measure import SAMPLE_ROWS, Key, segment
+from dvkit import formatting
+from dvkit.analysis.calendar import is_holiday
+from dvkit.analysis.evidence.base import Cell
+from dvkit.analysis.evidence.trend import TrendEvidence, estimate
+from dvkit.analysis.forecast import falls_on
+from dvkit.analysis.forecast.lasting import ROUNDING, periods_open
+from dvkit.checks.base.finding import WORST_FIRST, Finding, Status
+from dvkit.checks.base.learned import Learned, measure_text, pattern_of
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.workdays import elapsed
 from dvkit.models import Names
-from dvkit.stats.calendar import is_holiday
-from dvkit.stats.forecast import falls_on
-from dvkit.stats.forecast.lasting import ROUNDING, periods_open
+from dvkit.query.measure import SAMPLE_ROWS, Key, segment
+from dvkit.query.value import MetricValue
 from dvkit.tables.window import DAY
 
 PERIODS_MISSED = 8
@@ -28,7 +28,7 @@ PERIODS_STEADY, TIME_STEADY, ROWS_BEYOND_CHANCE = 28, 63 * DAY, 4
 @dataclass(frozen=True)
 class _Verdict:
     key: Key
-    figure: Figure
+    figure: MetricValue
     cell: Cell
     status: Status
     age: float
@@ -73,7 +73,7 @@ class _Verdict:
     def part(self, amount: float) -> str:
         """An amount as a percentage of the expected figure, where that reads well."""
         expected = abs(self.cell.expected)
-        return wording.percent(amount / expected) if amount < 10 * expected else estimate(amount)
+        return formatting.percent(amount / expected) if amount < 10 * expected else estimate(amount)
 
 
 class Trend(Learned):
@@ -94,7 +94,7 @@ class Trend(Learned):
     judges_volume = True
 
     async def examine(self, scope: Scope) -> Finding:
-        drift = Drift(**await self.looked_back(scope, self.by), method=self.method)
+        drift = TrendEvidence(**await self.looked_back(scope, self.by), method=self.method)
         verdicts = sorted(await self._verdicts(drift), key=_Verdict.order)
         if not verdicts or verdicts[0].status == "skip":
             return await self.settled(self._unjudged(drift), drift, scope)
@@ -113,17 +113,17 @@ class Trend(Learned):
             )
         return await self.settled(self._with_age(finding, drift, verdicts), drift, scope)
 
-    def _with_age(self, finding: Finding, drift: Drift, verdicts: list[_Verdict]) -> Finding:
+    def _with_age(self, finding: Finding, drift: TrendEvidence, verdicts: list[_Verdict]) -> Finding:
         going_on = [each for each in verdicts if each.status == "fail" and each.age > 0]
         if not going_on:
             return finding
         oldest = max(going_on, key=lambda each: each.age)
         before = f"before which about {estimate(oldest.before)} was usual"
         if self.by:
-            before += f" where {wording.segment(segment(drift.now.rows, drift.by, oldest.key))}"
+            before += f" where {formatting.segment(segment(drift.now.rows, drift.by, oldest.key))}"
         return self.lasting(finding, drift, oldest.age, before)
 
-    async def _verdicts(self, drift: Drift) -> list[_Verdict]:
+    async def _verdicts(self, drift: TrendEvidence) -> list[_Verdict]:
         past, band = drift.past, await drift.bands()
         arrays = (
             past.values,
@@ -135,7 +135,7 @@ class Trend(Learned):
             band.low,
             band.high,
         )
-        nothing = Figure.of(0) if drift.now.measure.is_amount else Figure(None)
+        nothing = MetricValue.of(0) if drift.now.measure.is_amount else MetricValue(None)
         verdicts, missed = [], _missed(drift)
         for key, value, rows, age, before, unclear, *limits in zip(
             past.keys, *(array[-1].tolist() for array in arrays), strict=True
@@ -150,7 +150,7 @@ class Trend(Learned):
             verdicts.append(_Verdict(key, figure, cell, status, age, before, unclear))
         return verdicts
 
-    def _status(self, figure: Figure, cell: Cell) -> Status:
+    def _status(self, figure: MetricValue, cell: Cell) -> Status:
         if math.isnan(cell.expected) or figure.undefined or (figure.exact is None and not cell.rows):
             return "skip"
         if not math.isfinite(cell.actual) or (cell.outside and not self.tolerance):
@@ -165,17 +165,17 @@ class Trend(Learned):
         words = measure_text(self.measure)
         return f"{'The ' * (words != self.measure)}{words} in {self.subject.name}"
 
-    def _unjudged(self, drift: Drift) -> Finding:
-        figure = drift.past.latest.get((), Figure(None))
+    def _unjudged(self, drift: TrendEvidence) -> Finding:
+        figure = drift.past.latest.get((), MetricValue(None))
         if figure.undefined:
-            message = f"{self._what} is {wording.DASH}, since it divides by zero"
+            message = f"{self._what} is {formatting.DASH}, since it divides by zero"
         elif not drift.now.measure.is_amount and not drift.past.rows[-1].any():
             message = f"{self._what} has no rows to go by"
         else:
             message = self.too_little_past(drift, self._what, self.method)
         return Finding("skip", message, figure.value, evidence=drift)
 
-    def _of_one(self, drift: Drift, verdict: _Verdict) -> Finding:
+    def _of_one(self, drift: TrendEvidence, verdict: _Verdict) -> Finding:
         message = f"{self._what} is {self._told(verdict)}"
         if verdict.status == "pass":
             message += f"; {verdict.sight()}"
@@ -187,16 +187,16 @@ class Trend(Learned):
                 message += f" ({limits} {'is accepted' if self.tolerance else 'would be normal'})"
         return self._finding(drift, [verdict], message)
 
-    def _of_groups(self, drift: Drift, verdicts: list[_Verdict]) -> Finding:
+    def _of_groups(self, drift: TrendEvidence, verdicts: list[_Verdict]) -> Finding:
         judged = [each for each in verdicts if each.status != "skip"]
         outside = [each for each in judged if each.status != "pass"]
-        groups = wording.counted(len(judged), "group")
+        groups = formatting.counted(len(judged), "group")
 
         def group(verdict: _Verdict) -> dict[str, Any]:
             return segment(drift.now.rows, drift.by, verdict.key)
 
         if outside:
-            named = (f"where {wording.segment(group(x))}, it is {self._told(x)}" for x in outside[:3])
+            named = (f"where {formatting.segment(group(x))}, it is {self._told(x)}" for x in outside[:3])
             message = f"{self._what} is unusual in {len(outside):,} of {groups}: {'; '.join(named)}"
         else:
             sight = sorted(judged, key=lambda x: x.smallest_change / (abs(x.cell.expected) + ROUNDING))
@@ -205,7 +205,7 @@ class Trend(Learned):
         # An average of no rows has no figure, so a group that has just vanished is among these.
         lately = set(compress(drift.past.keys, drift.past.rows[-PERIODS_MISSED:].sum(axis=0).tolist()))
         if left := [each for each in verdicts if each.status == "skip" and each.key in lately]:
-            names = wording.listed((wording.segment(group(each)) for each in left), most=3)
+            names = formatting.listed((formatting.segment(group(each)) for each in left), most=3)
             message += f". Not judged, for too little past or no figure: {names}"
         finding = self._finding(drift, judged, message)
         counts: dict[str, Any] = {"group": group(judged[0]), "groups": len(judged), "outside": len(outside)}
@@ -220,7 +220,7 @@ class Trend(Learned):
         )
 
     def _told(self, verdict: _Verdict) -> str:
-        value, expected = wording.number(verdict.figure.value), estimate(verdict.cell.expected)
+        value, expected = formatting.number(verdict.figure.value), estimate(verdict.cell.expected)
         if verdict.status == "pass":
             return f"{value}, where about {expected} was expected"
         if verdict.miss == 0:
@@ -233,7 +233,7 @@ class Trend(Learned):
         way = "above" if verdict.miss > 0 else "below"
         return f"{value}, which is {verdict.part(abs(verdict.miss))} {way} the expected {expected}"
 
-    def _finding(self, drift: Drift, judged: list[_Verdict], message: str) -> Finding:
+    def _finding(self, drift: TrendEvidence, judged: list[_Verdict], message: str) -> Finding:
         first = judged[0]
         off = sum(abs(each.miss) for each in judged if each.status != "pass")
         whole = sum(abs(each.cell.expected) for each in judged)
@@ -242,10 +242,10 @@ class Trend(Learned):
         return Finding(first.status, message, first.figure.value, details, stake=stake, evidence=drift)
 
     def default_name(self) -> str:
-        return f"{self._what} is as usual" + f" for each {wording.listed(self.by)}" * bool(self.by)
+        return f"{self._what} is as usual" + f" for each {formatting.listed(self.by)}" * bool(self.by)
 
 
-def _missed(drift: Drift) -> dict[Key, int]:
+def _missed(drift: TrendEvidence) -> dict[Key, int]:
     """The groups of an average or a ratio that have no rows, where that can hardly be chance.
 
     Each comes with the number of periods before this one in which it had none either.

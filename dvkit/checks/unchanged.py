@@ -3,18 +3,18 @@ from decimal import Decimal
 from hashlib import sha256
 from typing import Any, Literal
 
-from dvkit import wording
-from dvkit.checks.core.check import TableCheck
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
+from dvkit import formatting
+from dvkit.checks.base.check import TableCheck
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
 from dvkit.errors import DvkitError
-from dvkit.measures.figure import EXACT
-from dvkit.measures.measure import query
-from dvkit.measures.request import Task
 from dvkit.models import Names
+from dvkit.query.measure import query
+from dvkit.query.request import Task
+from dvkit.query.value import EXACT
 from dvkit.tables.rows import Rows
 
-MOST_ROWS = 100_000
+MAX_ROWS = 100_000
 
 
 class Unchanged(TableCheck):
@@ -58,9 +58,9 @@ class Unchanged(TableCheck):
     async def _of_rows(self, rows: Rows) -> dict[str, Any]:
         columns = [rows.column(name) for name in self.columns] or rows.relation.whole_row()
         columns.sort(key=lambda column: column.name)
-        found = await query(rows, rows.select([column.sql for column in columns], limit=MOST_ROWS + 1))
-        if len(found) > MOST_ROWS:
-            raise DvkitError(f"{rows.name} has over {MOST_ROWS:,} rows, too many to watch. Give it a where.")
+        found = await query(rows, rows.select([column.sql for column in columns], limit=MAX_ROWS + 1))
+        if len(found) > MAX_ROWS:
+            raise DvkitError(f"{rows.name} has over {MAX_ROWS:,} rows, too many to watch. Give it a where.")
         spelt = [[_spelt(c.decode(value)) for c, value in zip(columns, row, strict=True)] for row in found]
         each = {column.name: _digest(row[n] for row in spelt) for n, column in enumerate(columns)}
         return {"digest": _digest([*each, *map(repr, spelt)]), "rows": len(found), "columns": each}
@@ -88,7 +88,7 @@ def _digest(texts: Iterable[str]) -> str:
 
 def _difference(old: dict[str, Any], new: dict[str, Any]) -> str:
     if old.get("rows") != new.get("rows"):
-        return f": it has {wording.counted(new['rows'], 'row')} instead of {old['rows']:,}"
+        return f": it has {formatting.counted(new['rows'], 'row')} instead of {old['rows']:,}"
     before, now = old.get("columns", {}), new.get("columns", {})
     changed = [name for name in before | now if before.get(name) != now.get(name)]
-    return f", in {wording.listed(changed)}" if changed else ""
+    return f", in {formatting.listed(changed)}" if changed else ""

@@ -1,15 +1,15 @@
 from collections.abc import Awaitable
 from dataclasses import replace
 
-from dvkit.checks.core.distinctness import is_filled, keys_differ
-from dvkit.checks.core.row_rule import RowRule
-from dvkit.checks.core.scope import Scope
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.checks.base.distinctness import is_filled, keys_differ
+from dvkit.checks.base.row_rule import RowRule
+from dvkit.checks.base.scope import Scope
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
-from dvkit.evidence.share import Share
-from dvkit.measures.measure import count
-from dvkit.measures.request import together
 from dvkit.models import Names
+from dvkit.query.measure import count
+from dvkit.query.request import together
 from dvkit.tables.rows import Rows
 
 
@@ -45,7 +45,7 @@ class Unique(RowRule):
         filled = [rows.engine.exact(column) for column, nulls in zip(key, empty, strict=True) if not nulls]
         return rows.during(None).where(*(f"{part} IN ({rows.select([part])})" for part in filled))
 
-    async def offenders(self, scope: Scope) -> Share:
+    async def offenders(self, scope: Scope) -> FailingRows:
         rows = scope.rows(self.subject)
         key = self._key(rows)
         exact = [rows.engine.exact(column) for column in key]
@@ -61,7 +61,7 @@ class Unique(RowRule):
             .where(rows.period and f"{rows.engine.quote('dv_today')} = 1")
         )
         copy, copies = map(rows.engine.quote, ("dv_copy", "dv_copies"))
-        return Share(
+        return FailingRows(
             replace(marked, window=rows.window),
             f"{copy} > 1 AND {is_filled(key)}",
             tuple(key),

@@ -4,20 +4,19 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from dvkit import wording
-from dvkit.checks.core.check import ColumnCheck
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.pointing import unmatched
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.tolerance import Fraction
+from dvkit import formatting
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.analysis.evidence.orphans import Orphans
+from dvkit.checks.base.check import ColumnCheck
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.pointing import unmatched
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.tolerance import Fraction
 from dvkit.errors import DvkitError
-from dvkit.evidence.orphans import Orphans
-from dvkit.evidence.share import Share
-from dvkit.measures.formula import Aggregate, Formula
-from dvkit.measures.measure import count
-from dvkit.measures.parsing import formula
-from dvkit.measures.request import together
 from dvkit.models import as_list
+from dvkit.query.formula import Aggregate, Formula, formula
+from dvkit.query.measure import count
+from dvkit.query.request import together
 from dvkit.tables.rows import Rows, any_of
 from dvkit.tables.table import Table, TableLike
 
@@ -63,16 +62,16 @@ class UnknownRatio(ColumnCheck):
         status = self.grade(ratio.exact, 1, ratio.noise)
         of = "rows" if self.measure == "count(*)" else self.measure
         message = (
-            f"{self.column[0]} is unknown for {wording.percent(float(ratio))} of {self.subject.name}: "
-            f"{wording.number(part.value)} of {wording.number(whole.value)} {of}"
+            f"{self.column[0]} is unknown for {formatting.percent(float(ratio))} of {self.subject.name}: "
+            f"{formatting.number(part.value)} of {formatting.number(whole.value)} {of}"
         )
         if self.tolerance:
-            message += f", where {wording.percent(self.tolerance.of(1))} is accepted"
+            message += f", where {formatting.percent(self.tolerance.of(1))} is accepted"
         details = {"unknown": part.value, "total": whole.value, "rows": offending}
         sample = await share.sample(offending) if status != "pass" else []
         return Finding(status, message, float(ratio), details, sample, float(ratio), share)
 
-    async def _unknown(self, scope: Scope) -> Share:
+    async def _unknown(self, scope: Scope) -> FailingRows:
         lost = Orphans(scope.rows(self.subject), "")
         if self.to:
             to_key = [self.to_key] if self.to_key else ()
@@ -82,7 +81,7 @@ class UnknownRatio(ColumnCheck):
         fits = "unknown" in self.model_fields_set or column.numeric or column.kind == "text"
         marked = rows.is_among(column.name, [*self.unknown * fits, None])
         offence = any_of([marked, rows.engine.is_nan(column), lost.condition])
-        return Share(rows, offence, (column,), self._weight(rows), timeless=lost.timeless)
+        return FailingRows(rows, offence, (column,), self._weight(rows), timeless=lost.timeless)
 
     def _weight(self, rows: Rows) -> Formula:
         weight = formula(self.measure, rows)

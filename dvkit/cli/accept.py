@@ -16,7 +16,7 @@ def command(name: str, suite: Path, date: str | None) -> None:
 
     NAME is a check's name or id, or a pattern.
     """
-    from dvkit.suites.suite import Suite
+    from dvkit.runs.suite import Suite
 
     for line in Suite.load(suite).past().accept(name, date):
         click.echo(line)

@@ -20,15 +20,15 @@ def command(
     ctx: click.Context, suite: Path, first: str, last: str, names: tuple[str, ...], tags: tuple[str, ...]
 ) -> None:
     """Check a range of past dates, and keep the results in history."""
-    from dvkit import wording
+    from dvkit import formatting
     from dvkit.errors import DvkitError
-    from dvkit.history.backfill import backfill, left_out
-    from dvkit.suites.suite import Suite
+    from dvkit.runs.history.backfill import backfill, left_out
+    from dvkit.runs.suite import Suite
 
     chosen, worst = Suite.load(suite).select(names, tags), 0
     runs = backfill(chosen, first, last)
     if present := [check.title for check in left_out(chosen)]:
-        click.echo(f"Left out, since only their present can be seen: {wording.listed(present)}.")
+        click.echo(f"Left out, since only their present can be seen: {formatting.listed(present)}.")
     for run in runs:
         errors = [result for result in run if result.status == "error"]
         click.echo(" ".join([run.verdict, *map(repr, errors[:1])]))

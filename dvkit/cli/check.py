@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Run a suite's checks, without a notebook."""
     from dvkit.runs.formats import json_pieces
-    from dvkit.suites.suite import Suite
+    from dvkit.runs.suite import Suite
     from dvkit.views.terminal import progress_bar, show
 
     if json_file == junit_file == "-":
@@ -60,7 +60,7 @@ def command(
 
 
 def _deliver(target: str, pieces: Iterable[str]) -> None:
-    from dvkit.writing import write_file
+    from dvkit.atomic_files import write_file
 
     whole = chain(pieces, ["\n"])
     if target == "-":

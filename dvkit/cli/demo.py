@@ -21,7 +21,7 @@ def command(ctx: click.Context, folder: Path | None, vault: bool) -> None:
         from dvkit.demo import build
         from dvkit.demo.vault import build as build_vault
         from dvkit.reports.reporting import refresh_status_page, report_with
-        from dvkit.suites.suite import Suite
+        from dvkit.runs.suite import Suite
 
         path = build_vault(folder or Path("dvkit-vault")) if vault else build(folder or Path("dvkit-demo"))
         click.echo(f"The sample is ready, with faults planted in its last day. Its checks are in {path}.\n")

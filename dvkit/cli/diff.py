@@ -74,7 +74,7 @@ def command(ctx: click.Context, /, source: str, target: str, **given: Any) -> No
     if sides["source"].name == sides["target"].name:
         sides = {role: table.replace(name=f"{role} {table.name}") for role, table in sides.items()}
     if given["out"]:
-        from dvkit.scans.export import refuse_inputs
+        from dvkit.query.export import refuse_inputs
 
         refuse_inputs(given["out"], list(sides.values()))
     if not all("=" in each for each in given["tolerances"]):
@@ -122,8 +122,8 @@ def _is_file(place: str) -> bool:
 
 def _snapshot(table: "Table", path: Path, where: str | None) -> str:
     from dvkit.errors import DvkitError
-    from dvkit.scans.export import snapshot_of
-    from dvkit.wording import counted
+    from dvkit.formatting import counted
+    from dvkit.query.export import snapshot_of
 
     if _is_file(str(path)):
         raise DvkitError(f"{path} exists. Remove it first, or give the snapshot another name.")
@@ -132,30 +132,34 @@ def _snapshot(table: "Table", path: Path, where: str | None) -> str:
 
 
 def _saved(result: "Result", path: Path) -> str:
-    from dvkit.scans.export import save_rows
-    from dvkit.wording import counted
+    from dvkit.formatting import counted
+    from dvkit.query.export import save_rows
 
     rows = result.ask(result.evidence.offending()) if result.evidence else None
     return f"Wrote {counted(save_rows(rows, path), 'row')} to {path}."
 
 
 def _told(result: "Result") -> Iterator[str]:
-    from dvkit import wording
+    from dvkit import formatting
 
     yield f"{result.status.upper()}  {result.message}."
     yield from result.why
     changes = {name: rows for name, rows in result.details.get("columns", {}).items() if rows}
     if changes:
-        yield "Changed: " + ", ".join(f"{name} in {wording.counted(n, 'row')}" for name, n in changes.items())
+        yield "Changed: " + ", ".join(
+            f"{name} in {formatting.counted(n, 'row')}" for name, n in changes.items()
+        )
     for row in result.sample[:ROWS_SHOWN]:
         # By place, since a name may have had to give way to one of the user's columns.
         difference, *cells = row.values()
         key = result.details["key"]
-        said = [", ".join(f"{name} = {wording.text(cell)}" for name, cell in zip(key, cells, strict=False))]
+        said = [
+            ", ".join(f"{name} = {formatting.text(cell)}" for name, cell in zip(key, cells, strict=False))
+        ]
         changed, *values = cells[len(key) :] or [None]
         for name, before, after in zip(result.details["columns"], values[::2], values[1::2], strict=True):
             if f", {name}, " in f", {changed or ''}, ":
-                said.append(f"{name}: {wording.text(before)} -> {wording.text(after)}")
+                said.append(f"{name}: {formatting.text(before)} -> {formatting.text(after)}")
         yield f"  {difference:8}{'  '.join(said)}"
     if (result.value or 0) > ROWS_SHOWN:
         yield f"  and {result.value - ROWS_SHOWN:,} more; --out FILE writes them all"

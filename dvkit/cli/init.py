@@ -21,11 +21,11 @@ def command(
 
     CONNECTION is a database URL, a SQLite or DuckDB file, a folder, or data files. Nothing is overwritten.
     """
-    from dvkit import wording
-    from dvkit.secrecy import redact
+    from dvkit import formatting
+    from dvkit.redaction import redact
+    from dvkit.runs.suite_file.writing import new_suite_path, write_new
     from dvkit.suggest.sources import Sources
     from dvkit.suggest.suite import draft_suite
-    from dvkit.suites.writing import new_suite_path, write_new
     from dvkit.views.terminal import progress_bar
 
     path = Path(out) if out == "-" else new_suite_path(out)
@@ -53,7 +53,7 @@ def command(
         click.echo(draft.text().encode(), nl=False)
     else:
         write_new(path, draft.text())
-        covered = wording.counted(len(draft.by_table()), "table")
+        covered = formatting.counted(len(draft.by_table()), "table")
         again = shlex.join(["dvkit", "check", str(path), *(["--date", date] if date else [])])
         told.append(f"Wrote the checks of {covered} to {path}. Next: {again}")
     click.echo(redact("\n".join(told)), err=out == "-")

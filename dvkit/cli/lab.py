@@ -27,7 +27,7 @@ def command(folder: Path, port: int | None, no_browser: bool, allow_root: bool) 
     from jupyterlab.labapp import LabApp
 
     from dvkit.demo import build
-    from dvkit.explorer.starters import WALKTHROUGHS, furnish
+    from dvkit.views.explorer.starters import WALKTHROUGHS, furnish
 
     click.echo(f"Getting the walkthroughs ready in {folder / WALKTHROUGHS}", err=True)
     new = furnish(folder, build(folder / WALKTHROUGHS / "demo"))

@@ -31,8 +31,8 @@ def command(
     **files: str | None,
 ) -> None:
     """Show which table feeds which, and what no check covers."""
-    from dvkit.suites.suite import Suite
-    from dvkit.writing import write_file
+    from dvkit.atomic_files import write_file
+    from dvkit.runs.suite import Suite
 
     wanted = {kind: target for kind, target in files.items() if target}
     loaded = Suite.load(suite)

@@ -34,8 +34,8 @@ def command(
 
     PATHS are SQL files or folders; by default the suite's folder, or else the current one.
     """
+    from dvkit.atomic_files import write_file
     from dvkit.lint import review
-    from dvkit.writing import write_file
 
     # The other commands take the suite as their argument, so it is welcome there too.
     suite = suite or next((path for path in paths if path.suffix in (".yml", ".yaml")), None)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from dvkit.errors import DvkitError, suggestion
-from dvkit.secrecy import redact
+from dvkit.redaction import redact
 
 COMMANDS = [
     "demo",

@@ -12,7 +12,7 @@ import click
 )
 def command(name: str, template: str) -> None:
     """Start a report template of your own, as NAME.ipynb."""
-    from dvkit.explorer.starters import start_template
+    from dvkit.views.explorer.starters import start_template
 
     path = start_template(name, template)
     click.echo(f"Wrote {path}. Edit it in dvkit lab, and run it with:")

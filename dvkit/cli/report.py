@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # papermill and jsonschema load these if they can, which takes a second, and a report needs neither.
 UNWANTED = ("rfc3987_syntax", "pyarrow.fs")
-MOST_LISTED = 20
+MAX_LISTED = 20
 TERMINATED = "The run was ended from outside, as by a time limit or a shutdown."
 
 
@@ -62,7 +62,7 @@ def command(
         with quick_kernel() as kernel:
             from dvkit.reports.notebook import Typed
             from dvkit.reports.reporting import refresh_status_page, report_with
-            from dvkit.suites.suite import Suite
+            from dvkit.runs.suite import Suite
 
             loaded = Suite.load(suite)
             if send:
@@ -123,11 +123,11 @@ def echo(report: "Report") -> None:
 
     results = report.run["results"] if report.run else []
     problems = [r for status in ("error", "fail", "warn") for r in results if r["status"] == status]
-    for result in problems[:MOST_LISTED]:
+    for result in problems[:MAX_LISTED]:
         status = click.style(f"{result['status'].upper():5}", fg=COLOURS[result["status"]], bold=True)
         said = f"{result['name']}: {result['message']}"
         click.echo(f"{status}  {''.join(c if c.isprintable() else ' ' for c in said)}")
-    if unlisted := len(problems[MOST_LISTED:]):
+    if unlisted := len(problems[MAX_LISTED:]):
         click.echo(f"and {unlisted:,} more on the page")
     if report.error:
         click.echo(f"Error: {report.error}", err=True)

@@ -30,7 +30,7 @@ def command(
     from dvkit.errors import DvkitError
     from dvkit.reports import Report
     from dvkit.reports.notify import deliver, require_channels
-    from dvkit.suites.suite import Suite
+    from dvkit.runs.suite import Suite
 
     if date and file:
         raise click.UsageError("Give --date or --report, not both.")

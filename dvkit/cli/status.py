@@ -11,7 +11,7 @@ import click
 def command(suites: tuple[Path, ...], out: Path | None) -> None:
     """Write the status page, index.html, beside the reports, and print its path."""
     from dvkit.reports.status import refresh_status
-    from dvkit.suites.suite import Suite
+    from dvkit.runs.suite import Suite
 
     loaded = [Suite.load(path) for path in suites or ["dvkit.yml"]]
     for page in dict.fromkeys(refresh_status(suite, out) for suite in loaded):

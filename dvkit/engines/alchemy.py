@@ -11,9 +11,9 @@ import sqlalchemy as sa
 
 from dvkit.engines.base import Engine, Entry, ForeignKey, QueryError, Unavailable
 from dvkit.engines.connecting import answers, limit_connecting
-from dvkit.secrecy import redact
+from dvkit.redaction import redact
 
-MOST_OPEN_POOLS = 8
+MAX_OPEN_POOLS = 8
 IDLE_SECONDS_BEFORE_PING = 0.5
 
 
@@ -52,7 +52,7 @@ class AlchemyEngine(Engine):
                 # Hundreds of databases on one server must not each keep idle connections.
                 self._recently_used[self._alchemy] = None
                 self._recently_used.move_to_end(self._alchemy)
-                if len(self._recently_used) > MOST_OPEN_POOLS:
+                if len(self._recently_used) > MAX_OPEN_POOLS:
                     self._recently_used.popitem(last=False)[0].pool.dispose()
             return self._alchemy
 

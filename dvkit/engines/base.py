@@ -15,7 +15,7 @@ from dvkit.engines.lines import LINES_IN_A_BLOCK, Select, line_of
 from dvkit.engines.watch import Watch
 from dvkit.errors import DvkitError
 from dvkit.models import duration_text
-from dvkit.secrecy import READS_SENSITIVE, redact, without_values
+from dvkit.redaction import READS_SENSITIVE, redact, without_values
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -8,7 +8,7 @@ from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Entry
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import anchored
-from dvkit.engines.fragments import Lexer
+from dvkit.engines.lexer import Lexer
 
 TYPES = {"FLOAT": "double", "NUMERIC": "numeric(38, 9)", "TIMESTAMP": "timestamptz", "RECORD": "struct"}
 ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "`": "\\`", "\n": "\\n", "\r": "\\r"})

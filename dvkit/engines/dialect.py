@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any, ClassVar
 
 from dvkit.engines.column import SINGLE_EPSILON, Column
-from dvkit.engines.fragments import Lexer
+from dvkit.engines.lexer import Lexer
 from dvkit.engines.lines import is_quoted
 from dvkit.errors import DvkitError
 

@@ -12,7 +12,7 @@ from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Entry, QueryError
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import anchored
-from dvkit.engines.fragments import BACKSLASH_STRING, Lexer
+from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
 from dvkit.engines.lines import HASH_DIGITS, READS_IN_A_BLOCK, Select
 
 ENTRIES = """

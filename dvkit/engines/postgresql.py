@@ -14,7 +14,7 @@ from dvkit.engines.column import Column
 from dvkit.engines.connecting import CONNECT_SECONDS
 from dvkit.engines.dialect import REGEX_PART, anchored
 from dvkit.engines.far_times import read_time
-from dvkit.engines.fragments import BACKSLASH_STRING, STANDARD_STRING, Lexer
+from dvkit.engines.lexer import BACKSLASH_STRING, STANDARD_STRING, Lexer
 from dvkit.engines.lines import HASH_DIGITS, READS_IN_A_BLOCK, Select, is_quoted
 
 DEFAULTS = {"application_name": "dvkit", "client_encoding": "utf8"}

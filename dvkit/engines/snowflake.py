@@ -5,7 +5,7 @@ from typing import Any
 
 from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.column import Column
-from dvkit.engines.fragments import BACKSLASH_STRING, Lexer
+from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
 
 # By the connector's type codes, with the precision and the scale.
 TYPES = {

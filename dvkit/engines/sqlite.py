@@ -14,7 +14,7 @@ from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Entry, Unavailable
 from dvkit.engines.column import DOUBLE_EPSILON, FALSE_WORDS, TRUE_WORDS, Column
 from dvkit.engines.dialect import WHITE_SPACE, anchored
-from dvkit.engines.fragments import unquoted
+from dvkit.engines.lexer import unquoted
 from dvkit.errors import DvkitError
 
 

@@ -14,7 +14,7 @@ from dvkit.engines.column import Column
 from dvkit.engines.dialect import anchored, with_classes
 from dvkit.engines.lines import HASH_DIGITS
 
-MOST_ARGUMENTS = 100
+MAX_ARGUMENTS = 100
 
 
 class Trino(AlchemyEngine):
@@ -123,6 +123,6 @@ class Trino(AlchemyEngine):
 
     def concat(self, parts: Sequence[str]) -> str:
         # A chain of || is as deep as it is long, and concat takes from 2 to 127 arguments.
-        if len(parts) > MOST_ARGUMENTS:
-            parts = [self.concat(parts[n : n + MOST_ARGUMENTS]) for n in range(0, len(parts), MOST_ARGUMENTS)]
+        if len(parts) > MAX_ARGUMENTS:
+            parts = [self.concat(parts[n : n + MAX_ARGUMENTS]) for n in range(0, len(parts), MAX_ARGUMENTS)]
         return f"concat({', '.join(parts)})" if len(parts) > 1 else parts[0]

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
+from dvkit.atomic_files import scratch_folder
 from dvkit.engines.column import Column
 from dvkit.engines.documents import define_normal_json
 from dvkit.engines.duckdb import DuckDB
-from dvkit.writing import scratch_folder
 
 if TYPE_CHECKING:
     import pyarrow as pa

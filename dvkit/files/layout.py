@@ -12,7 +12,7 @@ from typing import Literal
 
 from dvkit.errors import DvkitError
 from dvkit.files import dates, numbers
-from dvkit.files.options import MOST_COLUMNS
+from dvkit.files.options import MAX_COLUMNS
 
 Row = Sequence[str]
 Kind = Literal["number", "date", "text", ""]
@@ -112,8 +112,8 @@ def _is_one_column(rows: Sequence[Row], separator: str) -> bool:
 def find_header(rows: Sequence[Row], header: int | None) -> tuple[int, Row]:
     """How many rows stand before the data, and the column headings."""
     width = max(map(len, rows), default=0)
-    if width > MOST_COLUMNS:
-        raise DvkitError(f"it has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    if width > MAX_COLUMNS:
+        raise DvkitError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
     if not any(map(filled, rows)):
         raise DvkitError("it is empty, without even a row of column names.")
     if header == 0:

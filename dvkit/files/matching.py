@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from dvkit import wording
+from dvkit import formatting
 from dvkit.errors import DvkitError
 from dvkit.files.names import identifier
 
@@ -19,10 +19,10 @@ def uneven_columns(headers: Mapping[str, Sequence[str]], optional: Sequence[str]
     for name in sorted(first_with.keys() - {name.lower() for name in optional}):
         if lacking := [file for file in spelt if name not in spelt[file]]:
             model, odd = spelt[first_with[name]], spelt[lacking[0]]
-            others = wording.listed(odd[each] for each in odd if each not in model)
+            others = formatting.listed(odd[each] for each in odd if each not in model)
             messages[name] = (
                 f"The column {model[name]} is in {first_with[name]}, but not in "
-                f"{wording.listed(lacking, most=3)}{f' (there is {others} instead)' if others else ''}. "
+                f"{formatting.listed(lacking, most=3)}{f' (there is {others} instead)' if others else ''}. "
                 "Give the files the same columns, narrow the pattern, or let it be NULL in those files "
                 f"with optional: [{identifier(model[name])}]."
             )

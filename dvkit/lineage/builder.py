@@ -6,20 +6,20 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dvkit.checks.core.check import Check
-from dvkit.checks.core.finding import worst
-from dvkit.checks.core.steps import Step
-from dvkit.checks.core.two_tables import TwoTableCheck
+from dvkit.checks.base.check import Check
+from dvkit.checks.base.finding import worst
+from dvkit.checks.base.steps import Step
+from dvkit.checks.base.two_tables import TwoTableCheck
 from dvkit.checks.pipeline import Pipeline
 from dvkit.checks.reconcile import Reconcile
 from dvkit.engines.base import Engine, Entry
 from dvkit.errors import DvkitError, suggestion
 from dvkit.lineage.graph import Lineage, Link, Node, reached
 from dvkit.models import as_list
+from dvkit.redaction import redact
 from dvkit.runs.result import Result
 from dvkit.runs.run import Run
-from dvkit.secrecy import redact
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 from dvkit.tables.catalogue import Catalogue, short_name
 from dvkit.tables.table import Table
 

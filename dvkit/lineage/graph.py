@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from dvkit import wording
-from dvkit.checks.core.finding import Status
+from dvkit import formatting
+from dvkit.checks.base.finding import Status
 from dvkit.errors import DvkitError, suggestion
 from dvkit.shown import forward
 
@@ -75,7 +75,7 @@ class Lineage:
         found = [name for name, node in self.tables.items() if wanted in map(str.casefold, node.aliases)]
         found = found or [name for name in self.tables if f".{name}".casefold().endswith(f".{wanted}")]
         if found[1:]:
-            raise DvkitError(f"{table} could be {wording.listed(found, last='or')}. Give the full name.")
+            raise DvkitError(f"{table} could be {formatting.listed(found, last='or')}. Give the full name.")
         if not found:
             known = [each for name, node in self.tables.items() for each in (name, *node.aliases)]
             raise DvkitError(f"The lineage has no table {table}. {suggestion(table, known)}")
@@ -130,6 +130,10 @@ class Lineage:
     def __repr__(self) -> str:
         feeders = self.neighbours(backward=True)
         lines = [f"{name} <- {', '.join(sorted(some))}" for name, some in sorted(feeders.items()) if some]
-        size = f"{wording.counted(len(self.tables), 'table')}, {wording.counted(len(self.links), 'link')}"
-        size += f"; incomplete, with {wording.counted(len(self.problems), 'problem')}" * bool(self.problems)
+        size = (
+            f"{formatting.counted(len(self.tables), 'table')}, {formatting.counted(len(self.links), 'link')}"
+        )
+        size += f"; incomplete, with {formatting.counted(len(self.problems), 'problem')}" * bool(
+            self.problems
+        )
         return "\n".join([f"{self.title}: {size}", *lines])

@@ -4,17 +4,17 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dvkit.checks.core.check import Check
+from dvkit.checks.base.check import Check
 from dvkit.checks.pipeline import Pipeline
 from dvkit.errors import DvkitError
 from dvkit.lineage.builder import Survey, sides
 from dvkit.lineage.graph import reached
 from dvkit.runs.result import Result
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 from dvkit.tables.catalogue import Catalogue
 
 # A few bad rows upstream must not hide a failure that affects a far larger part of its table.
-MOST_GROWTH = 10
+MAX_GROWTH = 10
 
 
 def checks_downstream(suite: Suite, tables: Sequence[str]) -> list[Check]:
@@ -65,7 +65,7 @@ def _causes(suite: Suite, results: list[Result], catalogue: Catalogue) -> dict[R
             return False
         if first_step := effect.details.get("first_step"):
             return bool(cause.details.get("steps") == [first_step])
-        if 0 < cause.stake * MOST_GROWTH < effect.stake:
+        if 0 < cause.stake * MAX_GROWTH < effect.stake:
             return False
         # A comparison fails for what happens between its sides, however wrong its source may be.
         is_between = compared[cause] and compared[effect] & leading[cause] - judged[cause]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from dvkit.wording import counted
+from dvkit.formatting import counted
 
 Status = Literal["fail", "error", "skip"]
 

@@ -11,7 +11,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.lint.catalogue import Name, Table, may_be_same
 from dvkit.lint.findings import NotKnown
 from dvkit.lint.scripts import Script
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 from dvkit.tables.connection import Connection, connect
 
 # Catalogues do not list their own tables, nor files that are read as tables, nor other databases.

@@ -16,7 +16,7 @@ from dvkit.lint.findings import Finding, NotKnown, Review, Status
 from dvkit.lint.live import Live, choose_engine
 from dvkit.lint.scripts import Script, line_of, parse_script, read_script, sql_files
 from dvkit.lint.sources import READERS
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 from dvkit.tables.mentions import cte_of
 
 AnyPath = str | os.PathLike[str]

@@ -11,11 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
+from dvkit.atomic_files import write_file
 from dvkit.errors import DvkitError
-from dvkit.writing import write_file
 
 if TYPE_CHECKING:
-    from dvkit.suites.suite import Suite
+    from dvkit.runs.suite import Suite
 
 USUAL_TEMPLATE = "suite"
 LONGEST_SLUG = 40

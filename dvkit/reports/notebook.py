@@ -20,8 +20,8 @@ from papermill.engines import NotebookExecutionManager
 from papermill.parameterize import parameterize_notebook
 
 from dvkit.errors import DvkitError, suggestion
+from dvkit.redaction import redact
 from dvkit.reports.kernel import Kernel
-from dvkit.secrecy import redact
 from dvkit.views.markup import stylesheet
 
 

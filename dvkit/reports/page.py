@@ -14,7 +14,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from dvkit import wording
+from dvkit import formatting
 from dvkit.reports.archive import Report
 from dvkit.reports.notebook import ESCAPE_CODES, Notebook
 from dvkit.runs.verdict import tone
@@ -25,7 +25,7 @@ from dvkit.views.svg import inlined
 
 HIDDEN = "notebook-only"
 """The tag of cells that stay off the page."""
-MOST_NAMED = 20
+MAX_NAMED = 20
 PICTURES = ("image/png", "image/jpeg", "image/gif", "image/svg+xml")
 
 
@@ -51,7 +51,7 @@ def page_of(notebook: Notebook, report: Report, problems: str) -> str:
             stylesheet=stylesheet(),
             heading=verdict(report.verdict, report.tone, {} if report.error else counts),
             blocks=blocks,
-            left_out=wording.listed(report.left_out, MOST_NAMED),
+            left_out=formatting.listed(report.left_out, MAX_NAMED),
             reopen=(list2cmdline if os.name == "nt" else shlex.join)(
                 ["jupyter", "lab", str(report.notebook)]
             ),

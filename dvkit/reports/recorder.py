@@ -9,13 +9,13 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
-from dvkit.checks.core.check import Check
+from dvkit.atomic_files import write_file
+from dvkit.checks.base.check import Check
 from dvkit.runs.formats import to_json
 from dvkit.runs.run import Run
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 from dvkit.views.markup import render
 from dvkit.views.story import PROBLEMS, story_of
-from dvkit.writing import write_file
 
 
 def watch(shell: Any, suite_path: str, date: str, handover: str) -> None:

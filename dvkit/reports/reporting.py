@@ -20,7 +20,7 @@ from dvkit.reports.kernel import Kernel, started_kernel
 from dvkit.views.shipped import template_path
 
 if TYPE_CHECKING:
-    from dvkit.suites.suite import Suite
+    from dvkit.runs.suite import Suite
 
 # An expression, so that the notebook's own names stay untouched.
 WITNESS = "__import__('importlib').import_module('dvkit.reports.recorder')"
@@ -44,7 +44,7 @@ def report(
     a page, and a report with an `error`.
     """
     with started_kernel() as kernel:
-        from dvkit.suites.suite import Suite
+        from dvkit.runs.suite import Suite
 
         if isinstance(suite, Suite) and not (suite.path and _is_as_saved(suite)):
             raise DvkitError("A report's notebook reads the suite from its file. Save it, and give the path.")
@@ -81,9 +81,9 @@ def report_with(
     out: str | Path | None = None,
 ) -> Report:
     """As `report`, on a kernel that was started earlier to save time."""
-    from dvkit.history.keys import digest
     from dvkit.reports import notebook as notebooks
     from dvkit.reports.page import page_of
+    from dvkit.runs.history.keys import digest
 
     assert suite.path
     source, scope = template_path(template, suite.folder), suite.scope(date, until)

@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
-from dvkit import wording
-from dvkit.checks.core.finding import WORST_FIRST
+from dvkit import formatting
+from dvkit.atomic_files import write_file
+from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.errors import DvkitError
-from dvkit.history.keys import digest
-from dvkit.history.values import storable
 from dvkit.reports.archive import Report, archive_folder, page_path
+from dvkit.runs.history.keys import digest
+from dvkit.runs.history.values import storable
 from dvkit.views.markup import environment, packed, stylesheet
 from dvkit.views.story import tally
-from dvkit.writing import write_file
 
 if TYPE_CHECKING:
-    from dvkit.history.overview import Overview
-    from dvkit.suites.suite import Suite
+    from dvkit.runs.history.overview import Overview
+    from dvkit.runs.suite import Suite
 
 SECTIONS = ".status"
 """The folder that keeps each suite's part of the page, so that one suite's run needs no other's history."""
@@ -29,7 +29,7 @@ _MARK = '<meta name="generator" content="dvkit">'
 
 def refresh_status(suite: "Suite", out: str | Path | None = None) -> Path:
     """Write `index.html` in the folder of the reports, after deleting those past the suite's `retention`."""
-    from dvkit.history.overview import Overview
+    from dvkit.runs.history.overview import Overview
 
     folder, now = archive_folder(suite, out), datetime.now(ZoneInfo(suite.timezone))
     page, fault = folder / "index.html", None
@@ -117,7 +117,7 @@ def _section(
         due=due and due.astimezone(now.tzinfo),
         late=late,
         links={each: _link(overview, each, reports) for each in overview.days},
-        listed=wording.listed,
+        listed=formatting.listed,
         months=months,
         data=packed(json.dumps(data, separators=(",", ":")).encode()),
     )

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Awaitable, Sequence
 from typing import Any, TypeVar
 
-from dvkit.checks.core.finding import Finding
+from dvkit.checks.base.finding import Finding
 from dvkit.errors import DvkitError
-from dvkit.measures.request import Answer
+from dvkit.query.request import Answer
+from dvkit.redaction import masked_sql, redact
 from dvkit.runs.masking import without_figures
 from dvkit.runs.result import Result, Statements
-from dvkit.secrecy import masked_sql, redact
 
 T = TypeVar("T")
 LONGEST_MESSAGE = 2000

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from dvkit import wording
-from dvkit.secrecy import redact
+from dvkit import formatting
+from dvkit.redaction import redact
 from dvkit.tables.rows import Rows
 
 
@@ -23,5 +23,5 @@ def _shown(where: str, sides: Sequence[Rows]) -> str:
     # Messages go to mail and chat, and a condition on a sensitive column may spell out its values.
     columns = (column for rows in sides for column in rows.columns_in(where))
     if sensitive := sorted({column.name for column in columns if column.sensitive}):
-        return f"a condition on {wording.listed(sensitive)} holds"
-    return wording.clipped(" ".join(redact(where).split()))
+        return f"a condition on {formatting.listed(sensitive)} holds"
+    return formatting.clipped(" ".join(redact(where).split()))

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
-from dvkit import wording
-from dvkit.evidence.masked import MaskedEvidence
+from dvkit import formatting
+from dvkit.analysis.evidence.masked import MaskedEvidence
+from dvkit.redaction import MASK
 from dvkit.runs.result import Result
-from dvkit.secrecy import MASK
 from dvkit.tables.sensitivity import Unmatched
 
 NOTE = "Figures that are made from a sensitive column are masked"
@@ -34,7 +34,7 @@ def without_figures(result: Result) -> Result:
         if "group" in row
     ]
     segments = [row["group"] for row in sample] + [cause.segment for cause in result.causes]
-    labels = [wording.segment(segment) for segment in segments if segment]
+    labels = [formatting.segment(segment) for segment in segments if segment]
     keeps_value = result.check is not None and result.check.value_is_a_count
     return replace(
         result,

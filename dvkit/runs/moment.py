@@ -4,7 +4,7 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from dvkit.errors import DvkitError
-from dvkit.tables.clock import EARLIEST, LATEST
+from dvkit.tables.time_column import EARLIEST, LATEST
 from dvkit.tables.window import DAY, Window
 
 

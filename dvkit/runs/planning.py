@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
-from dvkit.checks.core.check import Check
-from dvkit.checks.core.scope import Scope
-from dvkit.scans.lanes import side_by_side
+from dvkit.checks.base.check import Check
+from dvkit.checks.base.scope import Scope
+from dvkit.query.executor import side_by_side
 from dvkit.tables.table import Table
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 
-from dvkit import wording
-from dvkit.checks.core.check import Check
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
-from dvkit.evidence.level import Level
-from dvkit.evidence.share import Share
-from dvkit.measures.measure import count
-from dvkit.measures.request import Answer, together, traced
+from dvkit import formatting
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.checks.base.check import Check
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
+from dvkit.query.measure import count
+from dvkit.query.request import Answer, together, traced
 from dvkit.runs.concluding import as_result, or_error
 from dvkit.runs.filters import naming_filters
 from dvkit.runs.planning import Job
@@ -49,7 +49,7 @@ class Presence:
         for rows in (rows for rows, found in zip(sides, counts, strict=True) if not found):
             if not scope.may_be_empty(rows):
                 message = naming_filters(_no_rows(rows), [rows])
-                emptiness = Finding("fail", message, 0, stake=1, evidence=Level(rows))
+                emptiness = Finding("fail", message, 0, stake=1, evidence=LevelEvidence(rows))
                 counted = [Answer(None, (rows.select(["count(*)"]),))]
                 self._tell("has rows", "has_rows", rows, emptiness, counted, scope.date)
             if not check.judges_volume and finding.status != "error":
@@ -101,9 +101,9 @@ async def _undated(rows: Rows) -> Finding | None:
     lost = rows.during(None).where(condition)
     if not (found := await count(lost)):
         return None
-    share = Share(rows.during(None), condition, (rows.relation.columns[clock.column.name],))
+    share = FailingRows(rows.during(None), condition, (rows.relation.columns[clock.column.name],))
     message = (
-        f"{rows.name} has {wording.counted(found, 'row')} that no run checks, "
+        f"{rows.name} has {formatting.counted(found, 'row')} that no run checks, "
         f"since {clock.column.name} is empty or a placeholder"
     )
     return Finding(table.undated, message, found, sample=await share.sample(found), evidence=share)

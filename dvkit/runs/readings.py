@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dvkit import wording
-from dvkit.checks.core.finding import Finding
+from dvkit import formatting
+from dvkit.checks.base.finding import Finding
 from dvkit.errors import DvkitError
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.table import Table
@@ -39,7 +39,7 @@ def with_readings(finding: Finding, tables: Sequence[Table], catalogue: Catalogu
     sentences = [_sentence(file) for file in files[:MAX_NAMED_FILES]]
     if len(files) > MAX_NAMED_FILES:
         sentences.append(
-            f"The details name {wording.counted(len(files) - MAX_NAMED_FILES, 'more such file')}"
+            f"The details name {formatting.counted(len(files) - MAX_NAMED_FILES, 'more such file')}"
         )
     message = ". ".join([finding.message.rstrip("."), *sentences])
     return replace(finding, message=message, details=finding.details | {"files": files})
@@ -53,7 +53,7 @@ def _with_lookups(tables: Sequence[Table]) -> Iterator[Table]:
 
 def _described(reading: "Reading", is_masked: bool) -> dict[str, Any]:
     left_out = [
-        {"row": row.number, "reason": row.reason, "text": None if is_masked else wording.clipped(row.text)}
+        {"row": row.number, "reason": row.reason, "text": None if is_masked else formatting.clipped(row.text)}
         for row in reading.left_out
     ]
     return {"file": str(reading.path), "encoding": reading.encoding, "left_out": left_out}
@@ -65,7 +65,7 @@ def _sentence(file: dict[str, Any]) -> str:
     if file["encoding"]:
         how.append(f"as {file['encoding']}")
     if file["left_out"]:
-        how.append(f"without {wording.listed(map(_named, file['left_out']), most=MAX_NAMED_ROWS)}")
+        how.append(f"without {formatting.listed(map(_named, file['left_out']), most=MAX_NAMED_ROWS)}")
     return f"{Path(file['file']).name} was read {', '.join(how)}"
 
 

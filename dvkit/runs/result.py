@@ -4,14 +4,14 @@ from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from dvkit.checks.core.check import Check
-from dvkit.checks.core.finding import Finding
-from dvkit.diagnosis.diagnose import diagnose
-from dvkit.diagnosis.remark import Age
+from dvkit.analysis.diagnosis.diagnose import diagnose
+from dvkit.analysis.diagnosis.remark import Age
+from dvkit.analysis.evidence.base import Evidence
+from dvkit.checks.base.check import Check
+from dvkit.checks.base.finding import Finding
 from dvkit.errors import ChecksFailed, DvkitError
-from dvkit.evidence.base import Evidence
+from dvkit.query.scanner import Scanner
 from dvkit.runs.verdict import Outcome
-from dvkit.scans.scanner import Scanner
 from dvkit.shown import Shown, forward
 from dvkit.tables.rows import Rows
 from dvkit.tables.window import Window
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
-    from dvkit.stats.causes import Cause
+    from dvkit.analysis.causes import Cause
 
 T = TypeVar("T")
 NOT_OK = ("fail", "error")
@@ -130,13 +130,13 @@ class Result(Finding, Shown):
 
     def rows(self, limit: int | None = None) -> "pd.DataFrame":
         """All the offending rows, or the first `limit`, with sensitive columns masked."""
-        from dvkit.scans.frames import frame
+        from dvkit.query.frames import frame
 
         return frame(self._offending(), limit)
 
     def save_rows(self, path: "str | Path") -> int:
         """Write all that `rows()` gives to a `.parquet` or `.csv` file, and count the rows."""
-        from dvkit.scans.export import refuse_inputs, save_rows
+        from dvkit.query.export import refuse_inputs, save_rows
 
         refuse_inputs(path, [*self.check.tables, *self.check.far_tables] if self.check else ())
         return save_rows(self._offending(), path)
@@ -152,7 +152,7 @@ class Result(Finding, Shown):
 
     def explore(self) -> Any:
         """Drill down with widgets, from a day to a segment to its rows."""
-        return forward("explorer").explore(self)
+        return forward("views.explorer").explore(self)
 
     def raise_for_status(self) -> None:
         """Raise `ChecksFailed` if this result, or a related one, failed or could not run."""

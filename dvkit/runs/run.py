@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
-from dvkit.checks.core.finding import WORST_FIRST, Status, worst
+from dvkit.checks.base.finding import WORST_FIRST, Status, worst
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.formats import to_json, to_junit
 from dvkit.runs.result import Result, raise_for
@@ -108,7 +108,7 @@ class Run(Shown):
 
     def explore(self) -> Any:
         """Browse the results with widgets, and drill into any of them."""
-        return forward("explorer").explore(self)
+        return forward("views.explorer").explore(self)
 
     def __len__(self) -> int:
         return len(self.results)

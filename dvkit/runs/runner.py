@@ -5,13 +5,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date
 
-from dvkit.checks.core.check import Check
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
-from dvkit.diagnosis.accounts import Diagnosis
-from dvkit.diagnosis.diagnose import diagnose
+from dvkit.analysis.diagnosis.accounts import Diagnosis
+from dvkit.analysis.diagnosis.diagnose import diagnose
+from dvkit.checks.base.check import Check
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
 from dvkit.errors import DvkitError
-from dvkit.measures.request import Answer, together, traced
+from dvkit.query.request import Answer, together, traced
+from dvkit.query.scanner import Scanner
 from dvkit.runs.concluding import as_result, complaint, or_error
 from dvkit.runs.filters import naming_filters
 from dvkit.runs.masking import warnings_of
@@ -19,7 +20,6 @@ from dvkit.runs.planning import Job, plan
 from dvkit.runs.presence import Presence
 from dvkit.runs.readings import with_readings
 from dvkit.runs.result import Result
-from dvkit.scans.scanner import Scanner
 from dvkit.tables.window import Window
 
 Progress = Callable[[int, int], object]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
-from dvkit import wording
-from dvkit.checks.core.finding import Status, worst
+from dvkit import formatting
+from dvkit.checks.base.finding import Status, worst
 
-MOST_TABLES_NAMED = 3
+MAX_TABLES_NAMED = 3
 _OUTCOMES: dict[Status, str] = {
     "error": "could not run",
     "fail": "failed",
@@ -88,7 +88,7 @@ def omission_of(left_out: Sequence[str]) -> str:
     if not left_out:
         return ""
     verb = "was" if len(left_out) == 1 else "were"
-    return f"{wording.counted(len(left_out), 'other check')} of the suite {verb} not run"
+    return f"{formatting.counted(len(left_out), 'other check')} of the suite {verb} not run"
 
 
 def tone(status: str, is_partial: bool) -> str:
@@ -99,18 +99,18 @@ def tone(status: str, is_partial: bool) -> str:
 def _tally(counts: Counter[Status], table_count: int) -> str:
     if not counts.total():
         return "no check ran"
-    checks = wording.counted(counts.total(), "check")
+    checks = formatting.counted(counts.total(), "check")
     tally = [f"{counts[status]:,} {outcome}" for status, outcome in _OUTCOMES.items() if counts[status]]
-    tables = wording.counted(table_count, "table")
+    tables = formatting.counted(table_count, "table")
     if tally:
         extent = f"{checks} on {tables}" if table_count else checks
-        return f"of {extent}, {wording.listed(tally)}"
+        return f"of {extent}, {formatting.listed(tally)}"
     return f"no problem found in {tables} by {checks}" if table_count else f"{checks} passed"
 
 
 def _unchecked(tables: Sequence[str]) -> str:
     verb = "is" if len(tables) == 1 else "are"
-    return f"{wording.counted(len(tables), 'table')} {verb} not checked ({_named(tables)})"
+    return f"{formatting.counted(len(tables), 'table')} {verb} not checked ({_named(tables)})"
 
 
 def _tables(outcomes: Sequence[Outcome]) -> list[str]:
@@ -118,4 +118,4 @@ def _tables(outcomes: Sequence[Outcome]) -> list[str]:
 
 
 def _named(tables: Sequence[str]) -> str:
-    return wording.listed(tables, MOST_TABLES_NAMED)
+    return formatting.listed(tables, MAX_TABLES_NAMED)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from dvkit import wording
-from dvkit.checks.core.scope import Scope
+from dvkit import formatting
+from dvkit.checks.base.scope import Scope
 from dvkit.runs.result import Result
 from dvkit.runs.runner import Progress, run_checks
 from dvkit.suggest.rules import allowance
@@ -86,5 +86,7 @@ class Trial:
         if not tolerance:
             return None
         self.faults += [each.message for each in bad]
-        comment = f"{wording.counted(most, 'row')} offended from the start. Once mended, drop the tolerance."
+        comment = (
+            f"{formatting.counted(most, 'row')} offended from the start. Once mended, drop the tolerance."
+        )
         return replace(suggestion, fields=suggestion.fields | {"tolerance": tolerance}, comment=comment)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from dvkit import wording
+from dvkit import formatting
+from dvkit.runs.suite_file.writing import dump
 from dvkit.suggest.sources import Sources
 from dvkit.suggest.survey import Suggestion, Survey
-from dvkit.suites.writing import dump
 
 WIDTH = 110
 _ORDER = [
@@ -63,7 +63,9 @@ class Draft:
         for survey, suggestions in self.by_table().items():
             loaded = ", checked day by day" if survey.daily else ""
             yield ""
-            yield from _comment(f"{survey.name}: {wording.counted(survey.profile.rows, 'row')}{loaded}", "  ")
+            yield from _comment(
+                f"{survey.name}: {formatting.counted(survey.profile.rows, 'row')}{loaded}", "  "
+            )
             for each, fields in _merged(suggestions):
                 yield from _comment(each.comment, "  ")
                 lines = _wrapped("  - ", {"check": each.kind, **fields})

@@ -8,12 +8,12 @@ from functools import lru_cache
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from dvkit import wording
+from dvkit import formatting
 from dvkit.engines.column import Column
-from dvkit.measures.measure import Measure, aggregate, count, query
-from dvkit.measures.request import settled, together
-from dvkit.scans.scanner import Scanner
-from dvkit.secrecy import MASK, without_quoted
+from dvkit.query.measure import Measure, aggregate, count, query
+from dvkit.query.request import settled, together
+from dvkit.query.scanner import Scanner
+from dvkit.redaction import MASK, without_quoted
 from dvkit.suggest.personal import is_personal
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.rows import Rows
@@ -84,7 +84,7 @@ class Profile:
         ).astype({"filled": float, "distinct": "Int64", "sensitive": bool})
 
     def _heading(self) -> str:
-        size = f"{wording.counted(self.rows, 'row')}, {wording.counted(len(self.columns), 'column')}"
+        size = f"{formatting.counted(self.rows, 'row')}, {formatting.counted(len(self.columns), 'column')}"
         sampled = f" (top values and formats from {self.sampled:,} rows)" * (self.sampled < self.rows)
         return f"{self.name}: {size}{sampled}"
 
@@ -98,8 +98,8 @@ class Profile:
                 [
                     each.name,
                     each.column.kind,
-                    wording.percent(each.filled / self.rows) if self.rows else wording.DASH,
-                    "at least " * (not each.exact) + wording.number(each.distinct),
+                    formatting.percent(each.filled / self.rows) if self.rows else formatting.DASH,
+                    "at least " * (not each.exact) + formatting.number(each.distinct),
                     limits,
                     MASK if each.sensitive else _shares(each.top),
                     _shares(each.formats),
@@ -128,14 +128,16 @@ class Profile:
 
 def _told(value: Any) -> str:
     value = value.replace(microsecond=0) if isinstance(value, datetime) else value
-    text = str(value) if isinstance(value, int) else wording.number(value)
+    text = str(value) if isinstance(value, int) else formatting.number(value)
     text = " ".join(text.split("\n"))
     return text if len(text) <= 30 else text[:29] + "…"
 
 
 def _shares(shares: dict[Any, float]) -> str:
     common = [(value, share) for value, share in shares.items() if share >= LEAST_SHARE_SHOWN]
-    return ", ".join(f"{_told(value)} ({wording.percent(share)})" for value, share in common[:SHOWN_VALUES])
+    return ", ".join(
+        f"{_told(value)} ({formatting.percent(share)})" for value, share in common[:SHOWN_VALUES]
+    )
 
 
 def profile(table: Table) -> Profile:
@@ -189,7 +191,7 @@ async def _sample(rows: Rows, columns: list[Column], total: int) -> Sample:
         place = engine.remainder(engine.quote("dv_nth"), stride * BLOCK_ROWS)
         rows = rows.adding("dv_nth", "row_number() OVER ()").where(f"{place} < {BLOCK_ROWS}")
     spelt = [
-        engine.left(engine.as_text(c.sql), wording.LONGEST_TEXT)
+        engine.left(engine.as_text(c.sql), formatting.LONGEST_TEXT)
         if c.kind == "text" or c.temporal
         else engine.exact(c)
         for c in columns

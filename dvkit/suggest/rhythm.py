@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import pairwise
 
-from dvkit.checks.core.scope import Scope
+from dvkit.checks.base.scope import Scope
 from dvkit.errors import DvkitError
-from dvkit.measures.measure import aggregate, count
-from dvkit.measures.request import together
+from dvkit.query.measure import aggregate, count
+from dvkit.query.request import together
 from dvkit.suggest.names import says, thing
 from dvkit.suggest.profile import ColumnProfile, Profile
 from dvkit.tables.table import WEEKDAYS, Table

@@ -13,12 +13,12 @@ from dvkit.engines.base import Engine, Entry
 from dvkit.errors import DvkitError, suggestion
 from dvkit.files.parquet import PARQUET_SUFFIXES
 from dvkit.files.workbooks import WORKBOOK_SUFFIXES
+from dvkit.formatting import listed
+from dvkit.runs.suite_file.writing import dump
 from dvkit.suggest.families import families
-from dvkit.suites.writing import dump
 from dvkit.tables.catalogue import short_name
 from dvkit.tables.connection import connect
 from dvkit.tables.table import Table
-from dvkit.wording import listed
 
 DATA_SUFFIXES = {".csv", ".tsv", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES}
 DATABASE_SUFFIXES = {".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db"}

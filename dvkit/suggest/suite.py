@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import date
 
-from dvkit.checks.core.scope import Scope
+from dvkit.checks.base.scope import Scope
 from dvkit.errors import DvkitError
-from dvkit.measures.request import settled
+from dvkit.query.request import settled
+from dvkit.query.scanner import Scanner
 from dvkit.runs.runner import Progress
-from dvkit.scans.scanner import Scanner
+from dvkit.runs.suite import Suite
 from dvkit.suggest import rules
 from dvkit.suggest.confirming import Trial
 from dvkit.suggest.draft import Draft
@@ -17,7 +18,6 @@ from dvkit.suggest.relations import Relations, completeness, unknown_members, wi
 from dvkit.suggest.sources import Sources
 from dvkit.suggest.survey import Suggestion, Survey, survey
 from dvkit.suggest.vault import Vault
-from dvkit.suites.suite import Suite
 
 TABLES_IN_MEMORY = 8
 MOST_OFFENDING_IN_A_VAULT = 0.5

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from dvkit.checks.core.check import Check
-from dvkit.checks.core.registry import check_class
-from dvkit.checks.core.scope import Scope
+from dvkit.checks.base.check import Check
+from dvkit.checks.base.registry import check_class
+from dvkit.checks.base.scope import Scope
 from dvkit.engines.base import ForeignKey
-from dvkit.measures.request import Task, together
+from dvkit.query.request import Task, together
 from dvkit.suggest.keys import find_key
 from dvkit.suggest.profile import Profile, profiled
 from dvkit.suggest.rhythm import Rhythm, find_rhythm

@@ -14,7 +14,7 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError
-from dvkit.secrecy import is_sensitive
+from dvkit.redaction import is_sensitive
 from dvkit.tables.mentions import cte_of, spelling
 
 Flags = Mapping[str, bool]

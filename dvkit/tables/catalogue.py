@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from dvkit.engines.base import Engine, Entry
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import as_list
-from dvkit.secrecy import without_quoted
+from dvkit.redaction import without_quoted
 from dvkit.tables import origin
 from dvkit.tables.origin import Origin
 from dvkit.tables.relation import Relation

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from dvkit.engines.base import Engine
-from dvkit.engines.opening import open_engine
+from dvkit.engines.urls import open_engine
 from dvkit.models import Duration, Model
 from dvkit.shown import Shown
 from dvkit.tables.catalogue import Catalogue, short_name

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from dvkit.engines.column import Column
 from dvkit.engines.lines import field_text
 from dvkit.errors import DvkitError
-from dvkit.secrecy import concealed
+from dvkit.redaction import concealed
 from dvkit.tables.equality import Pair
 from dvkit.tables.origin import Origin, copied
 

@@ -9,15 +9,14 @@ from zoneinfo import ZoneInfo
 
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError, suggestion
-from dvkit.secrecy import READS_SENSITIVE, is_sensitive
-from dvkit.tables.clock import Clock
-from dvkit.tables.clock_choice import clock_for
+from dvkit.redaction import READS_SENSITIVE, is_sensitive
 from dvkit.tables.equality import Pair
+from dvkit.tables.layers import Derived, Join, Step
 from dvkit.tables.origin import Origin, copied
 from dvkit.tables.rows import Rows
 from dvkit.tables.sensitivity import Unmatched, derived_columns, is_revealing
-from dvkit.tables.steps import Derived, Join, Step
 from dvkit.tables.table import Lookup, Table
+from dvkit.tables.time_column import TimeColumn, clock_for
 
 if TYPE_CHECKING:
     from dvkit.tables.catalogue import Catalogue
@@ -50,7 +49,7 @@ class Relation:
         }
         self._refused = dict(self._unreadable)
         self._steps: list[Step] = []
-        self._clocks: dict[str, Clock] = {}
+        self._clocks: dict[str, TimeColumn] = {}
         self._fragments: dict[str, str] = {}
         self._expressions: dict[str, Column] = {}
         for column in origin.columns:
@@ -109,7 +108,7 @@ class Relation:
         columns = {name: column.sensitive for name, column in self.columns.items()}
         return is_revealing(self.catalogue, self.origin, columns, self._patterns, sql)
 
-    def clock(self, by_load_time: bool = False) -> Clock:
+    def clock(self, by_load_time: bool = False) -> TimeColumn:
         name = (by_load_time and self.table.loaded_at) or self.table.time
         if not name:
             raise DvkitError(f"{self.table.name} has no time column. Give the table a time.")

@@ -9,9 +9,9 @@ from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.engines.far_times import FarTime
 from dvkit.errors import DvkitError
-from dvkit.secrecy import concealed
+from dvkit.redaction import concealed
 from dvkit.tables.equality import Pair
-from dvkit.tables.steps import Derived, Join, Step, layered, steps_for
+from dvkit.tables.layers import Derived, Join, Step, layered, steps_for
 from dvkit.tables.window import Window
 
 if TYPE_CHECKING:

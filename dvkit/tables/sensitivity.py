@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dvkit.engines.base import Engine, Entry
 from dvkit.errors import DvkitError, suggestion
-from dvkit.secrecy import is_sensitive
+from dvkit.redaction import is_sensitive
 from dvkit.tables.origin import Origin
 from dvkit.tables.table import Table
 

@@ -173,11 +173,11 @@ class Table(Model, Shown):
 
     def head(self, rows: int = 10) -> Any:
         """The first rows, as a DataFrame."""
-        return forward("scans.frames").head(self, rows)
+        return forward("query.frames").head(self, rows)
 
     def save_snapshot(self, path: str | Path) -> int:
         """Save all the rows, less sensitive columns, as a Parquet file for a later `Diff`, and count them."""
-        return int(forward("scans.export").snapshot_of(self, path))
+        return int(forward("query.export").snapshot_of(self, path))
 
     def profile(self) -> Any:
         """The table's shape: fill rates, distinct counts, ranges, top values and formats."""
@@ -185,7 +185,7 @@ class Table(Model, Shown):
 
     def explore(self, measure: str = "count(*)", date: date | str | None = None) -> Any:
         """Drill into any measure with widgets, by day and by segment, before any check exists."""
-        return forward("explorer").explore_table(self, measure, date)
+        return forward("views.explorer").explore_table(self, measure, date)
 
     def reference(self) -> str | dict[str, Any]:
         """The table as a suite file names it."""

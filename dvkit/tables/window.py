@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator
 from dvkit.models import SECONDS, Duration, duration_text
 
 DAY = timedelta(days=1)
-MOST_DAYS_RECHECKED = 366
+MAX_DAYS_RECHECKED = 366
 
 
 def _valid_span(span: str) -> str:
@@ -29,8 +29,8 @@ Span = Annotated[str, BeforeValidator(_as_text), AfterValidator(_valid_span)]
 
 
 def _whole_days(length: timedelta) -> timedelta:
-    if length % DAY or length.days > MOST_DAYS_RECHECKED:
-        raise ValueError(f"give whole days, such as 3d, and at most {MOST_DAYS_RECHECKED}d")
+    if length % DAY or length.days > MAX_DAYS_RECHECKED:
+        raise ValueError(f"give whole days, such as 3d, and at most {MAX_DAYS_RECHECKED}d")
     return length
 
 

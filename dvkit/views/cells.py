@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from dvkit import wording
+from dvkit import formatting
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 AMOUNTS = ("source", "target", "rejects", "gap")
@@ -63,8 +63,8 @@ def cell(value: Any, is_amount: bool = False) -> Cell:
     if value is None:
         return Cell("empty", "empty")
     if _is_number(value):
-        return Cell(wording.number(value) if is_amount else _exact(value), "number")
-    return Cell(wording.segment(value) if isinstance(value, Mapping) else wording.text(value))
+        return Cell(formatting.number(value) if is_amount else _exact(value), "number")
+    return Cell(formatting.segment(value) if isinstance(value, Mapping) else formatting.text(value))
 
 
 def to_csv(rows: Iterable[Iterable[Any]]) -> str:
@@ -78,7 +78,7 @@ def _for_spreadsheet(value: Any) -> str:
     if value is None or _is_number(value):
         return "" if value is None else _exact(value)
     if isinstance(value, Mapping):
-        value = wording.segment(value)
+        value = formatting.segment(value)
     text = value.hex() if isinstance(value, bytes) else str(value)
     return f"'{text}" if _FORMULA.match(text) else text
 

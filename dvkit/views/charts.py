@@ -8,20 +8,20 @@ from datetime import datetime
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from dvkit import wording
-from dvkit.checks.core.bounds import as_number
-from dvkit.checks.core.learned import measure_text
-from dvkit.diagnosis.diagnose import candidates
-from dvkit.diagnosis.dimensions import usable
+from dvkit import formatting
+from dvkit.analysis.diagnosis.diagnose import candidates
+from dvkit.analysis.diagnosis.dimensions import usable
+from dvkit.analysis.evidence.base import Cell, Evidence
+from dvkit.analysis.evidence.distribution import DistributionEvidence
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.analysis.evidence.reconcile import ReconcileEvidence
+from dvkit.checks.base.bounds import as_number
+from dvkit.checks.base.learned import measure_text
 from dvkit.errors import DvkitError
-from dvkit.evidence.base import Cell, Evidence
-from dvkit.evidence.gap import Gap
-from dvkit.evidence.mix import Mix
-from dvkit.evidence.share import Share
-from dvkit.measures.measure import Key
-from dvkit.measures.request import settled
+from dvkit.query.measure import Key
+from dvkit.query.request import settled
+from dvkit.query.scanner import Scanner
 from dvkit.runs.result import Result
-from dvkit.scans.scanner import Scanner
 from dvkit.tables.window import DAY, Window
 from dvkit.views import figures
 from dvkit.views.figures import Figure
@@ -29,7 +29,7 @@ from dvkit.views.style import sentence
 
 Charts = list[Figure | Exception]
 NEARLY_ALL = 0.9
-MOST_NEIGHBOURS = 3
+MAX_NEIGHBOURS = 3
 DIFFERENCES = ("missing", "changed", "extra")
 _drawn: WeakKeyDictionary[Result, Charts] = WeakKeyDictionary()
 
@@ -58,7 +58,7 @@ async def _charts(result: Result) -> Charts:
 
 def _by_measure(result: Result) -> list[Result]:
     """A reconciliation as one result for each measure that is off, with that measure's causes."""
-    if not isinstance(result.evidence, Gap):
+    if not isinstance(result.evidence, ReconcileEvidence):
         return [result]
     parts = []
     for gap in result.evidence.each_measure():
@@ -72,12 +72,12 @@ def _by_measure(result: Result) -> list[Result]:
 
 async def _strays(result: Result) -> Figure | None:
     """Rows that are lost and rows that are too many cancel in the other charts."""
-    counts = result.details.get("rows", {}) if isinstance(result.evidence, Gap) else {}
+    counts = result.details.get("rows", {}) if isinstance(result.evidence, ReconcileEvidence) else {}
     return figures.strays(counts, "Rows out of place, key by key") if len(counts) > 1 else None
 
 
 def _of_measure(result: Result, title: str) -> str:
-    return f"{title}: {result.evidence.measure}" if isinstance(result.evidence, Gap) else title
+    return f"{title}: {result.evidence.measure}" if isinstance(result.evidence, ReconcileEvidence) else title
 
 
 async def _breakdown(result: Result) -> Figure | None:
@@ -85,7 +85,7 @@ async def _breakdown(result: Result) -> Figure | None:
     if _is_diff(result):
         missing, changed, extra = (details.get(kind, 0) for kind in DIFFERENCES)
         return figures.differences(missing, changed, extra, "Rows that differ")
-    if isinstance(evidence, Gap) and evidence.adds_up:
+    if isinstance(evidence, ReconcileEvidence) and evidence.adds_up:
         total = details.get("totals", {}).get(evidence.measure)
         if total and total["gap"] is not None and math.isfinite(total["gap"]):
             names = {role: [e.rows.name for e in evidence.ends if e.role == role] for role in total}
@@ -94,10 +94,10 @@ async def _breakdown(result: Result) -> Figure | None:
                 for role in ("source", "target", "rejects")
             )
             return figures.waterfall(source, target, rejects, f"From source to target: {evidence.measure}")
-    if isinstance(evidence, Share) and not evidence.window:
+    if isinstance(evidence, FailingRows) and not evidence.window:
         part, whole = map(float, (await evidence.parts())[()])
         return figures.offending(part, whole, f"All of {result.table}") if whole else None
-    if isinstance(evidence, Mix):
+    if isinstance(evidence, DistributionEvidence):
         column = evidence.by[0]
         if evidence.sides[0].column(column).sensitive:
             return None
@@ -117,7 +117,7 @@ async def over_time(result: Result, periods: int | None = None) -> Figure | None
         return None
     if evidence.window and evidence.window.by_load_time:
         return None
-    if isinstance(evidence, Gap) and not evidence.adds_up:
+    if isinstance(evidence, ReconcileEvidence) and not evidence.adds_up:
         return None
     if not (timeline := await evidence.timeline(periods or await evidence.periods_to_show())):
         return None
@@ -130,22 +130,26 @@ async def over_time(result: Result, periods: int | None = None) -> Figure | None
     def column(name: str, absent: float | None = None) -> list[Any]:
         return [getattr(cell, name) if cell else absent for cell in cells]
 
-    if isinstance(evidence, Gap | Share) and not any(_gap(cell) for cell in timeline.values()):
-        verdict = f"no gap in {evidence.measure}" if isinstance(evidence, Gap) else "none offends"
+    if isinstance(evidence, ReconcileEvidence | FailingRows) and not any(
+        _gap(cell) for cell in timeline.values()
+    ):
+        verdict = (
+            f"no gap in {evidence.measure}" if isinstance(evidence, ReconcileEvidence) else "none offends"
+        )
         return figures.clean_rows(times, column("rows"), f"Rows examined, {each}: {verdict}")
-    if isinstance(evidence, Gap):
+    if isinstance(evidence, ReconcileEvidence):
         gaps = [cell and _gap(cell) for cell in cells]
         return figures.gaps(times, gaps, f"Target less source, {each}: {evidence.measure}")
-    if isinstance(evidence, Share):
+    if isinstance(evidence, FailingRows):
         parts = column("found")
         what = "Unknown share" if result.kind == "unknown_ratio" else "Share of offending rows"
         return figures.share_over_time(times, parts, _accepted_share(result), f"{what}, {each}")
-    if isinstance(evidence, Mix):
+    if isinstance(evidence, DistributionEvidence):
         return figures.share_over_time(times, column("actual"), column("high"), f"Share that moved, {each}")
     measure = _field(result, "measure") or "count(*)"
     group = evidence.knows_past and result.details.get("group")
     title = sentence(f"{measure_text(measure)} in {result.table}")
-    title += f" where {wording.segment(group)}, {each}" if group else f", {each}"
+    title += f" where {formatting.segment(group)}, {each}" if group else f", {each}"
     values = column("actual", 0 if measure == "count(*)" else None)
     if result.kind in ("metric", "row_count") and not _field(result, "by"):
         bounds = (
@@ -184,14 +188,14 @@ def _segments(result: Result, names: list[str], guilty: dict[Key, float], cells:
     if not guilty.keys() <= cells.keys():
         return _shares(result)
     others = sorted(cells.keys() - guilty.keys(), key=lambda key: (-cells[key].rows, str(key)))
-    keys = [*guilty, *others[:MOST_NEIGHBOURS]]
-    labels = [", ".join(map(wording.text, key)) for key in keys]
+    keys = [*guilty, *others[:MAX_NEIGHBOURS]]
+    labels = [", ".join(map(formatting.text, key)) for key in keys]
     actual, expected = [cells[key].found for key in keys], [cells[key].due for key in keys]
-    by = f"by {wording.listed(names)}" + f" ({len(keys)} of {len(cells):,})" * (len(keys) < len(cells))
-    worded: figures.Wording = wording.percent
-    if isinstance(result.evidence, Mix):
+    by = f"by {formatting.listed(names)}" + f" ({len(keys)} of {len(cells):,})" * (len(keys) < len(cells))
+    worded: figures.Wording = formatting.percent
+    if isinstance(result.evidence, DistributionEvidence):
         title = f"Share of {result.evidence.named(result.evidence.movers)}"
-    elif isinstance(result.evidence, Share) or _is_diff(result):
+    elif isinstance(result.evidence, FailingRows) or _is_diff(result):
         title, expected = "Share affected", []
     else:
         title, worded = "Found against expected", _rounded
@@ -202,11 +206,11 @@ def _segments(result: Result, names: list[str], guilty: dict[Key, float], cells:
 
 async def _groups(result: Result) -> Figure | None:
     """Groups can be out of balance while the total is not."""
-    if not isinstance(result.evidence, Gap) or result.status == "pass":
+    if not isinstance(result.evidence, ReconcileEvidence) or result.status == "pass":
         return None
     measure = result.evidence.measure
     lines = [row for row in result.sample if row.get("group") and row["measure"] == measure and row["gap"]]
-    gaps = {wording.segment(row["group"]): -row["gap"] for row in lines}
+    gaps = {formatting.segment(row["group"]): -row["gap"] for row in lines}
     return figures.group_gaps(gaps, f"Target less source, in the worst groups: {measure}") if gaps else None
 
 
@@ -221,7 +225,7 @@ def _gap(cell: Cell) -> float:
 
 
 def _rounded(figure: float) -> str:
-    return wording.number(round(figure, 0) if abs(figure) >= 100 else figure)
+    return formatting.number(round(figure, 0) if abs(figure) >= 100 else figure)
 
 
 def _is_diff(result: Result) -> bool:

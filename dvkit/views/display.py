@@ -5,13 +5,13 @@ from typing import Any
 
 from markupsafe import Markup
 
-from dvkit import wording
-from dvkit.checks.core.check import Check
-from dvkit.measures.measure import count
+from dvkit import formatting
+from dvkit.checks.base.check import Check
+from dvkit.query.measure import count
+from dvkit.query.scanner import Scanner
 from dvkit.runs.result import Result
 from dvkit.runs.run import Run
-from dvkit.scans.scanner import Scanner
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.connection import Connection
 from dvkit.tables.table import Table
@@ -21,7 +21,7 @@ from dvkit.views.story import complaint, story_of, tally
 from dvkit.views.svg import as_pictures
 
 FIRST_ROWS = 5
-MOST_LISTED = 200
+MAX_LISTED = 200
 
 
 def bundle(shown: object) -> dict[str, Any]:
@@ -67,10 +67,10 @@ def _check(check: Check) -> Markup:
 def _suite(suite: Suite) -> Markup:
     listed = [
         {"name": c.title, "check": c.kind, "tables": ", ".join(table.name for table in c.tables)}
-        for c in suite.checks[:MOST_LISTED]
+        for c in suite.checks[:MAX_LISTED]
     ]
-    about = f"{wording.counted(len(suite.checks), 'check')}, with days in {suite.timezone}"
-    about += f". These are the first {MOST_LISTED}" * (len(suite.checks) > MOST_LISTED)
+    about = f"{formatting.counted(len(suite.checks), 'check')}, with days in {suite.timezone}"
+    about += f". These are the first {MAX_LISTED}" * (len(suite.checks) > MAX_LISTED)
     return _card(
         suite.name, about, grid=Grid(listed), hint=".run() checks yesterday; .select() picks checks."
     )
@@ -79,27 +79,27 @@ def _suite(suite: Suite) -> Markup:
 @html.register
 def _connection(connection: Connection) -> Markup:
     engine, names = connection.engine, connection.tables()
-    about = f"{engine.title}, {engine.address}: {wording.counted(len(names), 'table')}"
-    more = [f"and {len(names) - MOST_LISTED:,} more"] * (len(names) > MOST_LISTED)
+    about = f"{engine.title}, {engine.address}: {formatting.counted(len(names), 'table')}"
+    more = [f"and {len(names) - MAX_LISTED:,} more"] * (len(names) > MAX_LISTED)
     hint = '.table("name", time=..., key=...) gives a table to check.'
-    return _card(connection.name, about, names=names[:MOST_LISTED] + more, hint=hint)
+    return _card(connection.name, about, names=names[:MAX_LISTED] + more, hint=hint)
 
 
 @html.register
 def _table(table: Table) -> Markup:
-    from dvkit.scans.frames import frame, omitted
+    from dvkit.query.frames import frame, omitted
 
     catalogue = Catalogue.of(table)
     if table.is_pattern:
-        return _card(table.name, names=[each.name for each in catalogue.matching(table)[:MOST_LISTED]])
+        return _card(table.name, names=[each.name for each in catalogue.matching(table)[:MAX_LISTED]])
     relation = catalogue.relation(table)
     # Counting a large table can take minutes, which a glance should not.
     estimate = relation.origin.entry.rows if relation.origin.entry else None
     if estimate and not relation.is_small:
-        size = f"About {wording.counted(estimate, 'row')}" + " before its filter" * bool(table.where)
+        size = f"About {formatting.counted(estimate, 'row')}" + " before its filter" * bool(table.where)
     else:
-        size = wording.counted(Scanner().complete(count(relation.rows)), "row")
-    facts = [size, wording.counted(len(relation.own), "column")]
+        size = formatting.counted(Scanner().complete(count(relation.rows)), "row")
+    facts = [size, formatting.counted(len(relation.own), "column")]
     facts += [f"dated by {table.time}"] * bool(table.time) + [f"key {', '.join(table.key)}"] * bool(table.key)
     first = frame(relation.rows, FIRST_ROWS).astype(object)
     records: Any = first.where(first.notna(), None).to_dict("records")

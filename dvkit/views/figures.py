@@ -11,7 +11,7 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any
 
-from dvkit import wording
+from dvkit import formatting
 from dvkit.views.style import BAND, BLUE, GREY, GRID, MUTED, ORANGE, SKY, VERMILION, layout
 
 Figure = dict[str, Any]
@@ -21,7 +21,7 @@ Wording = Callable[[Any], str]
 EXTREME = 100
 """Powers of ten beyond this would overflow an axis."""
 FLOAT_NOISE = 1e-13
-MOST_CATEGORIES = 8
+MAX_CATEGORIES = 8
 LONGEST_LABEL = 80
 
 
@@ -45,7 +45,7 @@ def waterfall(
     flowing = len(steps) - len(targets)
     bases = [sum(amounts[0 if n < flowing else flowing : n]) for n in range(len(steps))]
     texts = [
-        _signed(amount) if len(sources) <= n < flowing else wording.number(amount)
+        _signed(amount) if len(sources) <= n < flowing else formatting.number(amount)
         for n, amount in enumerate(amounts)
     ]
     return _rows(title, labels, [_bars("", amounts, list(colours), texts) | {"base": _plain(bases)}])
@@ -56,20 +56,20 @@ def shares(actual: Mapping[Any, Any], usual: Mapping[Any, Any], title: str, agai
     now, before = _as_shares(actual), _as_shares(usual)
     names = sorted(now | before, key=lambda name: -abs(now.get(name, 0) - before.get(name, 0)))
     groups = [[name] for name in names]
-    if len(names) > MOST_CATEGORIES + 1:
-        groups[MOST_CATEGORIES:] = [names[MOST_CATEGORIES:]]
-    labels = [wording.text(group[0]) if len(group) == 1 else f"{len(group):,} others" for group in groups]
+    if len(names) > MAX_CATEGORIES + 1:
+        groups[MAX_CATEGORIES:] = [names[MAX_CATEGORIES:]]
+    labels = [formatting.text(group[0]) if len(group) == 1 else f"{len(group):,} others" for group in groups]
     traces = []
     for name, side, colour in (("Found", now, BLUE), (against, before, GREY)):
         parts = [sum(side.get(each, 0) for each in group) for group in groups]
-        traces.append(_bars(name, parts, colour, list(map(wording.percent, parts))))
+        traces.append(_bars(name, parts, colour, list(map(formatting.percent, parts))))
     return _rows(title, labels, traces, whole=1)
 
 
 def causes(found: Sequence[Any], title: str = "Where the deviation lies") -> Figure:
-    labels, parts = [wording.segment(cause.segment) for cause in found], [cause.share for cause in found]
+    labels, parts = [formatting.segment(cause.segment) for cause in found], [cause.share for cause in found]
     colours, parts = [VERMILION] * len(parts) + [GREY], [*parts, round(max(0, 1 - sum(parts)), 4)]
-    bars = _bars("", parts, colours, list(map(wording.percent, parts)))
+    bars = _bars("", parts, colours, list(map(formatting.percent, parts)))
     return _rows(title, [*labels, "Everything else"], [bars], whole=1)
 
 
@@ -83,7 +83,7 @@ def segments(
 ) -> Figure:
     """The first segments are the causes, and `blame` holds their shares of the deviation."""
     labels = [
-        f"{label[: LONGEST_LABEL // 2]} \N{EM DASH} {wording.percent(blame[n])} of the problem"
+        f"{label[: LONGEST_LABEL // 2]} \N{EM DASH} {formatting.percent(blame[n])} of the problem"
         if n < len(blame)
         else label
         for n, label in enumerate(labels)
@@ -94,25 +94,27 @@ def segments(
     else:
         sides = (("Found", actual, BLUE), ("Expected", expected, GREY))
         traces = [_bars(name, each, hue, list(map(worded, each))) for name, each, hue in sides]
-    are_shares = worded is wording.percent and all(0 <= (x or 0) <= 1 for each in traces for x in each["x"])
+    are_shares = worded is formatting.percent and all(
+        0 <= (x or 0) <= 1 for each in traces for x in each["x"]
+    )
     return _rows(title, labels, traces, whole=1 if are_shares else None)
 
 
 def differences(missing: int, changed: int, extra: int, title: str) -> Figure:
     counts = [missing, changed, extra]
-    bars = _bars("", counts, [VERMILION, ORANGE, SKY], list(map(wording.number, counts)))
+    bars = _bars("", counts, [VERMILION, ORANGE, SKY], list(map(formatting.number, counts)))
     return _rows(title, ["Missing from the target", "Changed", "Extra in the target"], [bars])
 
 
 def strays(counts: Mapping[str, int], title: str) -> Figure:
     colours = [VERMILION if kind == "lost" else ORANGE for kind in counts]
-    bars = _bars("", list(counts.values()), colours, list(map(wording.number, counts.values())))
+    bars = _bars("", list(counts.values()), colours, list(map(formatting.number, counts.values())))
     return _rows(title, [kind.capitalize() for kind in counts], [bars])
 
 
 def offending(part: float, whole: float, title: str) -> Figure:
     amounts = [part, whole - part]
-    texts = [f"{wording.number(amount)} ({wording.percent(amount / whole)})" for amount in amounts]
+    texts = [f"{formatting.number(amount)} ({formatting.percent(amount / whole)})" for amount in amounts]
     return _rows(
         title,
         ["Affected", "Fine"],
@@ -128,7 +130,7 @@ def alarms(counts: Mapping[float, int], judged: int, title: str) -> Figure:
 
 
 def group_gaps(amounts: Mapping[str, Any], title: str) -> Figure:
-    labels, sizes = list(amounts)[:MOST_CATEGORIES], list(amounts.values())[:MOST_CATEGORIES]
+    labels, sizes = list(amounts)[:MAX_CATEGORIES], list(amounts.values())[:MAX_CATEGORIES]
     return _rows(title, labels, [_bars("", sizes, _by_sign(sizes), list(map(_signed, sizes)))])
 
 
@@ -140,7 +142,7 @@ def gaps(times: Times, amounts: Numbers, title: str) -> Figure:
 
 def clean_rows(times: Times, rows: Numbers, title: str) -> Figure:
     """What was examined, where a chart of the faults would be blank."""
-    bars = {"type": "bar", "marker": {"color": BLUE}, **_series("", times, rows, wording.number)}
+    bars = {"type": "bar", "marker": {"color": BLUE}, **_series("", times, rows, formatting.number)}
     return _over_time(title, [bars], rangemode="tozero")
 
 
@@ -149,9 +151,9 @@ def share_over_time(times: Times, parts: Numbers, limit: float | Numbers | None,
     limits = _plain(limit if isinstance(limit, Sequence) else [limit] * len(times))
     over = (most is not None and (part or 0) > most for part, most in zip(_plain(parts), limits, strict=True))
     colours = [VERMILION if is_over else BLUE for is_over in over]
-    traces = [{"type": "bar", "marker": {"color": colours}, **_series("", times, parts, wording.percent)}]
+    traces = [{"type": "bar", "marker": {"color": colours}, **_series("", times, parts, formatting.percent)}]
     if any(limits):
-        name = "Limit" if isinstance(limit, Sequence) else f"Tolerance, {wording.percent(limit or 0)}"
+        name = "Limit" if isinstance(limit, Sequence) else f"Tolerance, {formatting.percent(limit or 0)}"
         traces.append(_line(name, times, limits, MUTED, "dash") | {"hoverinfo": "skip"})
     return _over_time(title, traces, rangemode="tozero", tickformat=".2~%")
 
@@ -184,7 +186,7 @@ def trend(
         and ((least is not None and value < least) or (most is not None and value > most))
     }
     if outside:
-        dots = _series("Outside the range", list(outside), list(outside.values()), wording.number)
+        dots = _series("Outside the range", list(outside), list(outside.values()), formatting.number)
         traces.append(
             {"type": "scatter", "mode": "markers", "marker": {"color": VERMILION, "size": 9}} | dots
         )
@@ -232,19 +234,24 @@ def _over_time(title: str, traces: list[Figure], **scale: Any) -> Figure:
 
 def _line(name: str, times: Times, values: Numbers, colour: str, dash: str = "solid") -> Figure:
     line = {"color": colour, "dash": dash, "width": 2 if dash == "solid" else 1.5}
-    return {"type": "scatter", "mode": "lines", "line": line, **_series(name, times, values, wording.number)}
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "line": line,
+        **_series(name, times, values, formatting.number),
+    }
 
 
 def _series(name: str, times: Times, values: Numbers, worded: Wording) -> Figure:
     local = [
-        wording.text(time.replace(tzinfo=None) if isinstance(time, datetime) else time) for time in times
+        formatting.text(time.replace(tzinfo=None) if isinstance(time, datetime) else time) for time in times
     ]
     return {
         "name": name,
         "showlegend": bool(name),
         "x": local,
         "y": (values := _plain(values)),
-        "hovertext": [f"{name} {wording.DASH if v is None else worded(v)}".strip() for v in values],
+        "hovertext": [f"{name} {formatting.DASH if v is None else worded(v)}".strip() for v in values],
         "hoverinfo": "x+text",
     }
 
@@ -270,7 +277,7 @@ def _by_sign(amounts: Numbers) -> list[str]:
 
 
 def _signed(amount: Any) -> str:
-    return ("+" if amount > 0 else "\N{MINUS SIGN}" if amount < 0 else "") + wording.number(abs(amount))
+    return ("+" if amount > 0 else "\N{MINUS SIGN}" if amount < 0 else "") + formatting.number(abs(amount))
 
 
 def _text(text: str) -> str:

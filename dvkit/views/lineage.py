@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from IPython.display import HTML
 
 GAP, LETTER, LONGEST_NAME = 56, 7.3, 34
-MOST_AT_A_GLANCE = 30
+MAX_AT_A_GLANCE = 30
 
 
 def status_words(node: Node) -> str:
@@ -37,7 +37,7 @@ def _contents(lineage: Lineage) -> dict[str, Any]:
     troubled = [name for name, node in lineage.tables.items() if node.status in ("fail", "error", "warn")]
     affected = set(reached(troubled, lineage.neighbours()))
     diagrams = {"All linked tables": _diagram(lineage, affected)}
-    if troubled and len(lineage.tables) > MOST_AT_A_GLANCE:
+    if troubled and len(lineage.tables) > MAX_AT_A_GLANCE:
         feeders = lineage.neighbours(backward=True)
         near = lineage.only(affected.union(*(feeders[name] for name in troubled)))
         diagrams = {

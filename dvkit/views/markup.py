@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from dvkit import wording
+from dvkit import formatting
 from dvkit.views import style, svg
 
 HTML = Path(__file__).with_name("html")
@@ -27,7 +27,7 @@ def environment(*folders: Path) -> Environment:
         auto_reload=False,
     )
     found.filters |= {
-        name: getattr(wording, name) for name in ("number", "percent", "text", "counted", "segment")
+        name: getattr(formatting, name) for name in ("number", "percent", "text", "counted", "segment")
     }
     found.filters |= {"chart": svg.chart, "csv_link": _csv_link}
     found.globals |= {"WORDS": style.STATUS_WORDS, "COLOURS": style.STATUS_COLOURS, "FONT": style.FONT}

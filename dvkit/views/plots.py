@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import plotly.graph_objects as go
 
-from dvkit.checks.core.tolerance import Tolerance
+from dvkit.checks.base.tolerance import Tolerance
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.result import Result
 from dvkit.views import figures, svg
@@ -97,7 +97,7 @@ def unknown_share(share: Any, tolerance: float | str | None = None, title: str =
 
 def trend(judged: Any, title: str = "Against the expected range") -> Chart:
     """A DataFrame with `value, expected, low, high`, as from `dv.backtest`, or a Series to judge so."""
-    from dvkit.stats.backtest import backtest as judge
+    from dvkit.analysis.backtest import backtest as judge
 
     frame = judged if hasattr(judged, "columns") else judge(_by_time(judged))
     if "value" not in frame:
@@ -123,12 +123,12 @@ def backtest(
 
 
 def _statuses(series: Any, sensitivity: float, holidays: str | None) -> list[str]:
-    from dvkit.evidence.usual import Usual
-    from dvkit.stats.backtest import backtest as judge
+    from dvkit.analysis.backtest import backtest as judge
+    from dvkit.analysis.evidence.baseline import BaselineEvidence
 
     if not isinstance(series, Result):
         return list(judge(_by_time(series), holidays, sensitivity)["status"])
-    if not isinstance(series.evidence, Usual):
+    if not isinstance(series.evidence, BaselineEvidence):
         raise DvkitError(f"{series.name} learns no limits, so it has no sensitivity to try.")
     cells = series.evidence.backtest(sensitivity).values()
     return ["skip" if math.isnan(cell.high) else "fail" if cell.outside else "pass" for cell in cells]

@@ -13,7 +13,7 @@ from html import unescape
 from itertools import groupby, pairwise
 from typing import Any
 
-from dvkit import wording
+from dvkit import formatting
 from dvkit.views.figures import Figure
 from dvkit.views.style import GREY, GRID, INK, MUTED
 
@@ -22,7 +22,7 @@ TOP, BOTTOM, HEIGHT = 18, 178, 200
 LEFT = 0.09
 THINNEST = 0.004
 LETTERS_IN_A_LINE = 44
-MOST_TIPS = 100
+MAX_TIPS = 100
 
 
 @dataclass(frozen=True)
@@ -148,9 +148,9 @@ class _Timeline:
         for trace in self.traces:
             yield from self._trace(trace)
         for tick in self.ticks:
-            yield Label(0, self.y(tick) - 4, wording.percent(tick) if self.as_percent else _short(tick))
+            yield Label(0, self.y(tick) - 4, formatting.percent(tick) if self.as_percent else _short(tick))
         yield from self._dates()
-        if len(self.times) <= MOST_TIPS:
+        if len(self.times) <= MAX_TIPS:
             yield from self._tips()
 
     def _trace(self, trace: Figure) -> Iterator[Mark]:

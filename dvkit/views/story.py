@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from dvkit.checks.core.finding import WORST_FIRST
+from dvkit.analysis.evidence.reconcile import ReconcileEvidence
+from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.errors import DvkitError
-from dvkit.evidence.gap import Gap
+from dvkit.redaction import redact
 from dvkit.runs.result import Result
-from dvkit.secrecy import redact
 from dvkit.views.cells import Grid
 from dvkit.views.figures import Figure
 
 PROBLEMS = ("error", "fail", "warn")
-MOST_TOLD_IN_FULL = 30
+MAX_TOLD_IN_FULL = 30
 
 
 @dataclass(eq=False)
@@ -35,7 +35,7 @@ class Item:
     @property
     def lists_totals(self) -> bool:
         """A reconciliation's sample holds measures, and no rows of a table."""
-        return isinstance(self.result.evidence, Gap)
+        return isinstance(self.result.evidence, ReconcileEvidence)
 
     @property
     def why(self) -> list[str]:
@@ -128,7 +128,7 @@ def _illustrate(items: list[Item]) -> None:
     # Many checks that could not run, as when a database is down, must not crowd out the real failures.
     broken = [item for item in items if item.result.status == "error"]
     judged = [item for item in items if item.result.status != "error"]
-    chosen = judged[:MOST_TOLD_IN_FULL] + broken[: MOST_TOLD_IN_FULL // 10]
+    chosen = judged[:MAX_TOLD_IN_FULL] + broken[: MAX_TOLD_IN_FULL // 10]
     for item, charts in zip(chosen, charts_of([item.result for item in chosen]), strict=True):
         item.in_full = True
         item.charts = [chart for chart in charts if not isinstance(chart, Exception)]

@@ -22,7 +22,7 @@ COLOURS = {
     "pass": "green",
     "skip": "blue",
 }
-MOST_PASSES_LISTED = 50
+MAX_PASSES_LISTED = 50
 WIDEST_NAME = 48
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -32,7 +32,7 @@ def show(run: Run, to_stderr: bool = False) -> None:
     remarks = _remarks(run)
     results = list(remarks)
     passes = sum(result.status == "pass" for result in results)
-    if passes > MOST_PASSES_LISTED:
+    if passes > MAX_PASSES_LISTED:
         results = [result for result in results if result.status != "pass" or result.change]
     width = max(60, shutil.get_terminal_size((10_000, 0)).columns) if sys.stdout.isatty() else 10_000
     name_width = min(WIDEST_NAME, (width - 9) // 3, max((len(result.name) for result in results), default=1))
@@ -48,7 +48,7 @@ def show(run: Run, to_stderr: bool = False) -> None:
             )
             cells = ("".join(name[n : n + 1]).ljust(name_width), "".join(said[n : n + 1]))
             lines.append(f"{status}  {'  '.join(cells)}".rstrip())
-    if passes > MOST_PASSES_LISTED:
+    if passes > MAX_PASSES_LISTED:
         lines.append(f"{click.style('PASS   ', fg='green', bold=True)}  {passes:,} checks")
     lines += ["", click.style(run.verdict, fg=COLOURS[run.tone], bold=True)]
     click.echo("\n".join(lines), err=to_stderr)

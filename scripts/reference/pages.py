@@ -8,11 +8,11 @@ import click
 from pydantic import BaseModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
-from dvkit.checks.core.check import Check
-from dvkit.checks.core.registry import built_in_kinds, check_class
+from dvkit.checks.base.check import Check
+from dvkit.checks.base.registry import built_in_kinds, check_class
 from dvkit.cli.main import cli
-from dvkit.suites.suite import Suite
-from dvkit.suites.writing import dump
+from dvkit.runs.suite import Suite
+from dvkit.runs.suite_file.writing import dump
 from dvkit.tables.connection import ConnectionOptions
 from dvkit.tables.table import Table
 from scripts.reference.docstrings import describe

@@ -11,10 +11,10 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, PlainValidator
 
-from dvkit.checks.core.check import Check
-from dvkit.checks.core.registry import built_in_kinds, check_class
+from dvkit.checks.base.check import Check
+from dvkit.checks.base.registry import built_in_kinds, check_class
 from dvkit.models import as_list
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 from dvkit.tables.connection import Connection, ConnectionOptions
 from dvkit.tables.table import INTERNAL, Table
 from scripts.reference.docstrings import describe, field_notes

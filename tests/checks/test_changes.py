@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import dvkit as dv
-from dvkit.history import schema
+from dvkit.runs.history import schema
 
 TYPES = {
     "i": "int",

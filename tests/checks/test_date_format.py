@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dvkit as dv
-from dvkit.checks.core.date_regex import date_regex
+from dvkit.checks.date_format import date_regex
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import dvkit as dv
-from dvkit.history.accepting import accept
+from dvkit.runs.history.accepting import accept
 
 DAY = dt.date(2026, 3, 11)
 WEEKDAYS = [1, 1.1, 1.1, 1, 1.3, 0.6, 0.4]

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import dvkit as dv
+from dvkit.analysis.evidence import trend as trend_evidence
+from dvkit.analysis.forecast import forecast
 from dvkit.errors import DvkitError
-from dvkit.evidence import drift
-from dvkit.stats.forecast import forecast
 
 DAY = dt.date(2026, 3, 11)
 
@@ -263,7 +263,7 @@ def test_trends_share_one_forecast_and_each_keeps_its_own_limits(monkeypatch):
     alone = [check.run(DAY) for check in checks]
     calls = []
     monkeypatch.setattr(
-        drift, "forecast", lambda *given, **named: calls.append(1) or forecast(*given, **named)
+        trend_evidence, "forecast", lambda *given, **named: calls.append(1) or forecast(*given, **named)
     )
     run = dv.Suite(checks=checks).run(DAY)
     assert len(calls) == 1

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from dvkit.demo import build
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 
 LAST_DAY = dt.date(2026, 3, 11)
 

@@ -97,7 +97,7 @@ def test_reading_the_keys_ends_on_a_silent_link(database, engine):
 def test_a_silent_history_costs_the_record_but_not_the_results(
     database, engine, tmp_path, monkeypatch, last_words
 ):
-    monkeypatch.setattr("dvkit.history.server.ANSWER_SECONDS", 4)
+    monkeypatch.setattr("dvkit.runs.history.server.ANSWER_SECONDS", 4)
     with link_to(database()) as link:
         history = f"{link.url}{plain(engine)}&connect_timeout=2"
         suite = dv.Suite.load(suite_file(tmp_path, database.on("sqlite", t=TABLE), history=history))

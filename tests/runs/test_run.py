@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import dvkit as dv
-from dvkit import wording
+from dvkit import formatting
 from dvkit.runs.formats import to_json
 from dvkit.runs.moment import date_and_until
 
@@ -137,7 +137,7 @@ def test_the_default_date_is_yesterday_in_the_zone():
     ("share", "shown"), [(0, "0%"), (0.00004, "0.004%"), (0.31, "31%"), (0.9999, "99.99%"), (1, "100%")]
 )
 def test_a_rare_fault_never_reads_as_none(share, shown):
-    assert wording.percent(share) == shown
+    assert formatting.percent(share) == shown
 
 
 @pytest.mark.parametrize("on", ["check", "table", "suite"])

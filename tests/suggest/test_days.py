@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 
 LAST = date(2026, 3, 10)
 PAST, AHEAD = 42, 7

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dvkit.demo import vault
+from dvkit.runs.suite_file.document import Document
 from dvkit.suggest import profile
 from dvkit.suggest.draft import _wrapped
 from dvkit.suggest.sources import Sources
-from dvkit.suites.document import Document
 
 SMALL = {"columns": {"id": "int"}, "rows": [[1], [2]]}
 

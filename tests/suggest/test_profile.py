@@ -6,7 +6,7 @@ import pytest
 
 import dvkit as dv
 from dvkit.engines.column import Column
-from dvkit.scans.scanner import Scanner
+from dvkit.query.scanner import Scanner
 from dvkit.suggest import profile
 from dvkit.suggest.names import thing
 from dvkit.suggest.personal import is_personal

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 import dvkit as dv
-from dvkit.evidence.level import Level
+from dvkit.analysis.evidence.level import LevelEvidence
 from dvkit.tables.rows import HOUR
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -63,9 +63,9 @@ def test_every_way_to_store_time(database, engine):
             assert late.status == "error" and "whole days" in late.message
         else:
             assert late.value == sum(hours[hour,] for hour in range(8, 14)), name
-            assert {k: c.rows for k, c in day.ask(Level(day.evidence.rows).cells([HOUR])).items()} == hours, (
-                name
-            )
+            assert {
+                k: c.rows for k, c in day.ask(LevelEvidence(day.evidence.rows).cells([HOUR])).items()
+            } == hours, name
 
 
 @pytest.mark.parametrize(

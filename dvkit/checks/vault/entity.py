@@ -8,9 +8,9 @@ from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BeforeValidator
 
-from dvkit.checks.core.check import Check, TableCheck
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
+from dvkit.checks.base.check import Check, TableCheck
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
 from dvkit.checks.pattern import Pattern
 from dvkit.checks.references import References
 from dvkit.checks.unique import Unique

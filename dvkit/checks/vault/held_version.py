@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from dvkit.checks.core.pointing import key_pairs
-from dvkit.checks.core.row_rule import RowRule
-from dvkit.checks.core.scope import Scope
-from dvkit.checks.core.stored_times import DAY_SECONDS, instant, timestamp
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.analysis.evidence.orphans import copy
+from dvkit.checks.base.pointing import key_pairs
+from dvkit.checks.base.row_rule import RowRule
+from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.stored_times import DAY_SECONDS, instant, timestamp
 from dvkit.checks.vault.ghosts import is_key_of
 from dvkit.engines.column import Column
-from dvkit.evidence.orphans import copy
-from dvkit.evidence.share import Share
-from dvkit.measures.request import together
 from dvkit.models import SomeNames
-from dvkit.tables.clock import EARLIEST
+from dvkit.query.request import together
 from dvkit.tables.equality import Pair
+from dvkit.tables.layers import Join
 from dvkit.tables.rows import Rows, any_of
-from dvkit.tables.steps import Join
 from dvkit.tables.table import Table, TableLike
+from dvkit.tables.time_column import EARLIEST
 
 
 class HeldVersion(RowRule):
@@ -36,7 +36,7 @@ class HeldVersion(RowRule):
     def far_tables(self) -> Sequence[Table]:
         return [self.to]
 
-    async def offenders(self, scope: Scope) -> Share:
+    async def offenders(self, scope: Scope) -> FailingRows:
         versions = scope.whole(self.to)
         far_key, far_date = map(versions.column, self.to_key)
         twins = [(self.hash_key, far_key), (self.pointer[0], far_key), (self.pointer[1], far_date)]
@@ -50,7 +50,9 @@ class HeldVersion(RowRule):
             )
         names = dict.fromkeys([self.hash_key, self.snapshot, *self.pointer])
         shown = tuple(map(rows.column, names))
-        return Share(self._joined(rows, versions), self._offence(rows, versions), shown, timeless=is_copied)
+        return FailingRows(
+            self._joined(rows, versions), self._offence(rows, versions), shown, timeless=is_copied
+        )
 
     def _version_key(self, rows: Rows, versions: Rows) -> tuple[Pair, ...]:
         far_key = list(map(versions.column, self.to_key))

@@ -2,15 +2,15 @@
 
 from pydantic import Field
 
-from dvkit import wording
-from dvkit.checks.core.check import TableCheck
-from dvkit.checks.core.finding import Finding
-from dvkit.checks.core.scope import Scope
+from dvkit import formatting
+from dvkit.checks.base.check import TableCheck
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
 from dvkit.checks.not_null import NotNull
 from dvkit.checks.rule import Rule
 from dvkit.checks.vault.ghosts import is_real
 from dvkit.engines.column import Column
-from dvkit.measures.measure import count
+from dvkit.query.measure import count
 from dvkit.tables.rows import Rows
 
 
@@ -46,5 +46,5 @@ class HasGhost(TableCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         found = await count(scope.rows(self.subject), self.ghost)
-        has = wording.counted(found, "ghost record") if found else "no ghost record"
+        has = formatting.counted(found, "ghost record") if found else "no ghost record"
         return Finding("pass" if found else "fail", f"{self.subject.name} has {has} with the zero key", found)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dvkit.checks.core.finding import TROUBLE, WORST_FIRST
+from dvkit.checks.base.finding import TROUBLE, WORST_FIRST
 from dvkit.runs.result import UNASKED
 
 Result = dict[str, Any]

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from dvkit import wording
+from dvkit import formatting
 from dvkit.reports.notify.alarms import News
 from dvkit.reports.notify.retry import Failure, attempts
 from dvkit.reports.notify.summary import Summary, entries
-from dvkit.suites.notify import Channel
+from dvkit.runs.suite_file.notify import Channel
 
-MOST_ALARMS = 5
+MAX_ALARMS = 5
 TIMEOUT_SECONDS = 30
-LEAST_ROOM = 1000
+MIN_ROOM = 1000
 """Apprise gives 160 as the limit of an SMS, but gateways join several."""
 MARKUP_BYTES = 50
 # What makes a mention or a disguised link in one service or another: @here, <@U1>, <!channel>, [a](b).
@@ -47,15 +47,15 @@ class Message(NamedTuple):
 def message(summary: Summary, news: News) -> Message:
     raised = entries(news.raised)
     lines = [summary.verdict]
-    for entry in raised[:MOST_ALARMS]:
+    for entry in raised[:MAX_ALARMS]:
         lines.append(" ".join([f"{entry.word}: {entry.title}. {entry.message}", *entry.why[:1]]))
-    if more := sum(entry.count for entry in raised[MOST_ALARMS:]):
+    if more := sum(entry.count for entry in raised[MAX_ALARMS:]):
         lines.append(f"And {more:,} more.")
     for heading, names in (("Recovered", news.recovered), ("Less severe now", news.eased)):
         if names:
-            lines.append(f"{heading}: {wording.listed(map(wording.clipped, names))}.")
+            lines.append(f"{heading}: {formatting.listed(map(formatting.clipped, names))}.")
     if earlier := len(news.standing) - len(news.raised):
-        lines.append(f"Still open: {wording.counted(earlier, 'earlier alarm')}.")
+        lines.append(f"Still open: {formatting.counted(earlier, 'earlier alarm')}.")
     what = raised[0].word if raised else "Recovered" if news.recovered else "Less severe"
     kind = "success" if not raised else "warning" if raised[0].status == "warn" else "failure"
     return Message(kind, _inert(f"{summary.suite}: {what.lower()}"), list(map(_inert, lines)), summary.link)
@@ -80,9 +80,7 @@ def post(channel: Channel, message: Message) -> Failure | None:
             title, *lines = (_MARKDOWN.sub(r"\\\g<0>", text) for text in (message.title, *message.lines))
             message = message._replace(title=title, lines=lines)
         # Unless the URL says to split or cut it, Apprise sends a text whole, and the service refuses it.
-        room = (
-            max(service.body_maxlen, LEAST_ROOM) - len(message.title.encode(errors="replace")) - MARKUP_BYTES
-        )
+        room = max(service.body_maxlen, MIN_ROOM) - len(message.title.encode(errors="replace")) - MARKUP_BYTES
         body = message.body(room) if service.overflow_mode == "upstream" else message.body()
         options: dict[str, Any] = {"body_format": "text", "timeout": TIMEOUT_SECONDS}
         waiting, failure = [apprise.Apprise(service, asset=asset)], None

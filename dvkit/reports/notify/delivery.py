@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dvkit import wording
-from dvkit.checks.core.finding import TROUBLE
+from dvkit import formatting
+from dvkit.atomic_files import write_file
+from dvkit.checks.base.finding import TROUBLE
 from dvkit.errors import DvkitError
 from dvkit.reports import Report
 from dvkit.reports.archive import page_path
@@ -15,9 +16,8 @@ from dvkit.reports.notify.email import Letter
 from dvkit.reports.notify.fallback_config import salvage
 from dvkit.reports.notify.retry import Failure
 from dvkit.reports.notify.summary import Summary
-from dvkit.suites.notify import Channel, Email, Notify, name_and_mailbox
-from dvkit.suites.suite import Suite
-from dvkit.writing import write_file
+from dvkit.runs.suite import Suite
+from dvkit.runs.suite_file.notify import Channel, Email, Notify, name_and_mailbox
 
 
 @dataclass
@@ -121,10 +121,10 @@ class _Delivery:
             return
         failures = smtp.send(letters, email, self.suite.folder)
         if reached := [box for letter in letters for box in letter.recipients if box not in failures]:
-            self.outcome.done.append(f"Mailed {wording.listed(reached, 20)}.")
+            self.outcome.done.append(f"Mailed {formatting.listed(reached, 20)}.")
         for failure in dict.fromkeys(failures.values()):
             missed = sorted(mailbox for mailbox in failures if failures[mailbox] == failure)
-            self._failed(f"No mail reached {wording.listed(missed, len(missed))}", failure)
+            self._failed(f"No mail reached {formatting.listed(missed, len(missed))}", failure)
         told = {
             listener: (news, mailbox in served)
             for listener, (mailbox, news) in heard.items()
@@ -155,7 +155,7 @@ class _Delivery:
         for number, letter in enumerate(letters, 1):
             path = page.with_suffix(".eml" if number == 1 else f".{number}.eml")
             write_file(path, letter.as_bytes())
-            self.outcome.done.append(f"Would mail {wording.listed(letter.recipients, 20)}: {path}")
+            self.outcome.done.append(f"Would mail {formatting.listed(letter.recipients, 20)}: {path}")
 
     def _alarm(self, channel: Channel, name: str) -> None:
         listener = f"{channel.severity} {channel.url.get_secret_value()}"

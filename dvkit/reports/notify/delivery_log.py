@@ -5,12 +5,12 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from dvkit.errors import DvkitError
-from dvkit.history.keys import digest
 from dvkit.reports.notify.alarms import Alarm, News, news
 from dvkit.reports.notify.summary import Summary
-from dvkit.suites.suite import Suite
+from dvkit.runs.history.keys import digest
+from dvkit.runs.suite import Suite
 
-MOST_REPORTS = 500
+MAX_REPORTS = 500
 """How many are remembered for each listener: well over a year of days, or twenty days of hours."""
 
 
@@ -62,7 +62,7 @@ class Ledger:
             notes[digest(listener)] = {
                 "alarms": {key: list(alarm) for key, alarm in known.standing.items()},
                 "until": known.heard_until,
-                "reports": [list(offer) for offer in offers[-MOST_REPORTS:]],
+                "reports": [list(offer) for offer in offers[-MAX_REPORTS:]],
             }
         try:
             if notes and self._suite and not self.fault:

@@ -15,17 +15,17 @@ from typing import Any
 
 import jinja2
 
-from dvkit import wording
-from dvkit.checks.core.finding import TROUBLE, WORST_FIRST
+from dvkit import formatting
+from dvkit.checks.base.finding import TROUBLE, WORST_FIRST
 from dvkit.reports.notify import png
 from dvkit.reports.notify.summary import Entry, Summary, entries
-from dvkit.suites.notify import Email, name_and_mailbox
+from dvkit.runs.suite_file.notify import Email, name_and_mailbox
 from dvkit.views import style
 
 # Gmail cuts off a body of more than about 100 kB.
-MOST_ENTRIES = 15
-MOST_CHARTS = 6
-MOST_NAMES = 10
+MAX_ENTRIES = 15
+MAX_CHARTS = 6
+MAX_NAMES = 10
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class Letter:
 
     @cached_property
     def _pictures(self) -> dict[int, tuple[str, png.Picture]]:
-        figures, shown = self.summary.figures, self._entries[:MOST_ENTRIES]
-        charted = [entry.index for entry in shown if entry.index in figures][:MOST_CHARTS]
+        figures, shown = self.summary.figures, self._entries[:MAX_ENTRIES]
+        charted = [entry.index for entry in shown if entry.index in figures][:MAX_CHARTS]
         # Short, since a folded Content-ID is encoded, and then matches no picture.
         pictures, mark = {}, sha256(self._id.encode()).hexdigest()[:16]
         for n, index in enumerate(charted, 1):
@@ -92,7 +92,7 @@ class Letter:
 
     def _lists(self) -> list[tuple[str, str, str]]:
         """A status, a heading and names, for what gets no entry of its own."""
-        rest, results = self._entries[MOST_ENTRIES:], self.summary.results
+        rest, results = self._entries[MAX_ENTRIES:], self.summary.results
         recovered = [result["name"] for result in results if result.get("change") == "recovered"]
         skipped = [result["name"] for result in results if result["status"] == "skip"]
         lists = [
@@ -102,7 +102,7 @@ class Letter:
             ("skip", "Not run", list(self.summary.left_out)),
         ]
         return [
-            (status, heading, wording.listed(map(wording.clipped, names), MOST_NAMES) + ".")
+            (status, heading, formatting.listed(map(formatting.clipped, names), MAX_NAMES) + ".")
             for status, heading, names in lists
             if names
         ]
@@ -118,7 +118,7 @@ class Letter:
 
     def _text(self, closing: str) -> str:
         blocks = [f"{self.summary.suite}: {self.summary.verdict}"]
-        for entry in self._entries[:MOST_ENTRIES]:
+        for entry in self._entries[:MAX_ENTRIES]:
             notes = f" ({'; '.join(entry.notes)})" if entry.notes else ""
             lines = [f"{entry.word.upper()}: {entry.title}{notes}", entry.message, *entry.why]
             blocks.append("\n  ".join(" ".join(line.split()) for line in lines))
@@ -131,7 +131,7 @@ class Letter:
             subject=self.subject,
             summary=self.summary,
             tally=[(status, f"{counts[status]:,}") for status in WORST_FIRST if counts[status]],
-            entries=self._entries[:MOST_ENTRIES],
+            entries=self._entries[:MAX_ENTRIES],
             pictures=self._pictures,
             lists=self._lists(),
             closing=closing,

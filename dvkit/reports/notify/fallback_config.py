@@ -8,10 +8,10 @@ from typing import Any
 
 from dvkit.errors import DvkitError
 from dvkit.models import as_list
-from dvkit.suites.document import MOST_BYTES, Document
-from dvkit.suites.including import NOT_INCLUDED
-from dvkit.suites.reading import default_name, suite_file
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
+from dvkit.runs.suite_file.document import MAX_BYTES, Document
+from dvkit.runs.suite_file.including import NOT_INCLUDED
+from dvkit.runs.suite_file.reading import default_name, suite_file
 
 _FIELD = re.compile(r"^(\w+):.*?(?=^\w+:|\Z)", re.M | re.S)
 _COMMENT = re.compile(r"^[ \t]*#.*$", re.M)
@@ -39,7 +39,7 @@ def _blocks_in(path: Path, seen: set[Path]) -> dict[str, str]:
     seen.add(path.resolve())
     with suppress(OSError, DvkitError, ValueError, NotImplementedError):
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            blocks = _blocks(_COMMENT.sub("", file.read(MOST_BYTES)))
+            blocks = _blocks(_COMMENT.sub("", file.read(MAX_BYTES)))
         patterns = Document.read(path, blocks.get("include", "include: []").encode()).data["include"]
         for included in (each for pattern in as_list(patterns) for each in path.parent.glob(str(pattern))):
             theirs = {} if included.resolve() in seen else _blocks_in(included, seen)

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from dvkit import wording
+from dvkit import formatting
 from dvkit.errors import DvkitError
+from dvkit.redaction import redact
 from dvkit.reports.notify.email import Letter
 from dvkit.reports.notify.retry import Failure, attempts
-from dvkit.secrecy import redact
-from dvkit.suites.notify import Email, Server, name_and_mailbox
+from dvkit.runs.suite_file.notify import Email, Server, name_and_mailbox
 
 TIMEOUT_SECONDS = 30
 TOO_LARGE = 552
@@ -108,7 +108,7 @@ def _hand_over(
 
 def _refusal(what: str, code: int, reply: bytes | str) -> Failure:
     said = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-    said = wording.clipped(" ".join(redact(said).split()))
+    said = formatting.clipped(" ".join(redact(said).split()))
     return Failure(f"the server refused {what} ({code} {said})", passing=code < 500)
 
 

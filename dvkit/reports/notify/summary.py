@@ -7,18 +7,18 @@ from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
 
-from dvkit import wording
-from dvkit.checks.core.finding import TROUBLE, worst
+from dvkit import formatting
+from dvkit.checks.base.finding import TROUBLE, worst
+from dvkit.redaction import redact
 from dvkit.reports import Report
 from dvkit.reports.notify.alarms import Result, worst_first
 from dvkit.runs.result import UNASKED
 from dvkit.runs.verdict import omission_of, tone
-from dvkit.secrecy import redact
 from dvkit.views.figures import Figure
 from dvkit.views.style import STATUS_WORDS
 
 LONGEST_SENTENCE = 500
-MOST_SENTENCES = 4
+MAX_SENTENCES = 4
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Summary:
         ]
         troubled = sum(result["status"] in TROUBLE for result in results)
         state = f"{troubled:,} need{'s' * (troubled == 1)} attention" if troubled else "none is in trouble"
-        verdict = f"Of your {wording.counted(len(results), 'check')} for {self.date}, {state}"
+        verdict = f"Of your {formatting.counted(len(results), 'check')} for {self.date}, {state}"
         verdict += f"; {omission_of(self.left_out)}." if self.left_out else "."
         return replace(self, results=results, verdict=verdict, status=worst(r["status"] for r in results))
 
@@ -126,10 +126,10 @@ def _entry(group: list[Result]) -> Entry:
     return Entry(
         first["status"],
         STATUS_WORDS[first["status"]],
-        wording.listed((wording.clipped(result["name"]) for result in group), most=2),
+        formatting.listed((formatting.clipped(result["name"]) for result in group), most=2),
         message if message.endswith((".", "?", "!", "…")) else f"{message}.",
-        [_sentence(sentence) for sentence in first.get("why", [])[:MOST_SENTENCES]],
-        [wording.clipped(note) for note in notes if note],
+        [_sentence(sentence) for sentence in first.get("why", [])[:MAX_SENTENCES]],
+        [formatting.clipped(note) for note in notes if note],
         len(group),
         first.get("index", -1),
     )

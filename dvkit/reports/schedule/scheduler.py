@@ -11,9 +11,9 @@ from pathlib import Path
 from threading import Event
 from zoneinfo import ZoneInfo
 
-from dvkit import wording
+from dvkit import formatting
 from dvkit.errors import DvkitError
-from dvkit.history.keys import digest
+from dvkit.redaction import redact
 from dvkit.reports import Report
 from dvkit.reports.archive import USUAL_TEMPLATE, page_path
 from dvkit.reports.notify import Outcome, deliver, has_channels
@@ -21,10 +21,10 @@ from dvkit.reports.notify.fallback_config import salvage
 from dvkit.reports.schedule import report_process
 from dvkit.reports.schedule.state import Agenda, Diary, Job, advance, log, next_run
 from dvkit.reports.status import refresh_status
-from dvkit.secrecy import redact
-from dvkit.suites.reading import suite_file
-from dvkit.suites.schedule import Schedule
-from dvkit.suites.suite import Suite
+from dvkit.runs.history.keys import digest
+from dvkit.runs.suite import Suite
+from dvkit.runs.suite_file.reading import suite_file
+from dvkit.runs.suite_file.schedule import Schedule
 
 # Short enough to notice an edited suite, a clock that was set, or a machine that slept.
 LONGEST_NAP_SECONDS = 10
@@ -115,7 +115,8 @@ class Keeper:
         if too_old:
             self._say(
                 logging.WARNING,
-                f"More than {wording.counted(schedule.catch_up, 'run')} were missed. Those for {too_old[0]} "
+                f"More than {formatting.counted(schedule.catch_up, 'run')} were missed. "
+                f"Those for {too_old[0]} "
                 f"to {too_old[-1]} are not caught up; dvkit backfill checks these dates.",
             )
         self.diary.write(agenda)

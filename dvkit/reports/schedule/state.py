@@ -14,10 +14,10 @@ import psutil
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
+from dvkit.atomic_files import write_file
 from dvkit.errors import DvkitError
 from dvkit.runs.moment import date_and_until
-from dvkit.suites.schedule import Schedule
-from dvkit.writing import write_file
+from dvkit.runs.suite_file.schedule import Schedule
 
 LONGEST_RETURN = timedelta(days=2)
 

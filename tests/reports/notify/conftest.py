@@ -3,10 +3,10 @@ from itertools import count
 
 import pytest
 
-from dvkit.checks.core.finding import worst
+from dvkit.checks.base.finding import worst
 from dvkit.reports import Report
 from dvkit.reports.notify import retry
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 from tests.support import listeners
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dvkit.checks.core.finding import TROUBLE, WORST_FIRST
+from dvkit.checks.base.finding import TROUBLE, WORST_FIRST
 from dvkit.reports.notify.alarms import news
 
 EMPTY = {"name": "sales: has rows", "check": "has_rows", "table": "sales", "status": "fail"}

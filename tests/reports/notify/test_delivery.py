@@ -6,10 +6,10 @@ from click.testing import CliRunner
 
 from dvkit.cli.main import cli
 from dvkit.errors import DvkitError
-from dvkit.history.keys import digest
 from dvkit.reports.notify import deliver, deliver_unreadable
 from dvkit.reports.notify.summary import Summary
-from dvkit.suites.suite import Suite
+from dvkit.runs.history.keys import digest
+from dvkit.runs.suite import Suite
 from tests.support.listeners import dead_port, webhook
 
 WEEK = ["pass", "fail", "fail", "pending", "fail", "warn", "pass", "pass"]

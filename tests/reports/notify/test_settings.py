@@ -1,8 +1,8 @@
 import pytest
 
 from dvkit.errors import DvkitError
-from dvkit.suites.notify import Server
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
+from dvkit.runs.suite_file.notify import Server
 
 EMAIL = "notify:\n  email:\n    from: a@example.com\n"
 SOUND = f"{EMAIL}    smtp: smtp://me:hunter2!@mail:587\n"

@@ -21,7 +21,7 @@ from dvkit.reports.notify import retry
 from dvkit.reports.schedule import report_process
 from dvkit.reports.schedule.scheduler import Keeper
 from dvkit.reports.schedule.state import Agenda, Diary
-from dvkit.suites.suite import Suite
+from dvkit.runs.suite import Suite
 from tests.support import listeners
 
 HANG = "import os, pathlib, time; pathlib.Path({!r}).write_text(str(os.getpid())); time.sleep(600)"

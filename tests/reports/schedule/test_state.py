@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dvkit.reports.schedule.state import Agenda, Job, advance, next_run
-from dvkit.suites.schedule import Schedule
+from dvkit.runs.suite_file.schedule import Schedule
 
 BERLIN = ZoneInfo("Europe/Berlin")
 # Clocks change at night, at midnight (Santiago, Havana), and by half an hour (Lord Howe).

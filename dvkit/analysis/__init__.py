@@ -1,0 +1,1 @@
+"""Analysis: forecasting, the cause search, and the evidence that they work on."""

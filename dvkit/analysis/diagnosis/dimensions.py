@@ -1,0 +1,240 @@
+"""Which columns are worth searching for a cause, as the data show."""
+
+import re
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+
+from dvkit.analysis.evidence.base import Evidence, with_past
+from dvkit.analysis.evidence.failing_rows import FailingRows
+from dvkit.engines.column import Column
+from dvkit.errors import DvkitError
+from dvkit.query.measure import count, query
+from dvkit.query.request import together
+from dvkit.tables.layers import Derived, Join
+from dvkit.tables.rows import HOUR, Rows
+
+PROFILED_ROWS = 20_000
+MAX_COLUMNS = 80
+MAX_VALUES = 300
+MAX_GIVEN_VALUES = 10_000
+# A whole number with more values than this is a quantity or a code that nobody would recognise.
+MAX_NUMBERS = 60
+FEW_VALUES = 30
+FILLED, EMPTY = "yes", "no"
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|(19|20|99)\d\d[01]\d[0-3]\d$")
+_IDENTIFIER = re.compile(r"(?i:(^|[_ ])(id|key|sk|hk|uuid|guid))$|[a-z](Id|ID|Key)$")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The evidence, able to be cut by these dimensions, and about how many values each has."""
+
+    evidence: Evidence
+    sizes: dict[str, int]
+    """The most telling first."""
+    rows: int
+    """Those of the largest side."""
+
+
+@dataclass(frozen=True)
+class _Profile:
+    rows: int
+    filled: int
+    values: int
+    dated: bool
+    """Whether it holds dates as numbers or text."""
+
+    @property
+    def size(self) -> int:
+        return self.values + (self.filled < self.rows)
+
+    @property
+    def unique(self) -> bool:
+        return self.values > 0.9 * self.filled
+
+
+def presence_of(column: str) -> str:
+    """The name of the dimension that says only whether a column is filled."""
+    return f"has {column}"
+
+
+async def choose(evidence: Evidence, given: Sequence[str] | None = None, optional: int = 0) -> Choice:
+    """The dimensions that all sides have, but for the last `optional` ones. It reads a sample of each."""
+    # In a comparison, a dimension's "unknown" on one side would set every such row against the other's.
+    evidence = evidence.changed(partial(_with_foreign_keys, stated=len(evidence.sides) == 1))
+    sides = evidence.sides[: len(evidence.sides) - optional]
+    named = _named(evidence, sides, given)
+    wants_hours = HOUR in given if given else named != []
+    # A diff's listing keeps no time, though its sides have one.
+    timed = evidence.window is not None or isinstance(evidence, FailingRows)
+    hourly = wants_hours and timed and all(map(_has_hours, sides))
+    names = _open(evidence, sides) if named is None else [name for name in named if name != HOUR]
+    counts = await together(*map(count, sides))
+    profiles = await together(*(_profiles(rows, names, n) for rows, n in zip(sides, counts, strict=True)))
+
+    sizes, coarse = {}, []
+    for name in names:
+        each = [profile[name] for profile in profiles]
+        size = max(profile.size for profile in each)
+        if size <= MAX_GIVEN_VALUES if named else _describes(sides, name, each):
+            sizes[name] = size
+            continue
+        if any(profile.filled < profile.rows or profile.rows == PROFILED_ROWS for profile in each) and all(
+            rows.column(name).name in rows.relation.own for rows in sides
+        ):
+            coarse.append(name)
+    if not named:
+        own = sides[0].relation.own
+        order = sorted(
+            sizes, key=lambda n: (bool(_IDENTIFIER.search(n)), n not in own, sizes[n] > FEW_VALUES)
+        )
+        sizes = {name: sizes[name] for name in order if not _has_a_label(sides, name, sizes)}
+    sizes |= {HOUR: 24} if hourly else {}
+    for name in coarse:
+        sizes[presence_of(name)] = 1 + any(profile[name].filled < profile[name].rows for profile in profiles)
+    return Choice(evidence.changed(lambda rows: _with_presence(rows, coarse)), sizes, max(counts))
+
+
+def _has_a_label(sides: Sequence[Rows], key: str, sizes: Mapping[str, int]) -> bool:
+    """Whether a dimension that is looked up by the key tells its values apart, and so says it better."""
+    return any(
+        sizes.get(label, 0) >= sizes[key]
+        for rows in sides
+        for step in rows.steps
+        if isinstance(step, Join) and rows.column(key).name == step.near[0].name
+        for label in step.provides
+    )
+
+
+def _with_foreign_keys(rows: Rows, stated: bool) -> Rows:
+    relation = rows.relation
+    wider = relation.with_foreign_keys(stated)
+    added = wider.rows.steps[len(relation.rows.steps) :]
+    return replace(rows, relation=wider, steps=(*rows.steps, *added)) if added else rows
+
+
+def _with_presence(rows: Rows, names: Sequence[str]) -> Rows:
+    relation = copy(rows.relation)
+    relation.columns = relation.columns | {
+        presence_of(name): Column(
+            presence_of(name),
+            f"(CASE WHEN {rows.column(name).sql} IS NULL THEN '{EMPTY}' ELSE '{FILLED}' END)",
+            "text",
+        )
+        for name in names
+        if usable(rows, name) and not relation.has(presence_of(name))
+    }
+    return replace(rows, relation=relation)
+
+
+def usable(rows: Rows, name: str) -> bool:
+    """Whether the rows can be grouped by it: not so through a lookup whose key repeats."""
+    try:
+        rows.source(rows.grouping(name).sql)
+        return name == HOUR or not (rows.relation.columns.get(name) or rows.column(name)).sensitive
+    except DvkitError:
+        return False
+
+
+def _has_hours(rows: Rows) -> bool:
+    return bool(rows.window and rows.window.length > timedelta(hours=1) and usable(rows, HOUR))
+
+
+def _named(evidence: Evidence, sides: Sequence[Rows], given: Sequence[str] | None) -> list[str] | None:
+    """The dimensions that the caller or the tables name; None if they leave the choice to the data."""
+    if given:
+        for rows in evidence.sides[: len(sides)]:
+            for name in given:
+                rows.source(rows.grouping(name).sql)
+                if not usable(rows, name):
+                    raise DvkitError(f"{name} is sensitive, so it cannot be named as a cause.")
+        return list(
+            dict.fromkeys(
+                sides[0].column(name).name if sides[0].relation.has(name) else name for name in given
+            )
+        )
+    lists = [(rows, rows.relation.table.dimensions) for rows in sides]
+    if all(names is None for _, names in lists):
+        return None
+    wanted = (
+        name if name == HOUR else rows.column(name).name for rows, names in lists for name in names or ()
+    )
+    read = {column.name.casefold() for column in evidence.reads}
+    shared = (name for name in wanted if name.casefold() not in read and all(usable(s, name) for s in sides))
+    return list(dict.fromkeys(name if name == HOUR else sides[0].column(name).name for name in shared))
+
+
+def _open(evidence: Evidence, sides: Sequence[Rows]) -> list[str]:
+    """The columns of all sides that could have a say."""
+    barred = {name for rows in sides for name in barred_columns(rows, evidence.reads)}
+    return [
+        column.name
+        for column in sides[0].relation.columns.values()
+        if column.name.casefold() not in barred
+        and column.kind not in ("binary", "other")
+        and all(rows.relation.has(column.name) and usable(rows, column.name) for rows in sides)
+    ][:MAX_COLUMNS]
+
+
+def barred_columns(rows: Rows, reads: Sequence[Column]) -> set[str]:
+    """The key, the time, and what the check reads, with all that would merely say the same again."""
+    table, names = rows.relation.table, rows.engine.lexer.names
+    read = {name for column in reads for name in (column.name.casefold(), *names(column.sql))}
+    for step in reversed(rows.steps):
+        if isinstance(step, Derived) and step.name.casefold() in read:
+            read |= names(step.sql)
+    for step in rows.steps:
+        if read & names(step.sql if isinstance(step, Derived) else step.reads):
+            read |= set(map(str.casefold, step.provides))
+    key = table.key if len(table.key) == 1 else ()
+    return read | {name.casefold() for name in (*key, table.time, table.loaded_at) if name}
+
+
+async def _profiles(rows: Rows, names: Sequence[str], size: int) -> dict[str, _Profile]:
+    if rows.window and size < PROFILED_ROWS / 8:
+        # Among few rows, every column looks like an identifier.
+        rows = rows.during(with_past(rows.window, 7))
+    if size <= PROFILED_ROWS:
+        return await _profiled(rows, names, PROFILED_ROWS)
+    few, more = await together(
+        *(_profiled(rows, names, limit) for limit in (PROFILED_ROWS // 4, PROFILED_ROWS))
+    )
+    # Where the table is sorted by a column, its first rows show only the first of its values.
+    growing = [
+        name
+        for name in names
+        if 0 < more[name].values <= MAX_VALUES and 2 * few[name].values <= more[name].values + 1
+    ]
+    return {**more, **await _profiled(rows, growing, None)}
+
+
+async def _profiled(rows: Rows, names: Sequence[str], limit: int | None) -> dict[str, _Profile]:
+    if not names:
+        return {}
+    columns = [f"{rows.grouping(name).sql} AS dv_{n}" for n, name in enumerate(names)]
+    spelt = [rows.column(name).kind in ("integer", "text") for name in names]
+    figures = ", ".join(
+        f"count(dv_{n}), count(DISTINCT dv_{n}), {f'max(dv_{n})' if spelt[n] else 'NULL'}"
+        for n in range(len(names))
+    )
+    sql = f"SELECT count(*), {figures}\nFROM ({rows.select(columns, limit=limit)}) dv_sample"
+    ((total, *found),) = await query(rows, sql)
+    return {
+        name: _Profile(total, filled, values, bool(_DATE.match(str(largest))))
+        for name, filled, values, largest in zip(names, found[::3], found[1::3], found[2::3], strict=True)
+    }
+
+
+def _describes(sides: Sequence[Rows], name: str, profiles: Sequence[_Profile]) -> bool:
+    """Whether the column's values are labels that many rows share, and not amounts or identifiers."""
+    values, column = max(profile.values for profile in profiles), sides[0].column(name)
+    whole = column.kind == "integer" or (column.kind == "decimal" and column.scale == 0)
+    if profiles[0].dated or not (whole or column.kind in ("text", "boolean")):
+        return False
+    coded = bool(_IDENTIFIER.search(name))
+    if all(profile.unique for profile in profiles if profile.filled) and values:
+        return values <= FEW_VALUES and not (whole or coded)
+    return values <= (MAX_NUMBERS if whole else MAX_VALUES)

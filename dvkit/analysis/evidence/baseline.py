@@ -1,0 +1,265 @@
+"""Evidence that holds a period against the ones before it."""
+
+import math
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from statistics import fmean
+from typing import Any, Self
+
+from dvkit.analysis.calendar import is_holiday
+from dvkit.analysis.evidence.base import PERIODS_SHOWN, Cell, Evidence, conditions
+from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.analysis.evidence.past import Past, fetched, start_of
+from dvkit.analysis.forecast import falls_on
+from dvkit.analysis.forecast.seasons import Seasonality
+from dvkit.engines.column import Column
+from dvkit.errors import DvkitError
+from dvkit.query.formula import COUNT, Formula
+from dvkit.query.measure import Key
+from dvkit.tables.rows import Dimension, Rows, any_of
+from dvkit.tables.window import DAY, Window
+
+LIKE_PERIODS = 4
+CYCLES_SEARCHED = 8
+
+Amounts = dict[Key, float]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The settings under which a past is judged."""
+
+    holidays: str | None = None
+    sensitivity: float = 1
+    exclude: tuple[date, ...] = ()
+    accept: tuple[date, ...] = ()
+    tolerance: Callable[[float], float] | None = None
+    """The accepted distance from an expected figure, in place of the learned limits."""
+
+    @property
+    def learning(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "tolerance"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineEvidence(Evidence):
+    now: LevelEvidence
+    baseline: LevelEvidence | None
+    """The table that gives the past, where it is another."""
+    period: Window
+    by: tuple[str, ...]
+    outlook: Outlook
+    past: Past
+    """That of the check's own rows, however the evidence is narrowed afterwards."""
+    narrowed: bool = False
+    _judged: dict[object, dict[datetime, Cell]] = field(default_factory=dict, compare=False, repr=False)
+    _pasts: dict[object, Past] = field(default_factory=dict, compare=False, repr=False)
+
+    @abstractmethod
+    def judge(self, past: Past, outlook: Outlook, periods: int) -> list[Cell]:
+        """The last periods of a past, each with the limits that those before it give."""
+
+    @property
+    def source(self) -> LevelEvidence:
+        """Where the past is read."""
+        return self.baseline or self.now
+
+    @property
+    def sides(self) -> Sequence[Rows]:
+        return [level.rows for level in (self.now, self.baseline) if level]
+
+    @property
+    def reads(self) -> Sequence[Column]:
+        return self.now.reads
+
+    @property
+    def knows_past(self) -> bool:
+        return len(self.past.times) > 1 and not self.narrowed
+
+    @property
+    def is_exact(self) -> bool:
+        return False
+
+    @property
+    def rows_are_totals(self) -> bool:
+        """Events come in numbers that vary by chance; a row for each shop and day does not."""
+        counts, cycle = (
+            self.past.rows[:-1].sum(axis=1)[-self._searched :],
+            Seasonality(self.period.length).cycle,
+        )
+        steady = [abs(a - b) <= a**0.5 / 5 for a, b in zip(counts, counts[cycle:], strict=False) if a and b]
+        return len(steady) >= 7 and fmean(steady) >= 0.7
+
+    @property
+    def unexplainable(self) -> str | None:
+        if not self.source.rows.window:
+            return f"{self.now.rows.name} is not read by time, so its segments have no past to go by."
+        if not self.like_periods():
+            return "No earlier period like this one has rows, so there are no segments to compare."
+        return None
+
+    def changed(self, change: Callable[[Rows], Rows]) -> Self:
+        now, baseline = self.now.changed(change), self.baseline and self.baseline.changed(change)
+        narrowed = self.narrowed or now.rows.conditions != self.now.rows.conditions
+        return replace(self, now=now, baseline=baseline, narrowed=narrowed)
+
+    def within(self, segment: Mapping[str, Any]) -> Self:
+        """A value of the time column stands for the same point in every period, such as noon of each day."""
+        periods = len(self.past.times) + PERIODS_SHOWN
+
+        def narrowed(rows: Rows) -> Rows:
+            times = {name: value for name, value in segment.items() if self._is_time(rows, name)}
+            others = {name: value for name, value in segment.items() if name not in times}
+            recurring = (
+                rows.is_among(name, self._recurrences(rows, at, periods)) for name, at in times.items()
+            )
+            return rows.where(*conditions(rows, others, periods), *recurring)
+
+        return self.changed(narrowed)
+
+    def _is_time(self, rows: Rows, dimension: Dimension) -> bool:
+        """Whether it is the column that the periods go by, and not one of the check's own groups."""
+        if not rows.window or dimension in self.by:
+            return False
+        return dimension == rows.relation.clock(self.period.by_load_time).column.name
+
+    def _recurrences(self, rows: Rows, time: Any, periods: int) -> list[Any]:
+        """The point in this period that the time is in its own, and the same in each period before."""
+        if time is None:
+            return [None]
+        clock, zone = rows.relation.clock(self.period.by_load_time), self.period.end.tzinfo
+        time = clock.column.coerce(time)
+        moment = clock.moment(time).astimezone(zone)
+        if not clock.has_hours:
+            moment -= DAY
+        ahead = (moment - self.period.start) // self.period.length
+        return [clock.shifted(time, -self.period.length * (ahead + n), zone) for n in range(periods)]
+
+    def in_rows(self) -> Self | None:
+        if self.now.measure == COUNT or not self.now.measure.additive or self.rows_are_totals:
+            return None
+        baseline = self.baseline and replace(self.baseline, measure=COUNT)
+        return replace(self, now=replace(self.now, measure=COUNT), baseline=baseline)
+
+    def during(self, window: Window) -> Self:
+        return replace(self, now=self.now.during(window), period=window)
+
+    def backtest(self, sensitivity: float | None = None, periods: int | None = None) -> dict[datetime, Cell]:
+        """The fetched past, or its last periods, judged under any sensitivity. It sends no query."""
+        outlook = replace(self.outlook, sensitivity=sensitivity or self.outlook.sensitivity)
+        asked = outlook, periods
+        if asked not in self._judged:
+            self._judged[asked] = self._line(self.past, outlook, periods or len(self.past.times))
+        return self._judged[asked]
+
+    async def periods_to_show(self) -> int:
+        """All the past is read in any case, since each limit is learned from it."""
+        return PERIODS_SHOWN
+
+    async def timeline(self, periods: int = PERIODS_SHOWN) -> dict[datetime, Cell]:
+        """The period and those before it, each with what was `expected`, and from `low` to `high`."""
+        past = await self._past_in_view(periods)
+        if past is self.past:
+            return dict(list(self.backtest(periods=max(periods, self._searched)).items())[-periods:])
+        asked = self.outlook, periods, self.now, self.baseline, self.period
+        if asked not in self._judged:
+            self._judged[asked] = self._line(past, self.outlook, periods)
+        return self._judged[asked]
+
+    async def outside(self) -> dict[datetime, bool]:
+        """For each period of the `timeline` that could be judged, whether it left its limits."""
+        return {at: cell.outside for at, cell in (await self.timeline()).items() if not math.isnan(cell.high)}
+
+    async def _past_in_view(self, periods: int) -> Past:
+        """That of the rows as they are narrowed, up to the period."""
+        start = start_of(self.period)
+        timeless = not self.source.rows.window
+        if (self.knows_past or (timeless and not self.narrowed)) and start == self.past.times[-1]:
+            return self.past
+        if self.knows_past and start in self.past.times[1:]:
+            return self.past.until(start)
+        self._require_time()
+        longest = max(len(self.past.times), periods)
+        asked = self.now, self.baseline, self.period, longest
+        if asked not in self._pasts:
+            self._pasts[asked] = await fetched(self.now, self.baseline, self.by, self.period, longest)
+        return self._pasts[asked]
+
+    def _line(self, past: Past, outlook: Outlook, periods: int) -> dict[datetime, Cell]:
+        periods = min(periods, len(past.times))
+        return dict(zip(past.times[-periods:], self.judge(past, outlook, periods), strict=True))
+
+    @property
+    def _searched(self) -> int:
+        return max(Seasonality(self.period.length).cycle * CYCLES_SEARCHED + 1, PERIODS_SHOWN)
+
+    def _require_time(self) -> None:
+        if not self.source.rows.window:
+            raise DvkitError(f"{self.now.rows.name} is not read by time, so its segments have no past.")
+
+    def like_periods(self) -> list[Window]:
+        """The latest periods on the same weekday and hour that were ordinary: no incident, no holiday."""
+        cycle, times = Seasonality(self.period.length).cycle, self.past.times
+        judged = self.backtest(periods=self._searched)
+        usable = (self.past.rows.sum(axis=1) > 0) & ~falls_on(times, self.outlook.exclude)
+        filled = {start for start, counts in zip(times, usable, strict=True) if counts}
+        earlier = [self.period.earlier(cycle * n) for n in range(1, len(times) // cycle + 1)]
+        earlier = [each for each in earlier if start_of(each) in filled]
+
+        def ordinary(window: Window) -> bool:
+            cell = judged.get(start_of(window))
+            holiday = window.length <= DAY and is_holiday(self.outlook.holidays, window.last_day)
+            return not (holiday or (cell and cell.outside))
+
+        return ([each for each in earlier[: 2 * CYCLES_SEARCHED] if ordinary(each)] or earlier)[:LIKE_PERIODS]
+
+    async def usual(self, measure: Formula, by: Sequence[Dimension], where: str | None = None) -> Amounts:
+        """Each cell's mean figure in the like periods, which alone are read."""
+        self._require_time()
+        rows = self.source.rows
+        if not (like := self.like_periods()):
+            return {}
+        clock = rows.relation.clock(self.period.by_load_time)
+        span = replace(self.period, start=like[-1].start, end=like[0].end)
+        rows = rows.during(span).where(any_of(f"({clock.between(each)})" for each in like))
+        times = [self._is_time(rows, dimension) for dimension in by]
+        if measure.additive and not any(times):
+            sums = await measure.over(rows, by, where=where)
+            return {key: float(figure.or_zero()) / len(like) for key, figure in sums.items()}
+        found = defaultdict(list)
+        figures = await measure.over(rows, [*by, self.period.length], where=where)
+        for (*values, start), figure in figures.items():
+            if figure.is_number:
+                # An earlier period's times count for the same points in this one.
+                since = start_of(self.period) - start
+                key = tuple(
+                    clock.shifted(value, since, self.period.end.tzinfo) if is_time else value
+                    for value, is_time in zip(values, times, strict=True)
+                )
+                found[key].append(float(figure))
+        return {
+            key: sum(each) / len(like) if measure.is_amount else fmean(each) for key, each in found.items()
+        }
+
+
+def ratio_cells(
+    top: Amounts, bottom: Amounts, rows: Amounts, usual_top: Amounts, usual_bottom: Amounts
+) -> dict[Key, Cell]:
+    """A cell for each group that is there today, or usually is."""
+    return {
+        key: Cell(
+            top.get(key, 0),
+            usual_top.get(key, 0),
+            int(rows.get(key, 0)),
+            bottom.get(key, 0),
+            usual_bottom.get(key, 0),
+        )
+        for key in bottom | usual_bottom
+    }
+
+
+async def amounts(measure: Formula, rows: Rows, by: Sequence[Dimension], where: str | None = None) -> Amounts:
+    return {key: float(each.or_zero()) for key, each in (await measure.over(rows, by, where=where)).items()}

@@ -1,0 +1,174 @@
+"""A measure's figures for each earlier period and group, from the table itself or from history."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
+from typing import Any
+
+import numpy as np
+
+from dvkit.analysis.arrays import Floats
+from dvkit.analysis.evidence.base import with_past
+from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.errors import DvkitError
+from dvkit.query.formula import COUNT, Figures
+from dvkit.query.measure import Key
+from dvkit.query.request import together
+from dvkit.tables.rows import Dimension
+from dvkit.tables.window import DAY, Window
+
+MAX_FIGURES = 5_000_000
+# Six days of a week are just below this.
+SHORT = 0.9
+
+Entries = dict[Key, tuple[float, float]]
+"""The figure and its number of rows, by the period's start and the group."""
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """Arrays of [periods, groups], oldest first, that end with the judged period. NaN is "not known"."""
+
+    times: Sequence[datetime]
+    keys: Sequence[Key]
+    values: Floats
+    rows: Floats
+    latest: Figures
+    """The judged period's exact figures."""
+    failed: tuple[date, ...] = ()
+    """The days of the latest recorded failures, which keep a change open."""
+
+    @property
+    def known(self) -> int:
+        """How many earlier periods have a figure."""
+        return int(np.isfinite(self.values[:-1]).any(axis=1).sum())
+
+    def until(self, start: datetime) -> "Past":
+        """As it was when the period that starts then was the last."""
+        end = self.times.index(start) + 1
+        return replace(self, times=self.times[:end], values=self.values[:end], rows=self.rows[:end])
+
+    def of_rows(self) -> "Past":
+        """The same, with the numbers of rows as its figures."""
+        return replace(self, values=np.where(np.isnan(self.values), np.nan, self.rows))
+
+    def memo(self) -> list[list[Any]]:
+        """The judged period as plain data, for `remembered` to read on later days."""
+        return [
+            [list(key), float(value), int(rows)]
+            for key, value, rows in zip(self.keys, self.values[-1], self.rows[-1], strict=True)
+            if key in self.latest and np.isfinite(value)
+        ]
+
+
+def start_of(window: Window) -> datetime:
+    return window.start.replace(tzinfo=None)
+
+
+async def fetched(
+    now: LevelEvidence, baseline: LevelEvidence | None, by: Sequence[str], last: Window, periods: int
+) -> Past:
+    """The past from one grouped statement on the table, or on its baseline."""
+    source, start = baseline or now, start_of(last)
+    span = with_past(last, periods)
+    periods = span.length // last.length - 1
+    rows = source.rows.during(replace(span, end=last.start) if baseline else span)
+    jobs = [_read(replace(source, rows=rows), [last.length, *by])]
+    if baseline:
+        jobs.append(_read(now, by))
+    (figures, entries), *today = await together(*jobs)
+    if any(key[0] is None for key in entries):
+        # Rows with a date such as 20260231 teach nothing, but may lie inside the judged period's bounds.
+        entries = {key: entry for key, entry in entries.items() if key[0] not in (None, start)}
+        today = today or [await _read(now.during(last), by)]
+    if last.length > DAY:
+        entries = _without_a_short_beginning(entries, start)
+    open_periods = {key[0] for key in entries}
+    latest = {key[1:]: figure for key, figure in figures.items() if key[0] == start}
+    if today:
+        latest = today[0][0]
+        entries |= {(start, *key): entry for key, entry in today[0][1].items()}
+    times = [start - last.length * n for n in range(periods, -1, -1)]
+    if not rows.relation.table.snapshot:
+        # No rows is a figure too, but not after a baseline has ended, nor between snapshots.
+        end = max(open_periods, default=start) if baseline else start
+        open_periods = {each for each in times if each <= end}
+    return _arranged(now, by, times, entries, open_periods, latest)
+
+
+def _without_a_short_beginning(entries: Entries, judged: datetime) -> Entries:
+    """A table seldom begins on the first day of a week, and the part would pass for growth."""
+    rows: dict[datetime, float] = defaultdict(float)
+    for key, (_, count) in entries.items():
+        rows[key[0]] += count
+    first, *later = sorted(rows.keys() - {judged}) or [judged]
+    if later and rows[first] < SHORT * min(rows[each] for each in later):
+        return {key: entry for key, entry in entries.items() if key[0] != first}
+    return entries
+
+
+async def remembered(
+    now: LevelEvidence, by: Sequence[str], day: date, memos: Mapping[date, Any], days: int
+) -> Past:
+    """The past of a table without a time, as earlier runs saw it."""
+    for column in map(now.rows.column, by):
+        if column.sensitive:
+            raise DvkitError(f"{column.name} is sensitive, so history cannot keep it. Give the table a time.")
+    latest, today = await _read(now, by)
+    times = [datetime.combine(day - DAY * n, time()) for n in range(days, -1, -1)]
+    kept = {each: memos[each.date()] for each in times[:-1] if memos.get(each.date()) is not None}
+    entries = {(at, *key): (value, rows) for at, memo in kept.items() for key, value, rows in memo}
+    entries |= {(times[-1], *key): entry for key, entry in today.items()}
+    return _arranged(now, by, times, entries, set(kept), latest)
+
+
+async def alone(now: LevelEvidence, by: Sequence[str], period: Window) -> Past:
+    """The judged period without any past."""
+    latest, today = await _read(now, by)
+    start = start_of(period)
+    return _arranged(now, by, [start], {(start, *key): entry for key, entry in today.items()}, set(), latest)
+
+
+async def _read(level: LevelEvidence, by: Sequence[Dimension]) -> tuple[Figures, Entries]:
+    rows, where = level.rows, None
+    if not any(isinstance(each, str) for each in by):
+        # Periods in which no row meets the check's `where` then show as 0, even before the first that does.
+        rows, where = rows.unfiltered(), rows.filter
+    figures, counts = await together(
+        level.measure.over(rows, by, where=where), COUNT.over(rows, by, where=where)
+    )
+    if any(figure.exact is not None and not figure.is_number for figure in figures.values()):
+        raise DvkitError("The measure must be a number. For the age of the latest row, use freshness.")
+    if level.measure.is_amount:
+        figures = {key: figure.or_zero() for key, figure in figures.items()}
+    return figures, {key: (float(figure), float(counts[key])) for key, figure in figures.items()}
+
+
+def _arranged(
+    now: LevelEvidence,
+    by: Sequence[str],
+    times: Sequence[datetime],
+    entries: Entries,
+    open_periods: set[datetime],
+    latest: Figures,
+) -> Past:
+    """In `open_periods`, a group that has begun and has no rows has an amount of 0."""
+    first = min((key[0] for key in entries), default=times[-1])
+    times = times[min(times.index(first), len(times) - 2) :]
+    keys = sorted({key[1:] for key in entries}, key=repr) if by else [()]
+    if len(times) * len(keys) > MAX_FIGURES:
+        raise DvkitError(
+            f"{now.rows.name} has {len(keys):,} groups by {', '.join(by)} in {len(times):,} periods: "
+            f"more than {MAX_FIGURES:,} figures. Group more coarsely, or give a shorter lookback."
+        )
+    period_at, group_at = ({item: n for n, item in enumerate(items)} for items in (times, keys))
+    at = [period_at[key[0]] for key in entries], [group_at[key[1:]] for key in entries]
+    shape = len(times), len(keys)
+    values, rows, seen = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape, bool)
+    values[at], rows[at] = np.reshape(list(entries.values()), (-1, 2)).T
+    seen[at] = True
+    if now.measure.is_amount:
+        is_open = np.array([each in open_periods for each in times[:-1]] + [True])
+        values[np.logical_or.accumulate(seen) & ~seen & is_open[:, None]] = 0
+    return Past(times, keys, values, rows, latest)

@@ -1,0 +1,208 @@
+"""Evidence that a measure has left its usual level."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from dvkit import formatting
+from dvkit.analysis.arrays import Floats
+from dvkit.analysis.evidence.base import PERIODS_SHOWN, Cell
+from dvkit.analysis.evidence.baseline import BaselineEvidence, Outlook, amounts, ratio_cells
+from dvkit.analysis.evidence.past import Past, start_of
+from dvkit.analysis.forecast import Band, falls_on, forecast
+from dvkit.analysis.forecast.lasting import Timeline
+from dvkit.analysis.forecast.levels import Levels, judge_levels
+from dvkit.analysis.forecast.seasons import Seasonality
+from dvkit.analysis.forecast.traits import without_strays
+from dvkit.query.formula import COUNT, Aggregate
+from dvkit.query.measure import Key
+from dvkit.query.request import Batched, together
+from dvkit.tables.rows import Dimension, Rows, all_of
+
+FEW_ROWS = 5
+MIN_EVENT = 0.01
+
+
+def estimate(figure: float) -> str:
+    """A forecast figure, without digits that it does not have."""
+    return f"{figure:.3g}" if abs(figure) < 100 else formatting.number(round(figure, 0))
+
+
+@dataclass(frozen=True)
+class _Forecaster:
+    """All that a forecast takes but the series. Many side by side cost little more than one."""
+
+    times: tuple[datetime, ...]
+    outlook: Outlook
+    method: str
+    periods: int
+    groups: int
+    counts_rows: bool
+
+    def __call__(self, series: list[tuple[Floats, Floats]]) -> list[Band]:
+        values, rows = map(np.hstack, zip(*series, strict=True))
+        band = forecast(
+            values,
+            self.times,
+            method=self.method,
+            judge=self.periods,
+            rows=None if self.counts_rows else rows,
+            groups=self.groups,
+            **self.outlook.learning,
+        )
+        width = values.shape[1] // len(series)
+        return [band.of_groups(slice(n * width, (n + 1) * width)) for n in range(len(series))]
+
+
+def _adds_something(part: Aggregate) -> str | None:
+    test = "<> 0" if part.function == "sum" else "IS NOT NULL"
+    return all_of([part.where, "1 = 1" if part.argument == "*" else f"({part.argument}) {test}"])
+
+
+def _timeline(past: Past, outlook: Outlook, periods: int) -> Timeline:
+    return Timeline.of(past.times, periods, outlook.accept, past.failed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrendEvidence(BaselineEvidence):
+    method: str = "learned"
+    focus: Key = ()
+    """The group that `timeline` and `backtest` follow: the one that is furthest out."""
+    _growths: dict[object, float] = field(default_factory=dict, compare=False, repr=False)
+    _event_sizes: dict[Key, float] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def unexplainable(self) -> str | None:
+        measure = self.now.measure
+        if not (measure.is_amount or measure.ratio):
+            return "The measure is no sum, count or ratio, so no segment can account for it."
+        if self.by and not measure.is_amount and self.focus not in self.past.latest:
+            return "A group that is gone has no rows in which to seek a cause."
+        return super().unexplainable
+
+    def compared(self, actual: float, expected: float) -> str:
+        usual = f" instead of about {estimate(expected)}" if abs(expected) > 0 else ", where none is usual"
+        return f"{formatting.number(actual)}{usual}"
+
+    async def bands(self) -> Levels:
+        """Each group's limits in the judged period. The trends of a run that are alike share one forecast."""
+        past, outlook = self.past, self.outlook
+        timeline = _timeline(past, outlook, 1)
+        band: Band = await Batched(self._forecaster(past, outlook, len(timeline)), self._series(past))
+        await self._size_first_events()
+        return self._levels(band, past, outlook, timeline).last(1)
+
+    def _band(self, past: Past, outlook: Outlook, periods: int = 1, groups: Any = slice(None)) -> Levels:
+        """The limits of the last periods, for all groups or some."""
+        timeline = _timeline(past, outlook, periods)
+        (band,) = self._forecaster(past, outlook, len(timeline))([self._series(past, groups)])
+        return self._levels(band, past, outlook, timeline, groups).last(periods)
+
+    def _levels(
+        self, band: Band, past: Past, outlook: Outlook, timeline: Timeline, groups: Any = slice(None)
+    ) -> Levels:
+        values = np.where(falls_on(past.times, outlook.exclude)[:, None], np.nan, past.values[:, groups])
+        return judge_levels(values, self._as_rate(band, past, groups), timeline, outlook.tolerance)
+
+    async def _size_first_events(self) -> None:
+        """For each group of a ratio that has left zero for the first time, what one event adds to it."""
+        ratio, values = self.now.measure.ratio, np.nan_to_num(self.past.values)
+        first = np.flatnonzero((values[-1] != 0) & ~values[:-1].any(axis=0))
+        if not (ratio and first.size):
+            return
+        (part, *others), rows = ratio[0].aggregates(), self.now.rows
+        adding, totals = await together(
+            amounts(COUNT, rows.where(_adds_something(part)), self.by),
+            amounts(ratio[0] if others else part, rows, self.by),
+        )
+        is_by_row = not others and all(each.function == "count" for each in ratio[1].aggregates())
+        for at in first.tolist():
+            key, value = self.past.keys[at], abs(values[-1, at])
+            if is_by_row and self.past.rows[-1, at] > FEW_ROWS:
+                size = value / (adding.get(key) or 1)
+            else:
+                # A row may hold the totals of many events, or an amount, of which 1 is nothing.
+                size = max(value / abs(totals.get(key) or 1), MIN_EVENT)
+            self._event_sizes[key] = min(size, 1)
+
+    def _as_rate(self, band: Band, past: Past, groups: Any = slice(None)) -> Band:
+        """After nothing but zeros a few events may come, each of which moves a ratio by far less than 1."""
+        sizes = np.array([self._event_sizes.get(key, 1) for key in past.keys])[groups]
+        return replace(band, low=band.low * sizes, high=band.high * sizes)
+
+    def _forecaster(self, past: Past, outlook: Outlook, periods: int = 1) -> _Forecaster:
+        learning, counts = replace(outlook, tolerance=None), self.now.measure == COUNT
+        return _Forecaster(tuple(past.times), learning, self.method, periods, len(past.keys), counts)
+
+    def _series(self, past: Past, groups: Any = slice(None)) -> tuple[Floats, Floats]:
+        return without_strays(past.values[:, groups], Seasonality(self.period.length)), past.rows[:, groups]
+
+    def judge(self, past: Past, outlook: Outlook, periods: int) -> list[Cell]:
+        if not past.keys:
+            return [Cell(math.nan)] * periods
+        at = past.keys.index(self.focus) if self.focus in past.keys else int(past.rows.sum(axis=0).argmax())
+        band = self._band(past, outlook, periods, [at])
+        columns = past.values[-periods:, [at]], band.expected, past.rows[-periods:, [at]], band.low, band.high
+        return [
+            Cell(value, expected, int(rows), low=low, high=high)
+            for value, expected, rows, low, high in np.hstack(columns).tolist()
+        ]
+
+    async def outside(self) -> dict[datetime, bool]:
+        """The `timeline` follows one group, but any of them fails a period."""
+        past = await self._past_in_view(PERIODS_SHOWN)
+        if len(past.keys) < 2:
+            return await super().outside()
+        periods = min(PERIODS_SHOWN, len(past.times))
+        band = self._band(past, self.outlook, periods)
+        values = past.values[-periods:]
+        is_outside = np.asarray(((values < band.low) | (values > band.high) | (band.age > 0)).any(axis=1))
+        is_judged = np.asarray(~np.isnan(band.high).all(axis=1))
+        return {at: bool(is_outside[n]) for n, at in enumerate(past.times[-periods:]) if is_judged[n]}
+
+    async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
+        """Each cell's figure against its mean in like periods, scaled to the total that was expected."""
+        rows, measure, before = self.now.rows, self.now.measure, self.source.measure
+        if measure.ratio and before.ratio:
+            today = (amounts(part, rows, by) for part in (*measure.ratio, COUNT))
+            return ratio_cells(*await together(*today, *(self.usual(part, by) for part in before.ratio)))
+        found, usual, counts, usual_counts = await together(
+            amounts(measure, rows, by),
+            self.usual(before, by),
+            amounts(COUNT, rows, by),
+            self.usual(COUNT, by),
+        )
+        growth, nothing = (self._growth(), 0) if measure.is_amount else (1, math.nan)
+        return {
+            key: Cell(
+                found.get(key, nothing),
+                usual.get(key, nothing) * growth,
+                math.ceil(max(counts.get(key, 0), usual_counts.get(key, 0))),
+            )
+            for key in found | usual
+        }
+
+    def _growth(self) -> float:
+        """The total that was expected, over the mean of the like periods."""
+        if (asked := (self.period, self.now.measure == COUNT)) not in self._growths:
+            self._growths[asked] = self._growth_in(self.past.of_rows() if asked[1] else self.past)
+        return self._growths[asked]
+
+    def _growth_in(self, past: Past) -> float:
+        start = start_of(self.period)
+        like = [past.times.index(start_of(each)) for each in self.like_periods()]
+        if not like or start not in past.times[1:]:
+            return 1
+        expected = float(np.nansum(self._band(past.until(start), self.outlook).expected))
+        usual = np.nansum(past.values[like]) / len(like)
+        # A total that hovers about zero says nothing of how its parts grow.
+        signed = (past.values < 0).any() and (past.values > 0).any()
+        least, most = (0.2, 5) if signed else (0, math.inf)
+        return float(expected / usual) if usual and least < expected / usual < most else 1
+
+    async def offending(self) -> Rows:
+        return self.now.rows.within(dict(zip(self.by, self.focus, strict=False)))

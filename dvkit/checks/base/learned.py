@@ -1,0 +1,222 @@
+"""Checks that learn their limits from earlier periods."""
+
+import re
+import shlex
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+from math import ceil
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from dvkit import formatting
+from dvkit.analysis.evidence.baseline import BaselineEvidence, Outlook
+from dvkit.analysis.evidence.cadence import missed_cadence
+from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.analysis.evidence.past import alone, fetched, remembered
+from dvkit.analysis.forecast import least_past, periods_of_past
+from dvkit.analysis.forecast.lasting import periods_open
+from dvkit.checks.base.check import TableCheck
+from dvkit.checks.base.finding import Finding
+from dvkit.checks.base.scope import Scope
+from dvkit.errors import DvkitError
+from dvkit.models import Duration, as_list
+from dvkit.query.formula import formula
+from dvkit.query.measure import query
+from dvkit.tables.rows import Rows
+from dvkit.tables.table import Table, TableLike
+from dvkit.tables.window import DAY, Window
+
+# With many groups the past is cut short, to about this many figures or else to a few warm-ups.
+MAX_FIGURES = 100_000
+MAX_FIGURES_WHILE_OPEN = 2_000_000
+MIN_WARM_UPS = 3
+MAX_PERIODS = 20_000
+MAX_GROUPS = 10_000
+WEEK = 7 * DAY
+
+
+def _in_days(given: Any) -> Any:
+    return f"{given}d" if str(given).strip().isdigit() else given
+
+
+def measure_text(measure: str) -> str:
+    """`total amount` for `sum(amount)`. All but the plainest measures stay as they are written."""
+    if not (match := re.fullmatch(r"(count)\(\*\)|(sum|avg)\((\w+)\)", measure.strip(), re.I)):
+        return measure
+    return (
+        "number of rows" if match[1] else f"{'total' if match[2].lower() == 'sum' else 'average'} {match[3]}"
+    )
+
+
+def pattern_of(moves: Iterable[tuple[Any, bool]]) -> int:
+    """A number for which things moved and whether each rose, by which an accepted day is known again."""
+    return zlib.crc32(repr(sorted(map(repr, moves))).encode())
+
+
+def _latest(failed: Sequence[date], period: Window) -> tuple[date, ...]:
+    """The failures that may belong to a change that is still open, since no long calm has followed them."""
+    patience = periods_open(period.length) * period.length
+    later = period.last_day
+    for count, day in enumerate(reversed(failed)):
+        if later - day > patience:
+            return tuple(failed[len(failed) - count :])
+        later = day
+    return tuple(failed)
+
+
+class Learned(TableCheck):
+    measure: str = "count(*)"
+    lookback: Annotated[Duration, BeforeValidator(_in_days)] | None = None
+    """How much past is read, such as `90d`; by default 800 days, or nine weeks for windows of hours."""
+    exclude: Annotated[tuple[date, ...], BeforeValidator(as_list)] = ()
+    """Dates that teach nothing and are not judged."""
+    sensitivity: float = Field(default=1, gt=0, allow_inf_nan=False)
+    """2 makes the learned limits about half as wide, and 0.5 twice as wide."""
+    baseline: TableLike | None = None
+    """Another table with the same columns and a time, whose past stands in for this one's."""
+
+    @property
+    def far_tables(self) -> Sequence[Table]:
+        return [self.baseline] if self.baseline else []
+
+    def level(self, rows: Rows) -> LevelEvidence:
+        return LevelEvidence(rows, formula(self.measure, rows))
+
+    @property
+    def learns(self) -> bool:
+        """Whether the verdict needs a past."""
+        return True
+
+    @property
+    def distance(self) -> Callable[[float], float] | None:
+        """How far the tolerance lets a figure lie from an expected one."""
+        tolerance = self.tolerance
+        return (lambda expected: float(tolerance.of(Decimal(expected)))) if tolerance else None
+
+    async def looked_back(self, scope: Scope, by: Sequence[str]) -> dict[str, Any]:
+        """The fields of a `BaselineEvidence`: the judged rows, their past by group, and how to judge it."""
+        rows, day = scope.rows(self.subject), Window.of_day(scope.date, scope.zone)
+        if self.learns and rows.window and rows.window.by_load_time:
+            # The stretches between runs differ in length, so that one says nothing of the next.
+            rows = rows.during(replace(day, by_load_time=not self.subject.time))
+        now, period, by = self.level(rows), rows.window or day, tuple(rows.column(name).name for name in by)
+        baseline = None
+        if self.baseline:
+            if not self.baseline.time:
+                raise DvkitError(f"The baseline {self.baseline.name} needs a time column. Give it a time.")
+            baseline = self.level(scope.whole(self.baseline).during(period).filtered(self.where))
+        groups = await self._groups((baseline or now).rows, by) if by else 1
+        failed = _latest(scope.memory.failed_days(self, scope.date), period) if self.learns else ()
+        periods = self._periods(period, groups, failed)
+        if not self.learns:
+            past = await alone(now, by, period)
+        elif baseline or rows.window:
+            past = await fetched(now, baseline, by, period, periods)
+        else:
+            memos = scope.memory.memos(self, scope.date, most=periods)
+            past = await remembered(now, by, scope.date, memos, periods)
+        accepted = tuple(sorted(scope.memory.accepted_days(self)))
+        outlook = Outlook(scope.holidays, self.sensitivity, self.exclude, accepted, self.distance)
+        return {
+            "now": now,
+            "baseline": baseline,
+            "period": period,
+            "by": by,
+            "outlook": outlook,
+            "past": replace(past, failed=failed),
+        }
+
+    async def _groups(self, rows: Rows, by: Sequence[str]) -> int:
+        """How many there have been of late."""
+        if self.learns and rows.window and rows.window.length < WEEK:
+            rows = rows.during(replace(rows.window, start=rows.window.end - WEEK))
+        names = [f"{rows.grouping(name).sql} AS dv_{n}" for n, name in enumerate(by)]
+        ((groups,),) = await query(
+            rows, f"SELECT count(*) FROM ({rows.select(names, distinct=True)}) dv_groups"
+        )
+        if groups > MAX_GROUPS:
+            raise DvkitError(
+                f"{rows.name} has {groups:,} groups by {', '.join(by)}, and {self.kind} takes "
+                f"{MAX_GROUPS:,} at most. Derive a coarser column, or narrow the check with where."
+            )
+        return int(groups) or 1
+
+    def _periods(self, period: Window, groups: int, failed: Sequence[date]) -> int:
+        step = period.length
+        if self.lookback:
+            wanted = ceil(self.lookback / step)
+        else:
+            wanted = max(min(periods_of_past(step), MAX_FIGURES // groups), MIN_WARM_UPS * least_past(step))
+        if failed:
+            # A change stays open only while the level before it is read.
+            reaching = (
+                ceil((period.last_day - failed[0]) / step)
+                + periods_open(step)
+                + MIN_WARM_UPS * least_past(step)
+            )
+            wanted = max(wanted, min(reaching, MAX_FIGURES_WHILE_OPEN // groups))
+        return max(min(wanted, MAX_PERIODS), 1)
+
+    def too_little_past(self, evidence: BaselineEvidence, what: str, method: str = "learned") -> str:
+        step, source = evidence.period.length, evidence.source.rows
+        needed, unit = least_past(step, method), "days" if step == DAY else "periods"
+        message = f"{what} has too little past to judge by"
+        if evidence.past.known < needed:
+            message += f": {evidence.past.known} of the {needed} {unit} that are needed"
+        if self.lookback and self.lookback < needed * step:
+            return f"{message}. Lengthen the lookback"
+        return message if source.window else f"{message}. Without a time, it gathers as runs are recorded"
+
+    def lasting(self, finding: Finding, evidence: BaselineEvidence, age: float, before: str) -> Finding:
+        """Tell of a failure that began `age` periods ago, if earlier than this one. `before` is a clause."""
+        if finding.status != "fail" or not age > 0:
+            return finding
+        start = evidence.past.times[-1 - int(age)]
+        since = start.date() if evidence.period.whole_days else start
+        message = f"{finding.message}. It has been off since {since}, {before}"
+        return replace(finding, message=message, details=finding.details | {"since": since})
+
+    def unclear(self, finding: Finding, evidence: BaselineEvidence) -> Finding:
+        """In place of a pass, which would be taken for a recovery."""
+        message = (
+            f"Not judged, since {evidence.period} cannot show whether the change flagged before it is over"
+        )
+        return replace(finding, status="skip", message=message)
+
+    async def _in_step(self, finding: Finding, evidence: BaselineEvidence) -> Finding:
+        """No verdict where the periods do not fit those in which the table is filled."""
+        is_one_day = evidence.period.length == DAY
+        # A single day is in step with any load, so what is found amiss on it stands.
+        if not self.learns or (is_one_day and finding.status in ("warn", "fail")):
+            return finding
+        cadence = await missed_cadence(evidence)
+        if not cadence or (cadence == "week" and is_one_day and evidence.past.rows[-1].any()):
+            return finding
+        message = (
+            f"Not judged, since {evidence.source.rows.name} gets rows once a {cadence}, so that windows of "
+            f"{formatting.counted(evidence.period.length.days, 'day')} cannot be compared"
+        )
+        if cadence == "week":
+            message += ". Use window: 7d"
+        return Finding("skip", message, finding.value, evidence=finding.evidence)
+
+    async def settled(self, finding: Finding, evidence: BaselineEvidence, scope: Scope) -> Finding:
+        """The finding with its memo, and with what the user has said about this day."""
+        finding = await self._in_step(finding, evidence)
+        day = evidence.period.last_day
+        if self.learns and not evidence.source.rows.window:
+            finding = replace(finding, memo=evidence.past.memo())
+        if finding.status != "skip" and set(evidence.period.days()) & set(self.exclude):
+            return replace(finding, status="skip", message=f"Not judged, since {evidence.period} is excluded")
+        if "since" in finding.details and day not in evidence.outlook.accept:
+            advice = f"If the change is right, run: dvkit accept {shlex.quote(self.title)}"
+            return replace(finding, message=f"{finding.message}. {advice}")
+        if finding.status not in ("fail", "warn") or day not in evidence.outlook.accept:
+            return finding
+        if scope.memory.is_accepted(self, day, finding):
+            return replace(finding, status="pass", message=f"{finding.message}; this was accepted", stake=0)
+        return replace(finding, message=f"{finding.message}; this is not what was accepted for the day")

@@ -1,0 +1,91 @@
+"""From what a user gives, a URL, a file or an open connection, to the engine that serves it."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from dvkit.engines.base import Engine
+from dvkit.errors import DvkitError
+from dvkit.redaction import remember, remember_secrets_in
+
+# Any other engine's module has the name with which its URLs begin.
+MODULES = {"postgres": "postgresql", "mariadb": "mysql", "mssql": "sqlserver"}
+ENTRY_POINTS = "dvkit.engines"
+DUCKDB_SUFFIXES, SQLITE_SUFFIXES = (".duckdb", ".ddb"), (".sqlite", ".sqlite3")
+SQLITE_HEADER = b"SQLite format 3"
+
+
+def open_engine(target: Any, name: str | None = None, folder: Path | None = None) -> Engine:
+    """Relative paths start at `folder`."""
+    folder = folder or Path.cwd()
+    if isinstance(target, str):
+        remember_secrets_in(target)
+        if target.startswith("duckdb:///") or "://" not in target:
+            target = Path(target.removeprefix("duckdb:///"))
+    if isinstance(target, Path):
+        return _file_engine(folder / target.expanduser(), name or target.stem)
+    if "duckdb" in sys.modules and isinstance(target, sys.modules["duckdb"].DuckDBPyConnection):
+        from dvkit.engines.users_duckdb import UsersDuckDB
+
+        return UsersDuckDB(name or "duckdb", target)
+    return _alchemy_engine(target, name, folder)
+
+
+def _file_engine(path: Path, name: str) -> Engine:
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls"):
+        raise DvkitError(f"{path.name} is no database. Read it with dv.table(...), or file: in a suite.")
+    if _is_sqlite(path):
+        from sqlalchemy import URL
+
+        return _alchemy_engine(URL.create("sqlite", database=str(path)), name, path.parent)
+    from dvkit.engines.duckdb import DuckDB
+
+    return DuckDB(name, path)
+
+
+def _is_sqlite(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix in (*DUCKDB_SUFFIXES, *SQLITE_SUFFIXES) or not path.is_file():
+        return suffix not in DUCKDB_SUFFIXES
+    import subprocess
+
+    # Closing the file here would drop every lock that the user's own connection holds on it.
+    peek = f"import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read({len(SQLITE_HEADER)}))"
+    header = subprocess.run([sys.executable, "-I", "-S", "-c", peek, path], capture_output=True, check=False)
+    return header.stdout in (SQLITE_HEADER, b"")
+
+
+def _alchemy_engine(target: Any, name: str | None, folder: Path) -> Engine:
+    import sqlalchemy as sa
+
+    if not isinstance(target, sa.Engine):
+        try:
+            target = sa.make_url(target)
+        except (sa.exc.ArgumentError, ValueError):
+            raise DvkitError(
+                "A connection is a URL such as postgresql://user:password@host/database, "
+                "a SQLite or DuckDB file, or a SQLAlchemy Engine."
+            ) from None
+        if "@" in (target.host or ""):
+            raise DvkitError("The URL has a second @. In a password, write it as %40 or use a ${VARIABLE}.")
+        if target.get_backend_name() == "sqlite" and target.database:
+            target = target.set(database=str(folder / target.database))
+    url = target.url if isinstance(target, sa.Engine) else target
+    remember(url.password or "")
+    backend = url.get_backend_name()
+    engine: Engine = _engine_class(backend)(name or Path(url.database or backend).stem, target)
+    return engine
+
+
+def _engine_class(backend: str) -> Any:
+    from dvkit.engines.alchemy import AlchemyEngine, StandardEngine
+
+    module = f"dvkit.engines.{MODULES.get(backend, backend)}"
+    for each in vars(import_module(module)).values() if find_spec(module) else ():
+        if isinstance(each, type) and issubclass(each, AlchemyEngine) and each.__module__ == module:
+            return each
+    from importlib.metadata import entry_points
+
+    return next((plugin.load() for plugin in entry_points(group=ENTRY_POINTS, name=backend)), StandardEngine)

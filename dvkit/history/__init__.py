@@ -1,5 +1,0 @@
-"""What earlier runs found. docs/history.md gives the format."""
-
-from dvkit.history.history import History
-
-__all__ = ["History"]

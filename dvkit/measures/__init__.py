@@ -1,1 +1,0 @@
-"""Measures: frozen requests for aggregates, and the arithmetic on their answers."""

@@ -1,0 +1,5 @@
+"""What earlier runs found. docs/history.md gives the format."""
+
+from dvkit.runs.history.history import History
+
+__all__ = ["History"]

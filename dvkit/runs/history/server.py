@@ -1,0 +1,157 @@
+"""History on a database server, through SQLAlchemy."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from dvkit.engines.connecting import answers, limit_connecting
+from dvkit.engines.watch import Watch
+from dvkit.errors import DvkitError
+from dvkit.redaction import redact
+from dvkit.runs.history import schema
+from dvkit.runs.history.database import LOCK_SECONDS, Database, Session, Values, in_utc, named
+
+ANSWER_SECONDS = LOCK_SECONDS + 15
+"""How long a statement may go unanswered, including its wait for another writer."""
+_DRIVERS = {"postgres": "postgresql", "mysql": "mysql+pymysql", "mariadb": "mariadb+pymysql"}
+_KNOWN = ("postgresql", "mysql", "mariadb")
+"""Others get nothing but standard SQL."""
+# A lock ends with its process, however that ends. If its link goes silent, the server ends the session.
+_NAMED_LOCK = [
+    f"SET SESSION wait_timeout = {LOCK_SECONDS}",
+    f"SELECT GET_LOCK(CONCAT('dvkit ', MD5(DATABASE())), {LOCK_SECONDS})",
+]
+_LOCKS = {
+    "postgresql": [
+        f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'",
+        f"SET LOCAL idle_in_transaction_session_timeout = '{LOCK_SECONDS}s'",
+        "SELECT pg_advisory_xact_lock(431467178356)",
+    ],
+    "mysql": _NAMED_LOCK,
+    "mariadb": _NAMED_LOCK,
+}
+_TYPES: dict[str, Any] = {
+    schema.NAME: sa.Unicode(255).with_variant(sa.String(255, "utf8mb4_bin"), "mysql", "mariadb"),
+    schema.KEY: sa.String(32),
+    schema.WORD: sa.String(16),
+    # Given a length, MySQL picks a type that holds it; its plain TEXT ends at 64 kB.
+    schema.TEXT: sa.UnicodeText().with_variant(sa.Text(2**28, "utf8mb4_bin"), "mysql", "mariadb"),
+    schema.INTEGER: sa.Integer,
+    schema.DOUBLE: sa.Double,
+    schema.BOOLEAN: sa.Boolean,
+    schema.DATE: sa.Date,
+    schema.INSTANT: sa.DateTime,
+}
+_COLUMN = re.compile(rf"(?<![:\w])({'|'.join(schema.TYPES)})\b")
+
+
+class Server(Database):
+    error = sa.exc.SQLAlchemyError
+
+    def __init__(self, given: str) -> None:
+        url = _url(given)
+        # A writer must see what the one before it wrote while it waited. Elsewhere that is the default.
+        isolation = {"isolation_level": "READ COMMITTED"} if url.get_backend_name() in _KNOWN else {}
+        try:
+            self._engine = sa.create_engine(url, **isolation)
+        except (ImportError, sa.exc.NoSuchModuleError) as error:
+            raise DvkitError(
+                f"history: {url.drivername} cannot be used ({error}). Install its driver."
+            ) from None
+        except (ValueError, TypeError, sa.exc.SQLAlchemyError) as error:
+            raise DvkitError(f"history: an option in the URL is wrong ({redact(str(error))}).") from None
+        limit_connecting(self._engine, ANSWER_SECONDS)
+        sa.event.listen(self._engine, "checkout", partial(_require_answer, self._engine))
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        with self._connected() as connection:
+            yield _Session(connection)
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        # MySQL's lock lasts as long as the connection.
+        with closing(self), self._connected() as connection, connection.begin():
+            for statement in _LOCKS.get(connection.dialect.name, ()):
+                connection.exec_driver_sql(statement)
+            yield _Session(connection)
+
+    @contextmanager
+    def _connected(self) -> Iterator[sa.Connection]:
+        connection = self._engine.connect()
+        watch = Watch(connection.connection.dbapi_connection, ANSWER_SECONDS)
+        sa.event.listen(connection, "before_cursor_execute", lambda *_: watch.start())
+        try:
+            with watch, connection:
+                yield connection
+        except sa.exc.SQLAlchemyError:
+            if watch.timed_out:
+                raise TimeoutError(f"it did not answer within {ANSWER_SECONDS} seconds") from None
+            raise
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _require_answer(engine: sa.Engine, connection: Any, *_: object) -> None:
+    """A long run outlasts an idle connection. On this error, the pool opens another."""
+    if not answers(engine, connection, ANSWER_SECONDS):
+        raise sa.exc.DisconnectionError("it does not answer")
+
+
+class _Session(Session):
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection = connection
+
+    def fetch(self, sql: str, values: Values, most: int | None = None) -> list[Any]:
+        if most is not None and self._connection.dialect.name in _KNOWN:
+            sql += f" LIMIT {most}"
+        found = self._connection.execute(self._statement(sql), _stored(values))
+        return named(found.keys(), found.all()[:most])
+
+    def change(self, sql: str, each: Sequence[Values]) -> None:
+        self._connection.execute(self._statement(sql), list(map(_stored, each)))
+
+    def _statement(self, sql: str) -> sa.TextClause:
+        # Some databases reserve words such as `file` and `date`.
+        quote = self._connection.dialect.identifier_preparer.quote
+        return sa.text(_COLUMN.sub(lambda column: quote(column[0]), sql))
+
+    def has_tables(self) -> bool:
+        return sa.inspect(self._connection).has_table(schema.FORMAT)
+
+    def create_tables(self) -> None:
+        metadata = sa.MetaData()
+        sa.Table(schema.FORMAT, metadata, sa.Column("version", sa.Integer, nullable=False))
+        for table in schema.TABLES:
+            columns: Iterator[sa.Column[Any]] = (
+                sa.Column(name, _TYPES[kind], primary_key=name not in table.others, autoincrement=False)
+                for name, kind in table.columns.items()
+            )
+            sa.Table(table.name, metadata, *columns)
+        sa.Index(schema.INDEX, *metadata.tables[schema.results.name].c[schema.INDEXED])
+        metadata.create_all(self._connection)
+
+
+def _stored(values: Values) -> Values:
+    return {name: in_utc(value) if isinstance(value, datetime) else value for name, value in values.items()}
+
+
+def _url(given: str) -> sa.URL:
+    try:
+        url = sa.make_url(given)
+    except (sa.exc.ArgumentError, ValueError):
+        # SQLAlchemy's complaint would quote what it took for the port, which may be part of the password.
+        raise DvkitError(
+            "history: give a file, or a URL such as postgresql://user:password@host/db."
+        ) from None
+    if "@" in (url.host or ""):
+        raise DvkitError("history: the URL has a second @. In a password, write %40 or use a ${VARIABLE}.")
+    if url.get_backend_name() == "sqlite":
+        raise DvkitError("history: a database in memory keeps nothing. Give a file, or a server's URL.")
+    return url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))

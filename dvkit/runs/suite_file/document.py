@@ -1,0 +1,195 @@
+"""A YAML file as plain data that remembers its lines, with YAML's traps sprung.
+
+Scalars stay text unless a number or truth value would be spelt just so, since only the field, or the
+column that a value is compared with, knows whether `NO`, `007` or `18:30` is meant as text.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dvkit.errors import DvkitError
+from dvkit.models import Location
+from dvkit.redaction import redact, remember_secrets_in
+from dvkit.runs.suite_file.variables import substituted
+
+MAX_BYTES = 20_000_000
+MAX_VALUES = 1_000_000
+MAX_DEPTH = 50
+_WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
+_FALSE_SPACE = re.compile(rb"^ *\t|(^ *|[:-])\xc2\xa0")
+# As a word processor or a chat program turns straight ones.
+_IN_CURLY_QUOTES = re.compile("[\\u201c\\u201e\\u2018]([^\\u201c\\u201d]*)[\\u201d\\u201c\\u2019]")
+_NUMBER = re.compile(r"0|-?[1-9]\d{0,60}|(-?(?:0|[1-9]\d*)\.\d+)", re.ASCII)
+
+
+class SuiteError(DvkitError):
+    """A fault in a suite file, with its line."""
+
+
+@dataclass
+class Document:
+    path: Path
+    data: Any = None
+    lines: dict[Location, int] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path, raw: bytes | None = None) -> "Document":
+        """The file's content, or `raw` in its place."""
+        document = cls(path)
+        try:
+            if raw is None and path.stat().st_size > MAX_BYTES:
+                raise DvkitError(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a suite file.")
+            raw = path.read_bytes() if raw is None else raw
+            parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(raw)
+            document.data = _Builder(document, parser.get_event).whole()
+        except OSError as error:
+            raise DvkitError(f"Cannot read the suite {path}: {error.strerror}.") from None
+        except yaml.YAMLError as error:
+            raise SuiteError(_syntax_error(path, error, raw or b"")) from None
+        return document
+
+    @cached_property
+    def folder(self) -> Path:
+        return self.path.absolute().parent
+
+    def at(self, place: Location) -> str:
+        """The file and the nearest known line."""
+        known = next((place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines), ())
+        return f"{self.path}, line {self.lines.get(known, 1)}"
+
+    def error(self, place: Location, problem: str) -> SuiteError:
+        return SuiteError(f"{self.at(place)}: {redact(problem)}")
+
+
+class _Builder:
+    """Works from the parser's events, since PyYAML's composer crashes the interpreter on deep nesting."""
+
+    def __init__(self, document: Document, next_event: Callable[[], Any]) -> None:
+        self.lines, self.error, self.next = document.lines, document.error, next_event
+        self.anchors: dict[str, Any] = {}
+        self.values = 0
+
+    def whole(self) -> Any:
+        self.next()
+        if isinstance(self.next(), yaml.StreamEndEvent):
+            return None
+        data = self._value(self.next(), ())
+        self.next()
+        while isinstance(start := self.next(), yaml.DocumentStartEvent):
+            self._note(("---",), start)
+            if self._value(self.next(), ("---",)) is not None:
+                raise self.error(("---",), "--- starts a second document. Remove it, or use include.")
+            self.next()
+        return data
+
+    def _note(self, place: Location, event: Any) -> None:
+        self.lines[place] = event.start_mark.line + 1
+
+    def _count(self, place: Location) -> None:
+        self.values += 1
+        if len(place) > MAX_DEPTH or self.values > MAX_VALUES:
+            limits = f"nested more than {MAX_DEPTH} deep, or expands to more than {MAX_VALUES:,} values"
+            raise self.error(place, f"this is {limits}.")
+
+    def _value(self, event: Any, place: Location) -> Any:
+        if place not in self.lines:
+            self._note(place, event)
+        self._count(place)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise self.error(place, "* refers to no finished &anchor above. Put a pattern in quotes.")
+            return self._copy(self.anchors[event.anchor], place)
+        if event.tag and not event.tag.startswith("tag:yaml.org"):
+            raise self.error(place, "YAML would drop the word that starts with !. Put the text in quotes.")
+        if isinstance(event, yaml.ScalarEvent):
+            value = self._scalar(event, place)
+        elif isinstance(event, yaml.MappingStartEvent):
+            value = self._mapping(place, bool(event.flow_style))
+        else:
+            value = []
+            while not isinstance(item := self.next(), yaml.SequenceEndEvent):
+                value.append(self._value(item, (*place, len(value))))
+        if event.anchor:
+            self.anchors[event.anchor] = value
+        return value
+
+    def _copy(self, value: Any, place: Location) -> Any:
+        self._count(place)
+        if isinstance(value, dict):
+            return {key: self._copy(item, (*place, key)) for key, item in value.items()}
+        return [self._copy(v, (*place, n)) for n, v in enumerate(value)] if isinstance(value, list) else value
+
+    def _scalar(self, event: Any, place: Location) -> Any:
+        text = event.value
+        if not event.style and (quoted := _IN_CURLY_QUOTES.fullmatch(text)):
+            text = quoted[1]
+        if "${" in text:
+            try:
+                text = substituted(text)
+            except ValueError as error:
+                raise self.error(place, str(error)) from None
+        if "://" in text:
+            remember_secrets_in(text)
+        return text if event.style or event.tag or text != event.value else _typed(text)
+
+    def _mapping(self, place: Location, in_braces: bool) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        previous = ""
+        while not isinstance(key := self.next(), yaml.MappingEndEvent):
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self.error(place, "a name is expected here. Put text with { or [ in quotes.")
+            name, event = key.value, self.next()
+            here = (*place, name)
+            self._note(here, key)
+            if "://" in name:
+                remember_secrets_in(name)
+            if name in found:
+                raise self.error(here, f"{name} is given twice. Keep one.")
+            bare = event.value if isinstance(event, yaml.ScalarEvent) and not event.style else None
+            if in_braces and bare == "" and _is_cut(previous):
+                cure = f'Put it in quotes: "{previous}, {name}"'
+                raise self.error(here, f"inside {{...}} a comma ends the value, which split this SQL. {cure}")
+            value, previous = self._value(event, here), bare or ""
+            if name != "<<":
+                found[name] = value
+                continue
+            for each in reversed(value if isinstance(value, list) else [value]):
+                if not isinstance(each, dict):
+                    raise self.error(here, "<< takes a mapping.")
+                merged |= each
+        return merged | found
+
+
+def _typed(text: str) -> Any:
+    if not (number := _NUMBER.fullmatch(text)):
+        return _WORDS.get(text, text)
+    if not number[1]:
+        return int(text)
+    return Decimal(text) if str(Decimal(text)) == text else text
+
+
+def _is_cut(sql: str) -> bool:
+    return sql.count("(") > sql.count(")") or sql.count("'") % 2 == 1 or sql.lower().startswith("select ")
+
+
+def _syntax_error(path: Path, error: yaml.YAMLError, raw: bytes) -> str:
+    # PyYAML's own text would quote the line, which may hold a password.
+    if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
+        return f"{path} is not text in UTF-8. Save it in that encoding."
+    last = error.problem_mark.line + 1
+    for number, line in list(enumerate(raw.splitlines()[:last], 1))[-2:]:
+        if _FALSE_SPACE.search(line):
+            return f"{path}, line {number}: there is a tab or a no-break space here. Type plain spaces."
+    return (
+        f"{path}, line {last}: this is not valid YAML ({error.problem}). "
+        "Indent with spaces, and put in quotes any text that starts with * % or @, or holds ': ', "
+        "or holds brackets or ${...} inside {...} or [...]."
+    )

@@ -1,1 +1,0 @@
-"""Forecasting and cause search: pure functions on arrays, with no SQL in them."""

@@ -1,0 +1,335 @@
+"""Finds from a time column's type and values which clock reads it."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from typing import Any, ClassVar
+
+from dvkit.engines.base import Engine
+from dvkit.engines.column import Column
+from dvkit.engines.dialect import UP_TO_MINUTES
+from dvkit.errors import DvkitError
+from dvkit.tables.window import DAY, Window
+
+# Outside these lie the dates that loads use for "not known" and "never".
+EARLIEST, LATEST = date(1900, 1, 2), date(2999, 1, 1)
+LATEST_IN_NANOSECONDS = date(2262, 1, 1)
+EPOCH = datetime(1970, 1, 1)
+HOUR = timedelta(hours=1)
+
+Period = tuple[str, Callable[[Any], datetime | None]]
+
+
+@dataclass(frozen=True)
+class TimeColumn(ABC):
+    engine: Engine
+    column: Column
+    zone: tzinfo
+    """The zone in which the stored values are meant."""
+    has_hours: ClassVar[bool] = False
+
+    @abstractmethod
+    def between(self, window: Window) -> str:
+        """The condition for the window's rows, with plain literals so that indexes work."""
+
+    @abstractmethod
+    def undated(self) -> str:
+        """The condition for rows that are in no window."""
+
+    @abstractmethod
+    def period(self, window: Window, step: timedelta) -> Period:
+        """An expression that is equal within each step of the window, and the way from it to that start."""
+
+    @abstractmethod
+    def moment(self, stored: Any) -> datetime:
+        """A stored value as an instant. A date counts as the end of its day."""
+
+    @abstractmethod
+    def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
+        """What is stored for a time that is so much later, by the clock on the wall in that zone."""
+
+    def hour(self, window: Window) -> str | None:
+        """The hour of the day in the window's zone, where the column tells it."""
+        return None
+
+    def spellings(self) -> Sequence[tuple[str | None, "TimeColumn"]]:
+        """The ways in which times are stored here: the condition for each, and the clock that reads it."""
+        return [(None, self)]
+
+    def sortable(self) -> str:
+        """An expression that sorts as the times do, and that `moment` reads."""
+        return self.column.sql
+
+    def _outside(self, low: str, high: str) -> str:
+        return f"{self.column.sql} IS NULL OR {self.column.sql} < {low} OR {self.column.sql} >= {high}"
+
+    def _inside(self, low: str, high: str) -> str:
+        return f"{self.column.sql} >= {low} AND {self.column.sql} < {high}"
+
+
+@dataclass(frozen=True)
+class Days(TimeColumn):
+    """Dates: real ones, or numbers and text in a `format` that sorts."""
+
+    format: str | None = None
+
+    def _literal(self, day: date) -> str:
+        if not self.format:
+            return self.engine.literal(day)
+        spelt = day.strftime(self.format)
+        return spelt if self.column.numeric else self.engine.string(spelt)
+
+    def _start(self, stored: Any) -> datetime:
+        if not self.format:
+            return datetime.combine(stored, time())
+        spelt = str(int(stored)) if self.column.numeric else str(stored)[:10].strip()
+        try:
+            return datetime.strptime(spelt, self.format)
+        except ValueError:
+            raise DvkitError(
+                f"The time column {self.column.name} holds {spelt}, which is no date. "
+                "Mend those rows, or leave them out with the table's where."
+            ) from None
+
+    def _start_if_real(self, stored: Any) -> datetime | None:
+        """A key such as 20260231 lies inside a long window, but on none of its days."""
+        try:
+            return self._start(stored)
+        except DvkitError:
+            return None
+
+    def between(self, window: Window) -> str:
+        if not window.whole_days:
+            raise DvkitError(f"{self.column.name} holds dates, so its window must be whole days, such as 1d.")
+        return self._inside(self._literal(window.start.date()), self._literal(window.end.date()))
+
+    def undated(self) -> str:
+        outside = self._outside(self._literal(EARLIEST), self._literal(LATEST))
+        if not self.format or self.column.numeric:
+            return outside
+        shape = re.sub(r"\d", "_", EARLIEST.strftime(self.format))
+        return f"{outside} OR {self.column.sql} NOT LIKE '{shape}{'%' if '-' in shape else ''}'"
+
+    def period(self, window: Window, step: timedelta) -> Period:
+        if step == DAY:
+            spelt = self.format and not self.column.numeric
+            return self.engine.left(self.column.sql, 10) if spelt else self.column.sql, self._start_if_real
+        starts = [window.start + step * n for n in range(-(-window.length // step))]
+        branches = " ".join(
+            f"WHEN {self.column.sql} < {self._literal((start + step).date())} THEN {n}"
+            for n, start in enumerate(starts)
+        )
+        return f"CASE {branches} END", lambda n: starts[n].replace(tzinfo=None)
+
+    def moment(self, stored: Any) -> datetime:
+        return (self._start(stored) + DAY).replace(tzinfo=self.zone)
+
+    def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
+        day = (self._start(stored) + by).date()
+        if not self.format or isinstance(stored, date):
+            return day
+        spelt = day.strftime(self.format)
+        return int(spelt) if self.column.numeric else spelt + str(stored)[len(spelt) :]
+
+
+@dataclass(frozen=True)
+class Timestamps(TimeColumn):
+    """Real timestamps. Those with a zone have the `zone` UTC."""
+
+    has_hours = True
+
+    def _literal(self, moment: datetime) -> str:
+        there = moment.astimezone(self.zone)
+        return self.engine.literal(there if self.column.zoned else there.replace(tzinfo=None))
+
+    def _seconds(self) -> str:
+        return self.engine.epoch(self.column.sql)
+
+    def between(self, window: Window) -> str:
+        return self._inside(self._literal(window.start), self._literal(window.end))
+
+    def undated(self) -> str:
+        ends = EARLIEST, LATEST if (self.column.scale or 0) < 9 else LATEST_IN_NANOSECONDS
+        return self._outside(*(self._literal(datetime.combine(day, time(), UTC)) for day in ends))
+
+    def period(self, window: Window, step: timedelta) -> Period:
+        origin = window.start.replace(tzinfo=None)
+        number = self.steps(window, origin, step)
+        return number, lambda n: origin + step * int(n)
+
+    def hour(self, window: Window) -> str | None:
+        midnight = datetime.combine(window.start.date(), time())
+        return self.engine.remainder(self.steps(window, midnight, HOUR), 24)
+
+    def steps(self, window: Window, origin: datetime, step: timedelta) -> str:
+        """How many whole steps lie between the origin and each time, on the window's clock."""
+        # Not every engine knows time zones, but all can subtract the offsets that Python works out.
+        *before, (_, last) = [
+            (end, int((origin - EPOCH - offset).total_seconds())) for end, offset in self._offsets(window)
+        ]
+        seconds = self._seconds()
+        branches = "".join(f" WHEN {seconds} < {end} THEN {start}" for end, start in before)
+        start = f"CASE{branches} ELSE {last} END" if before else f"({last})"
+        return self.engine.floor(f"({seconds} - {start}) / {int(step.total_seconds())}")
+
+    def _offsets(self, window: Window) -> Iterator[tuple[int, timedelta]]:
+        """How far the window's zone is ahead of the stored values, and until which stored second."""
+
+        def ahead(moment: datetime) -> timedelta:
+            wall, stored = (moment.astimezone(z).replace(tzinfo=None) for z in (window.end.tzinfo, self.zone))
+            return wall - stored
+
+        moment = window.start.astimezone(UTC)
+        offset = ahead(moment)
+        while self.zone != window.end.tzinfo and moment < window.end:
+            moment += DAY if ahead(moment + DAY) == offset else HOUR / 4
+            if ahead(moment) != offset:
+                stored = moment.astimezone(self.zone).replace(tzinfo=None)
+                yield int((stored - EPOCH).total_seconds()), offset
+                offset = ahead(moment)
+        yield 0, offset
+
+    def moment(self, stored: Any) -> datetime:
+        moment: datetime = stored if isinstance(stored, datetime) else datetime.fromisoformat(str(stored))
+        return moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
+
+    def _elapsed(self, stored: Any, by: timedelta, zone: tzinfo | None) -> timedelta:
+        """By how much a stored value moves, which differs from `by` where the clocks change between."""
+        before = self.moment(stored)
+        after = (before.astimezone(zone) + by).astimezone(before.tzinfo)
+        return after.replace(tzinfo=None) - before.replace(tzinfo=None)
+
+    def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
+        elapsed = self._elapsed(stored, by, zone)
+        if isinstance(stored, datetime):
+            return stored + elapsed
+        # Text keeps its own spelling, so only what comes up to the minutes is written anew.
+        head, rest = stored[: len(UP_TO_MINUTES)], stored[len(UP_TO_MINUTES) :]
+        moved = datetime.fromisoformat(head) + elapsed
+        return moved.isoformat("T" if "T" in head else " ")[: len(head)] + rest
+
+
+@dataclass(frozen=True)
+class EpochTimes(Timestamps):
+    """Seconds since 1970, or thousandths or millionths of them."""
+
+    per_second: int = 1
+
+    def _literal(self, moment: datetime) -> str:
+        return str(max(1, round(moment.timestamp() * self.per_second)))
+
+    def _seconds(self) -> str:
+        return self.column.sql if self.per_second == 1 else f"{self.column.sql} / {self.per_second}"
+
+    def moment(self, stored: Any) -> datetime:
+        return datetime.fromtimestamp(float(stored) / self.per_second, UTC)
+
+    def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
+        return stored + int(self._elapsed(stored, by, zone).total_seconds()) * self.per_second
+
+
+def has_offset(column: Column) -> str:
+    """The condition that something follows the minutes which can only be a zone."""
+    return "(" + " OR ".join(f"{column.sql} LIKE '{UP_TO_MINUTES}%{sign}%'" for sign in "Z+-") + ")"
+
+
+@dataclass(frozen=True)
+class TextTimes(Timestamps):
+    """ISO timestamps as text, with or without an offset."""
+
+    offsets: bool = False
+
+    def _days(self) -> Days:
+        return Days(self.engine, self.column, self.zone, "%Y-%m-%d")
+
+    def sortable(self) -> str:
+        return self.engine.timestamp_of_text(self.column.sql, self.offsets)
+
+    def _literal(self, moment: datetime) -> str:
+        there = moment.astimezone(self.zone)
+        return self.engine.literal(there if self.offsets else there.replace(tzinfo=None))
+
+    def _seconds(self) -> str:
+        is_read_as_it_is = not (self.engine.native_times or self.offsets)
+        return self.engine.epoch(self.column.sql if is_read_as_it_is else self.sortable())
+
+    def between(self, window: Window) -> str:
+        stored = Window(window.start.astimezone(self.zone), window.end.astimezone(self.zone))
+        if stored.whole_days and not self.offsets:
+            return self._days().between(stored)
+        # The days around can use an index; only their rows are then parsed.
+        first, last = (datetime.combine(m.date(), time()) for m in (stored.start - DAY, stored.end + 2 * DAY))
+        low, high = self._literal(window.start), self._literal(window.end)
+        around = self._days().between(Window(first, last))
+        return f"{around} AND {self.sortable()} >= {low} AND {self.sortable()} < {high}"
+
+    def undated(self) -> str:
+        return self._days().undated() + (f" OR {self.unreadable()}" if self.offsets else "")
+
+    def unreadable(self) -> str:
+        """The condition for times that the engine passes over without a complaint."""
+        return f"{self.sortable()} IS NULL" if self.engine.lenient_times else "1 = 0"
+
+
+@dataclass(frozen=True)
+class MixedTimes(TextTimes):
+    """Some have an offset. The others are meant in the `zone`."""
+
+    def spellings(self) -> list[tuple[str, TextTimes]]:
+        zoned = TextTimes(self.engine, self.column, UTC, offsets=True)
+        plain = TextTimes(self.engine, self.column, self.zone)
+        return [(has_offset(self.column), zoned), (f"NOT {has_offset(self.column)}", plain)]
+
+    def between(self, window: Window) -> str:
+        return f"({' OR '.join(f'{test} AND {clock.between(window)}' for test, clock in self.spellings())})"
+
+    def steps(self, window: Window, origin: datetime, step: timedelta) -> str:
+        zoned, plain = (clock.steps(window, origin, step) for _, clock in self.spellings())
+        return f"CASE WHEN {has_offset(self.column)} THEN {zoned} ELSE {plain} END"
+
+    def undated(self) -> str:
+        (test, zoned), _ = self.spellings()
+        return f"{super().undated()} OR ({test} AND {zoned.unreadable()})"
+
+
+DAY_FORMATS = {r"\d{8}": "%Y%m%d", r"\d{4}-\d\d-\d\d": "%Y-%m-%d", r"\d{4}/\d\d/\d\d": "%Y/%m/%d"}
+ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(?P<offset>Z|[+-]\d\d(:?\d\d)?)?)?"
+
+
+def clock_for(engine: Engine, column: Column, zone: tzinfo, find: Callable[[str], Any]) -> TimeColumn:
+    """`find` gives a value of the column that meets a condition, which tells how times are spelt."""
+    if column.temporal and engine.native_times:
+        native = Days if column.kind == "date" else Timestamps
+        return native(engine, column, UTC if column.zoned else zone)
+    if not (column.numeric or column.temporal or column.kind == "text" or column.type == "unknown"):
+        raise DvkitError(f"The time column {column.name} holds {column.kind} values, not dates.")
+    text = engine.as_text(column.sql)
+    plausible = f"{column.sql} >= 19000102" if column.numeric else f"{text} >= '1' AND {text} < '3'"
+    example = find(plausible)
+    if example is None and (other := find(f"{column.sql} IS NOT NULL AND {text} NOT IN ('', '0', '-1')")):
+        example = None if str(other).startswith(("0001", "9999", "-", "1900")) else other
+    if example is None:
+        # With no time to go by, the table is empty in every window, however it is read.
+        return Days(engine, column, zone, "%Y%m%d") if column.numeric else TextTimes(engine, column, zone)
+    if not isinstance(example, str) and not isinstance(example, date):
+        column = Column.typed(column.name, column.sql, "integer")
+        for per_second in (1, 1000, 1_000_000):
+            if 1e8 < example / per_second < 2e9:
+                return EpochTimes(engine, column, UTC, per_second)
+        example = int(example)
+    for pattern, day_format in DAY_FORMATS.items():
+        if re.fullmatch(pattern, str(example).rstrip()) and column.kind != "timestamp":
+            return Days(engine, column, zone, day_format)
+    if match := re.fullmatch(ISO_TIMESTAMP, str(example)):
+        zoned = bool(match["offset"])
+        # One table may have two writers, or have changed its habit.
+        if find(f"{'NOT ' * zoned}{has_offset(column)} AND {plausible}") is not None:
+            return MixedTimes(engine, column, zone)
+        return TextTimes(engine, column, UTC if zoned else zone, offsets=zoned)
+    shown = "values" if column.sensitive else f"values such as {str(example)[:40]}"
+    raise DvkitError(
+        f"The time column {column.name} holds {shown}, which are not dates as dvkit reads them "
+        "(2026-03-11, 20260311, an ISO timestamp or Unix time). Make a date of it with derive."
+    )

@@ -1,0 +1,28 @@
+"""The explorer: from a result to a day, a segment and its rows, by clicks or by code."""
+
+from datetime import date
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dvkit.runs.result import Result
+    from dvkit.runs.run import Run
+    from dvkit.tables.table import Table
+    from dvkit.views.explorer.browsing import RunExplorer
+    from dvkit.views.explorer.investigation import Explorer
+
+
+def explore(subject: "Result | Run") -> "Explorer | RunExplorer":
+    from dvkit.runs.run import Run
+    from dvkit.views.explorer.browsing import RunExplorer
+
+    if isinstance(subject, Run):
+        return RunExplorer(subject)
+    from dvkit.views.explorer.investigation import Explorer
+
+    return Explorer(subject)
+
+
+def explore_table(table: "Table", measure: str = "count(*)", day: date | str | None = None) -> "Explorer":
+    from dvkit.views.explorer.unchecked import explorer_of
+
+    return explorer_of(table, measure, day)

@@ -1,0 +1,184 @@
+"""The parts of the explorer as HTML. Each takes `act`, which makes an element call a function."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from markupsafe import Markup
+
+from dvkit import formatting
+from dvkit.analysis.evidence.diff import DiffEvidence
+from dvkit.checks.base.finding import Status
+from dvkit.errors import DvkitError
+from dvkit.tables.rows import HOUR
+from dvkit.tables.window import Window
+from dvkit.views import svg
+from dvkit.views.cells import Grid, cell
+from dvkit.views.explorer.paging import PAGE_ROWS, sortable
+from dvkit.views.explorer.queries import OFFENDING
+from dvkit.views.explorer.segments import at_fault
+from dvkit.views.figures import Figure
+from dvkit.views.markup import environment, stylesheet
+from dvkit.views.story import complaint
+from dvkit.views.style import INK, STATUS_WORDS
+
+if TYPE_CHECKING:
+    from dvkit.views.explorer.investigation import Explorer
+
+HTML = Path(__file__).with_name("html")
+CLASSES = "dv dv-explorer tex2jax_ignore mathjax_ignore"
+Act = Callable[..., str]
+FEW_BARS, MANY_BARS = 8, 200
+SHARES = ("share", "usual share", "change")
+CHART_HEIGHT = 210
+SHADES = {"fail": "rgba(213,94,0,.16)", "warn": "rgba(230,159,0,.16)"}
+
+
+@cache
+def macros() -> Any:
+    return environment(HTML).get_template("explorer.html").module
+
+
+@cache
+def styles() -> Markup:
+    return stylesheet() + Markup("<style>{}</style>").format(
+        Markup((HTML / "explorer.css").read_text("utf-8"))
+    )
+
+
+def heading(act: Act, explorer: "Explorer") -> Markup:
+    return styles() + Markup(macros().heading(explorer.result, explorer.title))
+
+
+def crumbs(act: Act, explorer: "Explorer") -> Markup:
+    steps = ["All rows", *(formatting.segment(dict([step])) for step in explorer.place.segment)]
+    return Markup(macros().crumbs(act, steps, explorer.back))
+
+
+def bars(act: Act, explorer: "Explorer", more: Callable[[], object] | None = None) -> Markup:
+    """With `more`, only the first few, and a way to ask for the rest."""
+    found, split = explorer.sights.segments(explorer.place), explorer.split
+    shown = found[: FEW_BARS if more and len(found) > FEW_BARS + 1 else MANY_BARS]
+    if split == HOUR:
+        shown = sorted(found, key=lambda x: x.value or 0)
+    longest = max((abs(n) for x in shown for n in (x.found, x.due) if math.isfinite(n)), default=0) or 1
+    guilty = at_fault(found) if explorer.sights.is_off(explorer.place) else []
+    headings = list(found[0].figures) if found else []
+    columns = [_lined_up([_figure(name, x.figures[name]) for x in shown]) for name in headings]
+    lines = [
+        {
+            "label": cell(x.value) if split else cell("All"),
+            "action": act(explorer.narrow, {split: x.value}) if split else "",
+            "widths": [f"{abs(n) / longest:.2%}" if math.isfinite(n) else None for n in (x.due, x.found)],
+            "figures": [column[at] for column in columns],
+            "guilty": x in guilty,
+        }
+        for at, x in enumerate(shown)
+    ]
+    more = more if len(shown) < min(len(found), MANY_BARS) else None
+    return Markup(macros().bars(act, split, headings, lines, len(found) - len(shown), more))
+
+
+def _figure(name: str, value: Any) -> str:
+    if isinstance(value, float) and math.isnan(value):
+        return formatting.DASH
+    if name == "gap" and value:
+        # Words, since the chart counts a loss downwards and the result's gap upwards.
+        return f"{formatting.number(abs(value))} {'missing' if value > 0 else 'extra'}"
+    if name in SHARES:
+        return "+" * (name == "change" and value > 0) + formatting.percent(round(value, 9))
+    return formatting.number(round(value) if name == "expected" and 100 <= abs(value) < math.inf else value)
+
+
+def _lined_up(figures: list[str]) -> list[str]:
+    """Whole amounts get cents where others have them."""
+    cents = any(re.search(r"\.\d\d$", figure) for figure in figures)
+    return [figure + ".00" * bool(cents and re.fullmatch(r"-?[\d,]+", figure)) for figure in figures]
+
+
+def grid(act: Act, explorer: "Explorer", export: Callable[[], object] | None = None) -> Markup:
+    page, place, evidence = explorer.page(), explorer.place, explorer.result.require_evidence()
+    read = {column.name for column in evidence.reads}
+    columns = [
+        {
+            "name": column.name,
+            "look": "number " * column.numeric + "dv-read" * (column.name in read),
+            "order": ("descending" if place.descending else "ascending") if sorted_by else None,
+            "action": act(explorer.sort_by, column.name, sorted_by and not place.descending)
+            * sortable(column),
+        }
+        for column in page.columns
+        for sorted_by in [column.name == place.sort]
+    ]
+    rows = Grid(
+        page.rows, is_diff=explorer.place.side in (None, OFFENDING) and isinstance(evidence, DiffEvidence)
+    ).rows()
+    last = -(-page.total // PAGE_ROWS)
+    turns = {
+        name: act(explorer.turn_to, number) if 1 <= number <= last and number != place.page else ""
+        for name, number in {
+            "First": 1,
+            "Previous": place.page - 1,
+            "Next": place.page + 1,
+            "Last": last,
+        }.items()
+    }
+    return Markup(macros().grid(act, columns, rows, page, turns if last > 1 else {}, export))
+
+
+def picking(figure: Figure, window: Window, verdicts: Mapping[datetime, Status]) -> Figure:
+    """The report's chart, where a click anywhere above a period picks it, and failing ones are shaded."""
+    times = sorted({datetime.fromisoformat(x) for trace in figure["data"] for x in trace["x"]})
+    statuses = [verdicts.get(time) for time in times]
+    start, half = window.start.replace(tzinfo=None), window.length / 2
+    days = {
+        "type": "bar",
+        "x": times,
+        "y": [1] * len(times),
+        "yaxis": "y2",
+        "width": window.length.total_seconds() * 1000,
+        "marker": {"color": [SHADES.get(str(status), "rgba(0,0,0,0)") for status in statuses]},
+        "hovertext": [STATUS_WORDS[status] if status else "" for status in statuses],
+        "hoverinfo": "x+text",
+        "showlegend": False,
+    }
+    outline = {"type": "rect", "x0": start - half, "x1": start + half, "yref": "paper", "y0": 0, "y1": 1}
+    layout = figure["layout"]
+    return {
+        "data": [*figure["data"], days],
+        "layout": layout
+        | {
+            "height": CHART_HEIGHT,
+            "title": layout["title"] | {"font": {"size": 13, "weight": 600}, "pad": {"l": 0}, "y": 0.95},
+            "legend": layout["legend"] | {"x": 1, "xanchor": "right", "itemclick": False},
+            "margin": {"l": 0, "r": 4, "t": 32, "b": 24},
+            "hovermode": "x unified",
+            "dragmode": False,
+            "xaxis": layout["xaxis"] | {"range": [times[0] - half * 1.1, times[-1] + half * 1.1]},
+            "yaxis2": {"overlaying": "y", "visible": False, "range": [0, 1]},
+            "shapes": [outline | {"line": {"color": INK, "width": 1.5}}],
+        },
+    }
+
+
+def still(explorer: "Explorer") -> str:
+    """The view as it stands, with nothing to click."""
+
+    def chart(act: Act, explorer: "Explorer") -> Markup:
+        figure = explorer.sights.chart(explorer.place)
+        return svg.chart(figure) if figure else Markup()
+
+    def day(act: Act, explorer: "Explorer") -> Markup:
+        return Markup("<p><b>{}</b></p>").format(explorer.place.window) if explorer.day else Markup()
+
+    parts = []
+    for part in (heading, day, crumbs, chart, bars, grid) if explorer.result.evidence else (heading,):
+        try:
+            parts.append(part(lambda *_: "", explorer))
+        except DvkitError as error:
+            parts.append(macros().note(complaint(error)))
+    return f'<div class="{CLASSES}">{"".join(parts)}</div>'

@@ -1,0 +1,117 @@
+"""A box that stays usable: a slow query shows and can be stopped, and a failed one says why."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from threading import RLock, get_ident
+from typing import Any
+
+import ipywidgets as ipw
+
+from dvkit.engines.base import Engine
+from dvkit.query.executor import POLL_SECONDS
+from dvkit.views.explorer.drawing import CLASSES, Act, macros
+from dvkit.views.explorer.parts import Action, Panel
+from dvkit.views.story import complaint
+
+STOPPED = "This was stopped."
+
+
+class Responsive(ipw.VBox):
+    def __init__(self, engines: Sequence[Engine]) -> None:
+        super().__init__(_dom_classes=CLASSES.split())
+        self._engines = set(engines)
+        # Clicks are worked off in another thread, so that the click on Stop is heard.
+        self._worker, self._lock = ThreadPoolExecutor(1), RLock()
+        self._working: int | None = None
+        self._stopped = False
+        self._drawn: dict[Panel, object] = {}
+        self._troubled: set[Panel] = set()
+        self.message, self.running = Panel(self.submit), Panel(lambda stop: stop())
+        self.running.draw(lambda act: macros().running(act(self._stop)))
+        self.running.add_class("dv-running")
+
+    def redraw(self) -> None:
+        raise NotImplementedError
+
+    def submit(self, action: Action) -> None:
+        """Do what a click asks, after the clicks before it."""
+        if any(engine.thread_bound for engine in self._engines):
+            self._perform(action)
+        else:
+            self._worker.submit(self._perform, action)
+
+    def wait(self) -> None:
+        """Until every click so far has been worked off."""
+        self._worker.submit(lambda: None).result()
+
+    def _perform(self, action: Action) -> None:
+        self.message.html = ""
+        try:
+            with self.busy():
+                action()
+        except Exception as error:
+            self.message.html = macros().note(STOPPED if self._stopped else complaint(error))
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        with self._lock, ExitStack() as stack:
+            if self._working is None:
+                self._working, self._stopped = get_ident(), False
+                self.add_class("dv-busy")
+                stack.callback(self._rest)
+                for engine in self._engines:
+                    stack.enter_context(engine.held())
+            yield
+
+    def _rest(self) -> None:
+        self._working = None
+        self.remove_class("dv-busy")
+
+    def _stop(self) -> None:
+        self._stopped = True
+        # Again and again, since the click may come between two statements.
+        while self._stopped and self._working is not None:
+            Engine.cancel_all()
+            time.sleep(POLL_SECONDS)
+
+    def part(self, panel: Panel, render: Callable[[Act], str], depends_on: object) -> None:
+        """Draw a panel if what it depends on has changed. It fails alone, until it is tried again."""
+        if self._drawn.get(panel) == depends_on:
+            return
+        trouble = STOPPED
+        try:
+            if not self._stopped:
+                panel.draw(render)
+                trouble = ""
+        except KeyboardInterrupt:
+            self._stopped = True
+        except Exception as error:
+            trouble = STOPPED if self._stopped else complaint(error)
+        if trouble:
+            panel.draw(lambda act: macros().note(trouble, act(self._retry)))
+        self._drawn[panel] = depends_on
+        (self._troubled.add if trouble else self._troubled.discard)(panel)
+
+    def _retry(self) -> None:
+        self._drawn = {panel: key for panel, key in self._drawn.items() if panel not in self._troubled}
+        self.redraw()
+
+    def control(self, control: Any, move: Callable[[Any], object]) -> Any:
+        """Hidden until it is offered. The changes that drawing makes to it are no moves."""
+
+        def changed(change: Any) -> None:
+            if self._working != get_ident():
+                self.submit(lambda: move(change.new))
+
+        control.observe(changed, "value")
+        control.layout.display = "none"
+        return control
+
+
+def offer(control: Any, options: Sequence[Any], value: Any) -> None:
+    if tuple(options) != control.options:
+        control.options = options
+    control.value = value
+    control.layout.display = None if options else "none"

@@ -1,0 +1,43 @@
+"""Explores a table before any check exists, as the trend check that it may become."""
+
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+
+from dvkit.analysis.evidence.trend import TrendEvidence
+from dvkit.checks.trend import Trend
+from dvkit.errors import DvkitError
+from dvkit.query.measure import aggregate
+from dvkit.query.scanner import Scanner
+from dvkit.runs.suite import Suite
+from dvkit.tables.table import Table
+from dvkit.tables.time_column import EARLIEST
+from dvkit.tables.window import Window
+from dvkit.views.explorer.investigation import Explorer
+
+
+def explorer_of(table: Table, measure: str, day: date | str | None) -> Explorer:
+    """Without a day, it opens on yesterday or, if that has no rows, on the last day that has."""
+    check = Trend(table=(table,), measure=measure, causes=False)
+    result = check.run(day or _last_day(table))
+    if result.status == "error":
+        raise DvkitError(result.message)
+    evidence = result.evidence
+    if isinstance(evidence, TrendEvidence) and not evidence.window:
+        evidence = evidence.now
+    result = replace(result, evidence=evidence, check=Trend(table=(table,), measure=measure))
+    return Explorer(result, f"{'Rows' if measure == 'count(*)' else measure} of {table.name}")
+
+
+def _last_day(table: Table) -> date | None:
+    scope = Suite(**table.settings, tables={table.name: table}).scope()
+    if not scope.window(table):
+        return None
+    first, last = (Window.of_day(day, scope.zone) for day in (EARLIEST, scope.date))
+    rows = scope.whole(table).during(replace(last, start=first.start))
+    clock = rows.relation.clock()
+    latest = Scanner().complete(aggregate(rows, "max", clock.column.sql))[()]
+    if latest is None:
+        return None
+    moment: datetime = clock.moment(clock.column.decode(latest)).astimezone(scope.zone)
+    # A date counts as the end of its day.
+    return (moment - timedelta(seconds=not clock.has_hours)).date()
