@@ -1,60 +1,78 @@
-"""Sits in a report's kernel: records the runs that the notebook makes, and hands them to the command.
+"""Runs inside a report's kernel: records the notebook's runs, and hands their results to the command.
 
-So a template needs no code of its own for either, and records nothing when it is opened again.
+A template therefore needs no code of its own for either, and records nothing when it is opened in Jupyter.
+The results are handed over in a JSON file, which `reporting` reads when the notebook has ended.
 """
 
+import datetime as dt
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache, wraps
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from dvkit.atomic_files import write_file
 from dvkit.checks.base.check import Check
 from dvkit.runs.formats import to_json
+from dvkit.runs.listener import RunListener, set_listener
+from dvkit.runs.record import RunRecord
 from dvkit.runs.run import Run
 from dvkit.runs.suite import Suite
 from dvkit.views.markup import render
 from dvkit.views.story import PROBLEMS, story_of
 
 
-def watch(shell: Any, suite_path: str, date: str, handover: str) -> None:
-    """Only runs of the suite's own checks are kept in history."""
-    run_suite = Suite.run
-    runs: list[tuple[Suite, Run]] = []
-    handed_over = 0
+def install(shell: Any, suite_path: str, date: str, results_path: str) -> None:
+    """Start recording in this IPython shell."""
+    recorder = Recorder(Path(suite_path), dt.date.fromisoformat(date), Path(results_path))
+    set_listener(recorder)
+    # After each cell, so that the results survive a kernel that dies later.
+    shell.events.register("post_run_cell", lambda _: recorder.write_results())
 
-    @cache
-    def own() -> dict[str, str]:
-        """The title of each of the suite's checks, by its identity."""
-        return {_identity(check): check.title for check in Suite.load(suite_path).checks}
 
-    def left_out(checks: Iterable[Check]) -> tuple[str, ...]:
-        examined = set(map(_identity, checks))
-        return tuple(title for identity, title in own().items() if identity not in examined)
+class Recorder(RunListener):
+    """Collects the runs that a notebook makes while it reports on one suite and date."""
 
-    @wraps(run_suite)
-    def watched(suite: Suite, *args: Any, **options: Any) -> Run:
-        is_own = suite.path == Path(suite_path) and all(_identity(check) in own() for check in suite.checks)
-        day = suite.scope(args[0] if args else options.get("date"), options.get("until")).date
-        options.setdefault("record", is_own and str(day) == date)
-        run = replace(run_suite(suite, *args, **options), left_out=left_out(suite.checks))
-        runs.append((suite, run))
+    def __init__(self, suite_path: Path, date: dt.date, results_path: Path) -> None:
+        self._suite_path = suite_path
+        self._date = date
+        self._results_path = results_path
+        self._runs: list[tuple[Suite, Run]] = []
+        self._has_unwritten_runs = False
+
+    def should_record(self, suite: Suite, day: dt.date) -> bool:
+        """History keeps only runs of the suite's own checks, on the report's date."""
+        if suite.path != self._suite_path or day != self._date:
+            return False
+        return all(_identity(check) in self._own_titles for check in suite.checks)
+
+    def run_finished(self, suite: Suite, run: Run) -> Run:
+        """Collect the run, and have it name the checks of the report's suite that it left out."""
+        run = replace(run, left_out=self._left_out(suite.checks))
+        self._runs.append((suite, run))
+        self._has_unwritten_runs = True
         return run
 
-    def after_cell(_: object) -> None:
-        # After each cell, so that a kernel that dies later does not take the results with it.
-        nonlocal handed_over
-        if len(runs) > handed_over:
-            handed_over = len(runs)
-            counted = [(suite, run) for suite, run in runs if str(run.date) == date] or runs
-            omitted = left_out(check for suite, _ in counted for check in suite.checks)
-            merged = replace(_merged([run for _, run in counted]), left_out=omitted)
-            data = _as_data(merged) | {"partial": bool(omitted)}
-            write_file(Path(handover), to_json(data))
+    def write_results(self) -> None:
+        """Write the runs so far as one. Runs on other dates count only if there is none on the report's."""
+        if not self._has_unwritten_runs:
+            return
+        self._has_unwritten_runs = False
+        on_date = [(suite, run) for suite, run in self._runs if run.date == self._date]
+        counted = on_date or self._runs
+        left_out = self._left_out(check for suite, _ in counted for check in suite.checks)
+        merged = replace(_merge([run for _, run in counted]), left_out=left_out)
+        write_file(self._results_path, to_json(_report_data(merged)))
 
-    Suite.run = watched  # type: ignore[method-assign, assignment]
-    shell.events.register("post_run_cell", after_cell)
+    @cached_property
+    def _own_titles(self) -> dict[str, str]:
+        """The title of each check in the suite's file, by the check's identity."""
+        return {_identity(check): check.title for check in Suite.load(self._suite_path).checks}
+
+    def _left_out(self, checks: Iterable[Check]) -> tuple[str, ...]:
+        """The titles of the suite's checks that are not among these."""
+        examined = {_identity(check) for check in checks}
+        return tuple(title for identity, title in self._own_titles.items() if identity not in examined)
 
 
 def _identity(check: Check) -> str:
@@ -62,8 +80,8 @@ def _identity(check: Check) -> str:
     return repr(check.definition())
 
 
-def _merged(runs: list[Run]) -> Run:
-    """Every result counts, but one that merely repeats an earlier run's."""
+def _merge(runs: list[Run]) -> Run:
+    """One run with every result, except those that repeat a result of an earlier run."""
     results = list(runs[0])
     for run in runs[1:]:
         seen = {(result.name, result.status, result.message) for result in results}
@@ -71,15 +89,19 @@ def _merged(runs: list[Run]) -> Run:
     return replace(runs[0], results=results)
 
 
-def _as_data(run: Run) -> dict[str, Any]:
-    places = {result: place for place, result in enumerate(run)}
+def _report_data(run: Run) -> dict[str, Any]:
+    """The run, the main chart of each problem by the result's index, and the HTML of the problems."""
+    indexes = {result: index for index, result in enumerate(run)}
     story = story_of(run.worst_first())
-    data = run.to_dict()
-    for result in data["results"]:
-        # Fused statements are long, and each passing check would repeat one.
-        result["sql"] = result["sql"] if result["status"] in PROBLEMS else []
     return {
-        "run": data,
-        "figures": {places[item.result]: item.charts[0] for item in story.told() if item.charts},
+        "run": _without_passing_sql(run.to_record()).to_dict(),
+        "figures": {indexes[item.result]: item.charts[0] for item in story.told() if item.charts},
         "problems": render("story.html", story=replace(story, others={}), headed=True),
+        "partial": bool(run.left_out),
     }
+
+
+def _without_passing_sql(record: RunRecord) -> RunRecord:
+    """Fused statements are long, and each passing check would repeat one."""
+    results = [result if result.status in PROBLEMS else replace(result, sql=[]) for result in record.results]
+    return replace(record, results=results)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dvkit.runs.suite import Suite
 
 # An expression, so that the notebook's own names stay untouched.
-WITNESS = "__import__('importlib').import_module('dvkit.reports.recorder')"
+RECORDER = "__import__('importlib').import_module('dvkit.reports.recorder')"
 NO_CHECKS = "no-checks"
 """The tag by which a template says that it only shows things, such as a map or charts."""
 
@@ -108,7 +108,7 @@ def report_with(
 
     handover = kernel.folder / "run.json"
     arguments = (settled["suite"], settled["date"], str(handover))
-    error = notebooks.execute(notebook, kernel, f"{WITNESS}.watch(get_ipython(), *{arguments!r})")
+    error = notebooks.execute(notebook, kernel, f"{RECORDER}.install(get_ipython(), *{arguments!r})")
     kernel.kill()
     notebooks.hide_secrets(notebook)
 

@@ -11,6 +11,7 @@ from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Finding
 from dvkit.errors import ChecksFailed, DvkitError
 from dvkit.query.scanner import Scanner
+from dvkit.runs.record import ResultRecord
 from dvkit.runs.verdict import Outcome
 from dvkit.shown import Shown, forward
 from dvkit.tables.rows import Rows
@@ -158,38 +159,43 @@ class Result(Finding, Shown):
         """Raise `ChecksFailed` if this result, or a related one, failed or could not run."""
         raise_for([self, *self.related])
 
+    def to_record(self) -> ResultRecord:
+        """What was found, as plain data without the check and its evidence."""
+        causes = [
+            {"segment": c.segment, "share": c.share, "equivalent": c.equivalent, "measures": c.measures}
+            for c in self.causes
+        ]
+        return ResultRecord(
+            name=self.name,
+            kind=self.kind,
+            table=self.table,
+            date=self.date,
+            start=self.start,
+            end=self.end,
+            whole_table=self.outcome.is_of_whole_table,
+            status=self.status,
+            value=self.value,
+            message=self.message,
+            why=list(self.why),
+            details=self.details,
+            sample=self.sample,
+            causes=causes,
+            after=self.after,
+            upstream=self.upstream,
+            key=self.key,
+            change=self.change,
+            since=self.since,
+            news=self.news,
+            tags=list(self.tags),
+            owner=list(self.check.owner) if self.check else [],
+            impact=self.stake,
+            seconds=round(self.seconds, 4),
+            sql=list(self.sql),
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """The result as the JSON holds it."""
-        return {
-            "name": self.name,
-            "check": self.kind,
-            "table": self.table,
-            "date": self.date,
-            "start": self.start,
-            "end": self.end,
-            "whole_table": self.outcome.is_of_whole_table,
-            "status": self.status,
-            "value": self.value,
-            "message": self.message,
-            "why": list(self.why),
-            "details": self.details,
-            "sample": self.sample,
-            "causes": [
-                {"segment": c.segment, "share": c.share, "equivalent": c.equivalent, "measures": c.measures}
-                for c in self.causes
-            ],
-            "after": self.after,
-            "upstream": self.upstream,
-            "key": self.key,
-            "change": self.change,
-            "since": self.since,
-            "news": self.news,
-            "tags": list(self.tags),
-            "owner": list(self.check.owner) if self.check else [],
-            "stake": self.stake,
-            "seconds": round(self.seconds, 4),
-            "sql": list(self.sql),
-        }
+        return self.to_record().to_dict()
 
     def __repr__(self) -> str:
         return " ".join([f"{self.status.upper()} {self.name}: {self.message.rstrip('.')}.", *self.why])

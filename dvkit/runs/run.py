@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dvkit.checks.base.finding import WORST_FIRST, Status, worst
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.formats import to_json, to_junit
+from dvkit.runs.record import RunRecord, exit_status_of
 from dvkit.runs.result import Result, raise_for
 from dvkit.runs.verdict import TableCoverage, omission_of, tone, verdict
 from dvkit.shown import Shown, forward
@@ -72,24 +73,27 @@ class Run(Shown):
 
     def exit_status(self, strict: bool = False) -> int:
         """0 if nothing failed, 1 if a check did, 2 if something could not run."""
-        statuses = {result.status for result in self.results}
-        return 2 if "error" in statuses else int("fail" in statuses or (strict and statuses != {"pass"}))
+        return exit_status_of((result.status for result in self.results), strict)
 
     def raise_for_status(self) -> None:
         """Raise `ChecksFailed` if a check failed or could not run."""
         raise_for(self.results)
 
+    def to_record(self) -> RunRecord:
+        """What was found, as plain data without the checks and their evidence."""
+        return RunRecord(
+            suite=self.suite,
+            date=self.date,
+            status=self.status,
+            verdict=self.verdict,
+            left_out=list(self.left_out),
+            unchecked_tables=list(self.unchecked_tables),
+            results=[result.to_record() for result in self.results],
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        results = [result.to_dict() for result in self.results]
-        return {
-            "suite": self.suite,
-            "date": self.date,
-            "status": self.status,
-            "verdict": self.verdict,
-            "left_out": list(self.left_out),
-            "unchecked_tables": list(self.unchecked_tables),
-            "results": results,
-        }
+        """The run as the JSON holds it."""
+        return self.to_record().to_dict()
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each result."""

@@ -19,6 +19,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Duration, Model, Names, Zone, as_list
 from dvkit.runs.history import History
 from dvkit.runs.history.recording import remembered_run
+from dvkit.runs.listener import current_listener
 from dvkit.runs.moment import date_and_until
 from dvkit.runs.result import Result
 from dvkit.runs.run import Run
@@ -229,10 +230,13 @@ class Suite(Model, Shown):
         date: date | str | None = None,
         *,
         until: datetime | str | None = None,
-        record: bool = False,
+        record: bool | None = None,
         progress: Progress | None = None,
     ) -> Run:
-        """Run the checks for yesterday or the given date. Only with `record` does history keep the run."""
+        """Run the checks for yesterday or the given date.
+
+        History keeps the run with `record=True`. By default it keeps only the run of a report's own suite.
+        """
         if not self.checks:
             raise DvkitError(f"The suite {self.name} has no checks, so there is nothing to trust.")
 
@@ -241,8 +245,13 @@ class Suite(Model, Shown):
             troubled = {result.table for result in results if result.status in ("fail", "warn")}
             return forward("lineage").folded(self, results, scope.catalogue) if len(troubled) > 1 else results
 
+        listener = current_listener()
         with databases_held(self.checks):
-            return remembered_run(self, self.scope(date, until), examine, record)
+            scope = self.scope(date, until)
+            if record is None:
+                record = listener.should_record(self, scope.date)
+            run = remembered_run(self, scope, examine, record)
+        return listener.run_finished(self, run)
 
     def __repr__(self) -> str:
         return f"Suite({self.name}: {len(self.checks)} checks)"
