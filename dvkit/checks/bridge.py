@@ -29,7 +29,7 @@ class Bridge(Entity):
     is_derived = True
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         return [far.to for far in self.references.values()]
 
     def rules(self, write: Rules) -> Parts:

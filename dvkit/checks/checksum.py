@@ -30,7 +30,7 @@ class Checksum(TwoTableCheck):
         source, target = await together(*(self._figures(sides[side], pairs, side) for side in SIDES))
         details = {"source": source, "target": target, "lacking": lacking}
         if lacking:
-            return Finding("fail", self.lacks(lacking), 1, details, stake=1)
+            return Finding("fail", self.lacks(lacking), 1, details, impact=1)
         size = source["rows"] + target["rows"]
         if not size:
             return Finding("skip", self.nothing_to_compare())

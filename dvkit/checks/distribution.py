@@ -12,7 +12,7 @@ from dvkit.analysis.evidence.level import LevelEvidence
 from dvkit.analysis.forecast.shares import Shares, mix_of
 from dvkit.checks.base.check import ColumnCheck
 from dvkit.checks.base.finding import Finding, Status
-from dvkit.checks.base.learned import Learned, measure_text, pattern_of
+from dvkit.checks.base.learned import LearnedCheck, measure_text, pattern_of
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.tolerance import Fraction
 from dvkit.errors import DvkitError
@@ -27,7 +27,7 @@ MINOR = 1 / 3
 MAX_NAMED = 3
 
 
-class Distribution(Learned, ColumnCheck):
+class Distribution(LearnedCheck, ColumnCheck):
     """A column's values have their usual shares. The value is the share that moved, from 0 to 1.
 
     That is half the sum of the absolute changes in share, against the `expected` shares or the table's own
@@ -83,7 +83,7 @@ class Distribution(Learned, ColumnCheck):
 
     def _finding(self, mix: DistributionEvidence) -> Finding:
         if any(not math.isfinite(figure) for figure in mix.past.latest.values()):
-            return Finding("fail", f"{self.measure} of {self.subject.name} is not a finite number", stake=1)
+            return Finding("fail", f"{self.measure} of {self.subject.name} is not a finite number", impact=1)
         if not any(figure.exact for figure in mix.past.latest.values()):
             return Finding(
                 "skip", f"{self.measure} of {self.subject.name} is zero or empty, so it has no shares"
@@ -103,10 +103,10 @@ class Distribution(Learned, ColumnCheck):
             message = f"{self.subject.name} has too few rows for any change in {column.name} to show"
         else:
             message = self._told(mix, judged, status)
-        stake = 0 if status in ("pass", "skip") else judged.moved
+        impact = 0 if status in ("pass", "skip") else judged.moved
         if status in ("warn", "fail"):
             details["pattern"] = _pattern(mix)
-        finding = Finding(status, message, round(judged.moved, 12), details, stake=stake, evidence=mix)
+        finding = Finding(status, message, round(judged.moved, 12), details, impact=impact, evidence=mix)
         if status == "pass" and judged.unclear:
             return self.unclear(finding, mix)
         main = moves[0]

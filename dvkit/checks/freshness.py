@@ -94,7 +94,7 @@ class Freshness(TableCheck):
         if newest is None:
             status: Status = "pending" if punctuality == "pending" else "fail"
             message = f"{rows.name} has no row with a {column} up to {as_of:%Y-%m-%d %H:%M}"
-            return Finding(status, message, details=details, stake=1, evidence=evidence)
+            return Finding(status, message, details=details, impact=1, evidence=evidence)
         age = elapsed(newest, as_of)
         if self.business_days:
             age = business_time(newest, as_of, scope.zone, scope.holidays)

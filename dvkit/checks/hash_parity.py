@@ -108,7 +108,7 @@ class HashParity(Check):
             kinds = formatting.listed(dict.fromkeys(row["vectors"] for row in wrong), most=len(VECTORS))
             message = f"{self._sides} hash {len(wrong)} of {vectors} differently: {kinds}"
             status = self.grade(len(wrong), len(rows))
-            return Finding(status, message, len(wrong), sample=wrong, stake=len(wrong) / len(rows))
+            return Finding(status, message, len(wrong), sample=wrong, impact=len(wrong) / len(rows))
         if len({row["source"] for row in rows}) == 1:
             raise DvkitError(
                 "Both expressions give one result for every test vector. Have them read a and b."

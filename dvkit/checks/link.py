@@ -26,7 +26,7 @@ class Link(Entity):
     """Of a transactional link, or the dependent child key: with it, a combination may repeat."""
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         return [hub.to for hub in self.hubs.values()]
 
     def rules(self, write: Rules) -> Parts:

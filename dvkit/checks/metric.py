@@ -70,14 +70,14 @@ class Metric(TableCheck):
         if self.by:
             return self._of_groups(level, judged, what, len(figures) - len(judged))
         figure = judged[()]
-        status, stake = grade_between(self, figure, *self.bounds)
+        status, impact = grade_between(self, figure, *self.bounds)
         found = (
             "has nothing but NULLs to go by"
             if figure.exact is None
             else f"is {formatting.number(figure.value)}"
         )
-        wanted = f", and should be {bounds_text(*self.bounds)}" if stake else ""
-        return Finding(status, f"{what} {found}{wanted}", figure.value, stake=stake, evidence=level)
+        wanted = f", and should be {bounds_text(*self.bounds)}" if impact else ""
+        return Finding(status, f"{what} {found}{wanted}", figure.value, impact=impact, evidence=level)
 
     def _of_groups(self, level: LevelEvidence, figures: Figures, what: str, undefined: int) -> Finding:
         graded = {key: grade_between(self, figure, *self.bounds) for key, figure in figures.items()}

@@ -43,7 +43,7 @@ class Pipeline(Check):
         return [table for step in self.steps if step.invariants for table in (*step.inputs, *step.outputs)]
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         return [table for step in self.steps for table in step.rejects or ()]
 
     @property

@@ -46,7 +46,7 @@ class Pit(Entity):
     is_derived = True
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         return [*filter(None, [self.parent]), *(pointer.to for pointer in self.satellites)]
 
     def rules(self, write: Rules) -> Parts:

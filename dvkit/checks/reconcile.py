@@ -14,10 +14,10 @@ from dvkit.analysis.evidence.matching import measure_column
 from dvkit.analysis.evidence.reconcile import ROLES, Balance, ReconcileEvidence, Role, Side
 from dvkit.analysis.evidence.strays import Strays, strays
 from dvkit.checks.base.check import Check
-from dvkit.checks.base.distinctness import keys_differ
 from dvkit.checks.base.finding import WORST_FIRST, Finding, Status, worst
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.tolerance import Amount
+from dvkit.checks.base.uniqueness import keys_differ
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Model, Names, as_list
 from dvkit.query.formula import Aggregate, formula
@@ -101,7 +101,7 @@ class ReconcileSummary:
         return self._with_strays(finding, name, found, status, min(1, size / sent))
 
     def _with_strays(
-        self, finding: Finding, name: str, found: Strays, status: Status, stake: float
+        self, finding: Finding, name: str, found: Strays, status: Status, impact: float
     ) -> Finding:
         off = tuple(dict.fromkeys([*self.wrong, name]))
         if self.wrong:
@@ -114,7 +114,7 @@ class ReconcileSummary:
             message=message,
             value=finding.value + len(off) - len(self.wrong),
             details=finding.details | {"rows": found.counts()},
-            stake=max(finding.stake, stake),
+            impact=max(finding.impact, impact),
             evidence=replace(self.evidence, measure=off[0], off=off),
         )
 
@@ -292,7 +292,7 @@ class Reconcile(Check):
 
     @model_validator(mode="after")
     def _knows_the_tables(self) -> Self:
-        known = [table.name for table in (*self.tables, *self.far_tables)]
+        known = [table.name for table in (*self.tables, *self.extra_tables)]
         for name in {name for total in self.measures.values() for name in total.tables}.difference(known):
             raise ValueError(f"{name} is on no side of this check. {suggestion(name, known)}")
         return self
@@ -302,7 +302,7 @@ class Reconcile(Check):
         return [*self.source, *self.target]
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         return self.rejects or ()
 
     @property
@@ -333,7 +333,7 @@ class Reconcile(Check):
         return self.grade(strays, rows, tolerance=self.measures[name].tolerance)
 
     def _sides(self, scope: Scope) -> list[Side]:
-        sides, relations = [], map(scope.catalogue.relation, (*self.tables, *self.far_tables))
+        sides, relations = [], map(scope.catalogue.relation, (*self.tables, *self.extra_tables))
         # What is secret on one side would show in the groups and rows of another.
         secret = {c.name for relation in relations for c in relation.columns.values() if c.sensitive}
         for role in ROLES:

@@ -1,7 +1,7 @@
 from collections.abc import Awaitable, Sequence
 
 from dvkit.analysis.evidence.failing_rows import FailingRows
-from dvkit.checks.base.pointing import key_pairs, unmatched
+from dvkit.checks.base.foreign_keys import key_pairs, unmatched
 from dvkit.checks.base.row_rule import RowRule
 from dvkit.checks.base.scope import Scope
 from dvkit.models import Names, SomeNames
@@ -26,7 +26,7 @@ class References(RowRule):
     names_values = True
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         return [self.to]
 
     @property

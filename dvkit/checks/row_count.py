@@ -32,11 +32,11 @@ class RowCount(TableCheck):
         listed = self.subject.allow_empty is not True and scope.may_be_empty(rows)
         if listed and not found.value and "min" not in self.model_fields_set and self.max != 0:
             return Finding("skip", f"Not judged, since {rows.name} may be empty on this day", 0)
-        status, stake = grade_between(self, found, *self.bounds)
+        status, impact = grade_between(self, found, *self.bounds)
         message = f"{rows.name} has {formatting.counted(found.value, 'row')}"
-        if stake:
+        if impact:
             message += f", and should have {bounds_text(*self.bounds)}"
-        return Finding(status, message, found.value, stake=stake, evidence=LevelEvidence(rows))
+        return Finding(status, message, found.value, impact=impact, evidence=LevelEvidence(rows))
 
     def default_name(self) -> str:
         return f"Number of rows in {self.subject.name}"

@@ -7,9 +7,9 @@ from pydantic import model_validator
 
 from dvkit.analysis.evidence.failing_rows import FailingRows
 from dvkit.checks.base.check import Check
-from dvkit.checks.base.distinctness import fingerprints_differ
 from dvkit.checks.base.row_rule import RowRule
 from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.uniqueness import fingerprints_differ
 from dvkit.checks.references import References
 from dvkit.checks.vault.entity import Entity, Parts, Rules
 from dvkit.models import Names, SomeNames
@@ -167,7 +167,7 @@ class Satellite(Entity):
         return super().identity or self.business_key
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         return [self.parent]
 
     def rules(self, write: Rules) -> Parts:

@@ -3,10 +3,10 @@ from typing import Literal
 from dvkit import formatting
 from dvkit.analysis.evidence.failing_rows import FailingRows
 from dvkit.checks.base.check import TableCheck
-from dvkit.checks.base.distinctness import is_filled
 from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.stored_times import DAY_SECONDS, instant, is_text
+from dvkit.checks.base.uniqueness import is_filled
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError

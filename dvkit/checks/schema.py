@@ -66,8 +66,8 @@ class Schema(TableCheck):
         message = f"{name} has the {formatting.counted(len(expected), 'column')} expected"
         if changes:
             message = f"The schema of {name} has changed: {formatting.listed(map(_sentence, changes))}"
-        status, stake = self.grade(len(changes), len(expected)), min(1, len(changes) / len(expected))
-        return Finding(status, message, len(changes), {"columns": memo}, changes, stake, memo=kept)
+        status, impact = self.grade(len(changes), len(expected)), min(1, len(changes) / len(expected))
+        return Finding(status, message, len(changes), {"columns": memo}, changes, impact, memo=kept)
 
     def _sizes(self, origin: Origin) -> dict[str, int | None]:
         if self.columns or not origin.entry:

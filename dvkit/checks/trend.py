@@ -13,7 +13,7 @@ from dvkit.analysis.evidence.trend import TrendEvidence, estimate
 from dvkit.analysis.forecast import falls_on
 from dvkit.analysis.forecast.lasting import ROUNDING, periods_open
 from dvkit.checks.base.finding import WORST_FIRST, Finding, Status
-from dvkit.checks.base.learned import Learned, measure_text, pattern_of
+from dvkit.checks.base.learned import LearnedCheck, measure_text, pattern_of
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.workdays import elapsed
 from dvkit.models import Names
@@ -76,7 +76,7 @@ class _Verdict:
         return formatting.percent(amount / expected) if amount < 10 * expected else estimate(amount)
 
 
-class Trend(Learned):
+class Trend(LearnedCheck):
     """A measure is at its usual level, as learned from the table's own past. The value is the figure.
 
     `details` hold `expected`, `low`, `high` and the `smallest_change` that would have shown. With `by`,
@@ -109,7 +109,7 @@ class Trend(Learned):
         uneven = period.length < DAY and elapsed(period.start, period.end) != period.length
         if finding.status != "pass" and uneven and drift.now.measure.is_amount:
             finding = replace(
-                finding, status="skip", message=f"Not judged, since the clocks changed in {period}", stake=0
+                finding, status="skip", message=f"Not judged, since the clocks changed in {period}", impact=0
             )
         return await self.settled(self._with_age(finding, drift, verdicts), drift, scope)
 
@@ -237,9 +237,9 @@ class Trend(Learned):
         first = judged[0]
         off = sum(abs(each.miss) for each in judged if each.status != "pass")
         whole = sum(abs(each.cell.expected) for each in judged)
-        stake = off / whole if off < whole else float(first.status != "pass")
+        impact = off / whole if off < whole else float(first.status != "pass")
         details = first.limits() | {"smallest_change": first.smallest_change, "periods": drift.past.known}
-        return Finding(first.status, message, first.figure.value, details, stake=stake, evidence=drift)
+        return Finding(first.status, message, first.figure.value, details, impact=impact, evidence=drift)
 
     def default_name(self) -> str:
         return f"{self._what} is as usual" + f" for each {formatting.listed(self.by)}" * bool(self.by)

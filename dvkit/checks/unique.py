@@ -2,9 +2,9 @@ from collections.abc import Awaitable
 from dataclasses import replace
 
 from dvkit.analysis.evidence.failing_rows import FailingRows
-from dvkit.checks.base.distinctness import is_filled, keys_differ
 from dvkit.checks.base.row_rule import RowRule
 from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.uniqueness import is_filled, keys_differ
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.models import Names

@@ -9,7 +9,7 @@ from dvkit.analysis.evidence.failing_rows import FailingRows
 from dvkit.analysis.evidence.orphans import Orphans
 from dvkit.checks.base.check import ColumnCheck
 from dvkit.checks.base.finding import Finding
-from dvkit.checks.base.pointing import unmatched
+from dvkit.checks.base.foreign_keys import unmatched
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.tolerance import Fraction
 from dvkit.errors import DvkitError
@@ -47,7 +47,7 @@ class UnknownRatio(ColumnCheck):
     """A lower share, above which the check warns."""
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         return [self.to] if self.to else []
 
     async def examine(self, scope: Scope) -> Finding:

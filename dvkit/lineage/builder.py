@@ -138,7 +138,7 @@ class Survey:
 
     def _check(self, check: Check) -> None:
         # Follow-ups are left out: a table that is looked at only after a failure is not covered.
-        for name in self.names([*check.tables, *check.far_tables]):
+        for name in self.names([*check.tables, *check.extra_tables]):
             self.lineage.tables[name].checks.add(check.title)
         if isinstance(check, Pipeline):
             self._steps |= {id(step): step for step in check.steps}
@@ -148,7 +148,7 @@ class Survey:
                 table, map(vars(check).get, ("where", "expression", "measure")), self.names([table])
             )
         compared, judged = map(self.names, sides(check))
-        far = self.names(check.far_tables)
+        far = self.names(check.extra_tables)
         self._link(compared, judged + far, Link(check.title))
         self._link([] if compared else far, judged, Link(check.title, flows=False))
 

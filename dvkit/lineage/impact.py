@@ -31,7 +31,7 @@ def checks_downstream(suite: Suite, tables: Sequence[str]) -> list[Check]:
             check.reconciliations() if isinstance(check, Pipeline) and not check.on_fail else [check]
         )
         # Nothing is known of a user's own check that names no table.
-        if not part.tables or affected.intersection(survey.names([*part.tables, *part.far_tables]))
+        if not part.tables or affected.intersection(survey.names([*part.tables, *part.extra_tables]))
     ]
     if not checks:
         raise DvkitError(f"No check reads {' or '.join(tables)} or anything downstream. Add one.")
@@ -50,7 +50,7 @@ def folded(suite: Suite, results: list[Result], catalogue: Catalogue) -> list[Re
 
 def _causes(suite: Suite, results: list[Result], catalogue: Catalogue) -> dict[Result, Result]:
     troubled = [result for result in results if result.status in ("fail", "warn")]
-    troubled.sort(key=lambda result: (result.status != "fail", -result.stake))
+    troubled.sort(key=lambda result: (result.status != "fail", -result.impact))
     survey = Survey(suite, catalogue, troubled)
     feeders = survey.lineage.neighbours(backward=True, flowing=True)
     judged = {result: set(survey.judged_by(result)) for result in troubled if not result.after}
@@ -65,7 +65,7 @@ def _causes(suite: Suite, results: list[Result], catalogue: Catalogue) -> dict[R
             return False
         if first_step := effect.details.get("first_step"):
             return bool(cause.details.get("steps") == [first_step])
-        if 0 < cause.stake * MAX_GROWTH < effect.stake:
+        if 0 < cause.impact * MAX_GROWTH < effect.impact:
             return False
         # A comparison fails for what happens between its sides, however wrong its source may be.
         is_between = compared[cause] and compared[effect] & leading[cause] - judged[cause]

@@ -42,7 +42,7 @@ def without_figures(result: Result) -> Result:
         value=result.value if keeps_value else None,
         details={"masked": True} | {k: v for k, v in result.details.items() if k in DETAILS_OF_GROUPS},
         sample=sample,
-        stake=float(bool(result.stake)),
+        impact=float(bool(result.impact)),
         evidence=result.evidence and MaskedEvidence(result.evidence),
         causes=(),
         why=tuple(_without_numbers(sentence, labels) for sentence in result.why),

@@ -45,7 +45,7 @@ def _expand(check: Check, scope: Scope, failed: Collection[date], where: str | N
         name = None if self_explanatory else f"{check.title}: {label}"
         identity = {"name": name, "id": check.id and f"{check.id}: {label}", "on_fail": ()}
         yield from _expand(part.model_copy(update=identity), scope, failed, where if part.where else None)
-    for day in () if parts else scope.days_judged(failed):
+    for day in () if parts else scope.dates_to_check(failed):
         if back := scope.date - day:
             then = replace(scope, date=day, until=scope.until - back)
             yield Job(check, then, f"{check.title}: {day}", is_recheck=True, where=where)
@@ -63,5 +63,5 @@ def _resolve(checks: Sequence[Check], scope: Scope) -> None:
                 if each.time:
                     relation.clock()
 
-    tables = {id(table): table for check in checks for table in (*check.tables, *check.far_tables)}
+    tables = {id(table): table for check in checks for table in (*check.tables, *check.extra_tables)}
     side_by_side((t.connection, partial(resolve, t)) for t in tables.values() if t.connection)

@@ -49,14 +49,14 @@ class Presence:
         for rows in (rows for rows, found in zip(sides, counts, strict=True) if not found):
             if not scope.may_be_empty(rows):
                 message = naming_filters(_no_rows(rows), [rows])
-                emptiness = Finding("fail", message, 0, stake=1, evidence=LevelEvidence(rows))
+                emptiness = Finding("fail", message, 0, impact=1, evidence=LevelEvidence(rows))
                 counted = [Answer(None, (rows.select(["count(*)"]),))]
                 self._tell("has rows", "has_rows", rows, emptiness, counted, scope.date)
             if not check.judges_volume and finding.status != "error":
                 failing = "" if scope.may_be_empty(rows) else f', which fails "{rows.name}: has rows"'
                 finding = Finding("skip", f"Not judged, since {_no_rows(rows)}{failing}")
         is_troubled = finding.status in ("fail", "warn")
-        return (is_troubled and await self._waiting(check.far_tables, scope)) or finding
+        return (is_troubled and await self._waiting(check.extra_tables, scope)) or finding
 
     async def _waiting(self, tables: Sequence[Table], scope: Scope) -> Finding | None:
         for table in tables:

@@ -139,7 +139,7 @@ class Result(Finding, Shown):
         """Write all that `rows()` gives to a `.parquet` or `.csv` file, and count the rows."""
         from dvkit.query.export import refuse_inputs, save_rows
 
-        refuse_inputs(path, [*self.check.tables, *self.check.far_tables] if self.check else ())
+        refuse_inputs(path, [*self.check.tables, *self.check.extra_tables] if self.check else ())
         return save_rows(self._offending(), path)
 
     def _offending(self) -> Rows | None:
@@ -188,7 +188,7 @@ class Result(Finding, Shown):
             news=self.news,
             tags=list(self.tags),
             owner=list(self.check.owner) if self.check else [],
-            impact=self.stake,
+            impact=self.impact,
             seconds=round(self.seconds, 4),
             sql=list(self.sql),
         )

@@ -59,7 +59,7 @@ class Run(Shown):
         names = {result.table for result in self.results if result.table}
         checks = {id(result.check): result.check for result in self.results if result.check}
         for check in checks.values():
-            names.update(table.name for table in (*check.tables, *check.far_tables))
+            names.update(table.name for table in (*check.tables, *check.extra_tables))
         return tuple(sorted(names))
 
     @property
@@ -69,7 +69,7 @@ class Run(Shown):
 
     def worst_first(self) -> list[Result]:
         """By status, and then by how much of the data is affected."""
-        return sorted(self.results, key=lambda result: (WORST_FIRST.index(result.status), -result.stake))
+        return sorted(self.results, key=lambda result: (WORST_FIRST.index(result.status), -result.impact))
 
     def exit_status(self, strict: bool = False) -> int:
         """0 if nothing failed, 1 if a check did, 2 if something could not run."""

@@ -38,7 +38,7 @@ def run_checks(
         # Asked for here, since it may read a database that only this thread can use.
         unmatched = scope.catalogue.unmatched_in_suite()
         # A table's deadline holds even if the check that sets it was not selected.
-        read = {id(table) for check in checks for table in (*check.tables, *check.far_tables)}
+        read = {id(table) for check in checks for table in (*check.tables, *check.extra_tables)}
         setting = [c for c in selected_from if type(c).due is not Check.due and read & set(map(id, c.tables))]
         runner.presence.note_deadlines(plan(setting, scope))
         results = (scanner or Scanner(progress)).complete(runner.results(checks, {}))
@@ -49,7 +49,9 @@ def run_checks(
 @contextmanager
 def databases_held(checks: Sequence[Check]) -> Iterator[None]:
     with ExitStack() as stack:
-        for engine in {table.connection for check in checks for table in (*check.tables, *check.far_tables)}:
+        for engine in {
+            table.connection for check in checks for table in (*check.tables, *check.extra_tables)
+        }:
             if engine:
                 stack.enter_context(engine.held())
         yield
@@ -124,7 +126,7 @@ class _Runner:
         if finding.status in ("pass", "warn", "fail") and job.check.reads_rows:
             sides = [job.scope.whole(table) for table in job.check.tables]
             finding = replace(finding, message=naming_filters(finding.message, sides, job.where))
-        return with_readings(finding, [*job.check.tables, *job.check.far_tables], job.scope.catalogue)
+        return with_readings(finding, [*job.check.tables, *job.check.extra_tables], job.scope.catalogue)
 
 
 def _window_of(job: Job) -> Window | None:

@@ -133,14 +133,14 @@ class Suite(Model, Shown):
         checks = [*self.checks, *self.selected_from]
         for check in checks:
             checks += check.on_fail
-        read = [table for check in checks for table in (*check.tables, *check.far_tables)]
+        read = [table for check in checks for table in (*check.tables, *check.extra_tables)]
         moved = [table for step in self.steps for table in (*step.inputs, *step.written)]
         return [*read, *moved, *self.tables.values()]
 
     def unchecked_tables(self) -> tuple[str, ...]:
         """The names under `tables:` that no check reads. A lookup is no check."""
         checks = self.selected_from or self.checks
-        checked = [table for check in checks for table in (*check.tables, *check.far_tables)]
+        checked = [table for check in checks for table in (*check.tables, *check.extra_tables)]
         names = {table.name for table in checked}
         # Two names for one stored table, such as one with a `where`, are one table.
         stored = {(table.connection, table.table, table.file, table.sql) for table in checked}

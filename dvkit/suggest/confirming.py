@@ -78,7 +78,7 @@ class Trial:
         return found
 
     def _tolerating(self, suggestion: Suggestion, bad: list[Result], limit: float) -> Suggestion | None:
-        most, share = max(each.value or 0 for each in bad), max(each.stake for each in bad)
+        most, share = max(each.value or 0 for each in bad), max(each.impact for each in bad)
         if not suggestion.is_meant or any(x.status == "error" for x in bad) or (share > limit and most > 1):
             return None
         # A share of the whole table would hide one day's load in a large one.

@@ -108,10 +108,10 @@ def result(name, status, **fields):
 def test_a_run_tells_each_problem_with_its_follow_ups_and_passes_last():
     results = [
         result("fine", "pass"),
-        result("small", "fail", stake=0.1, change="still", since=date(2026, 3, 10)),
-        result("next", "fail", stake=1, after="small"),
+        result("small", "fail", impact=0.1, change="still", since=date(2026, 3, 10)),
+        result("next", "fail", impact=1, after="small"),
         result("cleared", "pass", after="small"),
-        result("big", "fail", stake=0.5),
+        result("big", "fail", impact=0.5),
     ]
     told = words(dv.Run("shop", date(2026, 3, 11), results))
     assert re.findall(r"said (\w+)", told) == ["big", "small", "next", "cleared", "fine"]
@@ -119,7 +119,7 @@ def test_a_run_tells_each_problem_with_its_follow_ups_and_passes_last():
 
 
 def test_what_only_follows_from_another_problem_is_folded_under_it():
-    results = [result("mart", "fail", stake=1, upstream="stage"), result("stage", "fail")]
+    results = [result("mart", "fail", impact=1, upstream="stage"), result("stage", "fail")]
     results += [replace(result(name, "error"), message="The server is down") for name in ("one", "two")]
     run = dv.Run("shop", date(2026, 3, 11), results)
     assert markup(run).count("dv-problem") == 2

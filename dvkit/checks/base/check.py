@@ -97,7 +97,7 @@ class Check(Model, Shown):
         return {}
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         """Any other tables that are read, which may be empty."""
         return ()
 

@@ -23,7 +23,7 @@ class Finding:
     value: Any = None
     details: dict[str, Any] = field(default_factory=dict)
     sample: list[dict[str, Any]] = field(default_factory=list)
-    stake: float = 0
+    impact: float = 0
     """The part of the data that is affected, from 0 to 1. Reports put the largest first."""
     evidence: Evidence | None = field(default=None, repr=False)
     memo: Any = None

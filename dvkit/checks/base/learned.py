@@ -68,7 +68,7 @@ def _latest(failed: Sequence[date], period: Window) -> tuple[date, ...]:
     return tuple(failed)
 
 
-class Learned(TableCheck):
+class LearnedCheck(TableCheck):
     measure: str = "count(*)"
     lookback: Annotated[Duration, BeforeValidator(_in_days)] | None = None
     """How much past is read, such as `90d`; by default 800 days, or nine weeks for windows of hours."""
@@ -80,7 +80,7 @@ class Learned(TableCheck):
     """Another table with the same columns and a time, whose past stands in for this one's."""
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         return [self.baseline] if self.baseline else []
 
     def level(self, rows: Rows) -> LevelEvidence:
@@ -218,5 +218,5 @@ class Learned(TableCheck):
         if finding.status not in ("fail", "warn") or day not in evidence.outlook.accept:
             return finding
         if scope.memory.is_accepted(self, day, finding):
-            return replace(finding, status="pass", message=f"{finding.message}; this was accepted", stake=0)
+            return replace(finding, status="pass", message=f"{finding.message}; this was accepted", impact=0)
         return replace(finding, message=f"{finding.message}; this is not what was accepted for the day")

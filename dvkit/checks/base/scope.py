@@ -3,10 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
-from dvkit.checks.base.memory import Memory
 from dvkit.checks.base.workdays import is_among
 from dvkit.errors import DvkitError
 from dvkit.tables.catalogue import Catalogue
@@ -17,6 +16,34 @@ from dvkit.tables.window import DAY, Window, span_length
 
 if TYPE_CHECKING:
     from dvkit.checks.base.check import Check
+    from dvkit.checks.base.finding import Finding
+
+
+class Memory:
+    def memos(self, check: "Check", before: date, most: int | None = None) -> dict[date, Any]:
+        """The check's `Finding.memo` of each earlier run date, oldest first; of the last `most` only."""
+        return {}
+
+    def baseline(self, check: "Check") -> Any:
+        """The memo that was first seen, or last taken by `dvkit accept`; None if there is none."""
+        return None
+
+    def accepted_days(self, check: "Check") -> set[date]:
+        """The flagged days that a user has taken as right."""
+        return set()
+
+    def failed_days(self, check: "Check", before: date) -> list[date]:
+        """The earlier days, oldest first, on which the check's last recorded verdict was a failure."""
+        return []
+
+    def is_accepted(self, check: "Check", day: date, finding: "Finding") -> bool:
+        """Whether the user took these figures as right for the day, and not others that it had then."""
+        return False
+
+    def examined_until(self, check: "Check", before: datetime | None = None) -> datetime | None:
+        """Where the last completed examination of a `since_last_run` window ended, short of `before`."""
+        return None
+
 
 Day = date
 """Within `Scope`, `date` is a field."""
@@ -73,7 +100,7 @@ class Scope:
             return Window.of_hours(span_length(span), self.until)
         return Window(day.end - span_length(span), day.end)
 
-    def days_judged(self, failed: Collection[Day] = ()) -> list[Day]:
+    def dates_to_check(self, failed: Collection[Day] = ()) -> list[Day]:
         """The run's date and those that the check judges again, or for a follow-up those that `failed`."""
         check = self.check
         assert check

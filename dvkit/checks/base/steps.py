@@ -36,7 +36,7 @@ class Step(Model):
         return (*(self.rejects or ()), *self.outputs)
 
 
-class StepFault(ValueError):
+class StepError(ValueError):
     def __init__(self, position: int, problem: str) -> None:
         super().__init__(problem)
         self.position = position
@@ -52,17 +52,17 @@ def identity(table: Table) -> Hashable:
 
 
 def in_order(steps: Sequence[Step]) -> tuple[Step, ...]:
-    """Each step after those that feed it. Raises `StepFault` for steps that cannot be a pipeline."""
+    """Each step after those that feed it. Raises `StepError` for steps that cannot be a pipeline."""
     writers: dict[Hashable, list[int]] = {}
     titles = set()
     for n, step in enumerate(steps):
         if step.title in titles:
-            raise StepFault(n, f"two steps are called {step.title}. Give each a name of its own.")
+            raise StepError(n, f"two steps are called {step.title}. Give each a name of its own.")
         titles.add(step.title)
         for table in step.written:
             earlier = writers.setdefault(identity(table), [])
             if rival := next((steps[k] for k in earlier if steps[k].invariants and step.invariants), None):
-                raise StepFault(
+                raise StepError(
                     n,
                     f"{rival.title} and {step.title} both fill {table.name}, so neither can balance it. "
                     "Make them one step, or give each its own part of the table with a where.",
@@ -74,7 +74,7 @@ def in_order(steps: Sequence[Step]) -> tuple[Step, ...]:
     except CycleError as error:
         circle = ", which feeds ".join(steps[n].title for n in error.args[1])
         problem = f"the steps form a cycle: {circle}. Correct the inputs or outputs of one of them."
-        raise StepFault(max(error.args[1]), problem) from None
+        raise StepError(max(error.args[1]), problem) from None
 
 
 Steps = Annotated[tuple[Step, ...], BeforeValidator(as_list), AfterValidator(in_order)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from dvkit.analysis.evidence.failing_rows import FailingRows
 from dvkit.analysis.evidence.orphans import copy
-from dvkit.checks.base.pointing import key_pairs
+from dvkit.checks.base.foreign_keys import key_pairs
 from dvkit.checks.base.row_rule import RowRule
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.stored_times import DAY_SECONDS, instant, timestamp
@@ -33,7 +33,7 @@ class HeldVersion(RowRule):
     ghost_keys: tuple[Any, ...] = ()
 
     @property
-    def far_tables(self) -> Sequence[Table]:
+    def extra_tables(self) -> Sequence[Table]:
         return [self.to]
 
     async def offenders(self, scope: Scope) -> FailingRows:

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Finding
-from dvkit.checks.base.memory import Memory
-from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.scope import Memory, Scope
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
 from dvkit.runs.history import past

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dvkit.checks.base.steps import Step, StepFault, in_order
+from dvkit.checks.base.steps import Step, StepError, in_order
 from dvkit.errors import DvkitError
 from dvkit.runs.suite import KEPT_BY_TABLES, Suite
 from dvkit.runs.suite_file.checklist import Checklist
@@ -55,7 +55,7 @@ def _steps(files: Files, names: Namespace) -> tuple[Step, ...]:
             steps.append(Step.model_validate(item.value))
     try:
         return in_order(steps)
-    except StepFault as fault:
+    except StepError as fault:
         raise items[fault.position].error(str(fault)) from None
 
 

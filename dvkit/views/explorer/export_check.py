@@ -7,7 +7,7 @@ from typing import Any
 from dvkit import formatting
 from dvkit.analysis.diagnosis.dimensions import EMPTY, presence_of
 from dvkit.checks.base.check import Check
-from dvkit.checks.base.learned import Learned
+from dvkit.checks.base.learned import LearnedCheck
 from dvkit.checks.distribution import Distribution
 from dvkit.checks.row_count import RowCount
 from dvkit.checks.trend import Trend
@@ -42,7 +42,7 @@ def keep(sights: Sights, place: Place) -> Kept:
         raise DvkitError(f"{result.name} comes unasked with every run, so there is nothing to keep.")
     if HOUR in segment:
         raise DvkitError("A check cannot be kept to an hour of the day. Go back to before that step.")
-    if isinstance(check, Learned) and sides and sides[0].window:
+    if isinstance(check, LearnedCheck) and sides and sides[0].window:
         time = sides[0].relation.clock(sides[0].window.by_load_time).column.name
         if time in segment:
             raise DvkitError(f"A check that is kept to one {time} has no past. Go back to before that step.")
@@ -62,7 +62,7 @@ def keep(sights: Sights, place: Place) -> Kept:
 
 def _of_one_value(check: Distribution) -> Trend:
     """The trend by which the view judges one value's amount. Limits that are shares do not apply to it."""
-    shared = check.model_fields_set & set(Learned.model_fields) - {"tolerance", "warn_above", "name"}
+    shared = check.model_fields_set & set(LearnedCheck.model_fields) - {"tolerance", "warn_above", "name"}
     return Trend(**{field: getattr(check, field) for field in shared})
 
 

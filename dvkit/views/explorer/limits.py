@@ -14,7 +14,7 @@ from dvkit.analysis.evidence.reconcile import ReconcileEvidence
 from dvkit.checks.base.bounds import grade_between
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Status, worst
-from dvkit.checks.base.learned import Learned
+from dvkit.checks.base.learned import LearnedCheck
 from dvkit.checks.base.row_rule import RowRule
 from dvkit.checks.base.tolerance import Tolerance
 from dvkit.checks.distribution import Distribution
@@ -36,7 +36,7 @@ STEPS: dict[Limit, tuple[Any, ...]] = {
 
 def limit_of(check: Check | None) -> Limit | None:
     """The field that decides how strict the check is, if its past can be judged again."""
-    if isinstance(check, Learned):
+    if isinstance(check, LearnedCheck):
         return "tolerance" if check.tolerance or getattr(check, "expected", None) else "sensitivity"
     return "tolerance" if isinstance(check, Reconcile | RowRule | UnknownRatio | Metric | RowCount) else None
 
@@ -75,7 +75,7 @@ def tuned(check: Check, setting: Any) -> Check:
 
 def under(check: Check | None, evidence: Evidence) -> Evidence:
     """Learned limits belong to the evidence, so it has to follow the check."""
-    if not (isinstance(check, Learned) and isinstance(evidence, BaselineEvidence)):
+    if not (isinstance(check, LearnedCheck) and isinstance(evidence, BaselineEvidence)):
         return evidence
     # A distribution's tolerance is a share, and says nothing of one value's amount.
     applies = isinstance(evidence, DistributionEvidence) == isinstance(check, Distribution)

@@ -93,7 +93,7 @@ def keyed(database, source, target, key, elsewhere=False):
 def test_doubled_rows_do_not_make_up_for_lost_ones(database, key, elsewhere, doubled):
     sides = keyed(database, range(300), [*range(42, 300), *range(300 - doubled, 300)], key, elsewhere)
     result = dv.Reconcile(**sides, tolerance="2%").run()
-    assert (result.status, result.value, result.stake) == ("fail", 1, 0.14)
+    assert (result.status, result.value, result.impact) == ("fail", 1, 0.14)
     assert result.message == f"t differs from s key by key: 42 rows are lost and {doubled} are doubled"
     assert result.rows()["difference"].value_counts().to_dict() == {"lost": 42, "doubled": doubled}
     assert dv.Reconcile(**sides, tolerance="15%").run().status == "pass"
