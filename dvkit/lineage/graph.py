@@ -1,4 +1,4 @@
-"""Tables and the links between them."""
+"""The lineage graph: tables as nodes, the links between them, and the questions that it answers."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,6 @@ from typing import NamedTuple
 from dvkit import formatting
 from dvkit.checks.base.finding import Status
 from dvkit.errors import DvkitError, suggestion
-from dvkit.shown import forward
 
 
 @dataclass
@@ -22,14 +21,18 @@ class Node:
     """The worst of its own results in the run."""
 
 
-class Link(NamedTuple):
+class TableLink(NamedTuple):
+    """An edge from an upstream table to a downstream one."""
+
     origin: str
     """The step, check, view or file that shows it."""
     flows: bool = True
-    """Whether rows move along it; otherwise the later table only points at the earlier."""
+    """Whether rows move along it; otherwise the downstream table only refers to the upstream one."""
 
 
 class Coverage(NamedTuple):
+    """What the suite leaves unchecked."""
+
     unchecked_tables: list[str]
     unchecked_steps: list[str]
     """Without invariants, and with no check on any table that they fill."""
@@ -44,13 +47,15 @@ class Coverage(NamedTuple):
         return "\n".join(f"{title}: {', '.join(names) or 'none'}" for title, names in self.sections().items())
 
 
-def reached(starts: Iterable[str], neighbours: Mapping[str, Iterable[str]]) -> list[str]:
-    """The starts and all that they lead to, nearest first."""
+def reachable(starts: Iterable[str], neighbours: Mapping[str, Iterable[str]]) -> list[str]:
+    """Breadth-first search: the starts and all that they lead to, nearest first."""
     found = list(dict.fromkeys(starts))
     seen = set(found)
-    for name in found:
-        found += (fresh := [other for other in neighbours.get(name, ()) if other not in seen])
-        seen.update(fresh)
+    for name in found:  # The list is also the queue, so it grows during the loop.
+        for neighbour in neighbours.get(name, ()):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                found.append(neighbour)
     return found
 
 
@@ -60,8 +65,8 @@ class Lineage:
 
     title: str
     tables: dict[str, Node] = field(default_factory=dict)
-    links: dict[tuple[str, str], Link] = field(default_factory=dict)
-    """By the earlier table and the later one."""
+    links: dict[tuple[str, str], TableLink] = field(default_factory=dict)
+    """By the names of the upstream table and the downstream one."""
     unchecked_steps: list[str] = field(default_factory=list)
     unused_tables: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -73,34 +78,41 @@ class Lineage:
             return table
         wanted = table.casefold()
         found = [name for name, node in self.tables.items() if wanted in map(str.casefold, node.aliases)]
-        found = found or [name for name in self.tables if f".{name}".casefold().endswith(f".{wanted}")]
-        if found[1:]:
+        if not found:
+            found = [name for name in self.tables if f".{name}".casefold().endswith(f".{wanted}")]
+        if len(found) > 1:
             raise DvkitError(f"{table} could be {formatting.listed(found, last='or')}. Give the full name.")
         if not found:
             known = [each for name, node in self.tables.items() for each in (name, *node.aliases)]
             raise DvkitError(f"The lineage has no table {table}. {suggestion(table, known)}")
         return found[0]
 
-    def neighbours(self, backward: bool = False, flowing: bool = False) -> dict[str, list[str]]:
+    def neighbours(self, backward: bool = False, flows_only: bool = False) -> dict[str, list[str]]:
+        """For each table, those directly downstream of it or, with `backward`, directly upstream."""
         found: dict[str, list[str]] = {name: [] for name in self.tables}
-        for pair, link in self.links.items():
-            if link.flows or not flowing:
-                found[pair[backward]].append(pair[not backward])
+        for (upstream, downstream), link in self.links.items():
+            if flows_only and not link.flows:
+                continue
+            if backward:
+                found[downstream].append(upstream)
+            else:
+                found[upstream].append(downstream)
         return found
 
     def downstream(self, table: str) -> list[str]:
         """The tables that a fault in this one can reach, nearest first."""
-        return reached([self.find(table)], self.neighbours())[1:]
+        return reachable([self.find(table)], self.neighbours())[1:]
 
     def upstream(self, table: str) -> list[str]:
         """The tables on which this one depends, nearest first."""
-        return reached([self.find(table)], self.neighbours(backward=True))[1:]
+        return reachable([self.find(table)], self.neighbours(backward=True))[1:]
 
     def around(self, table: str) -> "Lineage":
         """The part of the map that leads to this table or follows from it."""
         return self.only([self.find(table), *self.upstream(table), *self.downstream(table)])
 
     def only(self, names: Iterable[str]) -> "Lineage":
+        """The part of the map with just these tables."""
         kept = set(names)
         return replace(
             self,
@@ -116,24 +128,35 @@ class Lineage:
 
     def to_html(self) -> str:
         """A page with the diagram, which needs no network and no script."""
-        return str(forward("views.lineage").page(self))
+        from dvkit.lineage.diagram import render_lineage
+
+        return render_lineage(self, whole_page=True)
 
     def to_mermaid(self) -> str:
-        return str(forward("lineage.export").mermaid(self))
+        """The text of a Mermaid flowchart."""
+        from dvkit.lineage.export import mermaid
+
+        return mermaid(self)
 
     def to_graphml(self) -> str:
-        return str(forward("lineage.export").graphml(self))
+        """A GraphML document, for graph editors."""
+        from dvkit.lineage.export import graphml
+
+        return graphml(self)
 
     def _repr_html_(self) -> str:
-        return str(forward("views.lineage").fragment(self))
+        from dvkit.lineage.diagram import render_lineage
+
+        return render_lineage(self, whole_page=False)
 
     def __repr__(self) -> str:
-        feeders = self.neighbours(backward=True)
-        lines = [f"{name} <- {', '.join(sorted(some))}" for name, some in sorted(feeders.items()) if some]
         size = (
             f"{formatting.counted(len(self.tables), 'table')}, {formatting.counted(len(self.links), 'link')}"
         )
-        size += f"; incomplete, with {formatting.counted(len(self.problems), 'problem')}" * bool(
-            self.problems
-        )
-        return "\n".join([f"{self.title}: {size}", *lines])
+        if self.problems:
+            size += f"; incomplete, with {formatting.counted(len(self.problems), 'problem')}"
+        lines = [f"{self.title}: {size}"]
+        for name, inputs in sorted(self.neighbours(backward=True).items()):
+            if inputs:
+                lines.append(f"{name} <- {', '.join(sorted(inputs))}")
+        return "\n".join(lines)

@@ -1,77 +1,127 @@
-"""What follows from a change or a failure."""
+"""Impact analysis: the checks that a changed table affects, and the failures that follow from others."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from dvkit.checks.base.check import Check
 from dvkit.checks.pipeline import Pipeline
 from dvkit.errors import DvkitError
-from dvkit.lineage.builder import Survey, sides
-from dvkit.lineage.graph import reached
+from dvkit.lineage.builder import LineageBuilder, compared_tables
+from dvkit.lineage.graph import reachable
 from dvkit.runs.result import Result
 from dvkit.runs.suite import Suite
 from dvkit.tables.catalogue import Catalogue
 
 # A few bad rows upstream must not hide a failure that affects a far larger part of its table.
-MAX_GROWTH = 10
+MAX_IMPACT_GROWTH = 10
 
 
 def checks_downstream(suite: Suite, tables: Sequence[str]) -> list[Check]:
     """The checks that read these tables or any downstream of them."""
-    survey = Survey(suite)
-    if survey.lineage.problems:
+    builder = LineageBuilder(suite)
+    lineage = builder.lineage
+    if lineage.problems:
         advice = "The lineage is incomplete, so checks could be missed. Mend this, or run all the checks:"
-        raise DvkitError("\n".join([advice, *survey.lineage.problems]))
-    affected = set(reached(map(survey.lineage.find, tables), survey.lineage.neighbours()))
-    checks = [
-        part
-        for check in suite.checks
-        for part in (
-            check.reconciliations() if isinstance(check, Pipeline) and not check.on_fail else [check]
-        )
-        # Nothing is known of a user's own check that names no table.
-        if not part.tables or affected.intersection(survey.names([*part.tables, *part.extra_tables]))
-    ]
-    if not checks:
+        raise DvkitError("\n".join([advice, *lineage.problems]))
+    changed = [lineage.find(table) for table in tables]
+    affected = set(reachable(changed, lineage.neighbours()))
+    selected = []
+    for check in _selectable_checks(suite):
+        # Nothing is known of a user's own check that names no table, so it always runs.
+        if not check.tables or affected.intersection(builder.names([*check.tables, *check.extra_tables])):
+            selected.append(check)
+    if not selected:
         raise DvkitError(f"No check reads {' or '.join(tables)} or anything downstream. Add one.")
+    return selected
+
+
+def _selectable_checks(suite: Suite) -> list[Check]:
+    """The suite's checks, with each pipeline split into its steps unless it has follow-up checks."""
+    checks: list[Check] = []
+    for check in suite.checks:
+        if isinstance(check, Pipeline) and not check.on_fail:
+            checks += check.reconciliations()
+        else:
+            checks.append(check)
     return checks
 
 
-def folded(suite: Suite, results: list[Result], catalogue: Catalogue) -> list[Result]:
+def fold_failures(suite: Suite, results: list[Result], catalogue: Catalogue) -> list[Result]:
     """The results, where each failure downstream of another names the earliest of them as `upstream`."""
     try:
-        causes = _causes(suite, results, catalogue)
+        causes = _upstream_causes(suite, results, catalogue)
     except Exception:  # Folding only orders a report, and must never cost the run.
         logging.getLogger("dvkit").warning("Failures could not be traced to those upstream.", exc_info=True)
         return results
-    return [replace(r, upstream=causes[r].name) if r in causes else r for r in results]
+    return [
+        replace(result, upstream=causes[result].name) if result in causes else result for result in results
+    ]
 
 
-def _causes(suite: Suite, results: list[Result], catalogue: Catalogue) -> dict[Result, Result]:
+@dataclass(frozen=True)
+class _Failure:
+    """A result that failed or warned, and its place in the lineage."""
+
+    result: Result
+    judged: frozenset[str]
+    """The tables that its check judges."""
+    compared: frozenset[str]
+    """The tables with which its check compares them, if any."""
+    ancestry: frozenset[str]
+    """The judged tables and all those whose rows flow into them."""
+
+
+def _upstream_causes(suite: Suite, results: list[Result], catalogue: Catalogue) -> dict[Result, Result]:
+    """For each failure that another may have caused, that other one."""
+    failures = _locate_failures(suite, results, catalogue)
+    # Of the failures in one place, only the most serious is a candidate.
+    candidates: dict[object, _Failure] = {}
+    for failure in failures:
+        candidates.setdefault((failure.judged, failure.compared, failure.result.status), failure)
+    possible_causes = {}
+    for effect in failures:
+        causes = [cause.result for cause in candidates.values() if _may_cause(cause, effect)]
+        if causes:
+            possible_causes[effect.result] = causes
+    chosen = {}
+    for result, causes in possible_causes.items():
+        root_causes = [cause for cause in causes if cause not in possible_causes]
+        chosen[result] = (root_causes or causes)[0]
+    return chosen
+
+
+def _locate_failures(suite: Suite, results: list[Result], catalogue: Catalogue) -> list[_Failure]:
+    """The failures and warnings, most serious first, apart from those of follow-up checks."""
     troubled = [result for result in results if result.status in ("fail", "warn")]
     troubled.sort(key=lambda result: (result.status != "fail", -result.impact))
-    survey = Survey(suite, catalogue, troubled)
-    feeders = survey.lineage.neighbours(backward=True, flowing=True)
-    judged = {result: set(survey.judged_by(result)) for result in troubled if not result.after}
-    compared = {r: set(survey.names(sides(r.check)[0] if r.check else ())) for r in judged}
-    leading = {result: set(reached(tables, feeders)) for result, tables in judged.items()}
-    alike: dict[object, Result] = {}
-    for result, tables in judged.items():
-        alike.setdefault((frozenset(tables), frozenset(compared[result]), result.status), result)
+    builder = LineageBuilder(suite, catalogue, troubled)
+    inputs = builder.lineage.neighbours(backward=True, flows_only=True)
+    failures = []
+    for result in troubled:
+        if result.after:
+            continue
+        judged = builder.judged_by(result)
+        compared = builder.names(compared_tables(result.check)) if result.check else []
+        ancestry = reachable(judged, inputs)
+        failures.append(_Failure(result, frozenset(judged), frozenset(compared), frozenset(ancestry)))
+    return failures
 
-    def may_cause(cause: Result, effect: Result) -> bool:
-        if (cause.status, effect.status) == ("warn", "fail"):
-            return False
-        if first_step := effect.details.get("first_step"):
-            return bool(cause.details.get("steps") == [first_step])
-        if 0 < cause.impact * MAX_GROWTH < effect.impact:
-            return False
+
+def _may_cause(cause: _Failure, effect: _Failure) -> bool:
+    if cause.result.status == "warn" and effect.result.status == "fail":
+        return False
+    # An end-to-end reconciliation knows the step at which it first went wrong.
+    first_step = effect.result.details.get("first_step")
+    if first_step:
+        return bool(cause.result.details.get("steps") == [first_step])
+    if 0 < cause.result.impact * MAX_IMPACT_GROWTH < effect.result.impact:
+        return False
+    if effect.compared:
         # A comparison fails for what happens between its sides, however wrong its source may be.
-        is_between = compared[cause] and compared[effect] & leading[cause] - judged[cause]
-        if compared[effect] and not is_between:
+        before_cause = cause.ancestry - cause.judged
+        if not (cause.compared and effect.compared & before_cause):
             return False
-        return bool(judged[cause] & leading[effect]) and not judged[effect] & leading[cause]
-
-    causes = {effect: [cause for cause in alike.values() if may_cause(cause, effect)] for effect in judged}
-    return {e: min(some, key=lambda cause: bool(causes[cause])) for e, some in causes.items() if some}
+    is_upstream = bool(cause.judged & effect.ancestry)
+    is_downstream = bool(effect.judged & cause.ancestry)
+    return is_upstream and not is_downstream

@@ -1,96 +1,153 @@
-"""Places the tables of a lineage in columns, so that links run from left to right and seldom cross."""
+"""Places the tables of a lineage so that links run from left to right and seldom cross.
+
+This is Sugiyama's layered method. Each table gets a column, a link that skips columns gets a narrow lane in
+each of them, and the barycentre heuristic then orders and places the contents of each column.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
+from typing import NamedTuple
 
-from dvkit.lineage.graph import Lineage, reached
+from dvkit.lineage.graph import Lineage, reachable
 
-ROW, LANE, SWEEPS = 46, 7, 6
-Slot = tuple[str, int]
-"""A table and a column. In columns after its own, it is the lane by which its links pass between others."""
+ROW_HEIGHT = 46
+LANE_HEIGHT = 7
+GROUP_GAP = ROW_HEIGHT * 0.8
+# The number is odd, so that the last sweep runs from left to right.
+SWEEPS = 13
+
+Neighbours = dict[str, list[str]]
+
+
+class Slot(NamedTuple):
+    """A table's box or, in a column after the table's own, the lane by which its links pass."""
+
+    table: str
+    column: int
 
 
 @dataclass
-class Layout:
+class GraphLayout:
     columns: dict[str, int]
     heights: dict[Slot, float]
+    """The middle of each slot, in pixels from the top."""
 
 
-def lay_out(lineage: Lineage) -> Layout:
+def lay_out(lineage: Lineage) -> GraphLayout:
     """Tables without links are left out. Groups that have no link between them stand one below the other."""
-    later, earlier = lineage.neighbours(), lineage.neighbours(backward=True)
-    layout = Layout(_columns(later, earlier), {})
-    linked = {name: later[name] + earlier[name] for name in sorted(later) if later[name] or earlier[name]}
+    outputs = lineage.neighbours()
+    inputs = lineage.neighbours(backward=True)
+    layout = GraphLayout(_assign_columns(outputs, inputs), {})
+    linked = {name: outputs[name] + inputs[name] for name in sorted(outputs)}
     top = 0.0
     for name in linked:
-        if (name, layout.columns[name]) not in layout.heights:
-            heights = _heights(reached([name], linked), later, layout.columns)
-            shift = top + ROW / 2 - min(heights.values())
-            layout.heights |= {slot: height + shift for slot, height in heights.items()}
-            top = max(heights.values()) + shift + ROW * 0.8
+        is_placed = Slot(name, layout.columns[name]) in layout.heights
+        if is_placed or not linked[name]:
+            continue
+        group = reachable([name], linked)
+        heights = _assign_heights(group, outputs, layout.columns)
+        shift = top + ROW_HEIGHT / 2 - min(heights.values())
+        layout.heights |= {slot: height + shift for slot, height in heights.items()}
+        top = max(heights.values()) + shift + GROUP_GAP
     return layout
 
 
-def route(earlier: str, later: str, columns: dict[str, int]) -> list[Slot]:
-    lanes = range(columns[earlier] + 1, columns[later])
-    return [(earlier, columns[earlier]), *((earlier, column) for column in lanes), (later, columns[later])]
+def route(start: str, end: str, columns: dict[str, int]) -> list[Slot]:
+    """The slots through which a link passes, with the boxes at its two ends."""
+    lanes = [Slot(start, column) for column in range(columns[start] + 1, columns[end])]
+    return [Slot(start, columns[start]), *lanes, Slot(end, columns[end])]
 
 
-def _columns(later: dict[str, list[str]], earlier: dict[str, list[str]]) -> dict[str, int]:
+def _assign_columns(outputs: Neighbours, inputs: Neighbours) -> dict[str, int]:
+    """Longest-path layering: in topological order, each table goes to the right of all its inputs."""
     columns: dict[str, int] = {}
-    waiting = {name: len(feeders) for name, feeders in earlier.items()}
-    while waiting:
-        # SQL may fill tables from each other. Such a circle is opened where the least is missing.
-        ready = [name for name in waiting if not waiting[name]] or [min(waiting, key=waiting.__getitem__)]
+    unplaced_inputs = {name: len(names) for name, names in inputs.items()}
+    while unplaced_inputs:
+        ready = [name for name, count in unplaced_inputs.items() if count == 0]
+        if not ready:
+            # SQL may fill tables from each other. Such a cycle is broken where the fewest inputs are missing.
+            ready = [min(unplaced_inputs, key=lambda name: unplaced_inputs[name])]
         for name in ready:
-            columns[name] = 1 + max((columns.get(feeder, -1) for feeder in earlier[name]), default=-1)
-            del waiting[name]
-            for other in waiting.keys() & later[name]:
-                waiting[other] -= 1
-    for name in (name for name in columns if later[name] and not earlier[name]):
-        columns[name] = min(columns[other] for other in later[name]) - 1
+            input_columns = [columns[other] for other in inputs[name] if other in columns]
+            columns[name] = max(input_columns, default=-1) + 1
+            del unplaced_inputs[name]
+            for other in unplaced_inputs.keys() & outputs[name]:
+                unplaced_inputs[other] -= 1
+    # A table without inputs moves up to its first reader, which shortens its links.
+    for name in columns:
+        if outputs[name] and not inputs[name]:
+            columns[name] = min(columns[other] for other in outputs[name]) - 1
     return columns
 
 
-def _heights(group: list[str], later: dict[str, list[str]], columns: dict[str, int]) -> dict[Slot, float]:
-    """Each slot moves, again and again, towards the middle of its neighbours on one side."""
-    sides: dict[Slot, tuple[set[Slot], set[Slot]]] = {(n, columns[n]): (set(), set()) for n in group}
-    for left, right in (pair for a in group for b in later[a] for pair in pairwise(route(a, b, columns))):
-        sides.setdefault(left, (set(), set()))[1].add(right)
-        sides.setdefault(right, (set(), set()))[0].add(left)
-    stacks: dict[int, list[Slot]] = {}
-    for slot in sorted(sides, key=lambda slot: slot[1]):
-        stacks.setdefault(slot[1], []).append(slot)
-    heights = dict.fromkeys(sides, 0.0)
-
-    def wish(slot: Slot, side: int) -> float:
-        # A dimension that many tables share must not pull them all out of their own neighbourhoods.
-        near = sorted(sides[slot][side]) or [slot]
-        return fmean(
-            [heights[each] for each in near], [(len(sides[each][1 - side]) or 1) ** -2 for each in near]
-        )
-
-    for sweep in range(2 * SWEEPS + 1):
-        for stack in list(stacks.values())[:: -1 if sweep % 2 else 1]:
-            wishes = {slot: wish(slot, sweep % 2) for slot in stack}
-            stack.sort(key=wishes.__getitem__)
-            sizes = [ROW if columns[name] == column else LANE for name, column in stack]
-            heights.update(zip(stack, _apart([wishes[slot] for slot in stack], sizes), strict=True))
+def _assign_heights(group: list[str], outputs: Neighbours, columns: dict[str, int]) -> dict[Slot, float]:
+    """Sweep across the columns and back, moving each slot towards its neighbours in the previous column."""
+    on_left, on_right = _adjacent_slots(group, outputs, columns)
+    by_column: dict[int, list[Slot]] = {}
+    for slot in sorted(on_left, key=lambda slot: slot.column):
+        by_column.setdefault(slot.column, []).append(slot)
+    stacks = list(by_column.values())
+    heights = dict.fromkeys(on_left, 0.0)
+    behind = on_left
+    ahead = on_right
+    for _ in range(SWEEPS):
+        for stack in stacks:
+            targets = {slot: _barycentre(slot, heights, behind, ahead) for slot in stack}
+            stack.sort(key=targets.__getitem__)
+            sizes = [ROW_HEIGHT if columns[slot.table] == slot.column else LANE_HEIGHT for slot in stack]
+            placed = _without_overlap([targets[slot] for slot in stack], sizes)
+            heights.update(zip(stack, placed, strict=True))
+        stacks.reverse()
+        behind, ahead = ahead, behind
     return heights
 
 
-def _apart(wishes: list[float], sizes: list[int]) -> list[float]:
-    """The places nearest to the wishes at which nothing overlaps: those that collide move as one block."""
+def _adjacent_slots(
+    group: list[str], outputs: Neighbours, columns: dict[str, int]
+) -> tuple[dict[Slot, set[Slot]], dict[Slot, set[Slot]]]:
+    """For each slot of the group, those linked to it on its left, and those on its right."""
+    boxes = [Slot(name, columns[name]) for name in group]
+    on_left: dict[Slot, set[Slot]] = {box: set() for box in boxes}
+    on_right: dict[Slot, set[Slot]] = {box: set() for box in boxes}
+    for start in group:
+        for end in outputs[start]:
+            for left, right in pairwise(route(start, end, columns)):
+                on_right.setdefault(left, set()).add(right)
+                on_left.setdefault(right, set()).add(left)
+    return on_left, on_right
+
+
+def _barycentre(
+    slot: Slot, heights: dict[Slot, float], behind: dict[Slot, set[Slot]], ahead: dict[Slot, set[Slot]]
+) -> float:
+    """The weighted mean height of the slot's neighbours in the column that the sweep has just left."""
+    neighbours = sorted(behind[slot]) or [slot]
+    # A dimension that many tables share must not pull them all out of their own neighbourhoods.
+    link_counts = [len(ahead[neighbour]) or 1 for neighbour in neighbours]
+    weights = [count**-2 for count in link_counts]
+    return fmean([heights[neighbour] for neighbour in neighbours], weights)
+
+
+def _without_overlap(targets: list[float], sizes: list[int]) -> list[float]:
+    """The heights nearest to the targets at which nothing overlaps, by pooling adjacent violators."""
     offsets = [0.0]
     for above, below in pairwise(sizes):
         offsets.append(offsets[-1] + (above + below) / 2)
+    # Slots that collide form a block, which moves as one to the mean of their targets.
     blocks: list[tuple[float, int]] = []
-    for wish, offset in zip(wishes, offsets, strict=True):
-        total, count = wish - offset, 1
-        while blocks and blocks[-1][0] / blocks[-1][1] > total / count:
-            last = blocks.pop()
-            total, count = total + last[0], count + last[1]
+    for target, offset in zip(targets, offsets, strict=True):
+        total = target - offset
+        count = 1
+        while blocks:
+            previous_total, previous_count = blocks[-1]
+            if previous_total / previous_count <= total / count:
+                break
+            blocks.pop()
+            total += previous_total
+            count += previous_count
         blocks.append((total, count))
-    starts = (total / count for total, count in blocks for _ in range(count))
+    starts = []
+    for total, count in blocks:
+        starts += [total / count] * count
     return [start + offset for start, offset in zip(starts, offsets, strict=True)]

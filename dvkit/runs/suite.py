@@ -26,7 +26,7 @@ from dvkit.runs.run import Run
 from dvkit.runs.runner import Progress, databases_held, run_checks
 from dvkit.runs.suite_file.notify import Notify
 from dvkit.runs.suite_file.schedule import ScheduleLike
-from dvkit.shown import Shown, forward
+from dvkit.shown import Shown
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.connection import Connection
 from dvkit.tables.table import Settings, Table, TableLike
@@ -195,12 +195,15 @@ class Suite(Model, Shown):
 
     def lineage(self, run: Run | None = None) -> "Lineage":
         """Which table feeds which, and what no check covers. A run colours it."""
-        found: Lineage = forward("lineage").lineage_of(self, run)
-        return found
+        from dvkit.lineage import lineage_of
+
+        return lineage_of(self, run)
 
     def downstream_of(self, tables: str | Sequence[str]) -> "Suite":
         """The suite with only the checks that read these tables, or any that depend on them."""
-        return self.only(forward("lineage").checks_downstream(self, as_list(tables)))
+        from dvkit.lineage import checks_downstream
+
+        return self.only(checks_downstream(self, as_list(tables)))
 
     def past(self) -> History:
         """What the recorded runs found: `past().frame()` is a DataFrame of it."""
@@ -243,7 +246,11 @@ class Suite(Model, Shown):
         def examine(scope: Scope) -> list[Result]:
             results = run_checks(self.checks, scope, progress, selected_from=self.selected_from)
             troubled = {result.table for result in results if result.status in ("fail", "warn")}
-            return forward("lineage").folded(self, results, scope.catalogue) if len(troubled) > 1 else results
+            if len(troubled) < 2:
+                return results
+            from dvkit.lineage import fold_failures
+
+            return fold_failures(self, results, scope.catalogue)
 
         listener = current_listener()
         with databases_held(self.checks):

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import dvkit as dv
 from dvkit.cli.main import cli
-from dvkit.lineage.graph import Lineage, Link, Node
+from dvkit.lineage.graph import Lineage, Node, TableLink
 from dvkit.lineage.statements import moves
 from dvkit.lint.scripts import Script, parse_script
 from dvkit.views.story import story_of
@@ -105,7 +105,7 @@ def test_a_large_failure_never_hides_under_a_small_one(suite, database, url):
 
 @pytest.mark.parametrize("engine", ["duckdb"])
 def test_a_fault_in_the_lineage_costs_no_result(suite, monkeypatch):
-    monkeypatch.setattr("dvkit.lineage.impact.Survey", None)
+    monkeypatch.setattr("dvkit.lineage.impact.LineageBuilder", None)
     assert [(r.status, r.upstream) for r in suite.run()] == [("fail", None)] * 4
 
 
@@ -159,7 +159,7 @@ def test_what_a_statement_reads(dialect, sql, expected):
 
 
 def test_names_stay_text(page):
-    lineage = Lineage(ODD, {ODD: Node(checks={ODD}), "end": Node()}, {(ODD, "end"): Link(ODD)})
+    lineage = Lineage(ODD, {ODD: Node(checks={ODD}), "end": Node()}, {(ODD, "end"): TableLink(ODD)})
     labels = [
         each.text for each in ElementTree.fromstring(lineage.to_graphml()).iterfind(".//*[@key='label']")
     ]
@@ -184,7 +184,7 @@ def warehouse(areas=15, random=None):
                 if layer == "fact" and random.random() < 0.5:
                     feeders.append(f"dw.stg_area{random.randrange(min(3, area + 1))}_table0")
                 lineage.tables[name] = Node(checks={"rows"}, status="pass") if n % 3 else Node()
-                lineage.links |= {(feeder, name): Link("load") for feeder in feeders}
+                lineage.links |= {(feeder, name): TableLink("load") for feeder in feeders}
             earlier = names
     lineage.tables["dw.stg_area4_table1"].status = "fail"
     return lineage
@@ -192,7 +192,7 @@ def warehouse(areas=15, random=None):
 
 def test_300_tables_and_a_circle_stay_readable(page):
     lineage = warehouse()
-    lineage.links["dw.mart_area9_table0", "dw.fact_area9_table0"] = Link("feedback")
+    lineage.links["dw.mart_area9_table0", "dw.fact_area9_table0"] = TableLink("feedback")
     page.set_content(lineage.to_html())
     trouble, whole = page.locator("svg").all()
     assert 1 < trouble.locator("g").count() < 15
