@@ -1,26 +1,27 @@
 """What a review found."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from dvkit.formatting import counted
 
-Status = Literal["fail", "error", "skip"]
+FindingStatus = Literal["fail", "error", "skip"]
 
 
-class NotKnown(Exception):
+class NotKnownError(Exception):
     """A rule needs a fact that no catalogue holds, so it can neither fire nor pass."""
 
 
 @dataclass(frozen=True, order=True)
-class Finding:
+class LintFinding:
     """A fault (`fail`), SQL that cannot be reviewed (`error`), or a rule that could not judge (`skip`)."""
 
     file: Path
     line: int
     rule: str
-    status: Status
+    status: FindingStatus
     message: str
 
     def __str__(self) -> str:
@@ -32,24 +33,28 @@ class Finding:
 class Review:
     """The findings in the order of files and lines, and how much was read."""
 
-    findings: tuple[Finding, ...]
+    findings: tuple[LintFinding, ...]
     files: int
     statements: int
 
     def exit_status(self, strict: bool = False) -> int:
         """As for a run of checks: 2 for an error, 1 for a fault or, if `strict`, for anything not judged."""
         statuses = {finding.status for finding in self.findings}
-        return 2 if "error" in statuses else int("fail" in statuses or (strict and "skip" in statuses))
+        if "error" in statuses:
+            return 2
+        if "fail" in statuses or (strict and "skip" in statuses):
+            return 1
+        return 0
 
     def summary(self) -> str:
         """One sentence with the counts."""
-        faults, errors, skips = (
-            sum(finding.status == status for finding in self.findings) for status in ("fail", "error", "skip")
-        )
+        counts = Counter(finding.status for finding in self.findings)
         read = f"{counted(self.statements, 'statement')} of {counted(self.files, 'file')}"
-        parts = [f"{counted(faults, 'fault')} in {read}"]
-        parts += [f"{errors} could not be reviewed"] if errors else []
-        parts += [f"{counted(skips, 'place')} not judged"] if skips else []
+        parts = [f"{counted(counts['fail'], 'fault')} in {read}"]
+        if counts["error"]:
+            parts.append(f"{counts['error']} could not be reviewed")
+        if counts["skip"]:
+            parts.append(f"{counted(counts['skip'], 'place')} not judged")
         return "; ".join(parts) + "."
 
     def __repr__(self) -> str:

@@ -1,16 +1,19 @@
-"""Inserts that put values in the wrong columns, or rows in twice."""
+"""Inserts that put values in the wrong columns, or rows in twice.
+
+A rule returns the message of its finding, or None. Its name is the one that users see.
+"""
 
 from sqlglot import exp
 
-from dvkit.lint.catalogue import Name, may_be_same, name_of
-from dvkit.lint.context import Context, Write
-from dvkit.lint.findings import NotKnown
+from dvkit.lint.catalogue import TableName, may_be_same, name_of
+from dvkit.lint.context import RuleContext, Write
+from dvkit.lint.findings import NotKnownError
 from dvkit.lint.predicates import bare
 from dvkit.lint.sources import branches
 from dvkit.tables.mentions import cte_of
 
 
-def insert_without_columns(insert: exp.Insert, context: Context) -> str | None:
+def insert_without_columns(insert: exp.Insert, context: RuleContext) -> str | None:
     """An insert without a column list."""
     if _listed_columns(insert) or insert.args.get("by_name") or not insert.expression:
         return None
@@ -20,7 +23,7 @@ def insert_without_columns(insert: exp.Insert, context: Context) -> str | None:
     )
 
 
-def insert_column_count(insert: exp.Insert, context: Context) -> str | None:
+def insert_column_count(insert: exp.Insert, context: RuleContext) -> str | None:
     """An insert whose select has more or fewer values than it has columns."""
     for columns, values in pairings(insert, context):
         if len(values) != len(columns):
@@ -30,16 +33,16 @@ def insert_column_count(insert: exp.Insert, context: Context) -> str | None:
     return None
 
 
-def insert_column_order(insert: exp.Insert, context: Context) -> str | None:
+def insert_column_order(insert: exp.Insert, context: RuleContext) -> str | None:
     """An insert whose select has its values in another order."""
     for columns, values in pairings(insert, context):
         names = [_name(value) for value in values]
-        misplaced = [
-            f"{name} goes into {column}"
-            for column, name, value in zip(columns, names, values, strict=False)
+        misplaced = []
+        for column, name, value in zip(columns, names, values, strict=False):
+            names_another_column = name != column and name in columns
             # `id` may rightly feed `parent_id`, unless the two have changed places.
-            if name != column and name in columns and (column in names or isinstance(value, exp.Alias))
-        ]
+            if names_another_column and (column in names or isinstance(value, exp.Alias)):
+                misplaced.append(f"{name} goes into {column}")
         if misplaced and len(values) == len(columns):
             return (
                 f"In {_label(insert)}, {' and '.join(misplaced)}. Put the values in the columns' order or, "
@@ -48,7 +51,7 @@ def insert_column_order(insert: exp.Insert, context: Context) -> str | None:
     return None
 
 
-def append_doubles(insert: exp.Insert, context: Context) -> str | None:
+def append_doubles(insert: exp.Insert, context: RuleContext) -> str | None:
     """An append that adds the same rows again when it is run again."""
     target = _target(insert)
     read = [
@@ -58,11 +61,9 @@ def append_doubles(insert: exp.Insert, context: Context) -> str | None:
     if not read or not target or replaces:
         return None
     if any(may_be_same(table, target) for table in read):
-        return None
-    ours, removals = context.writes.of(insert), context.writes.to(target, removing=True)
-    if any(_clears(write, ours, context) for write in reversed(removals) if write.order < ours.order):
-        return None
-    if any(_moves_on(write, ours) for table in read for write in context.writes.to(table)):
+        return None  # It looks at what is already there.
+    write = context.writes.of(insert)
+    if _is_cleared_first(write, context) or _advances_its_source(write, read, context):
         return None
     if _meets_a_key(insert, context):
         return None
@@ -72,45 +73,57 @@ def append_doubles(insert: exp.Insert, context: Context) -> str | None:
     )
 
 
-def pairings(insert: exp.Insert, context: Context) -> list[tuple[list[str], list[exp.Expr]]]:
+def pairings(insert: exp.Insert, context: RuleContext) -> list[tuple[list[str], list[exp.Expr]]]:
     """The target's columns beside the values of each SELECT or row that fills them."""
     query = insert.expression
     if not query or insert.args.get("by_name") or _is_partitioned(insert):
         return []
-    if not (columns := _listed_columns(insert)):
+    columns = _listed_columns(insert)
+    if not columns:
         table = context.catalogue.table(_target(insert))
         if not table or table.query:
-            raise NotKnown(f"The columns of {_label(insert)} are not known. List them in the insert.")
+            raise NotKnownError(f"The columns of {_label(insert)} are not known. List them in the insert.")
         columns = table.columns
     if isinstance(query, exp.Values | exp.Tuple):
         rows = query.expressions if isinstance(query, exp.Values) else [query]
         return [(columns, row.expressions if isinstance(row, exp.Tuple) else [row]) for row in rows]
-    selects = branches(query)[: 1 if query.args.get("by_name") else None]
+    selects = branches(query)
+    if query.args.get("by_name"):
+        selects = selects[:1]  # In UNION BY NAME, the first branch sets the order.
     return [(columns, context.outputs(select)) for select in selects]
 
 
-def _meets_a_key(insert: exp.Insert, context: Context) -> bool:
+def _meets_a_key(insert: exp.Insert, context: RuleContext) -> bool:
     """Whether a row that comes again collides with its earlier copy. Without a key, nothing conflicts."""
-    table, conflict = context.catalogue.table(_target(insert)), insert.args.get("conflict")
+    table = context.catalogue.table(_target(insert))
+    conflict = insert.args.get("conflict")
     if conflict and (conflict.args.get("conflict_keys") or conflict.args.get("constraint")):
         return True
-    if any(map(insert.args.get, ("conflict", "ignore", "alternative"))):
+    if conflict or insert.args.get("ignore") or insert.args.get("alternative"):
         return not table or bool(table.keys)
     if not table:
         return False
-    columns, query = _listed_columns(insert) or table.columns, insert.expression
-    by_place = isinstance(query, exp.Select) and not (query.is_star or insert.args.get("by_name"))
-    values = query.selects if by_place else ()
-    fresh = {column for column, value in zip(columns, values, strict=False) if _is_fresh(value)}
-    return any(key <= set(columns) - fresh for key in table.keys)
+    columns = _listed_columns(insert) or table.columns
+    query = insert.expression
+    by_position = isinstance(query, exp.Select) and not (query.is_star or insert.args.get("by_name"))
+    values = query.selects if by_position else ()
+    generated = {column for column, value in zip(columns, values, strict=False) if _is_generated(value)}
+    return any(key <= set(columns) - generated for key in table.keys)
 
 
-def _is_fresh(value: exp.Expr) -> bool:
+def _is_generated(value: exp.Expr) -> bool:
+    """Whether it comes from a sequence or is a UUID, and so is new in every run."""
     is_next = any(call.name.lower() == "nextval" for call in value.find_all(exp.Anonymous))
     return is_next or bool(value.find(exp.Uuid, exp.NextValueFor))
 
 
-def _clears(removal: Write, insert: Write, context: Context) -> bool:
+def _is_cleared_first(insert: Write, context: RuleContext) -> bool:
+    removals = context.writes.removals_from(insert.table)
+    earlier = (removal for removal in reversed(removals) if removal.order < insert.order)
+    return any(_clears(removal, insert, context) for removal in earlier)
+
+
+def _clears(removal: Write, insert: Write, context: RuleContext) -> bool:
     """Whether the earlier statement removes what the last run inserted."""
     if removal.script is insert.script:
         return True
@@ -120,9 +133,13 @@ def _clears(removal: Write, insert: Write, context: Context) -> bool:
     return deletes and not any(each.script is removal.script for each in refills)
 
 
-def _moves_on(write: Write, insert: Write) -> bool:
+def _advances_its_source(insert: Write, read: list[TableName], context: RuleContext) -> bool:
     """Whether the file goes on to empty the queue, or to move the watermark, that the insert read."""
-    return write.script is insert.script and write.order > insert.order
+    for table in read:
+        for write in context.writes.to(table):
+            if write.script is insert.script and write.order > insert.order:
+                return True
+    return False
 
 
 def _listed_columns(insert: exp.Insert) -> list[str]:
@@ -136,7 +153,7 @@ def _is_partitioned(insert: exp.Insert) -> bool:
     return bool(insert.args.get("partition") or (insert.this and insert.this.find(exp.Partition)))
 
 
-def _target(insert: exp.Insert) -> Name:
+def _target(insert: exp.Insert) -> TableName:
     merge = insert.find_ancestor(exp.Merge)
     return name_of((merge or insert).this)
 
@@ -151,4 +168,8 @@ def _label(insert: exp.Insert) -> str:
 
 
 def _name(value: exp.Expr) -> str:
-    return (value.alias or (bare(value).name if isinstance(bare(value), exp.Column) else "")).lower()
+    """The value's alias or, for a plain column, its name."""
+    if value.alias:
+        return value.alias.lower()
+    column = bare(value)
+    return column.name.lower() if isinstance(column, exp.Column) else ""

@@ -26,7 +26,8 @@ STRICT = (
 
 def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
     """The parts of `a and b and c`, also when given the whole WHERE, HAVING or QUALIFY clause."""
-    parts, pending = [], [condition] if condition else []
+    parts = []
+    pending = [condition] if condition else []
     while pending:
         node = pending.pop()
         if isinstance(node, exp.And):
@@ -72,14 +73,18 @@ def rejects_zero(condition: exp.Expr, value: exp.Expr, outcome: bool) -> bool:
 
     def never(test: exp.Expr, outcome: bool) -> bool:
         if isinstance(test, exp.Between) and same(test.this, value):
-            low, high = (number(test.args[end]) for end in ("low", "high"))
-            return low is not None and high is not None and (low <= 0 <= high) != outcome
-        if not (compare := COMPARISONS.get(type(test))):
+            low = number(test.args["low"])
+            high = number(test.args["high"])
+            if low is None or high is None:
+                return False
+            return (low <= 0 <= high) != outcome
+        compare = COMPARISONS.get(type(test))
+        if not compare:
             return outcome and same(test, value)
-        sides = test.this, test.expression
-        if isinstance(value, exp.Sub) and set(map(_text, sides)) == {_text(value.left), _text(value.right)}:
+        if _compares_terms_of(test, value):
             return compare(Decimal(0), Decimal(0)) != outcome
-        left, right = (_at_zero(side, value) for side in sides)
+        left = _at_zero(test.this, value)
+        right = _at_zero(test.expression, value)
         return left is not None and right is not None and compare(left, right) != outcome
 
     return _never(condition, outcome, never)
@@ -87,15 +92,26 @@ def rejects_zero(condition: exp.Expr, value: exp.Expr, outcome: bool) -> bool:
 
 def _never(condition: exp.Expr, outcome: bool, never: Callable[[exp.Expr, bool], bool]) -> bool:
     """Whether the condition never has the outcome, given that answer for each test under AND, OR and NOT."""
-    if isinstance(condition, exp.Paren | exp.Not):
-        return _never(condition.this, outcome != isinstance(condition, exp.Not), never)
+    if isinstance(condition, exp.Paren):
+        return _never(condition.this, outcome, never)
+    if isinstance(condition, exp.Not):
+        return _never(condition.this, not outcome, never)
     if isinstance(condition, exp.And | exp.Or):
+        # One part is enough to keep AND from being true, or OR from being false.
         combine = any if isinstance(condition, exp.And) == outcome else all
         return combine(_never(part, outcome, never) for part in condition.flatten())
     return never(condition, outcome)
 
 
+def _compares_terms_of(test: exp.Expr, value: exp.Expr) -> bool:
+    """Whether the value is `a - b` and the test compares `a` with `b`, which are equal when it is 0."""
+    if not isinstance(value, exp.Sub):
+        return False
+    return {_text(test.this), _text(test.expression)} == {_text(value.left), _text(value.right)}
+
+
 def _at_zero(node: exp.Expr, value: exp.Expr) -> Decimal | None:
+    """What the node comes to while the value is 0, if that is plain to see."""
     while isinstance(node, exp.Abs | exp.Coalesce) and not same(node, value):
         node = node.this
     return Decimal(0) if same(node, value) else number(node)
@@ -118,7 +134,8 @@ def bare(node: exp.Expr) -> exp.Expr:
 
 def same(one: exp.Expr, other: exp.Expr) -> bool:
     """Whether two values are written alike; `amount` may stand for `o.amount`, but `p.amount` may not."""
-    a, b = bare(one), bare(other)
+    a = bare(one)
+    b = bare(other)
     if isinstance(a, exp.Column) or isinstance(b, exp.Column):
         # By far the commonest case, and it needs no text to be made.
         if type(a) is not type(b) or a.name.lower() != b.name.lower():
@@ -130,5 +147,6 @@ def same(one: exp.Expr, other: exp.Expr) -> bool:
 
 
 def _text(node: exp.Expr) -> str:
+    """The SQL in lower case, without the tables of its columns."""
     plain = bare(node).transform(lambda part: exp.column(part.name) if isinstance(part, exp.Column) else part)
     return plain.sql(comments=False).lower()

@@ -10,19 +10,19 @@ from sqlglot import exp
 
 from dvkit.engines.base import QueryError, Unavailable
 from dvkit.lint import insert_rules, join_rules, value_rules
-from dvkit.lint.catalogue import Declared, Layered, name_of
-from dvkit.lint.context import Context, Writes
-from dvkit.lint.findings import Finding, NotKnown, Review, Status
-from dvkit.lint.live import Live, choose_engine
+from dvkit.lint.catalogue import DeclaredSchemas, LayeredSchemas, SchemaProvider, name_of
+from dvkit.lint.context import RuleContext, Writes
+from dvkit.lint.database import DatabaseSchemas, choose_engine
+from dvkit.lint.findings import FindingStatus, LintFinding, NotKnownError, Review
 from dvkit.lint.scripts import Script, line_of, parse_script, read_script, sql_files
-from dvkit.lint.sources import READERS
+from dvkit.lint.sources import READING_STATEMENTS, QuerySource
 from dvkit.runs.suite import Suite
 from dvkit.tables.mentions import cte_of
 
 AnyPath = str | os.PathLike[str]
 
 JOIN_RULES = [join_rules.join_not_unique, join_rules.inner_join_nullable, join_rules.outer_join_undone]
-NODE_RULES: dict[Callable[[Any, Context], str | None], tuple[type[exp.Expr], ...]] = {
+NODE_RULES: dict[Callable[[Any, RuleContext], str | None], tuple[type[exp.Expr], ...]] = {
     insert_rules.insert_without_columns: (exp.Insert,),
     insert_rules.insert_column_count: (exp.Insert,),
     insert_rules.insert_column_order: (exp.Insert,),
@@ -32,7 +32,7 @@ NODE_RULES: dict[Callable[[Any, Context], str | None], tuple[type[exp.Expr], ...
     value_rules.unguarded_division: (exp.Div, exp.IntDiv, exp.Mod),
 }
 RULES = [rule.__name__ for rule in [*JOIN_RULES, *NODE_RULES]]
-ALLOWANCE = re.compile(r"--\s*dvkit:\s*allow\b(.*)")
+ALLOW_COMMENT = re.compile(r"--\s*dvkit:\s*allow\b(.*)")
 
 
 def review(
@@ -49,78 +49,109 @@ def review(
     """
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     texts = [read_script(file) for file in sql_files(map(Path, paths))]
-    if not (engine := choose_engine(connection, suite, texts)):
+    engine = choose_engine(connection, suite, texts)
+    if not engine:
         return _review([parse_script(text, dialect) for text in texts])
     with engine.held():
-        return _review([parse_script(text, dialect or engine.sqlglot) for text in texts], Live(engine))
+        return _review(
+            [parse_script(text, dialect or engine.sqlglot) for text in texts], DatabaseSchemas(engine)
+        )
 
 
-def _review(scripts: list[Script], database: Live | None = None) -> Review:
-    declared, writes = Declared(scripts), Writes(scripts)
-    findings: set[Finding] = set()
+def _review(scripts: list[Script], database: DatabaseSchemas | None = None) -> Review:
+    declared = DeclaredSchemas(scripts)
+    writes = Writes(scripts)
+    findings: set[LintFinding] = set()
     for script in scripts:
-        # Two files may each make their own work table of the same name.
-        context = Context(Layered(Declared([script]), declared, *filter(None, [database])), writes)
-        found = [*script.errors, *_findings(script, context)]
-        found += _unknown_tables(script, context, declared, database) if database else []
-        lines = ["", *script.text.split("\n")]
-        findings.update(each for each in found if not _allowed(each, lines))
-    return Review(tuple(sorted(findings)), len(scripts), sum(len(script.statements) for script in scripts))
+        # The file's own tables come first, since two files may each make a work table of the same name.
+        layers: list[SchemaProvider] = [DeclaredSchemas([script]), declared]
+        if database:
+            layers.append(database)
+        context = RuleContext(LayeredSchemas(*layers), writes)
+        found = [*script.errors, *_apply_rules(script, context)]
+        if database:
+            found += _unknown_tables(script, context, declared, database)
+        lines = ["", *script.text.split("\n")]  # Line numbers start at 1.
+        findings.update(finding for finding in found if not _is_allowed(finding, lines))
+    statements = sum(len(script.statements) for script in scripts)
+    return Review(tuple(sorted(findings)), len(scripts), statements)
 
 
-def _findings(script: Script, context: Context) -> Iterator[Finding]:
+def _apply_rules(script: Script, context: RuleContext) -> Iterator[LintFinding]:
     for node in script.find(exp.Expr):
-        for source in context.sources(node) if isinstance(node, READERS) else []:
-            if source.join or source.optional_from or source.feeds_an_update:
-                for join_rule in JOIN_RULES:
-                    yield from _apply(script, source.node, join_rule, source)
+        if isinstance(node, READING_STATEMENTS):
+            yield from _apply_join_rules(script, context.sources(node))
         for rule, kinds in NODE_RULES.items():
             if isinstance(node, kinds):
+                # An insert is reported at its target, not at a WITH that stands before it.
                 place = node.this if isinstance(node, exp.Insert) and node.this else node
                 yield from _apply(script, place, rule, node, context)
 
 
+def _apply_join_rules(script: Script, sources: list[QuerySource]) -> Iterator[LintFinding]:
+    for source in sources:
+        if source.join or source.outer_joined_by or source.feeds_an_update:
+            for rule in JOIN_RULES:
+                yield from _apply(script, source.node, rule, source)
+
+
 def _unknown_tables(
-    script: Script, context: Context, declared: Declared, database: Live
-) -> Iterator[Finding]:
+    script: Script, context: RuleContext, declared: DeclaredSchemas, database: DatabaseSchemas
+) -> Iterator[LintFinding]:
     """A table that is nowhere is misspelt, or the database is the wrong one: an error, as in a check."""
-    for table in (source.node for reader in script.find(*READERS) for source in context.sources(reader)):
-        if not (isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier)) or cte_of(table):
+    for table in _stored_tables(script, context):
+        name = name_of(table)
+        if name[-1] in declared.made or database.entry(name):
             continue
-        if (name := name_of(table))[-1] in declared.made or database.entry(name):
-            continue
-        place, spelt = (script.path, line_of(table), "unknown_table"), ".".join(name)
+        full_name = ".".join(name)
         # SQLite and SQL Server recurse without the word RECURSIVE.
-        with_names = (cte.alias.lower() for cte in table.root().find_all(exp.CTE))
-        if database.lacks(name) and not declared.attaches and spelt not in with_names:
-            cure = "Mend its name, choose another --connection, or review --offline."
-            yield Finding(
-                *place, "error", f"{spelt} is neither in the database nor made by these files. {cure}"
+        cte_names = (cte.alias.lower() for cte in table.root().find_all(exp.CTE))
+        status: FindingStatus
+        if database.lacks(name) and not declared.attaches and full_name not in cte_names:
+            status = "error"
+            message = (
+                f"{full_name} is neither in the database nor made by these files. "
+                "Mend its name, choose another --connection, or review --offline."
             )
         else:
-            yield Finding(*place, "skip", f"The database does not list {spelt} under that name.")
+            status = "skip"
+            message = f"The database does not list {full_name} under that name."
+        yield LintFinding(script.path, line_of(table), "unknown_table", status, message)
+
+
+def _stored_tables(script: Script, context: RuleContext) -> Iterator[exp.Table]:
+    """The tables that the script reads by name, without CTEs and table functions."""
+    for statement in script.find(*READING_STATEMENTS):
+        for source in context.sources(statement):
+            node = source.node
+            if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier) and not cte_of(node):
+                yield node
 
 
 def _apply(
     script: Script, place: exp.Expr, rule: Callable[..., str | None], *given: Any
-) -> Iterator[Finding]:
-    status: Status
+) -> Iterator[LintFinding]:
+    """The rule's finding, if it has one. A rule that cannot judge gives a finding too."""
+    status: FindingStatus = "fail"
     try:
-        status, message = "fail", rule(*given)
-    except NotKnown as reason:
-        status, message = "skip", str(reason)
+        message = rule(*given)
+    except NotKnownError as reason:
+        status = "skip"
+        message = str(reason)
     except RecursionError:
-        status, message = "skip", "The tables here are defined in a circle, or nested too deeply."
+        status = "skip"
+        message = "The tables here are defined in a circle, or nested too deeply."
     except Unavailable:
         raise
-    except QueryError as refusal:
-        status, message = "error", str(refusal)
+    except QueryError as error:
+        status = "error"
+        message = str(error)
     if message:
-        yield Finding(script.path, line_of(place), rule.__name__, status, message)
+        yield LintFinding(script.path, line_of(place), rule.__name__, status, message)
 
 
-def _allowed(finding: Finding, lines: list[str]) -> bool:
+def _is_allowed(finding: LintFinding, lines: list[str]) -> bool:
     """`-- dvkit: allow RULE` holds for its own line or, standing alone, for the next."""
     above = lines[finding.line - 1].strip()
-    comments = (ALLOWANCE.search(lines[finding.line]), ALLOWANCE.match(above))
+    comments = (ALLOW_COMMENT.search(lines[finding.line]), ALLOW_COMMENT.match(above))
     return any(comment and finding.rule in re.findall(r"\w+", comment[1]) for comment in comments)

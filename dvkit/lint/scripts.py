@@ -17,11 +17,11 @@ from sqlglot.transforms import eliminate_join_marks
 
 from dvkit.errors import DvkitError, suggestion
 from dvkit.files.decoding import likely_reading
-from dvkit.lint.findings import Finding
+from dvkit.lint.findings import LintFinding
 
-Node = TypeVar("Node", bound=exp.Expr)
+NodeType = TypeVar("NodeType", bound=exp.Expr)
 
-LARGEST_FILE = 5_000_000
+MAX_FILE_BYTES = 5_000_000
 USUAL_DIALECTS = ["", "postgres", "duckdb", "mysql", "tsql"]
 BATCH_END = re.compile(r"^[ \t]*go[ \t]*$", re.IGNORECASE | re.MULTILINE)
 REPLACE_INTO = re.compile(r"^([ \t]*)(?=replace\s+into\b)", re.IGNORECASE | re.MULTILINE)
@@ -47,21 +47,23 @@ class Script:
     path: Path
     text: str = ""
     statements: list[exp.Expr] = field(default_factory=list)
-    errors: list[Finding] = field(default_factory=list)
+    errors: list[LintFinding] = field(default_factory=list)
 
-    def find(self, *kinds: type[Node]) -> Iterator[Node]:
+    def find(self, *kinds: type[NodeType]) -> Iterator[NodeType]:
         """The nodes of these kinds, in the order of the statements."""
         for statement in self.statements:
             yield from statement.find_all(*kinds, bfs=False)
 
     def unreadable(self, line: int, message: str) -> None:
-        self.errors.append(Finding(self.path, line, "unreadable", "error", message))
+        self.errors.append(LintFinding(self.path, line, "unreadable", "error", message))
 
 
 def line_of(node: exp.Expr) -> int:
     """Only names and literals know their line, so a node takes that of its first one."""
     lines = [part.meta["line"] for part in node.walk() if "line" in part.meta]
-    return min(lines) if lines else line_of(node.parent) if node.parent else 1
+    if lines:
+        return min(lines)
+    return line_of(node.parent) if node.parent else 1
 
 
 def sql_files(paths: Iterable[Path]) -> list[Path]:
@@ -71,31 +73,40 @@ def sql_files(paths: Iterable[Path]) -> list[Path]:
         if not path.exists():
             near = suggestion(path.name, sorted(each.name for each in path.parent.glob("*")))
             raise DvkitError(f"There is no file or folder {path}. {near}")
-        found = [
-            file
-            for file in path.rglob("*.[sS][qQ][lL]")
-            if not file.is_dir() and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        ]
-        if path.is_dir() and not found:
-            raise DvkitError(f"There is no .sql file under {path}. Name the folder that holds the ETL's SQL.")
-        files += sorted(found) if path.is_dir() else [path]
+        if path.is_dir():
+            files += _sql_files_under(path)
+        else:
+            files.append(path)
     return list(dict.fromkeys(files))
+
+
+def _sql_files_under(folder: Path) -> list[Path]:
+    files = []
+    for file in folder.rglob("*.[sS][qQ][lL]"):
+        is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+        if not is_hidden and not file.is_dir():
+            files.append(file)
+    if not files:
+        raise DvkitError(f"There is no .sql file under {folder}. Name the folder that holds the ETL's SQL.")
+    return sorted(files)
 
 
 def read_script(path: Path) -> Script:
     """The file's text, not yet parsed."""
     script = Script(path)
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            script.unreadable(
-                1, f"The file is over {LARGEST_FILE // 10**6} MB. Split it, or leave data dumps out."
-            )
-        elif (reading := likely_reading(path.read_bytes())) is None or "\0" in str(reading):
-            script.unreadable(1, "The file is not text in an encoding that dvkit can tell. Save it as UTF-8.")
-        else:
-            script.text = re.sub(r"\r\n?", "\n", str(reading))
+        if path.stat().st_size > MAX_FILE_BYTES:
+            megabytes = MAX_FILE_BYTES // 10**6
+            script.unreadable(1, f"The file is over {megabytes} MB. Split it, or leave data dumps out.")
+            return script
+        reading = likely_reading(path.read_bytes())
     except OSError as error:
         script.unreadable(1, f"The file cannot be opened: {error.strerror}.")
+        return script
+    if reading is None or "\0" in str(reading):
+        script.unreadable(1, "The file is not text in an encoding that dvkit can tell. Save it as UTF-8.")
+    else:
+        script.text = re.sub(r"\r\n?", "\n", str(reading))
     return script
 
 
@@ -105,19 +116,26 @@ def parse_script(script: Script, dialect: str | None) -> Script:
         raise DvkitError(
             f"There is no dialect {dialect}. {suggestion(dialect, sorted(DIALECT_MODULE_NAMES))}"
         )
-    text = REPLACE_INTO.sub(r"\1insert or ", BATCH_END.sub(";", PSQL_SETTING.sub("", script.text)))
+    # These rewrite what sqlglot cannot parse, and keep the line numbers.
+    text = PSQL_SETTING.sub("", script.text)
+    text = BATCH_END.sub(";", text)
+    text = REPLACE_INTO.sub(r"\1insert or ", text)
     attempts = []
     for name in [dialect] if dialect else USUAL_DIALECTS:
-        attempts.append(_parsed(script, name, text))
-        if not attempts[-1].errors:
-            return attempts[-1]
-        if name == "tsql" and not (split := _parsed(script, name, STATEMENT_START.sub(";", text))).errors:
-            return split
+        attempt = _parse_as(script, name, text)
+        if not attempt.errors:
+            return attempt
+        if name == "tsql":
+            with_semicolons = _parse_as(script, name, STATEMENT_START.sub(";", text))
+            if not with_semicolons.errors:
+                return with_semicolons
+        attempts.append(attempt)
     return min(attempts, key=lambda each: (not each.statements, len(each.errors), -len(each.statements)))
 
 
-def _parsed(unread: Script, name: str, text: str) -> Script:
-    script, dialect = Script(unread.path, unread.text, errors=list(unread.errors)), Dialect.get_or_raise(name)
+def _parse_as(unparsed: Script, dialect_name: str, text: str) -> Script:
+    script = Script(unparsed.path, unparsed.text, errors=list(unparsed.errors))
+    dialect = Dialect.get_or_raise(dialect_name)
     tokenizer = dialect.tokenizer()
     try:
         tokens = tokenizer.tokenize(text)
@@ -141,7 +159,8 @@ def _parse_statement(script: Script, dialect: Dialect, tokens: list[Token], text
         problem = _hidden_sql(statement) if statement else "This is not a statement"
     except ParseError as error:
         where = error.errors[0] if error.errors else {}
-        line, problem = where.get("line") or line, f"Cannot parse the SQL near `{where.get('highlight', '')}`"
+        line = where.get("line") or line
+        problem = f"Cannot parse the SQL near `{where.get('highlight', '')}`"
     except AssertionError:
         problem = "This use of (+) cannot be followed"
     except RecursionError:
@@ -169,10 +188,9 @@ def _hidden_sql(statement: exp.Expr) -> str:
     """What sqlglot accepted without understanding it, if anything."""
     if isinstance(statement, exp.Condition | exp.Alias) and not HOUSEKEEPING.match(statement.sql()):
         return "This is not a statement"
-    if any(
-        select.args.get("joins") and not select.args.get("from_") for select in statement.find_all(exp.Select)
-    ):
-        return "A join has no FROM before it"
+    for select in statement.find_all(exp.Select):
+        if select.args.get("joins") and not select.args.get("from_"):
+            return "A join has no FROM before it"
     for command in statement.find_all(exp.Command):
         if not HOUSEKEEPING.match(command.sql(comments=False)):
             return f"Cannot parse this {command.name.upper()} statement"

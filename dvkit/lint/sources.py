@@ -1,4 +1,8 @@
-"""Resolves the names in a statement: the tables that a query reads, and where each column comes from."""
+"""Resolves the names in a statement: the tables that a query reads, and where each column comes from.
+
+`sqlglot.optimizer.scope` does not serve here. It leaves out the target of UPDATE, DELETE and MERGE, and it
+needs `qualify` to rewrite the statement first, whereas findings quote the SQL as it was written.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -7,30 +11,32 @@ from typing import Any, TypeVar, cast
 
 from sqlglot import exp
 
-from dvkit.lint.catalogue import Catalogue, Table, name_of
-from dvkit.lint.findings import NotKnown
+from dvkit.lint.catalogue import SchemaProvider, TableSchema, name_of
+from dvkit.lint.findings import NotKnownError
 from dvkit.lint.predicates import conjuncts, own_columns, strict_columns
 from dvkit.tables.mentions import ancestors, cte_of
 
-READERS = (exp.Select, exp.Update, exp.Delete, exp.Merge)
-Question = TypeVar("Question", bound=Callable[..., Any])
+READING_STATEMENTS = (exp.Select, exp.Update, exp.Delete, exp.Merge)
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def remembered(question: Question) -> Question:
-    """Answered once for each source: queries built on each other would double the work at every step."""
+def cached_per_source(function: Function) -> Function:
+    """Caches on the source, or queries that are built on each other would double the work at every step."""
 
-    @wraps(question)
-    def ask(source: "Source", *given: Any, **named: Any) -> Any:
-        if (key := (question, *given, *named.items())) not in source.answers:
-            source.answers[key] = question(source, *given, **named)
-        return source.answers[key]
+    @wraps(function)
+    def cached(source: "QuerySource", *args: Any, **kwargs: Any) -> Any:
+        key = (function, *args, *kwargs.items())
+        if key not in source.cache:
+            source.cache[key] = function(source, *args, **kwargs)
+        return source.cache[key]
 
-    return cast(Question, ask)
+    return cast(Function, cached)
 
 
 def branches(query: exp.Expr) -> list[exp.Expr]:
     """The SELECTs whose rows a query can return."""
-    found, pending = [], [query]
+    found = []
+    pending = [query]
     while pending:
         node = pending.pop()
         if isinstance(node, exp.Union):
@@ -50,14 +56,16 @@ def column_at(place: exp.Expr, name: str, table: str) -> exp.Column:
 
 
 @dataclass(eq=False)
-class Source:
+class QuerySource:
     """One entry of a FROM clause: a stored table, a view, a CTE or a subquery."""
 
-    names: "Names"
-    reader: exp.Expr
+    names: "NameResolver"
+    statement: exp.Expr
+    """The SELECT, UPDATE, DELETE or MERGE that reads it."""
     node: exp.Expr
     join: exp.Join | None
-    answers: dict[object, Any] = field(default_factory=dict, repr=False)
+    """None for the first entry."""
+    cache: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def alias(self) -> str:
@@ -65,16 +73,18 @@ class Source:
 
     @property
     def label(self) -> str:
-        return (self.node.name if isinstance(self.node, exp.Table) else self.node.alias) or "the subquery"
+        """What messages call it."""
+        name = self.node.name if isinstance(self.node, exp.Table) else self.node.alias
+        return name or "the subquery"
 
     @property
-    def earlier(self) -> list["Source"]:
-        sources = self.names.sources(self.reader)
+    def earlier(self) -> list["QuerySource"]:
+        sources = self.names.sources(self.statement)
         return sources[: sources.index(self)]
 
     @property
-    def later(self) -> list["Source"]:
-        return self.names.sources(self.reader)[len(self.earlier) + 1 :]
+    def later(self) -> list["QuerySource"]:
+        return self.names.sources(self.statement)[len(self.earlier) + 1 :]
 
     @property
     def is_inner(self) -> bool:
@@ -83,29 +93,34 @@ class Source:
     @property
     def feeds_an_update(self) -> bool:
         """Whether it is what MERGE is USING, or UPDATE is FROM, and so is joined to the target."""
-        return isinstance(self.reader, exp.Merge | exp.Update) and not self.join and bool(self.earlier)
+        return isinstance(self.statement, exp.Merge | exp.Update) and not self.join and bool(self.earlier)
 
     @cached_property
-    def optional_from(self) -> "Source | None":
+    def outer_joined_by(self) -> "QuerySource | None":
         """The source whose outer join keeps rows that have no partner in this one."""
         if self.join and self.join.side in ("LEFT", "FULL") and self.join.kind not in ("SEMI", "ANTI"):
             return self
         return next((each for each in self.later if each.join and each.join.side in ("RIGHT", "FULL")), None)
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> TableSchema:
         if isinstance(self.node, exp.Subquery) and isinstance(self.node.this, exp.Query):
-            return Table(_lower(self.node.alias_column_names), query=self.node.this)
+            return TableSchema(_lower(self.node.alias_column_names), query=self.node.this)
         if not isinstance(self.node, exp.Table) or not self.node.name:
-            raise NotKnown(f"The rows of {self.label} are computed in a way that the review cannot follow.")
-        if cte := cte_of(self.node):
-            table: Table | None = Table(_lower(cte.alias_column_names), query=cte.this)
+            raise NotKnownError(
+                f"The rows of {self.label} are computed in a way that the review cannot follow."
+            )
+        cte = cte_of(self.node)
+        if cte:
+            table: TableSchema | None = TableSchema(_lower(cte.alias_column_names), query=cte.this)
         else:
             table = self.names.catalogue.table(name_of(self.node))
         if not table:
-            raise NotKnown(f"Table {self.label} is not known. Add its CREATE TABLE, or give a connection.")
+            raise NotKnownError(
+                f"Table {self.label} is not known. Add its CREATE TABLE, or give a connection."
+            )
         if any(ancestor is table.query for ancestor in ancestors(self.node)):
-            raise NotKnown(f"{self.label} is defined in terms of itself.")
+            raise NotKnownError(f"{self.label} is defined in terms of itself.")
         return table
 
     @cached_property
@@ -115,38 +130,44 @@ class Source:
         outputs = [each.alias_or_name.lower() for each in self.names.outputs(branches(self.table.query)[0])]
         return self.table.columns + outputs[len(self.table.columns) :]
 
-    @remembered
+    @cached_per_source
     def definitions(self, column: str) -> list[exp.Expr]:
         """How each branch of the source's query computes the column; nothing for a stored table."""
         if not self.table.query:
-            self.position(column)
+            self.require(column)
             return []
         selects = branches(self.table.query)
         if len(selects) == 1 and not self.table.columns:
             return [self._output(selects[0], column)]
-        at = self.position(column)
-        return [value for select in selects for value in self.names.outputs(select)[at : at + 1]]
+        self.require(column)
+        position = self.columns.index(column)
+        definitions = []
+        for select in selects:
+            outputs = self.names.outputs(select)
+            if position < len(outputs):
+                definitions.append(outputs[position])
+        return definitions
 
     def _output(self, select: exp.Expr, name: str) -> exp.Expr:
         """The value of that name. Where it is spelt out, the tables behind a `*` need not be known."""
-        if name in self._spelt_out:
-            return self._spelt_out[name]
+        if name in self._listed_outputs:
+            return self._listed_outputs[name]
         for value in self.names.outputs(select):
             if value.alias_or_name.lower() == name:
                 return value
-        raise NotKnown(f"The subquery has no column {name}.")
+        raise NotKnownError(f"The subquery has no column {name}.")
 
     @cached_property
-    def _spelt_out(self) -> dict[str, exp.Expr]:
+    def _listed_outputs(self) -> dict[str, exp.Expr]:
         values = branches(self.table.query)[0].expressions if self.table.query else []
         return {value.alias_or_name.lower(): value for value in reversed(values)}
 
-    def position(self, column: str) -> int:
+    def require(self, column: str) -> None:
         if column not in self.columns:
-            raise NotKnown(f"{self.label} has no column {column}.")
-        return self.columns.index(column)
+            raise NotKnownError(f"{self.label} has no column {column}.")
 
     def owns(self, column: exp.Column) -> bool:
+        """Whether the column comes from this source."""
         if column.table and column.table.lower() != self.alias:
             return False
         return self.names.source_of(column) is self
@@ -155,7 +176,7 @@ class Source:
     def conditions(self) -> list[exp.Expr]:
         """The parts of the join's condition: from ON, from USING or, after a comma, from WHERE."""
         if not self.join:
-            clause = self.reader.args.get("on") or self.reader.args.get("where")
+            clause = self.statement.args.get("on") or self.statement.args.get("where")
             return conjuncts(clause) if self.feeds_an_update else []
         shared = _lower([name.name for name in self.join.args.get("using") or []])
         if self.join.method == "NATURAL":
@@ -165,21 +186,23 @@ class Source:
         on = self.join.args.get("on")
         if on and not isinstance(on, exp.Boolean):
             return conjuncts(on)
-        return conjuncts(self.reader.args.get("where")) if self.is_inner else []
+        return conjuncts(self.statement.args.get("where")) if self.is_inner else []
 
     @cached_property
     def key_pairs(self) -> list[tuple[exp.Expr, exp.Expr]]:
         """Each equality of the join, as (a value of the earlier sources, a value of this one)."""
         pairs = []
         for condition in self.conditions:
-            if isinstance(condition, exp.EQ | exp.NullSafeEQ):
-                for theirs, ours in [(condition.left, condition.right), (condition.right, condition.left)]:
-                    readers = self.names.sources_of(theirs)
-                    if readers and readers <= set(self.earlier) and self.names.sources_of(ours) == {self}:
-                        pairs.append((theirs, ours))
+            if not isinstance(condition, exp.EQ | exp.NullSafeEQ):
+                continue
+            for theirs, ours in [(condition.left, condition.right), (condition.right, condition.left)]:
+                partners = self.names.sources_of(theirs)
+                if partners and partners <= set(self.earlier) and self.names.sources_of(ours) == {self}:
+                    pairs.append((theirs, ours))
         return pairs
 
     def _equality(self, name: str) -> exp.Expr:
+        """The condition that USING or NATURAL implies for one column."""
         assert self.join
         partner = self.names.owner(name, self.earlier) or self.earlier[0]
         equality = exp.EQ(this=exp.column(name, partner.alias), expression=exp.column(name, self.alias))
@@ -187,42 +210,47 @@ class Source:
         return equality
 
 
-class Names:
+class NameResolver:
     """Resolves names against one catalogue."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: SchemaProvider) -> None:
         self.catalogue = catalogue
-        self._sources: dict[int, list[Source]] = {}
+        self._sources: dict[int, list[QuerySource]] = {}
         self._outputs: dict[int, list[exp.Expr]] = {}
 
-    def sources(self, reader: exp.Expr) -> list[Source]:
+    def sources(self, statement: exp.Expr) -> list[QuerySource]:
         """What a SELECT, UPDATE, DELETE or MERGE reads, in the order of its joins."""
-        if id(reader) not in self._sources:
-            self._sources[id(reader)] = [Source(self, reader, *entry) for entry in _entries(reader)]
-        return self._sources[id(reader)]
+        if id(statement) not in self._sources:
+            self._sources[id(statement)] = [
+                QuerySource(self, statement, *entry) for entry in _entries(statement)
+            ]
+        return self._sources[id(statement)]
 
-    def source_of(self, column: exp.Column) -> Source:
-        for reader in ancestors(column):
-            sources = self.sources(reader) if isinstance(reader, READERS) else []
+    def source_of(self, column: exp.Column) -> QuerySource:
+        """The source that the column comes from, in its own query or in one around it."""
+        for statement in ancestors(column):
+            if not isinstance(statement, READING_STATEMENTS):
+                continue
+            sources = self.sources(statement)
             if column.table:
                 found = next((source for source in sources if source.alias == column.table.lower()), None)
             else:
                 found = self.owner(column.name.lower(), sources)
             if found:
                 return found
-        raise NotKnown(f"No table here has the column {column.sql()}.")
+        raise NotKnownError(f"No table here has the column {column.sql()}.")
 
-    def sources_of(self, value: exp.Expr) -> set[Source]:
+    def sources_of(self, value: exp.Expr) -> set[QuerySource]:
         return set(map(self.source_of, own_columns(value)))
 
-    def owner(self, column: str, sources: list[Source]) -> Source | None:
+    def owner(self, column: str, sources: list[QuerySource]) -> QuerySource | None:
         """The source that has the column; failing that, the only one whose columns are not known."""
         unknown = {}
         for source in sources:
             try:
                 if column in source.columns:
                     return source
-            except NotKnown as reason:
+            except NotKnownError as reason:
                 unknown[source] = reason
         if len(unknown) > 1:
             raise next(iter(unknown.values()))
@@ -232,7 +260,9 @@ class Names:
         """The values that a SELECT returns, with each `*` spelt out."""
         if id(select) not in self._outputs:
             if not isinstance(select, exp.Select) or select.find(exp.Columns, exp.Pivot):
-                raise NotKnown("The query's columns are computed in a way that the review cannot follow.")
+                raise NotKnownError(
+                    "The query's columns are computed in a way that the review cannot follow."
+                )
             values = [each for value in select.expressions for each in self._expand(value, select)]
             self._outputs[id(select)] = values
         return self._outputs[id(select)]
@@ -244,11 +274,12 @@ class Names:
             return
         hidden = _lower([column.name for column in star.args.get("except_") or []])
         replaced = {each.alias.lower(): each for each in star.args.get("replace") or []}
-        for source in self.sources(select) if star is value else self.sources_of(value):
-            is_merged = star is value and source.join and not source.join.args.get("on")
-            merged = [part.expression.name for part in source.conditions if is_merged and _is_implied(part)]
+        is_qualified = star is not value
+        sources = self.sources_of(value) if is_qualified else self.sources(select)
+        for source in sources:
+            merged = [] if is_qualified else _merged_columns(source)
             for name in source.columns:
-                if name not in hidden + merged:
+                if name not in hidden and name not in merged:
                     yield replaced.get(name) or column_at(select, name, source.alias)
 
 
@@ -257,18 +288,29 @@ def column_names(value: exp.Expr) -> set[str]:
     return {column.name.lower() for column in strict_columns(value)}
 
 
-def _is_implied(condition: exp.Expr) -> bool:
-    return isinstance(condition.parent, exp.Join) and not condition.arg_key
+def _merged_columns(source: QuerySource) -> list[str]:
+    """The columns that USING or NATURAL merges with those of an earlier source, so that `*` omits them."""
+    if not source.join or source.join.args.get("on"):
+        return []
+    # An implied condition has the join as its parent without being one of its arguments.
+    implied = [each for each in source.conditions if isinstance(each.parent, exp.Join) and not each.arg_key]
+    return [equality.expression.name for equality in implied]
 
 
-def _entries(reader: exp.Expr) -> list[tuple[exp.Expr, exp.Join | None]]:
-    clause, using = reader.args.get("from_"), reader.args.get("using") or []
-    firsts = [reader.this, clause and clause.this, *(using if isinstance(using, list) else [using])]
-    entries = [entry for first in filter(None, firsts) for entry in _chain(first)]
+def _entries(statement: exp.Expr) -> list[tuple[exp.Expr, exp.Join | None]]:
+    """The statement's target and the entries of its FROM and USING, each with the join that adds it."""
+    target = statement.this
+    from_clause = statement.args.get("from_")
+    using = statement.args.get("using") or []
+    starts = [target] if target else []
+    if from_clause and from_clause.this:
+        starts.append(from_clause.this)
+    starts += using if isinstance(using, list) else [using]
+    entries = [entry for start in starts for entry in _chain(start)]
     # In `update o ... from orders as o`, the target only points at an entry of FROM.
-    if reader.this and any(node.alias_or_name == reader.this.alias_or_name for node, _ in entries[1:]):
+    if target and any(node.alias_or_name == target.alias_or_name for node, _ in entries[1:]):
         del entries[0]
-    return entries + [(join.this, join) for join in reader.args.get("joins") or []]
+    return entries + [(join.this, join) for join in statement.args.get("joins") or []]
 
 
 def _chain(node: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Join | None]]:

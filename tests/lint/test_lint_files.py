@@ -5,7 +5,7 @@ import pytest
 from dvkit.demo.shop import PROJECT
 from dvkit.errors import DvkitError
 from dvkit.lint import review
-from dvkit.lint.scripts import LARGEST_FILE
+from dvkit.lint.scripts import MAX_FILE_BYTES
 
 FAULTY = "-- Umsätze; je Stück\n\nselect\n    id,\n    amount / quantity\nfrom orders;\n"
 
@@ -60,7 +60,7 @@ def test_what_cannot_be_parsed_is_an_error_and_the_rest_is_still_reviewed(tmp_pa
 
 @pytest.mark.parametrize(
     "content",
-    [b"select 'open", b"select 1 /* open", bytes(range(256)), b" " * LARGEST_FILE + b" "],
+    [b"select 'open", b"select 1 /* open", bytes(range(256)), b" " * MAX_FILE_BYTES + b" "],
     ids=range(4),
 )
 def test_a_file_that_cannot_be_read_is_an_error(tmp_path, content):

@@ -8,8 +8,8 @@ from typing import Any
 
 from dvkit.engines.base import Engine, Entry
 from dvkit.errors import DvkitError, suggestion
-from dvkit.lint.catalogue import Name, Table, may_be_same
-from dvkit.lint.findings import NotKnown
+from dvkit.lint.catalogue import TableName, TableSchema, may_be_same
+from dvkit.lint.findings import NotKnownError
 from dvkit.lint.scripts import Script
 from dvkit.runs.suite import Suite
 from dvkit.tables.connection import Connection, connect
@@ -33,18 +33,29 @@ def choose_engine(
             raise DvkitError(f"The suite has no connection {connection}. {suggestion(connection, named)}")
         connection = named[connection]
     if connection is not None:
-        engine = (connection if isinstance(connection, Connection) else connect(connection)).engine
+        if not isinstance(connection, Connection):
+            connection = connect(connection)
+        engine: Engine = connection.engine
         engine.entries()  # A database that cannot be reached is an error even if no rule would ask it.
         return engine
-    words = {word for script in scripts for word in re.findall(r"\w+", script.text.lower())}
-    tables = {
-        each.engine: len(words & {entry.name.lower() for entry in each.engine.entries()})
-        for each in named.values()
-    }
-    return max(tables, key=tables.__getitem__) if any(tables.values()) else None
+    return _best_matching_engine([each.engine for each in named.values()], scripts)
 
 
-class Live:
+def _best_matching_engine(engines: list[Engine], scripts: list[Script]) -> Engine | None:
+    """The engine that has the most of the tables that the scripts name, unless none has any."""
+    words: set[str] = set()
+    for script in scripts:
+        words.update(re.findall(r"\w+", script.text.lower()))
+    matches = {}
+    for engine in engines:
+        tables = {entry.name.lower() for entry in engine.entries()}
+        matches[engine] = len(words & tables)
+    if not any(matches.values()):
+        return None
+    return max(matches, key=lambda engine: matches[engine])
+
+
+class DatabaseSchemas:
     """Asks the database each question once, and only when a rule needs the answer."""
 
     def __init__(self, engine: Engine) -> None:
@@ -52,35 +63,36 @@ class Live:
         self._by_name = cache(self._index)
         self._table = cache(self._describe)
 
-    def table(self, name: Name) -> Table | None:
-        return self._table(entry) if (entry := self.entry(name)) else None
+    def table(self, name: TableName) -> TableSchema | None:
+        entry = self.entry(name)
+        return self._table(entry) if entry else None
 
-    def entry(self, name: Name) -> Entry | None:
-        entries = [
-            entry
-            for entry in self._namesakes(name)
-            if may_be_same(tuple(part.lower() for part in entry.path), name)
-            and (entry.default or len(name) > 1)
-        ]
+    def entry(self, name: TableName) -> Entry | None:
+        """The one table that the name means. A bare name is sought only in the default schema."""
+        entries = []
+        for entry in self._namesakes(name):
+            path = tuple(part.lower() for part in entry.path)
+            if may_be_same(path, name) and (entry.default or len(name) > 1):
+                entries.append(entry)
         entries = [entry for entry in entries if entry.default] or entries
         return entries[0] if len(entries) == 1 else None
 
-    def lacks(self, name: Name) -> bool:
+    def lacks(self, name: TableName) -> bool:
         """Whether the table is surely absent, and not just out of sight."""
         return not self._namesakes(name) and not UNLISTED.search(".".join(name))
 
-    def _namesakes(self, name: Name) -> list[Entry]:
+    def _namesakes(self, name: TableName) -> list[Entry]:
         return self._by_name(name[:-1]).get(name[-1], []) if name else []
 
-    def _index(self, qualifiers: Name) -> dict[str, list[Entry]]:
+    def _index(self, qualifiers: TableName) -> dict[str, list[Entry]]:
         index: dict[str, list[Entry]] = {}
         for entry in self._engine.entries(qualifiers):
             index.setdefault(entry.name.lower(), []).append(entry)
         return index
 
-    def _describe(self, entry: Entry) -> Table:
-        rows = _Rows(self._engine, entry)
-        return Table(
+    def _describe(self, entry: Entry) -> TableSchema:
+        rows = _DatabaseRows(self._engine, entry)
+        return TableSchema(
             columns=list(rows.quoted),
             not_null=set(map(str.lower, self._engine.not_null_columns(entry))),
             keys=[frozenset(map(str.lower, key)) for key in self._engine.unique_keys(entry)],
@@ -88,7 +100,9 @@ class Live:
         )
 
 
-class _Rows:
+class _DatabaseRows:
+    """Answers each question of `RowProbe` by looking for a single row."""
+
     def __init__(self, engine: Engine, entry: Entry) -> None:
         self._engine = engine
         self._source = engine.reference(entry)
@@ -105,7 +119,7 @@ class _Rows:
 
     def _quote(self, column: str) -> str:
         if column not in self.quoted:
-            raise NotKnown(f"In {self._engine.name}, {self._source} has no column {column}.")
+            raise NotKnownError(f"In {self._engine.name}, {self._source} has no column {column}.")
         return self.quoted[column]
 
     def _answer(self, clauses: str) -> bool | None:
