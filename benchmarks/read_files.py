@@ -42,7 +42,8 @@ def main():
         clean, german, report = (Path(folder, f"{name}.csv") for name in ("clean", "german", "report"))
         duckdb.sql(orders).write_csv(str(clean))
         duckdb.sql(GERMAN.format(orders=orders)).write_csv(str(german), sep=";")
-        report.write_text(f"Orders\n\n{clean.read_text()}Total,,,1\n")
+        ((total,),) = duckdb.sql(f"select sum(amount) from ({orders})").fetchall()
+        report.write_text(f"Orders\n\n{clean.read_text()}Total,,,{total}\n")
         # DuckDB cannot read the report unaided, so it gets the same rows clean.
         for title, ours, theirs, settings in [
             ("Clean file", clean, clean, ""),

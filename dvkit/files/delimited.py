@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError
 from dvkit.files.decoding import read_text
 from dvkit.files.grid import Grid
 from dvkit.files.layout import FIRST_ROWS, Row, filled, find_separator, kind
 from dvkit.files.options import CUT_OFF, MOST_ROW_BYTES, FileOptions
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 USUAL_MARKS = {",": ".", ";": ","}
 SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
@@ -30,7 +34,7 @@ class Dialect:
     quoting: str | None
     skip_spaces: bool = False
 
-    def reader(self, lines: Iterator[str], strict: bool) -> "csv.Reader":
+    def reader(self, lines: Iterator[str], strict: bool) -> "Reader":
         return csv.reader(
             lines,
             delimiter=self.separator,
@@ -46,11 +50,11 @@ def read_delimited(path: Path, grid: Grid, options: FileOptions) -> None:
     csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
     text, grid.encoding = read_text(path, options.encoding)
     declared = SEPARATOR_LINE.match(text)
+    separator = options.separator
     if declared:
         text = text[declared.end() :]
-    separator = options.separator or (
-        declared[1] if declared else find_separator(text[:200_000], options.header)
-    )
+        separator = separator or declared[1]
+    separator = separator or find_separator(text[:200_000], options.header)
     if options.quoting == "backslash":
         text = _protect_backslashes(text, separator)
 
@@ -96,7 +100,8 @@ def _read_with_duckdb(text: str, dialect: Dialect, grid: Grid) -> bool:
     # The tail is the last lines without quotes. Closing notes are often short, so these lines are padded.
     end = text.find("\n", max(start, len(text) - TAIL_CHARACTERS, text.rfind('"'))) + 1 or len(text)
     # DuckDB skips empty lines, which would shift the numbers of the rows below.
-    if any(text.find(empty, max(start - 1, 0), end) >= 0 for empty in ("\n\n", "\n\r", "\r\r")):
+    empty_lines = ("\n\n", "\n\r", "\r\r") if "\r" in text else ("\n\n",)
+    if any(text.find(empty, max(start - 1, 0), end) >= 0 for empty in empty_lines):
         return False
     tail = list(dialect.reader(_lines(text[end:]), strict=False))
     if any(len(row) > len(grid.headings) for row in tail):

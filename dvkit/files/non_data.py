@@ -13,7 +13,7 @@ from dvkit.files.grid import Grid
 from dvkit.files.layout import Row, filled, is_ruled_line, joined, kind
 from dvkit.files.names import literal
 from dvkit.files.options import CUT_OFF
-from dvkit.files.sample import Sample, is_lone_text, is_missing, is_word, opening
+from dvkit.files.sample import Sample, is_lone_text, is_missing, opening
 from dvkit.files.totals import TOTAL_LABEL, find_totals
 
 MAX_TEXT_LINES = 10_000
@@ -68,7 +68,9 @@ def _leave_out_ruled_lines(grid: Grid) -> None:
     lines = {place: row for place, row in first.items() if is_ruled_line(row) or row == underlines}
     if len(grid.cells) > 1:
         drawn = " AND ".join(f"trim({cell}, ' -=_+:') = ''" for cell in grid.cells)
-        candidates = grid.fetch(f"WHERE c0[:2] IN ('--', '==', '__') AND ({drawn}) IS NOT false")
+        candidates = grid.fetch(
+            f"WHERE (prefix(c0, '--') OR prefix(c0, '==') OR prefix(c0, '__')) AND ({drawn}) IS NOT false"
+        )
         lines |= {place: row for place, row in candidates.items() if is_ruled_line(row)}
     grid.leave_out(lines, "a ruled line")
 
@@ -89,14 +91,11 @@ def _leave_out_repeated_headers(grid: Grid, empty_rows: Set[int], may_ask: bool)
     reach = 2 * len(grid.titles) + 3
     near_headers = {place - distance for place in headers for distance in range(1, reach + 1)}
     rows = grid.fetch(f"WHERE rowid IN (SELECT unnest({sorted(near_headers)}))")
-    titles = {}
+    titles: dict[int, Row] = {}
     for header in headers:
         places = range(header - 1, max(header - reach - 1, -1), -1)
-        above = {
-            place: rows[place]
-            for place in takewhile(lambda each: each not in headers, places)
-            if place in rows
-        }
+        in_block = takewhile(lambda place: place not in headers, places)
+        above = {place: rows[place] for place in in_block if place in rows}
         block = dict(takewhile(lambda each: _is_like_a_title(grid, each[1]), above.items()))
         if grid.titles:
             # Each block has as many titles as the first. Any further line is judged as a note.
@@ -180,9 +179,10 @@ def _find_notes(grid: Grid, sample: Sample, totals: Set[int]) -> dict[int, Row]:
     kept_rows = grid.count() - len(notes) - len(totals)
     is_below_table = False
     for index, (place, row) in enumerate(closing.items()):
-        # The rows above this one were found to be data, so it is compared with them too.
-        signs = _count_signs(sample, place, row, suspects - set(list(closing)[:index]) | notes.keys())
-        if signs and _counts_rows(row, kept_rows - (len(closing) - index) - int(_is_list_gap(sample, place))):
+        data_above = set(list(closing)[:index]) - notes.keys()
+        signs = _count_signs(sample, place, row, suspects - data_above)
+        rows_above = kept_rows - (len(closing) - index) - int(_is_list_gap(sample, place))
+        if signs and _counts_rows(row, rows_above):
             signs += 1
         if len(row) == 1:
             signs -= 1  # In a list, every row is a lone cell.
@@ -211,12 +211,15 @@ def _counts_rows(row: Row, count: int) -> bool:
 def _count_signs(sample: Sample, place: int, row: Row, suspects: Set[int]) -> int:
     """In how many ways the row is unlike the data, and like a remark."""
     column = [each[opening(row)] for other, each in sample.rows.items() if other not in suspects]
+    is_short = sample.is_short(place, suspects)
+    # A sentence is split at its commas, so its words may land in any column.
+    is_misfit = sample.has_misfit(row, suspects) if is_short else sample.opens_with_misfit(row, suspects)
     return sum(
         [
             _reads_as_a_remark(row, column),
-            sample.opens_with_misfit(row, suspects),
+            is_misfit,
             sample.is_set_apart(place),
-            sample.is_short(place, suspects),
+            is_short,
         ]
     )
 
@@ -251,7 +254,7 @@ def _closing_rows(sample: Sample, totals: Set[int]) -> dict[int, Row]:
             continue
         is_pair = len(cells) == 2 and (len(row) > 2 or re.search("^[#*] |:$", cells[0]))
         is_sparse = len(cells) == 1 or (is_pair and kind(cells[0]) == "text")
-        has_misfit = any(is_word(cell) and sample.is_typed(at, {place}) for at, cell in enumerate(row))
+        has_misfit = sample.has_misfit(row, {place})
         if kind(cells[0]) == "number" or not (is_sparse or (has_misfit and sample.is_set_apart(place))):
             break
         closing[place] = row

@@ -34,10 +34,13 @@ class Sample:
     """Rows by their place. Methods take `others`, the places of further rows that may not be data."""
 
     def __init__(self, grid: Grid, empty_rows: Set[int]) -> None:
-        self.head = grid.fetch(f"ORDER BY rowid LIMIT {END_ROWS}")
-        self.tail = dict(sorted(grid.fetch(f"ORDER BY rowid DESC LIMIT {END_ROWS}").items()))
+        count = grid.count()
+        self.head = grid.fetch(f"LIMIT {END_ROWS}")
+        # No row's place is below its index, so the filter keeps the last rows and spares sorting the rest.
+        tail = grid.fetch(f"WHERE rowid >= {count - END_ROWS} ORDER BY rowid DESC LIMIT {END_ROWS}")
+        self.tail = dict(sorted(tail.items()))
         self.rows = self.head | self.tail
-        self.is_whole = len(self.rows) == grid.count()
+        self.is_whole = len(self.rows) == count
         self._short_rows = grid.short_rows
         self._below_empty = {place + 1 for place in empty_rows} & self.rows.keys()
         self._empty_rows = empty_rows
@@ -69,6 +72,10 @@ class Sample:
         """Whether the row opens with a word in a column of numbers or dates."""
         at = opening(row)
         return is_word(row[at]) and self.is_typed(at, others)
+
+    def has_misfit(self, row: Row, others: Set[int]) -> bool:
+        """Whether any of the row's cells is such a word."""
+        return any(is_word(cell) and self.is_typed(at, others) for at, cell in enumerate(row))
 
     def has_gap(self, row: Row, others: Set[int]) -> bool:
         """Whether the row leaves a cell empty that all the data fill."""

@@ -14,7 +14,7 @@ from dvkit.files import numbers
 from dvkit.files.grid import Grid
 from dvkit.files.layout import Row, kind
 from dvkit.files.names import literal
-from dvkit.files.sample import Sample, is_missing
+from dvkit.files.sample import Sample, is_missing, opening
 
 ASK_ODDS = 10
 CERTAIN_ODDS = 1000
@@ -27,7 +27,7 @@ MAX_INNER_TOTALS = 200
 LAST_ROWS = 4
 """A total is among so many last rows: an average or the like may follow it."""
 PLACES = 8
-ONE = 10**PLACES
+ONE: int = 10**PLACES
 """Figures are held as whole multiples of 1 / ONE, so that their sums are exact."""
 TOLERANCE = ONE // 10**4
 """Absorbs the rounding of a spreadsheet's endless fractions."""
@@ -132,7 +132,7 @@ class Figures:
             parts = [column[each] for each in addends]
             if kind(row[at]) == "number" and abs(sum(parts) - column[index]) <= TOLERANCE:
                 sums[at] = _odds_of_sum(parts, column[index])
-        odds = prod(set(sums.values()))
+        odds: float = prod(set(sums.values()))
 
         labels = self._labels(row, totals)
         if self._is_called_total(row, totals):
@@ -175,7 +175,7 @@ class Figures:
             self._is_near_sum(column, has_gap) for column in self.columns.values()
         )
         is_called_total = self._is_called_total(row, {place})
-        if has_gap and any(map(TOTAL_LABEL.match, words)):
+        if has_gap and TOTAL_LABEL.match(row[opening(row)]):
             # As `Total (net)` may be, but not the firm `Total Care` with an everyday figure.
             is_called_total |= any(column[-1] >= sum(column[:-1]) > 0 for column in self.columns.values())
         if nearly_adds_up or is_called_total or self.sample.opens_with_misfit(row, {place}):
@@ -263,18 +263,14 @@ class Figures:
     def add_middle(self, grid: Grid) -> None:
         """Put one row between the two ends, with the sums of all the rows there."""
         last_of_head = max(self.sample.head)
-        sums = ", ".join(
-            f"sum(CASE WHEN regexp_full_match(trim(c{at}), {literal(numbers.NUMBER)}) "
-            f"THEN try_cast({numbers.plain(f'c{at}', mark)} AS DECIMAL(38, {PLACES})) END)"
-            for at, mark in self.marks.items()
-        )
+        sums = ", ".join(_sum_sql(f"c{at}", mark) for at, mark in self.marks.items())
         between = f"rowid > {last_of_head} AND rowid < {min(self.sample.tail)}"
         found = grid.connection.execute(f"SELECT {sums} FROM {grid.table} WHERE {between}").fetchall()[0]
         index = sum(place <= last_of_head for place in self.places)
         self.places.insert(index, MIDDLE)
         self.rows.insert(index, [""] * len(grid.cells))
         for column, total in zip(self.columns.values(), found, strict=True):
-            column.insert(index, int((total or 0) * ONE))
+            column.insert(index, round((total or 0) * ONE))
 
 
 @dataclass(frozen=True)
@@ -367,14 +363,26 @@ def _odds_of_sum(parts: Sequence[int], total: int) -> float:
     if len(parts) < 2 or not total or total in parts:
         return 1
     steps = abs(total) // gcd(*parts)
-    small = {2: 99, 3: 20, 4: 20}.get(len(parts), 9)
+    small = 20 if len(parts) < 5 else 9
     if (total % ONE == 0 and abs(total) <= small * ONE) or (len(parts) == 2 and steps <= 3):
         return 1
     if abs(total) < max(map(abs, parts)):
         return min(max(steps / 10, 1), UNPROVEN_ODDS)  # Credits and debits add up to anything.
+    if len(parts) == 2 and total % ONE == 0 and abs(total) < 100 * ONE:
+        return max(steps / 10, 1)
     if len(parts) == 2:
         return min(max(steps, ASK_ODDS), UNPROVEN_ODDS)
     return min(steps * (len(parts) - 1) ** 2, CERTAIN_ODDS**3)
+
+
+def _sum_sql(cell: str, mark: str) -> str:
+    """SQL for the sum of a column's numbers. Most are bare, and are spared the slower patterns."""
+    is_bare = f"regexp_full_match({cell}, '-?[0-9]{{1,20}}([{mark}][0-9]+)?')"
+    is_number = f"regexp_full_match(trim({cell}), {literal(numbers.NUMBER)}) AND strlen({cell}) <= 40"
+    return (
+        f"fsum(try_cast(CASE WHEN {is_bare} THEN replace({cell}, ',', '.') "
+        f"WHEN {is_number} THEN {numbers.plain(cell, mark)} END AS DOUBLE))"
+    )
 
 
 def _decimal_mark(cells: Iterable[str]) -> str | None:

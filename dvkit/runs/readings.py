@@ -22,7 +22,7 @@ MAX_CHARACTERS = 60
 
 
 def with_readings(finding: Finding, tables: Sequence[Table], catalogue: Catalogue) -> Finding:
-    """The finding, with the first such rows in its message and all of them in `details["files"]`."""
+    """The finding, with the first such rows in its message and all of them in `details["files_read"]`."""
     tables = list(_with_lookups(tables))
     # A row that is no data has no columns, so any of its cells may be the sensitive one.
     is_masked = bool(catalogue.sensitive) or any(table.sensitive for table in tables)
@@ -36,13 +36,13 @@ def with_readings(finding: Finding, tables: Sequence[Table], catalogue: Catalogu
     if not files:
         return finding
 
-    sentences = [_sentence(file) for file in files[:MAX_NAMED_FILES]]
+    sentences = list(dict.fromkeys(map(_sentence, files[:MAX_NAMED_FILES])))
     if len(files) > MAX_NAMED_FILES:
         sentences.append(
             f"The details name {formatting.counted(len(files) - MAX_NAMED_FILES, 'more such file')}"
         )
     message = ". ".join([finding.message.rstrip("."), *sentences])
-    return replace(finding, message=message, details=finding.details | {"files": files})
+    return replace(finding, message=message, details=finding.details | {"files_read": files})
 
 
 def _with_lookups(tables: Sequence[Table]) -> Iterator[Table]:

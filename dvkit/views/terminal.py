@@ -33,7 +33,11 @@ def show(run: Run, to_stderr: bool = False) -> None:
     results = list(remarks)
     passes = sum(result.status == "pass" for result in results)
     if passes > MAX_PASSES_LISTED:
-        results = [result for result in results if result.status != "pass" or result.change]
+        # One result for each file stays, to name the rows that were left out of it.
+        of_files = {file["file"]: each for each in results for file in each.details.get("files_read", ())}
+        results = [
+            each for each in results if each.status != "pass" or each.change or each in of_files.values()
+        ]
     width = max(60, shutil.get_terminal_size((10_000, 0)).columns) if sys.stdout.isatty() else 10_000
     name_width = min(WIDEST_NAME, (width - 9) // 3, max((len(result.name) for result in results), default=1))
     lines = []

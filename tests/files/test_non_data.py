@@ -78,6 +78,7 @@ def test_a_row_that_only_resembles_a_total_or_a_note_is_data(read, content):
         ("r;b\nN;10\nZ;20\nW;30\nTotaal;60\n", "footer", 1, 3),
         ("r;b\nN;1.200,50 €\nZ;-30,20 €\nW;11,00 €\nRazem;1.181,30 €\n", "footer", 1, 3),
         ("k,v\nnet,100.37\ntax,19.07\ngross,119.44\n", "footer", 0, 3),
+        ("k,note,v\na,x,31\nb,y,42\nJami,,73\n", "footer", 1, 2),
         (CITIES + "Summe,50,1440.76\n", "footer", 1, 3),
         (CITIES + "Bron: CBS,,\n", "footer", 1, 3),
         (CITIES + "TRAILER,3\n", "footer", 1, 3),
@@ -172,7 +173,7 @@ def test_the_result_names_the_encoding_and_each_row_left_out(tmp_path):
         "sales.csv was read as cp1252, without row 1 (above the header: 'Umsätze März') "
         "and row 8 (a total: 'Summe | 50 | 1440.75')"
     )
-    (file,) = result.to_dict()["details"]["files"]
+    (file,) = result.to_dict()["details"]["files_read"]
     assert [row["row"] for row in file["left_out"]] == [1, 8]
     assert "Summe | 50" in result._repr_mimebundle_()["text/html"]
 
@@ -180,7 +181,7 @@ def test_the_result_names_the_encoding_and_each_row_left_out(tmp_path):
 def test_a_clean_file_adds_nothing_to_the_result(tmp_path):
     (tmp_path / "sales.csv").write_text(CITIES)
     result = dv.RowCount(table=dv.table(tmp_path / "sales.csv")).run()
-    assert "files" not in result.details
+    assert "files_read" not in result.details
     assert "was read" not in result.message
 
 
