@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dvkit import formatting
-from dvkit.analysis.evidence.diff import DiffEvidence, compared
+from dvkit.analysis.evidence.diff import DiffEvidence, run_comparison
 from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.two_tables import TwoTableCheck
@@ -36,7 +36,7 @@ class Checksum(TwoTableCheck):
             return Finding("skip", self.nothing_to_compare())
         comparison = Comparison(sides, (), tuple(pairs), size, self.strategy).keyless()
         equal = comparison.spelt_alike and all(source[each] == target[each] for each in ("rows", "digest"))
-        if equal or not (found := await compared(comparison)).total:
+        if equal or not (found := await run_comparison(comparison)).total:
             same = (
                 f"{formatting.counted(source['rows'], 'row')} and {formatting.counted(len(pairs), 'column')}"
             )

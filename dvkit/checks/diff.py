@@ -4,7 +4,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from dvkit import formatting
-from dvkit.analysis.evidence.diff import DiffEvidence, compared
+from dvkit.analysis.evidence.diff import DiffEvidence, run_comparison
 from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.tolerance import Amount
@@ -47,7 +47,7 @@ class Diff(TwoTableCheck):
         comparison = Comparison(sides, key, self._tolerant(sides, values), size, self.strategy)
         if not size:
             return self._without_rows(lacking)
-        found = await compared(comparison if key else comparison.keyless(), moves=bool(key))
+        found = await run_comparison(comparison if key else comparison.keyless(), moves=bool(key))
         sizes = found.sizes or await together(*map(count, sides))
         if not any(sizes):  # An estimate may be stale.
             return self._without_rows(lacking)

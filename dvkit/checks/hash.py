@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from dvkit.analysis.evidence.failing_rows import FailingRows
-from dvkit.analysis.evidence.orphans import copy
+from dvkit.analysis.evidence.orphans import copy_locally
 from dvkit.checks.base.row_rule import RowRule
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.vault.ghosts import ERROR, ZERO, is_key_of
@@ -44,8 +44,10 @@ class Hash(RowRule):
         ghosts = [is_key_of(rows, stored, digit) for digit in (ZERO, ERROR)]
 
         def share(exempt: list[str]) -> FailingRows:
-            offence = f"CASE WHEN {any_of(exempt)} THEN 0 WHEN {wrong} THEN 1 END = 1"
-            return FailingRows(rows, offence, (stored, *map(rows.column, self.of)), timeless=is_copy)
+            failure_condition = f"CASE WHEN {any_of(exempt)} THEN 0 WHEN {wrong} THEN 1 END = 1"
+            return FailingRows(
+                rows, failure_condition, (stored, *map(rows.column, self.of)), timeless=is_copy
+            )
 
         # The usual outcome is asked for at once, so that it comes from the same scan.
         _, *copies = await together(
@@ -56,7 +58,7 @@ class Hash(RowRule):
     async def _copied(self, rows: Rows) -> Rows:
         """The rows in the local workspace, which can hash. Their own database still spells the values."""
         inputs = {rows.column(name).name for name in self.of}
-        return await copy(
+        return await copy_locally(
             rows,
             [
                 replace(c, sql=rows.engine.as_text(c.sql), kind="text", type="text", epsilon=0, zoned=False)

@@ -10,9 +10,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from dvkit import formatting
-from dvkit.analysis.evidence.matching import measure_column
+from dvkit.analysis.evidence.matching import KeyCounts, measure_column, strays
 from dvkit.analysis.evidence.reconcile import ROLES, Balance, ReconcileEvidence, Role, Side
-from dvkit.analysis.evidence.strays import Strays, strays
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import WORST_FIRST, Finding, Status, worst
 from dvkit.checks.base.scope import Scope
@@ -101,7 +100,7 @@ class ReconcileSummary:
         return self._with_strays(finding, name, found, status, min(1, size / sent))
 
     def _with_strays(
-        self, finding: Finding, name: str, found: Strays, status: Status, impact: float
+        self, finding: Finding, name: str, found: KeyCounts, status: Status, impact: float
     ) -> Finding:
         off = tuple(dict.fromkeys([*self.wrong, name]))
         if self.wrong:

@@ -97,9 +97,11 @@ class OneOpen(VersionRule):
             .adding("dv_rivals", f"sum({is_open}) OVER (PARTITION BY {_listed(rows, driving)})")
         )
         known = [f"{rows.column(name).sql} IS NOT NULL" for name in driving]
-        offence = f"({all_of([f'{is_open} = 1', f'{rivals} > 1', *known])})"
+        failure_condition = f"({all_of([f'{is_open} = 1', f'{rivals} > 1', *known])})"
         shown = map(rows.column, (*driving, *self.key, self.load_date))
-        return FailingRows(marked, offence, tuple(shown), worst_first=_listed(rows, driving), timeless=True)
+        return FailingRows(
+            marked, failure_condition, tuple(shown), worst_first=_listed(rows, driving), timeless=True
+        )
 
     def _is_open(self, rows: Rows) -> str:
         if self.active:

@@ -89,12 +89,12 @@ class Scd2(TableCheck):
             f"{more} IS NULL AND {faulty} > 0",
             (*key, first, last, label),
             worst_first=", ".join([f"{faulty} DESC", *(column.sql for column in key), order]),
-            accomplices=f"COALESCE({label.sql}, {engine.quote('dv_before')}) IS NOT NULL",
+            related_rows=f"COALESCE({label.sql}, {engine.quote('dv_before')}) IS NOT NULL",
             counted=f"{more} IS NULL",
         )
         keys, offending, *each = await together(
             count(marked, share.counted),
-            count(marked, share.offence),
+            count(marked, share.failure_condition),
             *(count(marked, f"{label.sql} = {engine.string(name)}") for name in faults),
         )
         return await self._finding(share, keys, offending, dict(zip(faults, each, strict=True)), convention)

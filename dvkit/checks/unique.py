@@ -66,7 +66,7 @@ class Unique(RowRule):
             f"{copy} > 1 AND {is_filled(key)}",
             tuple(key),
             worst_first=", ".join([f"{copies} DESC", *exact]),
-            accomplices=f"{copies} > 1 AND {is_filled(key)}",
+            related_rows=f"{copies} > 1 AND {is_filled(key)}",
             timeless=True,
             counted=rows.period,
         )

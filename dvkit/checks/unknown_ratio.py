@@ -52,7 +52,7 @@ class UnknownRatio(ColumnCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         share = await self._unknown(scope)
-        parts, offending = await together(share.parts(), count(share.rows, share.offence))
+        parts, offending = await together(share.parts(), count(share.rows, share.failure_condition))
         part, whole = parts[()]
         if not whole.exact:
             return Finding(
@@ -80,8 +80,8 @@ class UnknownRatio(ColumnCheck):
         column = rows.column(self.column[0])
         fits = "unknown" in self.model_fields_set or column.numeric or column.kind == "text"
         marked = rows.is_among(column.name, [*self.unknown * fits, None])
-        offence = any_of([marked, rows.engine.is_nan(column), lost.condition])
-        return FailingRows(rows, offence, (column,), self._weight(rows), timeless=lost.timeless)
+        failure_condition = any_of([marked, rows.engine.is_nan(column), lost.condition])
+        return FailingRows(rows, failure_condition, (column,), self._weight(rows), timeless=lost.timeless)
 
     def _weight(self, rows: Rows) -> Formula:
         weight = formula(self.measure, rows)

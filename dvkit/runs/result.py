@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from dvkit.analysis.diagnosis.diagnose import diagnose
-from dvkit.analysis.diagnosis.remark import Age
+from dvkit.analysis.diagnosis.remarks import Age
 from dvkit.analysis.evidence.base import Evidence
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Finding

@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date
 
-from dvkit.analysis.diagnosis.accounts import Diagnosis
 from dvkit.analysis.diagnosis.diagnose import diagnose
+from dvkit.analysis.diagnosis.remarks import Diagnosis
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope

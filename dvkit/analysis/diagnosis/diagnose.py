@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING
 
 from dvkit import formatting
 from dvkit.analysis.diagnosis import rejects, sentences, shape
-from dvkit.analysis.diagnosis.accounts import Account, Diagnosis, joined, of_measures
 from dvkit.analysis.diagnosis.cubes import NEARLY_ALL
 from dvkit.analysis.diagnosis.dimensions import Choice, choose, usable
-from dvkit.analysis.diagnosis.remark import Remark
+from dvkit.analysis.diagnosis.remarks import Account, Diagnosis, Remark, joined, of_measures
 from dvkit.analysis.diagnosis.since import since_when
 from dvkit.analysis.diagnosis.survey import MAX_CELLS, cube_of, survey
 from dvkit.analysis.evidence.base import ROUNDING, Cell, Evidence, periods_affordable
 from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.analysis.evidence.matching import KeyCounts
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
-from dvkit.analysis.evidence.strays import Strays
 from dvkit.errors import DvkitError
 from dvkit.models import as_list
 from dvkit.query.measure import count
@@ -42,7 +41,7 @@ async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) 
 
 
 async def _account(
-    evidence: Evidence, dimensions: Sequence[str] | None, strays: Strays | None = None
+    evidence: Evidence, dimensions: Sequence[str] | None, strays: KeyCounts | None = None
 ) -> Account:
     if evidence.unexplainable:
         line = await evidence.timeline() if evidence.knows_past else {}

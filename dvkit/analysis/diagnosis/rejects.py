@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dvkit import formatting
 from dvkit.analysis.diagnosis.cubes import total
-from dvkit.analysis.diagnosis.remark import Remark
+from dvkit.analysis.diagnosis.remarks import Remark
 from dvkit.analysis.evidence.base import Cell
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence, Side
 from dvkit.query.measure import Key, count, query, shown

@@ -11,10 +11,10 @@ from typing import Any
 from dvkit import formatting
 from dvkit.analysis.diagnosis.cubes import Cube, total
 from dvkit.analysis.diagnosis.dimensions import MAX_COLUMNS, barred_columns
-from dvkit.analysis.diagnosis.remark import Remark
+from dvkit.analysis.diagnosis.remarks import Remark
 from dvkit.analysis.evidence.base import MAX_ROWS, Cell, conditions
+from dvkit.analysis.evidence.matching import KeyCounts, strays
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
-from dvkit.analysis.evidence.strays import Strays, strays
 from dvkit.errors import DvkitError
 from dvkit.query.measure import Key, count
 from dvkit.query.request import together
@@ -56,7 +56,7 @@ async def empty_in_lost_rows(gap: ReconcileEvidence, cube: Cube, segment: Mappin
     ]
 
 
-async def stray_rows(gap: ReconcileEvidence) -> Strays | None:
+async def stray_rows(gap: ReconcileEvidence) -> KeyCounts | None:
     """The sides matched key by key, where that can be afforded."""
     amounts = [each.measure for each in gap.each_measure() if each.adds_up]
     if not amounts or max(await together(*map(count, gap.sides))) > MAX_ROWS:
@@ -68,7 +68,7 @@ async def stray_rows(gap: ReconcileEvidence) -> Strays | None:
 
 
 def shape(
-    gap: ReconcileEvidence, cube: Cube, line: Mapping[datetime, Cell], found: Strays | None, rejected: int
+    gap: ReconcileEvidence, cube: Cube, line: Mapping[datetime, Cell], found: KeyCounts | None, rejected: int
 ) -> Remark:
     """`line` holds the periods around the window. `rejected` rows are missing from the cube, but not lost."""
     if shifted := gap.window and _shifted(gap.window, line):
@@ -143,7 +143,7 @@ def _shifted(window: Window, line: Mapping[datetime, Cell]) -> tuple[str, str] |
     return None
 
 
-def _in_keys(found: Strays, source: Rows) -> tuple[str, str]:
+def _in_keys(found: KeyCounts, source: Rows) -> tuple[str, str]:
     kinds = list(found.counts())
     if kinds == ["lost"]:
         return "lost rows", f"{formatting.counted(found.lost, 'row')} of {source.name} did not arrive"

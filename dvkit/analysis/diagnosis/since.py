@@ -8,7 +8,7 @@ from itertools import compress
 from statistics import median
 
 from dvkit import formatting
-from dvkit.analysis.diagnosis.remark import Age, Remark
+from dvkit.analysis.diagnosis.remarks import Age, Remark
 from dvkit.analysis.evidence.base import Cell, Evidence
 from dvkit.tables.layers import Join
 from dvkit.tables.window import DAY

@@ -1,20 +1,21 @@
-"""Evidence that holds a period against the ones before it."""
+"""Tells a table that is filled once a month or week, which windows of days cut at random."""
 
 import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
-from statistics import fmean
-from typing import Any, Self
+from datetime import date, datetime, timedelta
+from itertools import compress, pairwise
+from statistics import fmean, median_low
+from typing import Any, Literal, Self
 
 from dvkit.analysis.calendar import is_holiday
-from dvkit.analysis.evidence.base import PERIODS_SHOWN, Cell, Evidence, conditions
+from dvkit.analysis.evidence.base import PERIODS_SHOWN, Cell, Evidence, conditions, with_past
 from dvkit.analysis.evidence.level import LevelEvidence
-from dvkit.analysis.evidence.past import Past, fetched, start_of
+from dvkit.analysis.evidence.past import Past, fetch_past, start_of
 from dvkit.analysis.forecast import falls_on
-from dvkit.analysis.forecast.seasons import Seasonality
+from dvkit.analysis.forecast.seasons import WEEK, Seasonality
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.query.formula import COUNT, Formula
@@ -29,7 +30,7 @@ Amounts = dict[Key, float]
 
 
 @dataclass(frozen=True)
-class Outlook:
+class BaselineSettings:
     """The settings under which a past is judged."""
 
     holidays: str | None = None
@@ -51,7 +52,7 @@ class BaselineEvidence(Evidence):
     """The table that gives the past, where it is another."""
     period: Window
     by: tuple[str, ...]
-    outlook: Outlook
+    outlook: BaselineSettings
     past: Past
     """That of the check's own rows, however the evidence is narrowed afterwards."""
     narrowed: bool = False
@@ -59,7 +60,7 @@ class BaselineEvidence(Evidence):
     _pasts: dict[object, Past] = field(default_factory=dict, compare=False, repr=False)
 
     @abstractmethod
-    def judge(self, past: Past, outlook: Outlook, periods: int) -> list[Cell]:
+    def judge(self, past: Past, outlook: BaselineSettings, periods: int) -> list[Cell]:
         """The last periods of a past, each with the limits that those before it give."""
 
     @property
@@ -185,10 +186,10 @@ class BaselineEvidence(Evidence):
         longest = max(len(self.past.times), periods)
         asked = self.now, self.baseline, self.period, longest
         if asked not in self._pasts:
-            self._pasts[asked] = await fetched(self.now, self.baseline, self.by, self.period, longest)
+            self._pasts[asked] = await fetch_past(self.now, self.baseline, self.by, self.period, longest)
         return self._pasts[asked]
 
-    def _line(self, past: Past, outlook: Outlook, periods: int) -> dict[datetime, Cell]:
+    def _line(self, past: Past, outlook: BaselineSettings, periods: int) -> dict[datetime, Cell]:
         periods = min(periods, len(past.times))
         return dict(zip(past.times[-periods:], self.judge(past, outlook, periods), strict=True))
 
@@ -263,3 +264,33 @@ def ratio_cells(
 
 async def amounts(measure: Formula, rows: Rows, by: Sequence[Dimension], where: str | None = None) -> Amounts:
     return {key: float(each.or_zero()) for key, each in (await measure.over(rows, by, where=where)).items()}
+
+
+DAYS_READ = 130
+MIN_DATES = 3
+# The last working day of a month comes this long after the one before.
+SHORTEST_MONTH = timedelta(days=25)
+LONGEST_MONTH = timedelta(days=35)
+
+
+async def missed_cadence(evidence: BaselineEvidence) -> Literal["month", "week"] | None:
+    """How often rows come, if the evidence's periods do not each hold the same number of such loads."""
+    period = evidence.period
+    rows = evidence.source.rows
+    if not rows.window or period.length < DAY:
+        return None
+    if period.length == DAY:
+        past = evidence.past
+        dates = list(compress(past.times[-DAYS_READ:], past.rows[-DAYS_READ:].sum(axis=1).tolist()))
+    else:
+        last_day = replace(period, start=period.end - DAY)
+        recent = rows.during(with_past(last_day, DAYS_READ))
+        dates = sorted(day for (day,) in await COUNT.over(recent, [DAY]) if day is not None)
+    if len(dates) < MIN_DATES:
+        return None
+    gaps = [later - earlier for earlier, later in pairwise(dates)]
+    if min(gaps) >= SHORTEST_MONTH and median_low(gaps) <= LONGEST_MONTH:
+        return "month"
+    if median_low(gaps) == WEEK and not any(gap % WEEK for gap in gaps) and period.length % WEEK:
+        return "week"
+    return None

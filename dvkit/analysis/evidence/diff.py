@@ -24,7 +24,7 @@ NOTABLE_SHARE = 0.1
 USUAL_NAMES = {"_difference": "difference", "_changed": "changed"}
 
 
-async def compared(comparison: Comparison, moves: bool = False) -> Differences:
+async def run_comparison(comparison: Comparison, moves: bool = False) -> Differences:
     """Run the comparison, and with `moves` look for rows that only changed their day."""
     log: list[str] = []
 
@@ -98,9 +98,9 @@ class DiffEvidence(Evidence):
 
     def _uncompared(self) -> Comparison | None:
         comparison, sides = self.differences.comparison, self.sides
-        compared, pairs = {pair.name for pair in comparison.pairs}, []
+        run_comparison, pairs = {pair.name for pair in comparison.pairs}, []
         for name, near in sides[SOURCE].relation.columns.items():
-            if name not in compared and near.kind not in ("other", "binary"):
+            if name not in run_comparison and near.kind not in ("other", "binary"):
                 with suppress(DvkitError):
                     far = sides[TARGET].relation.columns.get(name) or sides[TARGET].column(name)
                     for rows, column in zip(sides, (near, far), strict=True):

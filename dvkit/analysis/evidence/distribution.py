@@ -9,7 +9,7 @@ import numpy as np
 
 from dvkit import formatting
 from dvkit.analysis.evidence.base import Cell, Evidence
-from dvkit.analysis.evidence.baseline import BaselineEvidence, Outlook, amounts, ratio_cells
+from dvkit.analysis.evidence.baseline import BaselineEvidence, BaselineSettings, amounts, ratio_cells
 from dvkit.analysis.evidence.past import Past, start_of
 from dvkit.analysis.evidence.trend import TrendEvidence
 from dvkit.analysis.forecast.shares import Shares, judge_shares, mix_of, moved
@@ -97,7 +97,7 @@ class DistributionEvidence(BaselineEvidence):
             past=self.past,
         )
 
-    def shares(self, past: Past, outlook: Outlook, periods: int = 1) -> list[Shares]:
+    def shares(self, past: Past, outlook: BaselineSettings, periods: int = 1) -> list[Shares]:
         """The last periods' expected shares, how much moved, and how much may."""
         # A value that has not been seen yet has a share of 0, in every period that has any.
         known = np.isfinite(past.values).any(axis=1, keepdims=True)
@@ -118,7 +118,7 @@ class DistributionEvidence(BaselineEvidence):
             **outlook.learning,
         )
 
-    def judge(self, past: Past, outlook: Outlook, periods: int) -> list[Cell]:
+    def judge(self, past: Past, outlook: BaselineSettings, periods: int) -> list[Cell]:
         rows = past.rows[-periods:].sum(axis=1)
         return [
             Cell(math.nan, rows=int(count))

@@ -17,13 +17,13 @@ from dvkit.tables.window import Window
 @dataclass(frozen=True)
 class FailingRows(Evidence):
     rows: Rows
-    offence: str
+    failure_condition: str
     """The SQL condition that an offending row meets."""
     columns: tuple[Column, ...] = ()
     """The checked columns."""
     measure: Formula = COUNT
     worst_first: str | None = None
-    accomplices: str | None = None
+    related_rows: str | None = None
     """A wider condition for the rows to look at, such as every copy of a repeated key."""
     timeless: bool = False
     """Whether the condition holds for this window alone."""
@@ -52,7 +52,7 @@ class FailingRows(Evidence):
         """For each group, the offending part of the measure and the whole of it."""
         rows = self.rows.where(self.counted)
         parts, wholes = await together(
-            self.measure.over(rows, by, where=self.offence), self.measure.over(rows, by)
+            self.measure.over(rows, by, where=self.failure_condition), self.measure.over(rows, by)
         )
         return {key: (parts.get(key, MetricValue(None)).or_zero(), wholes[key].or_zero()) for key in wholes}
 
@@ -64,10 +64,12 @@ class FailingRows(Evidence):
         }
 
     async def offending(self) -> Rows:
-        offence, guard = f"({self.accomplices or self.offence})", self.rows.filter
+        failure_condition, guard = f"({self.related_rows or self.failure_condition})", self.rows.filter
         # Beside it in a WHERE clause, the check's own filter would not keep a division from its zeros.
         return self.rows.where(
-            f"CASE WHEN {guard} THEN CASE WHEN {offence} THEN 1 END END = 1" if guard else offence
+            f"CASE WHEN {guard} THEN CASE WHEN {failure_condition} THEN 1 END END = 1"
+            if guard
+            else failure_condition
         )
 
     async def sample(self, offenders: int = SAMPLE_ROWS) -> list[dict[str, Any]]:
@@ -79,5 +81,5 @@ class FailingRows(Evidence):
         time = [relation.clock().column.name] if relation.table.time else []
         columns = [*relation.key, *(relation.columns[name] for name in time), *self.columns]
         order = [*filter(None, [self.worst_first]), *(column.sql for column in relation.key)]
-        limit = SAMPLE_ROWS if self.accomplices else min(offenders, SAMPLE_ROWS)
+        limit = SAMPLE_ROWS if self.related_rows else min(offenders, SAMPLE_ROWS)
         return await counted_sample(await self.offending(), columns, order, limit)

@@ -21,7 +21,7 @@ class Orphans:
     """Whether the condition holds for these rows alone, and not for other windows."""
 
 
-def copy(rows: Rows, columns: Sequence[Column], distinct: bool = False) -> Task[Rows]:
+def copy_locally(rows: Rows, columns: Sequence[Column], distinct: bool = False) -> Task[Rows]:
     """Those columns of the rows, streamed into the local workspace."""
     sql = rows.select([rows.engine.exact(column) for column in columns], distinct=distinct)
     return Task(rows.engine, lambda: rows.relation.copy_of(rows, columns, sql), [sql])
@@ -43,7 +43,9 @@ async def _matched_locally(
     """`joined` has the rows for which their own database found no match, if it could look."""
     columns = [to_copy(pair, 0, rows) for pair in key]
     far_columns = [to_copy(pair, 1, far) for pair in key]
-    keys, far_keys = await together(copy(rows, columns, distinct=True), copy(far, far_columns, distinct=True))
+    keys, far_keys = await together(
+        copy_locally(rows, columns, distinct=True), copy_locally(far, far_columns, distinct=True)
+    )
     names = [[column.name for column in own] for own in (columns, far_columns)]
     key = fitted(key, [keys.relation.origin, far_keys.relation.origin], names)
 
@@ -64,7 +66,7 @@ async def _matched_locally(
     else:
         # Too many to name in a statement, so the rows come to the keys instead.
         every = {column.name: column for column in (*rows.relation.columns.values(), *columns)}
-        exact = among_copies(await copy(rows, list(every.values())))
+        exact = among_copies(await copy_locally(rows, list(every.values())))
     # Where the database missed no match, its join is kept, since that also serves other windows.
     if joined and await count(joined.rows, joined.condition) == await count(exact.rows, exact.condition):
         return joined

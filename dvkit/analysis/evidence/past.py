@@ -54,7 +54,7 @@ class Past:
         return replace(self, values=np.where(np.isnan(self.values), np.nan, self.rows))
 
     def memo(self) -> list[list[Any]]:
-        """The judged period as plain data, for `remembered` to read on later days."""
+        """The judged period as plain data, for `past_from_history` to read on later days."""
         return [
             [list(key), float(value), int(rows)]
             for key, value, rows in zip(self.keys, self.values[-1], self.rows[-1], strict=True)
@@ -66,7 +66,7 @@ def start_of(window: Window) -> datetime:
     return window.start.replace(tzinfo=None)
 
 
-async def fetched(
+async def fetch_past(
     now: LevelEvidence, baseline: LevelEvidence | None, by: Sequence[str], last: Window, periods: int
 ) -> Past:
     """The past from one grouped statement on the table, or on its baseline."""
@@ -108,7 +108,7 @@ def _without_a_short_beginning(entries: Entries, judged: datetime) -> Entries:
     return entries
 
 
-async def remembered(
+async def past_from_history(
     now: LevelEvidence, by: Sequence[str], day: date, memos: Mapping[date, Any], days: int
 ) -> Past:
     """The past of a table without a time, as earlier runs saw it."""
@@ -123,7 +123,7 @@ async def remembered(
     return _arranged(now, by, times, entries, set(kept), latest)
 
 
-async def alone(now: LevelEvidence, by: Sequence[str], period: Window) -> Past:
+async def without_past(now: LevelEvidence, by: Sequence[str], period: Window) -> Past:
     """The judged period without any past."""
     latest, today = await _read(now, by)
     start = start_of(period)

@@ -11,7 +11,7 @@ import numpy as np
 from dvkit import formatting
 from dvkit.analysis.arrays import Floats
 from dvkit.analysis.evidence.base import PERIODS_SHOWN, Cell
-from dvkit.analysis.evidence.baseline import BaselineEvidence, Outlook, amounts, ratio_cells
+from dvkit.analysis.evidence.baseline import BaselineEvidence, BaselineSettings, amounts, ratio_cells
 from dvkit.analysis.evidence.past import Past, start_of
 from dvkit.analysis.forecast import Band, falls_on, forecast
 from dvkit.analysis.forecast.lasting import Timeline
@@ -37,7 +37,7 @@ class _Forecaster:
     """All that a forecast takes but the series. Many side by side cost little more than one."""
 
     times: tuple[datetime, ...]
-    outlook: Outlook
+    outlook: BaselineSettings
     method: str
     periods: int
     groups: int
@@ -63,7 +63,7 @@ def _adds_something(part: Aggregate) -> str | None:
     return all_of([part.where, "1 = 1" if part.argument == "*" else f"({part.argument}) {test}"])
 
 
-def _timeline(past: Past, outlook: Outlook, periods: int) -> Timeline:
+def _timeline(past: Past, outlook: BaselineSettings, periods: int) -> Timeline:
     return Timeline.of(past.times, periods, outlook.accept, past.failed)
 
 
@@ -96,14 +96,16 @@ class TrendEvidence(BaselineEvidence):
         await self._size_first_events()
         return self._levels(band, past, outlook, timeline).last(1)
 
-    def _band(self, past: Past, outlook: Outlook, periods: int = 1, groups: Any = slice(None)) -> Levels:
+    def _band(
+        self, past: Past, outlook: BaselineSettings, periods: int = 1, groups: Any = slice(None)
+    ) -> Levels:
         """The limits of the last periods, for all groups or some."""
         timeline = _timeline(past, outlook, periods)
         (band,) = self._forecaster(past, outlook, len(timeline))([self._series(past, groups)])
         return self._levels(band, past, outlook, timeline, groups).last(periods)
 
     def _levels(
-        self, band: Band, past: Past, outlook: Outlook, timeline: Timeline, groups: Any = slice(None)
+        self, band: Band, past: Past, outlook: BaselineSettings, timeline: Timeline, groups: Any = slice(None)
     ) -> Levels:
         values = np.where(falls_on(past.times, outlook.exclude)[:, None], np.nan, past.values[:, groups])
         return judge_levels(values, self._as_rate(band, past, groups), timeline, outlook.tolerance)
@@ -134,14 +136,14 @@ class TrendEvidence(BaselineEvidence):
         sizes = np.array([self._event_sizes.get(key, 1) for key in past.keys])[groups]
         return replace(band, low=band.low * sizes, high=band.high * sizes)
 
-    def _forecaster(self, past: Past, outlook: Outlook, periods: int = 1) -> _Forecaster:
+    def _forecaster(self, past: Past, outlook: BaselineSettings, periods: int = 1) -> _Forecaster:
         learning, counts = replace(outlook, tolerance=None), self.now.measure == COUNT
         return _Forecaster(tuple(past.times), learning, self.method, periods, len(past.keys), counts)
 
     def _series(self, past: Past, groups: Any = slice(None)) -> tuple[Floats, Floats]:
         return without_strays(past.values[:, groups], Seasonality(self.period.length)), past.rows[:, groups]
 
-    def judge(self, past: Past, outlook: Outlook, periods: int) -> list[Cell]:
+    def judge(self, past: Past, outlook: BaselineSettings, periods: int) -> list[Cell]:
         if not past.keys:
             return [Cell(math.nan)] * periods
         at = past.keys.index(self.focus) if self.focus in past.keys else int(past.rows.sum(axis=0).argmax())

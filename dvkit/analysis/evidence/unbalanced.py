@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dvkit import formatting
 from dvkit.analysis.evidence.matching import Keys, Matching
-from dvkit.analysis.evidence.orphans import copy
+from dvkit.analysis.evidence.orphans import copy_locally
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
 from dvkit.engines.workspace import workspace
 from dvkit.errors import DvkitError
@@ -143,6 +143,6 @@ async def _other_columns(matching: Matching, faulty: str) -> list[Rows]:
         if not values or (nameable and len(values) <= MAX_KEYS_NAMED):
             rows = rows.where(rows.is_one_of(key[0], values))
         own = (rows.relation.columns[name] for name in rows.relation.own)
-        copies.append(copy(rows, list({column.name: column for column in (*key, *own)}.values())))
+        copies.append(copy_locally(rows, list({column.name: column for column in (*key, *own)}.values())))
     found: list[Rows] = await together(*copies)
     return found

@@ -13,10 +13,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from dvkit import formatting
-from dvkit.analysis.evidence.baseline import BaselineEvidence, Outlook
-from dvkit.analysis.evidence.cadence import missed_cadence
+from dvkit.analysis.evidence.baseline import BaselineEvidence, BaselineSettings, missed_cadence
 from dvkit.analysis.evidence.level import LevelEvidence
-from dvkit.analysis.evidence.past import alone, fetched, remembered
+from dvkit.analysis.evidence.past import fetch_past, past_from_history, without_past
 from dvkit.analysis.forecast import least_past, periods_of_past
 from dvkit.analysis.forecast.lasting import periods_open
 from dvkit.checks.base.check import TableCheck
@@ -113,14 +112,14 @@ class LearnedCheck(TableCheck):
         failed = _latest(scope.memory.failed_days(self, scope.date), period) if self.learns else ()
         periods = self._periods(period, groups, failed)
         if not self.learns:
-            past = await alone(now, by, period)
+            past = await without_past(now, by, period)
         elif baseline or rows.window:
-            past = await fetched(now, baseline, by, period, periods)
+            past = await fetch_past(now, baseline, by, period, periods)
         else:
             memos = scope.memory.memos(self, scope.date, most=periods)
-            past = await remembered(now, by, scope.date, memos, periods)
+            past = await past_from_history(now, by, scope.date, memos, periods)
         accepted = tuple(sorted(scope.memory.accepted_days(self)))
-        outlook = Outlook(scope.holidays, self.sensitivity, self.exclude, accepted, self.distance)
+        outlook = BaselineSettings(scope.holidays, self.sensitivity, self.exclude, accepted, self.distance)
         return {
             "now": now,
             "baseline": baseline,

@@ -83,12 +83,12 @@ class RowRule(TableCheck):
             clean, rows = await together(shortcut, count(examined))
             if clean:
                 return {(): (0, rows)}, sample
-            if not self.by and not share.accomplices:
+            if not self.by and not share.related_rows:
                 sample, offending = await share.counted_sample()
                 if offending:
                     return {(): (offending, rows)}, sample
         bad, every = await together(
-            *(aggregate(share.rows, "count", where=w, by=self.by) for w in (share.offence, None))
+            *(aggregate(share.rows, "count", where=w, by=self.by) for w in (share.failure_condition, None))
         )
         return {key: (int(bad[key]), int(rows)) for key, rows in every.items()}, sample
 

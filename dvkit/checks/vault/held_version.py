@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from dvkit.analysis.evidence.failing_rows import FailingRows
-from dvkit.analysis.evidence.orphans import copy
+from dvkit.analysis.evidence.orphans import copy_locally
 from dvkit.checks.base.foreign_keys import key_pairs
 from dvkit.checks.base.row_rule import RowRule
 from dvkit.checks.base.scope import Scope
@@ -45,8 +45,8 @@ class HeldVersion(RowRule):
         is_copied = not rows.can_join(self._version_key(rows, versions), versions)
         if is_copied:
             rows, versions = await together(
-                copy(rows, list(rows.relation.columns.values())),
-                copy(versions, [far_key, far_date], distinct=True),
+                copy_locally(rows, list(rows.relation.columns.values())),
+                copy_locally(versions, [far_key, far_date], distinct=True),
             )
         names = dict.fromkeys([self.hash_key, self.snapshot, *self.pointer])
         shown = tuple(map(rows.column, names))

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
-from dvkit.analysis.diagnosis.remark import Age
+from dvkit.analysis.diagnosis.remarks import Age
 from dvkit.checks.base.finding import TROUBLE
 from dvkit.runs.history import past, schema
 from dvkit.runs.history.saving import slot_of

@@ -16,7 +16,7 @@ from dvkit.analysis.evidence.diff import DiffEvidence
 from dvkit.analysis.evidence.distribution import DistributionEvidence
 from dvkit.analysis.evidence.failing_rows import FailingRows
 from dvkit.analysis.evidence.level import LevelEvidence
-from dvkit.analysis.evidence.orphans import copy
+from dvkit.analysis.evidence.orphans import copy_locally
 from dvkit.analysis.evidence.reconcile import ROLES, ReconcileEvidence
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Status
@@ -208,7 +208,7 @@ class Sights:
             rows = await evidence.offending()
             # A gap's rows are a local query, which would otherwise be worked out again for each page.
             return (
-                await copy(rows, rows.relation.whole_row())
+                await copy_locally(rows, rows.relation.whole_row())
                 if isinstance(evidence, ReconcileEvidence)
                 else rows
             )

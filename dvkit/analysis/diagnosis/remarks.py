@@ -2,13 +2,35 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal
 
 from dvkit import formatting
-from dvkit.analysis.diagnosis.remark import Remark
 
 if TYPE_CHECKING:
     from dvkit.analysis.causes import Cause
+
+
+@dataclass(frozen=True)
+class Age:
+    """What one sentence of a diagnosis says of the fault's age, for history to agree with or contradict."""
+
+    sentence: str
+    kind: Literal["new", "old"]
+    """Whether the fault began in the judged period, or the data show it in earlier ones too."""
+    periods: frozenset[datetime] = frozenset()
+    """The starts of those that show it."""
+    unless: str = ""
+    """What would make a new fault show in them."""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Sentences for the reader, and the same for a program."""
+
+    why: tuple[str, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+    ages: tuple[Age, ...] = ()
 
 
 @dataclass(frozen=True)
