@@ -20,7 +20,7 @@ ASK_ODDS = 10
 CERTAIN_ODDS = 1000
 UNPROVEN_ODDS = 500
 """The most for a sum that data often hold by design, such as net, tax and gross."""
-RECORD_CELL_ODDS = 30
+RECORD_CELL_ODDS = 30.0
 """Against a total, for each cell that only a record would fill, such as an id or a second name."""
 MAX_COLUMNS = 12
 MAX_INNER_TOTALS = 200
