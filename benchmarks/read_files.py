@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.common import call, race, ratio
-from dvkit.files import FileOptions, load
+from dvkit.tables.files import FileOptions, load
 
 ORDERS = """
 select i as id, date '2026-01-01' + (i % 300)::int as day,

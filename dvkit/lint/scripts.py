@@ -16,8 +16,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.transforms import eliminate_join_marks
 
 from dvkit.errors import DvkitError, suggestion
-from dvkit.files.decoding import likely_reading
 from dvkit.lint.findings import LintFinding
+from dvkit.tables.files.decoding import likely_reading
 
 NodeType = TypeVar("NodeType", bound=exp.Expr)
 

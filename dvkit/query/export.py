@@ -52,7 +52,7 @@ def checked_path(path: str | Path, suffixes: Sequence[str] = (".parquet", ".csv"
 
 
 def refuse_inputs(path: str | Path, tables: Sequence[Table]) -> None:
-    from dvkit.files import paths_of
+    from dvkit.tables.files import paths_of
 
     target = checked_path(path).resolve()
     if any(target == each.resolve() for table in tables if table.file for each in paths_of(table.file)):

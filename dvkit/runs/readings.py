@@ -14,7 +14,7 @@ from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.table import Table
 
 if TYPE_CHECKING:
-    from dvkit.files.grid import Reading
+    from dvkit.tables.files.grid import Reading
 
 MAX_NAMED_ROWS = 5
 MAX_NAMED_FILES = 3

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from dvkit.files.dates import MONTH
+from dvkit.tables.files.dates import MONTH
 
 _GAP = "[-_., ]"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"

@@ -11,13 +11,13 @@ from typing import Any
 
 from dvkit.engines.base import Engine, Entry
 from dvkit.errors import DvkitError, suggestion
-from dvkit.files.parquet import PARQUET_SUFFIXES
-from dvkit.files.workbooks import WORKBOOK_SUFFIXES
 from dvkit.formatting import listed
 from dvkit.runs.suite_file.writing import dump
 from dvkit.suggest.families import families
 from dvkit.tables.catalogue import short_name
 from dvkit.tables.connection import connect
+from dvkit.tables.files.parquet import PARQUET_SUFFIXES
+from dvkit.tables.files.workbooks import WORKBOOK_SUFFIXES
 from dvkit.tables.table import Table
 
 DATA_SUFFIXES = {".csv", ".tsv", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES}

@@ -299,7 +299,7 @@ def require_one_currency(sides: Sequence["Rows"], columns: Sequence[Sequence[Col
     ]
     if not found:
         return
-    from dvkit.files.numbers import CURRENCY_CODES
+    from dvkit.tables.files.numbers import CURRENCY_CODES
 
     first_rows, first_column, first_sign = found[0]
     codes = CURRENCY_CODES.get(first_sign, {first_sign})
@@ -316,7 +316,7 @@ def _currency_sign(rows: "Rows", column: Column) -> str | None:
     written = rows.as_written(column)
     if written is column or not column.numeric:
         return None
-    from dvkit.files.numbers import CURRENCY
+    from dvkit.tables.files.numbers import CURRENCY
 
     origin = rows.relation.origin
     sign = f"regexp_extract({written.sql}, {rows.engine.string(CURRENCY)})"

@@ -28,7 +28,7 @@ def to_copy(pair: Pair, side: int, rows: "Rows") -> Column:
     own = rows.relation.columns.get(column.name)
     if own and own.sql == column.sql:
         return column
-    from dvkit.files.names import AS_WRITTEN
+    from dvkit.tables.files.names import AS_WRITTEN
 
     return replace(column, name=AS_WRITTEN + column.name)
 

@@ -15,8 +15,8 @@ from dvkit.tables.table import FILE_FIELDS, Table
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from dvkit.files import FileOptions
-    from dvkit.files.grid import Reading
+    from dvkit.tables.files import FileOptions
+    from dvkit.tables.files.grid import Reading
 
 FILES_KEPT_LOADED = 8
 
@@ -65,7 +65,7 @@ def queried(engine: Engine, query: str, name: str) -> Origin:
 
 def local(table: Table) -> Origin:
     """A file or DataFrame, in the workspace. A file is read again only once it has changed."""
-    from dvkit.files import FileOptions, load_frame, paths_of
+    from dvkit.tables.files import FileOptions, load_frame, paths_of
 
     if not table.file:
         return _in_workspace(table.name, lambda cursor, name: load_frame(cursor, name, table.frame))
@@ -78,7 +78,7 @@ def local(table: Table) -> Origin:
 
 @lru_cache(FILES_KEPT_LOADED)
 def _file(path: Path, stem: str, options: "FileOptions", state: object) -> Origin:
-    from dvkit.files import load
+    from dvkit.tables.files import load
 
     readings: list[Reading] = []
     origin = _in_workspace(stem, lambda cursor, name: load(cursor, name, path, options, readings.append))
@@ -95,7 +95,7 @@ def copied(stem: str, columns: Sequence[Column], batches: Iterable["pa.RecordBat
 
 def _in_workspace(stem: str, fill: Any) -> Origin:
     from dvkit.engines.workspace import workspace
-    from dvkit.files.names import AS_WRITTEN
+    from dvkit.tables.files.names import AS_WRITTEN
 
     engine = workspace()
     origin = Origin(engine, "", engine.quote(stem.rpartition(".")[2] or "t"), [])

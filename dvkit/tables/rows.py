@@ -94,7 +94,7 @@ class Rows:
         """A file's numbers or dates as the text that the file has. Any other column is returned as it is."""
         if not self.relation.origin.written:
             return column
-        from dvkit.files.names import AS_WRITTEN
+        from dvkit.tables.files.names import AS_WRITTEN
 
         stored = column.name
         for step in reversed(self.steps):
@@ -137,7 +137,7 @@ class Rows:
 
     def _text_or_column(self, name: str) -> Column:
         """A column's hidden name stands for the text in which a file or SQLite stores it."""
-        from dvkit.files.names import AS_WRITTEN
+        from dvkit.tables.files.names import AS_WRITTEN
 
         if not name.startswith(AS_WRITTEN):
             return self.column(name)

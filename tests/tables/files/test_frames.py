@@ -7,7 +7,7 @@ import pytest
 
 import dvkit as dv
 from dvkit.errors import DvkitError
-from dvkit.files import load_frame
+from dvkit.tables.files import load_frame
 
 
 def objects(*values):

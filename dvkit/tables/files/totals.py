@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from itertools import accumulate, islice
 from math import gcd, prod
 
-from dvkit.files import numbers
-from dvkit.files.grid import Grid
-from dvkit.files.layout import Row, kind
-from dvkit.files.names import literal
-from dvkit.files.sample import Sample, is_missing, opening
+from dvkit.tables.files import numbers
+from dvkit.tables.files.grid import Grid
+from dvkit.tables.files.layout import Row, kind
+from dvkit.tables.files.names import literal
+from dvkit.tables.files.sample import Sample, is_missing, opening
 
 ASK_ODDS = 10
 CERTAIN_ODDS = 1000

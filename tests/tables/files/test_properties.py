@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dvkit.errors import DvkitError
-from dvkit.files import dates, numbers
+from dvkit.tables.files import dates, numbers
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 

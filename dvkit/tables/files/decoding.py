@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError
-from dvkit.files.options import MOST_TEXT_BYTES
+from dvkit.tables.files.options import MAX_TEXT_BYTES
 
 if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch
@@ -51,9 +51,9 @@ def likely_reading(content: bytes) -> CharsetMatch | None:
 def _content(path: Path) -> bytes:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            fits = path.stat().st_size <= MOST_TEXT_BYTES
-            if fits and len(content := file.read(MOST_TEXT_BYTES + 1)) <= MOST_TEXT_BYTES:
+            fits = path.stat().st_size <= MAX_TEXT_BYTES
+            if fits and len(content := file.read(MAX_TEXT_BYTES + 1)) <= MAX_TEXT_BYTES:
                 return content
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DvkitError(f"it is not a whole gzip file ({error}).") from error
-    raise DvkitError(f"it is past the limit of {MOST_TEXT_BYTES:,} bytes of text. Save it as Parquet.")
+    raise DvkitError(f"it is past the limit of {MAX_TEXT_BYTES:,} bytes of text. Save it as Parquet.")

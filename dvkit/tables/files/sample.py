@@ -3,9 +3,9 @@
 import re
 from collections.abc import Set
 
-from dvkit.files import numbers
-from dvkit.files.grid import Grid
-from dvkit.files.layout import Row, filled, kind
+from dvkit.tables.files import numbers
+from dvkit.tables.files.grid import Grid
+from dvkit.tables.files.layout import Row, filled, kind
 
 END_ROWS = 200
 """How many rows are taken from each end."""

@@ -11,8 +11,8 @@ from itertools import islice, pairwise
 from typing import Literal
 
 from dvkit.errors import DvkitError
-from dvkit.files import dates, numbers
-from dvkit.files.options import MAX_COLUMNS
+from dvkit.tables.files import dates, numbers
+from dvkit.tables.files.options import MAX_COLUMNS
 
 Row = Sequence[str]
 Kind = Literal["number", "date", "text", ""]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from dvkit import formatting
 from dvkit.errors import DvkitError
-from dvkit.files.names import identifier
+from dvkit.tables.files.names import identifier
 
 
 def uneven_columns(headers: Mapping[str, Sequence[str]], optional: Sequence[str]) -> dict[str, str]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from dvkit.errors import DvkitError
 
-MOST_TEXT_BYTES = 1_000_000_000
-MOST_WORKBOOK_BYTES = 200_000_000
-MOST_WORKBOOK_CELLS = 50_000_000
-MOST_ROW_BYTES = 2_000_000
+MAX_TEXT_BYTES = 1_000_000_000
+MAX_WORKBOOK_BYTES = 200_000_000
+MAX_WORKBOOK_CELLS = 50_000_000
+MAX_ROW_BYTES = 2_000_000
 MAX_COLUMNS = 2_000
 CUT_OFF = "it seems to be cut off: {}. Get the whole file"
 TIME_FORMAT = "[^%]*(?:%(?:-[dmyHIMSj]|[aAbBcdfgHIjmMnpSTxXyYzZ%])[^%]*)+"

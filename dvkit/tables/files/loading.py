@@ -8,14 +8,14 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError
-from dvkit.files.delimited import read_delimited, replace_null_markers
-from dvkit.files.grid import Grid, Reading
-from dvkit.files.non_data import leave_out_non_data
-from dvkit.files.options import MOST_ROW_BYTES, FileOptions
-from dvkit.files.parquet import PARQUET_SUFFIXES, create_view
-from dvkit.files.paths import paths_of, refuse_table_formats
-from dvkit.files.tables import create_table
-from dvkit.files.workbooks import WORKBOOK_SUFFIXES, read_workbook
+from dvkit.tables.files.delimited import read_delimited, replace_null_markers
+from dvkit.tables.files.grid import Grid, Reading
+from dvkit.tables.files.non_data import leave_out_non_data
+from dvkit.tables.files.options import MAX_ROW_BYTES, FileOptions
+from dvkit.tables.files.parquet import PARQUET_SUFFIXES, create_view
+from dvkit.tables.files.paths import paths_of, refuse_table_formats
+from dvkit.tables.files.tables import create_table
+from dvkit.tables.files.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -77,7 +77,7 @@ def _read(path: Path, grid: Grid, options: FileOptions) -> Grid:
         raise DvkitError(f"Cannot read {path}: {error}") from error
     except duckdb.InvalidInputException as error:
         raise DvkitError(
-            f"Cannot read {path}: a row is past the limit of {MOST_ROW_BYTES:,} bytes."
+            f"Cannot read {path}: a row is past the limit of {MAX_ROW_BYTES:,} bytes."
         ) from error
     grid.scratch.unlink()
     return grid

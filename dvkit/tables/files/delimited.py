@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError
-from dvkit.files.decoding import read_text
-from dvkit.files.grid import Grid
-from dvkit.files.layout import FIRST_ROWS, Row, filled, find_separator, kind
-from dvkit.files.options import CUT_OFF, MOST_ROW_BYTES, FileOptions
+from dvkit.tables.files.decoding import read_text
+from dvkit.tables.files.grid import Grid
+from dvkit.tables.files.layout import FIRST_ROWS, Row, filled, find_separator, kind
+from dvkit.tables.files.options import CUT_OFF, MAX_ROW_BYTES, FileOptions
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -47,7 +47,7 @@ class Dialect:
 
 def read_delimited(path: Path, grid: Grid, options: FileOptions) -> None:
     """Fill the grid from a text file."""
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     text, grid.encoding = read_text(path, options.encoding)
     declared = SEPARATOR_LINE.match(text)
     separator = options.separator
@@ -168,6 +168,6 @@ def _rows(text: str, dialect: Dialect, lenient_rows: int) -> Iterator[Row]:
             raise DvkitError(f"{cut_off} or, if it is whole, set quoting.") from error
         raise DvkitError(
             f"line {line + 1} has a quote that is not closed where its cell ends, or a cell past the limit "
-            f"of {MOST_ROW_BYTES:,} bytes. Set quoting to none if quotes are part of the text, or to "
+            f"of {MAX_ROW_BYTES:,} bytes. Set quoting to none if quotes are part of the text, or to "
             'backslash if they are written \\". Otherwise write a quote inside a quoted cell twice ("").'
         ) from error

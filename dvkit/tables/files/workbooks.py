@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError, suggestion
-from dvkit.files.grid import Grid
-from dvkit.files.layout import FIRST_ROWS
-from dvkit.files.options import MOST_WORKBOOK_BYTES, MOST_WORKBOOK_CELLS, FileOptions
+from dvkit.tables.files.grid import Grid
+from dvkit.tables.files.layout import FIRST_ROWS
+from dvkit.tables.files.options import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS, FileOptions
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -23,8 +23,8 @@ def read_workbook(path: Path, grid: Grid, options: FileOptions) -> None:
     """Fill the grid from a workbook's sheet."""
     from python_calamine import CalamineError, CalamineWorkbook, CellError
 
-    if path.stat().st_size > MOST_WORKBOOK_BYTES:
-        raise DvkitError(f"it is past the limit of {MOST_WORKBOOK_BYTES:,} bytes. Save it as CSV or Parquet.")
+    if path.stat().st_size > MAX_WORKBOOK_BYTES:
+        raise DvkitError(f"it is past the limit of {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV or Parquet.")
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _sheet(workbook, options.sheet)
@@ -32,8 +32,8 @@ def read_workbook(path: Path, grid: Grid, options: FileOptions) -> None:
         raise DvkitError(
             f"it is no readable workbook ({error}). Save it again, without a password."
         ) from error
-    if sheet.height * sheet.width > MOST_WORKBOOK_CELLS:
-        raise DvkitError(f"sheet {sheet.name} is past the limit of {MOST_WORKBOOK_CELLS:,} cells.")
+    if sheet.height * sheet.width > MAX_WORKBOOK_CELLS:
+        raise DvkitError(f"sheet {sheet.name} is past the limit of {MAX_WORKBOOK_CELLS:,} cells.")
 
     def written(position: int, cell: object) -> str:
         if isinstance(cell, str):

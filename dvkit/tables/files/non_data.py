@@ -9,12 +9,12 @@ from collections.abc import Sequence, Set
 from itertools import takewhile
 
 from dvkit.errors import DvkitError
-from dvkit.files.grid import Grid
-from dvkit.files.layout import Row, filled, is_ruled_line, joined, kind
-from dvkit.files.names import literal
-from dvkit.files.options import CUT_OFF
-from dvkit.files.sample import Sample, is_lone_text, is_missing, opening
-from dvkit.files.totals import TOTAL_LABEL, find_totals
+from dvkit.tables.files.grid import Grid
+from dvkit.tables.files.layout import Row, filled, is_ruled_line, joined, kind
+from dvkit.tables.files.names import literal
+from dvkit.tables.files.options import CUT_OFF
+from dvkit.tables.files.sample import Sample, is_lone_text, is_missing, opening
+from dvkit.tables.files.totals import TOTAL_LABEL, find_totals
 
 MAX_TEXT_LINES = 10_000
 MAX_CLOSING_ROWS = 30

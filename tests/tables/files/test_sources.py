@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from dvkit.errors import DvkitError
-from dvkit.files import FileOptions, load
+from dvkit.tables.files import FileOptions, load
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dvkit.errors import DvkitError
-from dvkit.files import dates, numbers
-from dvkit.files.names import identifier, literal
+from dvkit.tables.files import dates, numbers
+from dvkit.tables.files.names import identifier, literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

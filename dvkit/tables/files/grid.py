@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError
-from dvkit.files.layout import Row, filled, find_header, joined
-from dvkit.files.names import column_names, literal
-from dvkit.files.options import MOST_ROW_BYTES
+from dvkit.tables.files.layout import Row, filled, find_header, joined
+from dvkit.tables.files.names import column_names, literal
+from dvkit.tables.files.options import MAX_ROW_BYTES
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -115,7 +115,7 @@ class Grid:
             f"CREATE TEMP TABLE {self.table} AS FROM read_csv({literal(str(self.scratch))}, "
             f"columns = {{{columns}}}, delim = {literal(separator)}, quote = '\"', escape = '\"', "
             "header = false, auto_detect = false, strict_mode = true, hive_partitioning = false, "
-            f"{line_end}max_line_size = {MOST_ROW_BYTES})"
+            f"{line_end}max_line_size = {MAX_ROW_BYTES})"
         )
 
     def read_rows(self, rows: Iterable[Row]) -> None:

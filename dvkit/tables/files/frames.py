@@ -10,7 +10,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from dvkit.errors import DvkitError
-from dvkit.files.names import column_names, identifier, tidied
+from dvkit.tables.files.names import column_names, identifier, tidied
 
 if TYPE_CHECKING:
     import pandas as pd

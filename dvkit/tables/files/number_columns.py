@@ -1,8 +1,8 @@
 """Turns a column of written numbers into exact ones."""
 
-from dvkit.files import numbers
-from dvkit.files.columns import BARE, Column
-from dvkit.files.names import literal
+from dvkit.tables.files import numbers
+from dvkit.tables.files.columns import BARE, Column
+from dvkit.tables.files.names import literal
 
 WHOLE = {"bare whole", "whole"}
 NUMBERS = {*WHOLE, "bare .", "bare ,", "either", ".", ",", "scientific"}

@@ -1,6 +1,6 @@
 """Numbers as people write them. The patterns serve both Python and DuckDB."""
 
-from dvkit.files.names import literal
+from dvkit.tables.files.names import literal
 
 SPACE = "[ \t\u00a0\u202f\u2009]"
 CURRENCY = "(?:(?:US|[ACR])?[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|zł|Kč|kr)"

@@ -2,7 +2,7 @@
 
 import re
 
-from dvkit.files.names import literal
+from dvkit.tables.files.names import literal
 
 MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"

@@ -1,12 +1,12 @@
 """Turns a column of written dates into dates or timestamps."""
 
-from dvkit.files import dates
-from dvkit.files.columns import Column
-from dvkit.files.names import literal
+from dvkit.tables.files import dates
+from dvkit.tables.files.columns import Column
+from dvkit.tables.files.names import literal
 
 SPELT = {"bare date", "date"}
 DATES = {"bare day", "bare time", *SPELT}
-MOST_SPELLINGS = 40
+MAX_SPELLINGS = 40
 
 
 def formatted_sql(column: Column, time_format: str) -> str | None:
@@ -28,7 +28,7 @@ class DateColumn:
     def __init__(self, column: Column) -> None:
         self.column = column
         self.spellings: list[dates.Spelling] = []
-        while column.kinds & SPELT and len(self.spellings) < MOST_SPELLINGS:
+        while column.kinds & SPELT and len(self.spellings) < MAX_SPELLINGS:
             is_known = column.matches("|".join(spelling.pattern for spelling in self.spellings))
             if not (new := column.first(f"CASE WHEN NOT {is_known} THEN {column.is_a('date')} END")):
                 break

@@ -1,8 +1,8 @@
 import duckdb
 import pytest
 
-from dvkit.files import FileOptions, load
-from dvkit.files.names import AS_WRITTEN
+from dvkit.tables.files import FileOptions, load
+from dvkit.tables.files.names import AS_WRITTEN
 
 
 class Loaded:
