@@ -21,7 +21,7 @@ RECORDER = f"""
 import sys
 from datetime import date
 import dvkit as dv
-from dvkit.history.saving import save
+from dvkit.runs.history.saving import save
 history = dv.Suite.load(sys.argv[1]).past()
 results = [dv.Result("pass", "m", n, name=str(n), kind="x", key=str(n), memo=n) for n in range({RESULTS})]
 print(flush=True)

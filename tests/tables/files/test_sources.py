@@ -141,7 +141,7 @@ def test_a_source_that_is_not_there(read_path, tmp_path):
 def test_a_csv_file_loads_neither_pandas_nor_arrow(tmp_path):
     (tmp_path / "a.csv").write_text("a,b\nx,1\nTotal,1\n")
     script = (
-        "import sys; from dvkit.files import FileOptions, load; assert 'duckdb' not in sys.modules;"
+        "import sys; from dvkit.tables.files import FileOptions, load; assert 'duckdb' not in sys.modules;"
         "import duckdb; load(duckdb.connect(), 't', sys.argv[1], FileOptions());"
         "assert not {'pandas', 'pyarrow'} & set(sys.modules)"
     )
