@@ -1,8 +1,12 @@
-"""Turns a dbt project's manifest into a suite: its models as steps, and its built-in tests as checks."""
+"""Turns a dbt project's manifest into a suite: its models as steps, and its built-in tests as checks.
+
+`import_dbt` writes the file. `DbtManifest` gives the tables and what each is made from, and `_check_for`
+translates a test. A test that no check would match exactly is listed with the reason instead.
+"""
 
 import json
 import re
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,61 +17,95 @@ from dvkit.runs.suite_file.writing import dump, new_suite_path, write_new
 from dvkit.suggest.sources import Sources
 
 VERSIONS = ("v11", "v12")
-LARGEST_FILE = 1_000_000_000
+MAX_MANIFEST_BYTES = 1_000_000_000
 TABLE_KINDS = ("source", "seed", "snapshot", "model")
+BUILT_IN_TESTS = ("unique", "not_null", "accepted_values", "relationships")
+# For the other two, dbt counts distinct values where dvkit counts rows.
+TESTS_THAT_COUNT_ROWS = ("not_null", "relationships")
+PLAIN_COLUMN = re.compile(r'(\w+)|"([^"]+)"|`([^`]+)`|\[([^]]+)]')
+JINJA = re.compile(r"\{[{%]|\b(env_)?var\(")
+DERIVED_COLUMN = "tested_value"
+
 Node = dict[str, Any]
+"""A model, seed, snapshot, source or test, as the manifest describes it."""
 
 
-class Manifest:
+class DbtManifest:
+    """The tables of a `manifest.json`, and what each is made from. A `key` is dbt's unique id of a node."""
+
     def __init__(self, path: Path) -> None:
-        if path.is_dir():
-            path = (
-                path / "manifest.json" if (path / "manifest.json").exists() else path / "target/manifest.json"
-            )
-        self.path, content = path, _read(path)
+        self.path = _find_manifest(path)
+        content = _read(self.path)
         self.project: str = content["metadata"].get("project_name") or "dbt"
         self.nodes: dict[str, Node] = dict(sorted((content["nodes"] | content["sources"]).items()))
-        stored = {
-            key: node
-            for key, node in self.nodes.items()
-            if node["resource_type"] in TABLE_KINDS and node["config"].get("materialized") != "ephemeral"
-        }
+        stored = {key: node for key, node in self.nodes.items() if _is_stored(node)}
         if not stored:
-            raise DvkitError(f"{path} has no models, seeds or sources, so there is nothing to import.")
-        built = [node for node in stored.values() if node["resource_type"] != "source"] or stored.values()
-        self.database: str | None = Counter(node["database"] for node in built).most_common(1)[0][0]
-        # An id is KIND.PACKAGE.NAME, and the name holds a source's own name or a model's version.
-        short = {key: key.split(".", 2)[2] for key in stored}
-        uses = Counter(name.casefold() for name in short.values())
-        self.names = {key: name if uses[name.casefold()] == 1 else key for key, name in short.items()}
-        """What the suite calls each stored table, by its id."""
+            raise DvkitError(f"{self.path} has no models, seeds or sources, so there is nothing to import.")
+        self.database = _main_database(list(stored.values()))
+        self.names = _suite_names(list(stored))
+        """What the suite calls each stored table, by its key."""
 
     def spelling(self, key: str) -> str:
         """The table's name in the database."""
         node = self.nodes[key]
         database = node["database"] if node["database"] != self.database else None
-        parts = database, node["schema"], node.get("identifier") or node.get("alias") or node["name"]
-        return ".".join(part.strip('"`') for part in parts if part)
+        table = node.get("identifier") or node.get("alias") or node["name"]
+        return ".".join(part.strip('"`') for part in (database, node["schema"], table) if part)
 
     def inputs(self, key: str) -> list[str]:
         """The stored tables that it reads, also through ephemeral models."""
-        reached, waiting = {key: None}, [key]
-        for each in waiting:
-            new = dict.fromkeys(x for x in parents(self.nodes.get(each, {})) if x not in reached)
-            reached |= new
-            waiting += [parent for parent in new if parent not in self.names]
-        return [self.names[each] for each in reached if each in self.names and each != key]
+        inputs = []
+        seen = {key}
+        queue = deque([key])
+        while queue:
+            for parent in _parents(self.nodes.get(queue.popleft(), {})):
+                if parent in seen:
+                    continue
+                seen.add(parent)
+                if parent in self.names:
+                    inputs.append(self.names[parent])
+                else:
+                    queue.append(parent)
+        return inputs
 
 
-def parents(node: Node) -> list[str]:
+def _find_manifest(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    if (path / "manifest.json").exists():
+        return path / "manifest.json"
+    return path / "target/manifest.json"
+
+
+def _is_stored(node: Node) -> bool:
+    return node["resource_type"] in TABLE_KINDS and node["config"].get("materialized") != "ephemeral"
+
+
+def _main_database(stored: list[Node]) -> str | None:
+    """The database in which dbt builds the most tables, which is the one to connect to."""
+    built = [node for node in stored if node["resource_type"] != "source"]
+    counts: Counter[str | None] = Counter(node["database"] for node in built or stored)
+    database, _ = counts.most_common(1)[0]
+    return database
+
+
+def _suite_names(keys: list[str]) -> dict[str, str]:
+    """Each table's own name or, where two share one, its whole key."""
+    # A key is KIND.PACKAGE.NAME, and the name holds a source's own name or a model's version.
+    short = {key: key.split(".", 2)[2] for key in keys}
+    uses = Counter(name.casefold() for name in short.values())
+    return {key: name if uses[name.casefold()] == 1 else key for key, name in short.items()}
+
+
+def _parents(node: Node) -> list[str]:
     return list(node.get("depends_on", {}).get("nodes", ()))
 
 
 def _read(path: Path) -> Any:
     remake = "Run dbt parse in the project, which writes target/manifest.json."
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise DvkitError(f"{path} is larger than {LARGEST_FILE:,} bytes, the limit for a manifest.")
+        if path.stat().st_size > MAX_MANIFEST_BYTES:
+            raise DvkitError(f"{path} is larger than {MAX_MANIFEST_BYTES:,} bytes, the limit for a manifest.")
         content = json.loads(path.read_bytes())
         version = re.search(r"/manifest/(\w+)\.json", content["metadata"]["dbt_schema_version"])
     except OSError as error:
@@ -84,99 +122,8 @@ def _read(path: Path) -> Any:
     return content
 
 
-BUILT_IN = ("unique", "not_null", "accepted_values", "relationships")
-# For the other two, dbt counts distinct values where dvkit counts rows.
-COUNT_ROWS = ("not_null", "relationships")
-_COLUMN = re.compile(r'(\w+)|"([^"]+)"|`([^`]+)`|\[([^]]+)]')
-
-
-class NotImported(Exception):
+class NotImportedError(Exception):
     """Says why no check would mean just what the test does."""
-
-
-def check_for(test: Node, manifest: Manifest, connection: str) -> dict[str, Any]:
-    about, config = test.get("test_metadata") or {}, test["config"]
-    kind, given = about.get("name"), about.get("kwargs", {})
-    if not kind:
-        raise NotImported("it is a test written in SQL")
-    if kind not in BUILT_IN or f"macro.dbt.test_{kind}" not in test["depends_on"]["macros"]:
-        raise NotImported(f"{'.'.join(filter(None, [about.get('namespace'), kind]))} is not dbt's own test")
-    if re.search(r"\{[{%]|\b(env_)?var\(", str([value for name, value in given.items() if name != "model"])):
-        raise NotImported("its arguments hold Jinja, which only dbt can fill in")
-
-    def place(key: str, column: str) -> tuple[Any, str]:
-        """The table and the column. dbt also takes an expression for a column, which is derived here."""
-        if key not in manifest.names:
-            raise NotImported("it reads an ephemeral model, which is not in the database")
-        if plain := _COLUMN.fullmatch(column.strip()):
-            return manifest.names[key], next(filter(None, plain.groups()))
-        table = {"name": manifest.names[key], "table": f"{connection}.{manifest.spelling(key)}"}
-        return table | {"derive": {"tested_value": column}}, "tested_value"
-
-    subject = test.get("attached_node") or _meant(given["model"], test, manifest)
-    table, column = place(subject, given["column_name"])
-    check = {"name": test["name"], "check": kind, "table": table}
-    if kind == "relationships":
-        to, to_key = place(_meant(given["to"], test, manifest), given["field"])
-        check |= {"check": "references", "key": column, "to": to, "to_key": to_key}
-    elif kind == "accepted_values":
-        check |= _accepted(given, column)
-    else:
-        check["key" if kind == "unique" else "column"] = column
-    tags = test.get("tags")
-    extras = {"where": config.get("where"), **_levels(config, kind), "tags": tags}
-    return check | {field: value for field, value in extras.items() if value not in (None, [], "")}
-
-
-def _meant(call: str, test: Node, manifest: Manifest) -> str:
-    """Which of the test's tables a `ref(...)` or `source(...)` names."""
-    words = set(re.findall(r"[^\s'\",()=]+", call))
-    found = [
-        key
-        for key in dict.fromkeys(parents(test))
-        for node in [manifest.nodes[key]]
-        if ({"source", node["source_name"]} if "source_name" in node else {"ref"}) | {node["name"]} <= words
-    ]
-    if len(found) != 1:
-        raise NotImported(f"{call} does not name one model or source")
-    return found[0]
-
-
-def _accepted(given: dict[str, Any], column: str) -> dict[str, Any]:
-    values = given["values"]
-    if not values or not isinstance(values, list) or None in values:
-        raise NotImported("its values are not a list of filled values")
-    if given.get("quote", True):
-        # dbt puts quotes around a value as it stands, so its users double those inside.
-        return {
-            "column": column,
-            "values": [v.replace("''", "'") if isinstance(v, str) else v for v in values],
-        }
-    if not any(isinstance(value, str) for value in values):
-        return {"column": column, "values": values}
-    tested = f"({given['column_name']})"
-    return {"check": "rule", "expression": f"{tested} is null or {tested} in ({', '.join(map(str, values))})"}
-
-
-def _levels(config: dict[str, Any], kind: str) -> dict[str, Any]:
-    warns = str(config.get("severity")).lower() == "warn"
-    warn_above = _accepted_count(config.get("warn_if", "!= 0"))
-    tolerance = warn_above if warns else _accepted_count(config.get("error_if", "!= 0"))
-    if config.get("fail_calc", "count(*)") != "count(*)" or (tolerance and config.get("limit")):
-        raise NotImported("it counts its failures in a way of its own")
-    if tolerance and kind not in COUNT_ROWS:
-        raise NotImported("its threshold counts distinct values, and a tolerance counts rows")
-    return {
-        "severity": "warn" if warns else None,
-        "tolerance": tolerance or None,
-        "warn_above": warn_above if warn_above < tolerance else None,
-    }
-
-
-def _accepted_count(condition: str) -> int:
-    if not (found := re.fullmatch(r"(?:!=|<>)0|>(\d+)|>=([1-9]\d*)", condition.replace(" ", ""))):
-        raise NotImported(f"its threshold {condition} is no upper limit")
-    return int(found[2]) - 1 if found[2] else int(found[1] or 0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -194,10 +141,10 @@ class Imported:
     def __repr__(self) -> str:
         lines = [f"Not imported: {name}, since {reason}." for name, reason in self.not_imported]
         lines += self.advice
-        tests = f"{self.checks:,} of {formatting.counted(self.checks + len(self.not_imported), 'test')}"
-        return "\n".join(
-            [*lines, f"Wrote {formatting.counted(self.tables, 'table')} and {tests} to {self.path}."]
-        )
+        tables = formatting.counted(self.tables, "table")
+        tests = formatting.counted(self.checks + len(self.not_imported), "test")
+        lines.append(f"Wrote {tables} and {self.checks:,} of {tests} to {self.path}.")
+        return "\n".join(lines)
 
 
 def import_dbt(
@@ -209,19 +156,21 @@ def import_dbt(
     """
     path = new_suite_path(out)
     try:
-        manifest = Manifest(Path(project))
+        manifest = DbtManifest(Path(project))
         sources = Sources(path.parent)
         sources.add(connection or _duckdb_file(manifest))
         if len(sources.connections) != 1:
             raise DvkitError("The connection must be one database: a URL, or a DuckDB or SQLite file.")
-        text, checks, not_imported = _suite(manifest, sources)
+        (connection_name,) = sources.connections
+        checks, not_imported = _translate_tests(manifest, connection_name)
+        text = _suite_text(manifest, sources, checks, not_imported)
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise DvkitError(f"The manifest is not as dbt writes it ({error}). Run dbt parse again.") from None
     write_new(path, text)
-    return Imported(path, len(manifest.names), checks, not_imported, sources.about_secrets())
+    return Imported(path, len(manifest.names), len(checks), not_imported, sources.about_secrets())
 
 
-def _duckdb_file(manifest: Manifest) -> str:
+def _duckdb_file(manifest: DbtManifest) -> str:
     file = manifest.path.absolute().parents[1] / f"{manifest.database}.duckdb"
     if not file.is_file():
         raise DvkitError(
@@ -230,34 +179,169 @@ def _duckdb_file(manifest: Manifest) -> str:
     return str(file)
 
 
-def _suite(manifest: Manifest, sources: Sources) -> tuple[str, int, list[tuple[str, str]]]:
-    (connection,) = sources.connections
-    checks, not_imported = [], []
-    for test in (node for node in manifest.nodes.values() if node["resource_type"] == "test"):
+def _translate_tests(
+    manifest: DbtManifest, connection: str
+) -> tuple[list[dict[str, Any]], list[tuple[str, str]]]:
+    """The checks, and the name of each test that has none, with the reason."""
+    checks = []
+    not_imported = []
+    for node in manifest.nodes.values():
+        if node["resource_type"] != "test":
+            continue
         try:
-            checks.append(check_for(test, manifest, connection))
-        except NotImported as reason:
-            not_imported.append((test["name"], str(reason)))
-    tables = {name: f"{connection}.{manifest.spelling(key)}" for key, name in manifest.names.items()}
-    steps = [
-        {"name": name, "inputs": inputs, "outputs": name}
-        for key, name in manifest.names.items()
-        if (inputs := manifest.inputs(key))
-    ]
+            checks.append(_check_for(node, manifest, connection))
+        except NotImportedError as reason:
+            not_imported.append((node["name"], str(reason)))
+    return checks, not_imported
+
+
+def _suite_text(
+    manifest: DbtManifest, sources: Sources, checks: list[dict[str, Any]], not_imported: list[tuple[str, str]]
+) -> str:
+    (connection,) = sources.connections
+    tables = {}
+    steps = []
+    for key, name in manifest.names.items():
+        tables[name] = f"{connection}.{manifest.spelling(key)}"
+        inputs = manifest.inputs(key)
+        if inputs:
+            steps.append({"name": name, "inputs": inputs, "outputs": name})
     blocks = [
         "# Made from a dbt manifest. Give a table a time to check one day of it, and a step invariants\n"
         "# to reconcile it.\n" + dump({"name": manifest.project}),
         sources.connections_block() + "\n",
         dump({"tables": tables}),
-        *(
-            f"{section}:\n" + "".join(f"  - {dump(item, one_line=True)}" for item in items)
-            for section, items in {"steps": steps, "checks": checks}.items()
-        ),
-        "".join(
-            f"# Not imported: {' '.join(f'{name}, since {why}.'.split())}\n" for name, why in not_imported
-        ),
+        _section("steps", steps),
+        _section("checks", checks),
     ]
-    return "\n".join(filter(None, blocks)), len(checks), not_imported
+    if not_imported:
+        comments = [_comment(f"Not imported: {name}, since {reason}.") for name, reason in not_imported]
+        blocks.append("".join(comments))
+    return "\n".join(blocks)
 
 
-__all__ = ["Imported", "import_dbt"]
+def _section(title: str, items: list[dict[str, Any]]) -> str:
+    """A YAML list with one line for each item."""
+    lines = [f"  - {dump(item, one_line=True)}" for item in items]
+    return f"{title}:\n" + "".join(lines)
+
+
+def _comment(text: str) -> str:
+    """A YAML comment. Line breaks are removed, since what follows one would be read as YAML."""
+    return f"# {' '.join(text.split())}\n"
+
+
+def _check_for(test: Node, manifest: DbtManifest, connection: str) -> dict[str, Any]:
+    """The definition of the check that gives the same verdict as one of dbt's built-in tests."""
+    kind, arguments = _built_in_test(test)
+    config = test["config"]
+    tested = test.get("attached_node") or _referenced_key(arguments["model"], test, manifest)
+    table, column = _table_and_column(tested, arguments["column_name"], manifest, connection)
+    check = {"name": test["name"], "check": kind, "table": table}
+    if kind == "relationships":
+        parent = _referenced_key(arguments["to"], test, manifest)
+        to, to_key = _table_and_column(parent, arguments["field"], manifest, connection)
+        check |= {"check": "references", "key": column, "to": to, "to_key": to_key}
+    elif kind == "accepted_values":
+        check |= _accepted_values(arguments, column)
+    elif kind == "unique":
+        check["key"] = column
+    else:
+        check["column"] = column
+    options = {"where": config.get("where"), **_thresholds(config, kind), "tags": test.get("tags")}
+    return check | {field: value for field, value in options.items() if value not in (None, [], "")}
+
+
+def _built_in_test(test: Node) -> tuple[str, dict[str, Any]]:
+    """The kind of the test and its arguments, provided that it is dbt's own and needs no Jinja."""
+    metadata = test.get("test_metadata") or {}
+    kind = metadata.get("name")
+    if not kind:
+        raise NotImportedError("it is a test written in SQL")
+    if kind not in BUILT_IN_TESTS or f"macro.dbt.test_{kind}" not in test["depends_on"]["macros"]:
+        namespace = metadata.get("namespace")
+        full_name = f"{namespace}.{kind}" if namespace else kind
+        raise NotImportedError(f"{full_name} is not dbt's own test")
+    arguments = metadata.get("kwargs", {})
+    # dbt itself writes `model` in Jinja.
+    written_by_user = [value for name, value in arguments.items() if name != "model"]
+    if JINJA.search(str(written_by_user)):
+        raise NotImportedError("its arguments hold Jinja, which only dbt can fill in")
+    return kind, arguments
+
+
+def _table_and_column(key: str, column: str, manifest: DbtManifest, connection: str) -> tuple[Any, str]:
+    """As a check names them. dbt also takes an expression for a column, which becomes a derived one."""
+    if key not in manifest.names:
+        raise NotImportedError("it reads an ephemeral model, which is not in the database")
+    plain = PLAIN_COLUMN.fullmatch(column.strip())
+    if plain:
+        unquoted = next(group for group in plain.groups() if group)
+        return manifest.names[key], unquoted
+    table = {
+        "name": manifest.names[key],
+        "table": f"{connection}.{manifest.spelling(key)}",
+        "derive": {DERIVED_COLUMN: column},
+    }
+    return table, DERIVED_COLUMN
+
+
+def _referenced_key(call: str, test: Node, manifest: DbtManifest) -> str:
+    """Which of the test's tables a `ref(...)` or `source(...)` names."""
+    words = set(re.findall(r"[^\s'\",()=]+", call))
+    found = []
+    for key in dict.fromkeys(_parents(test)):
+        node = manifest.nodes[key]
+        if "source_name" in node:
+            expected = {"source", node["source_name"], node["name"]}
+        else:
+            expected = {"ref", node["name"]}
+        if expected <= words:
+            found.append(key)
+    if len(found) != 1:
+        raise NotImportedError(f"{call} does not name one model or source")
+    return found[0]
+
+
+def _accepted_values(arguments: dict[str, Any], column: str) -> dict[str, Any]:
+    """The fields of the check for an `accepted_values` test."""
+    values = arguments["values"]
+    if not values or not isinstance(values, list) or None in values:
+        raise NotImportedError("its values are not a list of filled values")
+    if arguments.get("quote", True):
+        # dbt puts quotes around a value as it stands, so its users double those inside.
+        unescaped = [value.replace("''", "'") if isinstance(value, str) else value for value in values]
+        return {"column": column, "values": unescaped}
+    if not any(isinstance(value, str) for value in values):
+        return {"column": column, "values": values}
+    # Unquoted text is SQL, which only a rule can hold.
+    tested = f"({arguments['column_name']})"
+    listed = ", ".join(str(value) for value in values)
+    return {"check": "rule", "expression": f"{tested} is null or {tested} in ({listed})"}
+
+
+def _thresholds(config: dict[str, Any], kind: str) -> dict[str, Any]:
+    """dbt's `severity`, `warn_if` and `error_if` as the fields of a check."""
+    warns = str(config.get("severity")).lower() == "warn"
+    warn_above = _accepted_count(config.get("warn_if", "!= 0"))
+    tolerance = warn_above if warns else _accepted_count(config.get("error_if", "!= 0"))
+    if config.get("fail_calc", "count(*)") != "count(*)" or (tolerance and config.get("limit")):
+        raise NotImportedError("it counts its failures in a way of its own")
+    if tolerance and kind not in TESTS_THAT_COUNT_ROWS:
+        raise NotImportedError("its threshold counts distinct values, and a tolerance counts rows")
+    return {
+        "severity": "warn" if warns else None,
+        "tolerance": tolerance or None,
+        "warn_above": warn_above if warn_above < tolerance else None,
+    }
+
+
+def _accepted_count(condition: str) -> int:
+    """The most failures that a condition such as `!= 0`, `> 5` or `>= 5` lets pass."""
+    found = re.fullmatch(r"(?:!=|<>)0|>(\d+)|>=([1-9]\d*)", condition.replace(" ", ""))
+    if not found:
+        raise NotImportedError(f"its threshold {condition} is no upper limit")
+    above, at_least = found.groups()
+    if at_least:
+        return int(at_least) - 1
+    return int(above or 0)

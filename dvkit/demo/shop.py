@@ -1,4 +1,7 @@
-"""The sample shop's folder: its suite, its ETL scripts and its data."""
+"""Builds the sample shop: its database, the warehouse loaded from it, finance's export, and the suite.
+
+`world.sql` generates the data. The suite and the ETL scripts in `project/` are copied for the user to edit.
+"""
 
 import csv
 import sqlite3
@@ -11,14 +14,35 @@ from zoneinfo import ZoneInfo
 
 import duckdb
 
-from dvkit.demo.ledger import SUITE, opened
+from dvkit.demo.folder import SUITE, open_demo_folder
 from dvkit.errors import DvkitError
 
 HERE = Path(__file__).parent
+PROJECT = HERE / "project"
+TIMEZONE = "Europe/Berlin"
+ETL = sorted(f"etl/{script.name}" for script in PROJECT.glob("etl/*.sql"))
+DATA = ["shop.sqlite", "warehouse.duckdb", "exports/finance.csv"]
 GERMAN_NUMBERS = str.maketrans(",.", ".,")
 
 
-def make_data(shop: Path, warehouse: Path, export: Path, *, etl: Iterable[Path], last_day: date) -> None:
+def build(folder: str | Path | None = None, last_day: date | None = None) -> Path:
+    """Build the demo in `folder`, with data up to `last_day` (yesterday), and return its suite file.
+
+    The data is made again only when the day or an ETL script has changed. Edits to the suite and to the
+    scripts are kept, and a file that the demo did not write is never replaced. Without a folder, a
+    temporary one lasts as long as the process.
+    """
+    last_day = last_day or datetime.now(ZoneInfo(TIMEZONE)).date() - timedelta(days=1)
+    with open_demo_folder(folder, ".dvkit-demo.json") as demo:
+        demo.refuse_foreign_files([SUITE, *ETL, *DATA])
+        demo.copy(PROJECT, [SUITE, *ETL])
+        etl = [demo.folder / name for name in ETL]
+        scripts = [HERE / "world.sql", HERE / "shop.sql", *etl]
+        demo.rebuild_if_stale(DATA, last_day, scripts, partial(_make_data, etl=etl, last_day=last_day))
+        return demo.folder / SUITE
+
+
+def _make_data(shop: Path, warehouse: Path, export: Path, *, etl: Iterable[Path], last_day: date) -> None:
     """Write the three files. The first ETL script creates the tables, and the others load them."""
     with duckdb.connect(warehouse) as db:
         db.execute("attach ':memory:' as world; use world")
@@ -49,18 +73,20 @@ def _write_shop(db: duckdb.DuckDBPyConnection, path: Path) -> None:
         for table in ("products", "salespeople", "orders"):
             # Text spares Python the making of dates and decimals; SQLite converts to each column's type.
             rows = db.execute(f"select columns(*)::text from world.{table}").fetchall()
-            shop.executemany(f"insert into {table} values ({', '.join('?' * len(rows[0]))})", rows)
+            placeholders = ", ".join("?" for _ in rows[0])
+            shop.executemany(f"insert into {table} values ({placeholders})", rows)
 
 
 def _fill_staging(db: duckdb.DuckDBPyConnection) -> None:
     for (table,) in db.execute("show tables from world").fetchall():
         wanted = db.execute(f"select column_name from duckdb_columns where table_name = 'stg_{table}'")
-        if columns := ", ".join(name for (name,) in wanted.fetchall()):
+        columns = ", ".join(name for (name,) in wanted.fetchall())
+        if columns:
             db.execute(f"insert into stg_{table} by name select {columns} from world.{table}")
 
 
 def _write_export(db: duckdb.DuckDBPyConnection, path: Path, last_day: date) -> None:
-    """As a German Excel saves it."""
+    """Write the CSV file as a German Excel saves it, with a title above the header."""
     rows = db.execute("select day, region, orders, revenue from mart_daily_sales order by all").fetchall()
     path.parent.mkdir(exist_ok=True)
     with path.open("w", encoding="utf-8-sig", newline="") as file:
@@ -70,27 +96,3 @@ def _write_export(db: duckdb.DuckDBPyConnection, path: Path, last_day: date) -> 
         sheet.writerow(["Day", "Region", "Orders", "Revenue"])
         for day, region, orders, revenue in rows:
             sheet.writerow([f"{day:%d.%m.%Y}", region, orders, f"{revenue:,}".translate(GERMAN_NUMBERS)])
-
-
-HERE = Path(__file__).parent
-PROJECT = HERE / "project"
-TIMEZONE = "Europe/Berlin"
-ETL = sorted(f"etl/{script.name}" for script in PROJECT.glob("etl/*.sql"))
-DATA = ["shop.sqlite", "warehouse.duckdb", "exports/finance.csv"]
-
-
-def build(folder: str | Path | None = None, last_day: date | None = None) -> Path:
-    """Build the demo in `folder`, with data up to `last_day` (yesterday), and return its suite file.
-
-    The data is made again only when the day or an ETL script has changed. Edits to the suite and to the
-    scripts are kept, and a file that the demo did not write is never replaced. Without a folder, a
-    temporary one lasts as long as the process.
-    """
-    last_day = last_day or datetime.now(ZoneInfo(TIMEZONE)).date() - timedelta(days=1)
-    with opened(folder, ".dvkit-demo.json") as ledger:
-        ledger.refuse_strangers([SUITE, *ETL, *DATA])
-        ledger.copy(PROJECT, [SUITE, *ETL])
-        etl = [ledger.folder / name for name in ETL]
-        scripts = [HERE / "world.sql", HERE / "shop.sql", *etl]
-        ledger.renew(DATA, last_day, scripts, partial(make_data, etl=etl, last_day=last_day))
-        return ledger.folder / SUITE

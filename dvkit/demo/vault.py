@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from dvkit.demo.ledger import SUITE, opened
+from dvkit.demo.folder import SUITE, open_demo_folder
 
 PROJECT = Path(__file__).with_name("vault_project")
 LOAD = PROJECT / "load.sql"
@@ -19,11 +19,11 @@ def build(folder: str | Path | None = None, last_day: date | None = None) -> Pat
     No file that you put or changed there is replaced.
     """
     last_day = last_day or datetime.now(UTC).date() - timedelta(days=1)
-    with opened(folder, ".dvkit-demo-vault.json") as ledger:
-        ledger.refuse_strangers([SUITE, DATABASE])
-        ledger.copy(PROJECT, [SUITE])
-        ledger.renew([DATABASE], last_day, [LOAD], partial(_load, last_day=last_day))
-        return ledger.folder / SUITE
+    with open_demo_folder(folder, ".dvkit-demo-vault.json") as demo:
+        demo.refuse_foreign_files([SUITE, DATABASE])
+        demo.copy(PROJECT, [SUITE])
+        demo.rebuild_if_stale([DATABASE], last_day, [LOAD], partial(_load, last_day=last_day))
+        return demo.folder / SUITE
 
 
 def _load(path: Path, last_day: date) -> None:

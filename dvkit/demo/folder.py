@@ -6,7 +6,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 
@@ -16,29 +16,31 @@ SUITE = "dvkit.yml"
 
 
 @contextmanager
-def opened(folder: str | Path | None, name: str) -> Iterator["Ledger"]:
-    """The folder's ledger of that name. Without a folder, a temporary one lasts as long as the process."""
+def open_demo_folder(folder: str | Path | None, state_name: str) -> Iterator["DemoFolder"]:
+    """Without a folder, a temporary one lasts as long as the process."""
     if folder is None:
         folder = tempfile.mkdtemp(prefix="dvkit-demo-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
     try:
-        yield Ledger(Path(folder), name)
+        yield DemoFolder(Path(folder), state_name)
     except OSError as error:
         raise DvkitError(f"Cannot build the demo in {folder}: {error}. Choose another folder.") from None
 
 
-class Ledger:
-    """Remembers what the demo wrote to each file, and the recipe that its data was made from."""
+class DemoFolder:
+    """A folder with a state file, which tells the demo's files from those that the user made or edited."""
 
-    def __init__(self, folder: Path, name: str) -> None:
+    def __init__(self, folder: Path, state_name: str) -> None:
         self.folder = folder
-        self.path = folder / name
-        try:
-            self.recipe, self.digests = json.loads(self.path.read_bytes())
-        except (FileNotFoundError, ValueError):
-            self.recipe, self.digests = "", {}
+        self.state_file = folder / state_name
+        self.fingerprint = ""
+        """The day and the scripts from which the data was made; empty while it is incomplete."""
+        self.digests: dict[str, str] = {}
+        """The hash of each file as the demo wrote it."""
+        with suppress(FileNotFoundError, ValueError):
+            self.fingerprint, self.digests = json.loads(self.state_file.read_bytes())
 
-    def refuse_strangers(self, names: list[str]) -> None:
+    def refuse_foreign_files(self, names: list[str]) -> None:
         for name in names:
             if (self.folder / name).exists() and name not in self.digests:
                 raise DvkitError(
@@ -47,45 +49,51 @@ class Ledger:
                 )
 
     def copy(self, project: Path, names: list[str]) -> None:
-        """Those of the project's files that the user has not edited."""
+        """Copy those of the project's files that the user has not edited."""
         for name in names:
             if not self._is_edited(name):
                 self._write(name, (project / name).read_bytes())
 
-    def renew(self, names: list[str], last_day: date, scripts: list[Path], make: Callable[..., None]) -> None:
+    def rebuild_if_stale(
+        self, names: list[str], last_day: date, scripts: list[Path], make: Callable[..., None]
+    ) -> None:
         """If the day or a script has changed, `make` is given a path to write for each name."""
-        recipe = f"{last_day} {_digest(b''.join(script.read_bytes() for script in scripts))}"
-        if recipe == self.recipe and all((self.folder / name).exists() for name in names):
+        sql = b"".join(script.read_bytes() for script in scripts)
+        fingerprint = f"{last_day} {_digest(sql)}"
+        if fingerprint == self.fingerprint and all((self.folder / name).exists() for name in names):
             return
-        if edited := next(filter(self._is_edited, names), None):
+        edited = next(filter(self._is_edited, names), None)
+        if edited:
             raise DvkitError(
                 f"The demo's data is out of date, but {self.folder / edited} has been changed since it was "
                 "built. Move or delete that file, or choose another folder."
             )
         with tempfile.TemporaryDirectory() as scratch:
             make(*(Path(scratch, name) for name in names))
-            self._save(recipe="")
+            self._save(fingerprint="")
             for name in names:
                 self._write(name, Path(scratch, name).read_bytes())
-        self._save(recipe)
+        self._save(fingerprint)
 
     def _is_edited(self, name: str) -> bool:
         path = self.folder / name
         return path.exists() and _digest(path.read_bytes()) != self.digests[name]
 
     def _write(self, name: str, content: bytes) -> None:
-        path, digest = self.folder / name, _digest(content)
+        path = self.folder / name
+        digest = _digest(content)
         if path.exists() and self.digests[name] == digest:
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)  # whoever still has the old database open keeps reading the old one
+        # Removed first, so that whoever still has the old database open keeps reading the old one.
+        path.unlink(missing_ok=True)
         self.digests[name] = digest
-        self._save(self.recipe)
+        self._save(self.fingerprint)
         path.write_bytes(content)
 
-    def _save(self, recipe: str) -> None:
-        self.recipe = recipe
-        self.path.write_text(json.dumps([recipe, self.digests], indent=1), "utf-8")
+    def _save(self, fingerprint: str) -> None:
+        self.fingerprint = fingerprint
+        self.state_file.write_text(json.dumps([fingerprint, self.digests], indent=1), "utf-8")
 
 
 def _digest(content: bytes) -> str:
