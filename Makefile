@@ -25,6 +25,7 @@ bench: $(INSTALLED)
 
 reference: $(INSTALLED)
 	$(BIN)/python -m scripts.reference
+	$(BIN)/python -m scripts.examples
 
 # Keeps the pins that still fit; delete constraints.txt first to move to the newest versions.
 constraints: $(BIN)/uv

@@ -1,4 +1,4 @@
-"""The manual is true: its examples run, and its commands, options and links exist."""
+"""The manual is true: its examples print what it shows, and its commands, options and links exist."""
 
 import itertools
 import re
@@ -11,18 +11,13 @@ import pytest
 from markdown_it import MarkdownIt
 
 import dvkit as dv
-from dvkit import demo
 from dvkit.cli.main import COMMANDS, cli
+from scripts import examples
 
 ROOT = Path(__file__).parents[1]
 MANUAL = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
-PAGES = [
-    *MANUAL,
-    "CHANGELOG.md",
-    *sorted(f"docs/checks/{page.name}" for page in ROOT.glob("docs/checks/*.md")),
-]
-RUN_ELSEWHERE = {"docs/extending.md"}  # by test_recipes.py
-NOT_RUN = re.compile(r"<!-- not run: .+ -->")
+REFERENCE = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/*/*.md"))
+PAGES = [*MANUAL, "CHANGELOG.md", *REFERENCE]
 OPTION = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
 # An option on its own, as in a table's first column, is dvkit's unless it is one of these.
 OTHER_PROGRAMS_OPTIONS = {"--dvkit", "--dvkit-strict", "-k"}
@@ -37,54 +32,30 @@ def inline(page, *kinds):
     return [child for token in tokens(page) for child in token.children or () if child.type in kinds]
 
 
-def examples(page, language):
-    """The code blocks, less those under a comment that gives a reason not to run them."""
-    found = tokens(page)
-    return [
-        token
-        for before, token in itertools.pairwise(found)
-        if token.type == "fence" and token.info == language and not NOT_RUN.match(before.content)
-    ]
-
-
-def run_examples(page, names):
-    for block in examples(page, "python"):
-        # Padded, so that a traceback shows the page's own line.
-        exec(compile("\n" * (block.map[0] + 1) + block.content, ROOT / page, "exec"), names)
-    return names
-
-
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
-    """The demo's folder, made current."""
-    folder = demo.build(tmp_path_factory.mktemp("docs")).parent
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        yield folder
+    return examples.build_demo(tmp_path_factory.mktemp("docs"))
 
 
-@pytest.fixture(scope="module")
-def readme(shop):
-    return run_examples("README.md", {"__name__": "example"})
+@pytest.mark.parametrize("page", examples.pages(), ids=lambda page: page.name)
+def test_the_examples_print_what_the_page_shows(shop, page):
+    assert page.read_text("utf-8") == examples.with_real_output(page, shop), "Run: make reference"
 
 
-def test_the_readme_example_finds_the_lost_orders(readme):
-    assert readme["result"].status == "fail" and set(readme["result"].rows()["difference"]) == {"lost"}
+def test_an_outdated_output_is_noticed(shop, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# Sums\n\n```python\nprint(1 + 1)\n```\n```text\n3\n```\n")
+    assert examples.with_real_output(page, shop).endswith("```text\n2\n```\n")
 
 
-@pytest.mark.parametrize("page", [p for p in MANUAL[1:] if examples(p, "python") and p not in RUN_ELSEWHERE])
-def test_the_python_examples_run(readme, page):
-    """A page may go on from the README's tables."""
-    given = {name: readme[name] for name in ("__name__", "dv", "orders", "sales")}
-    made = run_examples(page, given).values()
-    assert not [
-        each for each in made if isinstance(each, dv.Result | dv.Run | dv.Report) and each.status == "error"
-    ]
+def test_the_readme_example_finds_the_lost_orders():
+    (output,) = [token.content for token in tokens("README.md") if token.info == "text"]
+    assert output.startswith("FAIL") and "channel = online" in output
 
 
 def suites(page):
     is_whole = re.compile(r"^(connections:|include: dvkit.yml).*^(checks|steps):", re.M | re.S).search
-    return [block for block in examples(page, "yaml") if is_whole(block.content)]
+    return [block for block in tokens(page) if block.info == "yaml" and is_whole(block.content)]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +69,7 @@ def suites(page):
 )
 def test_a_whole_suite_loads(shop, text):
     (shop / "example.yml").write_text(text, "utf-8")
-    assert dv.Suite.load("example.yml").checks
+    assert dv.Suite.load(shop / "example.yml").checks
 
 
 @cache

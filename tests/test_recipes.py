@@ -57,6 +57,11 @@ def blocks(text, language="yaml"):
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)
 
 
+def is_fragment(example):
+    """Examples that start with a file's name are whole suites, which test_docs.py runs."""
+    return "checks:" in example and not example.startswith("#")
+
+
 RECIPES = {section.partition("\n")[0]: section for section in page("recipes").split("\n## ")[1:]}
 
 
@@ -123,7 +128,7 @@ def test_own_checks(databases, suite_of, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "example", [b for name in ("patterns", "timeliness") for b in blocks(page(name)) if "checks:" in b]
+    "example", [b for name in ("patterns", "timeliness") for b in blocks(page(name)) if is_fragment(b)]
 )
 def test_the_other_examples_load(suite_of, monkeypatch, example):
     monkeypatch.setenv("SHOP_PASSWORD", "not-a-real-one")
