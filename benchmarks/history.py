@@ -13,7 +13,7 @@ import duckdb
 
 import dvkit as dv
 from benchmarks.common import DVKIT, call, command, race, ratio, work_folder
-from dvkit.runs.history.backfill import backfill
+from dvkit.runs.backfill import backfill
 
 DAY = date(2026, 3, 11)
 COLUMNS = 20

@@ -22,7 +22,7 @@ def command(
     """Check a range of past dates, and keep the results in history."""
     from dvkit import formatting
     from dvkit.errors import DvkitError
-    from dvkit.runs.history.backfill import backfill, left_out
+    from dvkit.runs.backfill import backfill, left_out
     from dvkit.runs.suite import Suite
 
     chosen, worst = Suite.load(suite).select(names, tags), 0

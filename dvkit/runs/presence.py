@@ -12,9 +12,8 @@ from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
 from dvkit.query.measure import count
 from dvkit.query.request import Answer, together, traced
-from dvkit.runs.concluding import as_result, or_error
-from dvkit.runs.filters import naming_filters
-from dvkit.runs.planning import Job
+from dvkit.runs.jobs import Job, as_result, or_error
+from dvkit.runs.message_notes import naming_filters
 from dvkit.runs.result import Result
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table

@@ -13,12 +13,10 @@ from dvkit.checks.base.scope import Scope
 from dvkit.errors import DvkitError
 from dvkit.query.request import Answer, together, traced
 from dvkit.query.scanner import Scanner
-from dvkit.runs.concluding import as_result, complaint, or_error
-from dvkit.runs.filters import naming_filters
+from dvkit.runs.jobs import Job, as_result, complaint, or_error, plan
 from dvkit.runs.masking import warnings_of
-from dvkit.runs.planning import Job, plan
+from dvkit.runs.message_notes import naming_filters, with_readings
 from dvkit.runs.presence import Presence
-from dvkit.runs.readings import with_readings
 from dvkit.runs.result import Result
 from dvkit.tables.window import Window
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from dvkit.errors import DvkitError, suggestion
 from dvkit.redaction import MASK
-from dvkit.runs.history import past, schema
+from dvkit.runs.history import queries, schema
 from dvkit.runs.history.keys import digest
 from dvkit.runs.history.values import dumps, loads, read
 
@@ -70,7 +70,7 @@ def accept(history: "History", name: str, day: date | None) -> list[str]:
         raise DvkitError(
             f"{name} is judged by the suite file, not by its past. Change its limits or its tolerance there."
         )
-    days, notes = {(row.check_key, day) for row in rows}, past.notes(store)
+    days, notes = {(row.check_key, day) for row in rows}, queries.notes(store)
     for row in (row for row in flagged if row.date == day and row.kind in _LEARNING):
         for each in {day, _last_day(row, history.suite.timezone)}:
             days.add((row.check_key, each))

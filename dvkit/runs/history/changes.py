@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from dvkit.analysis.diagnosis.remarks import Age
 from dvkit.checks.base.finding import TROUBLE
-from dvkit.runs.history import past, schema
+from dvkit.runs.history import queries, schema
 from dvkit.runs.history.saving import slot_of
 from dvkit.runs.history.store import Store
 from dvkit.runs.history.values import read
@@ -72,7 +72,7 @@ class Changes:
     @cached_property
     def _dates(self) -> list[date]:
         """The run's own date if it is recorded, and the last one before it."""
-        found = (past.last_date(self._store, day, schema.results) for day in (self._day, self._day - DAY))
+        found = (queries.last_date(self._store, day, schema.results) for day in (self._day, self._day - DAY))
         return [day for day in found if day]
 
     @cached_property

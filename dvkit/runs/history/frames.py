@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dvkit.runs.history import past
+from dvkit.runs.history import queries
 from dvkit.runs.history.values import loads, read
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _STORED_AS = {
 
 
 def frame(history: "History", since: date | None, until: date | None) -> pd.DataFrame:
-    rows = past.results(history.store, [*_STORED_AS.values(), "value_type"], since, until)
+    rows = queries.results(history.store, [*_STORED_AS.values(), "value_type"], since, until)
     found = pd.DataFrame([row[:-1] for row in rows], columns=list(_STORED_AS))
     return found.assign(
         date=pd.to_datetime(found["date"]),

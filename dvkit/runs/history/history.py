@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
 
 from dvkit.checks.base.finding import Status
-from dvkit.runs.history import past, schema
+from dvkit.runs.history import queries, schema
 from dvkit.runs.history.accepting import accept
 from dvkit.runs.history.address import Address
 from dvkit.runs.history.keys import Keys
@@ -57,7 +57,7 @@ class History:
         """Every run for a date from `since` on, reruns too, in the order in which they ended."""
         return [
             PastRun(r.number, r.date, r.started, r.seconds, r.status, r.verdict, loads(r.counts), r.whole)
-            for r in past.runs(self.store, since)
+            for r in queries.runs(self.store, since)
         ]
 
     def record_failure(self, day: date, reason: str, started: datetime | None = None) -> None:
@@ -71,7 +71,7 @@ class History:
 
     def notes(self) -> dict[str, Any]:
         """What `keep_notes` was given: for each listener, what they have been told."""
-        return past.notes(self.store)
+        return queries.notes(self.store)
 
     def keep_notes(self, notes: Mapping[str, Any]) -> None:
         """Set these notes, all or none."""

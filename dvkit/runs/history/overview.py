@@ -9,7 +9,7 @@ from typing import Any
 
 from dvkit import formatting
 from dvkit.checks.base.finding import WORST_FIRST, Status, worst
-from dvkit.runs.history import past
+from dvkit.runs.history import queries
 from dvkit.runs.history.history import History, PastRun
 from dvkit.runs.history.values import read
 from dvkit.runs.verdict import Outcome, tone, verdict
@@ -34,12 +34,12 @@ class Overview:
 
     @classmethod
     def of(cls, history: History) -> "Overview":
-        last = past.last_date(history.store, history.day("today"))
+        last = queries.last_date(history.store, history.day("today"))
         if not last:
             return cls([])
         days = [last - back * DAY for back in reversed(range(DAYS_SHOWN))]
         checks: dict[str, dict[date, Any]] = {}
-        for row in past.results(history.store, _COLUMNS, days[0], last):
+        for row in queries.results(history.store, _COLUMNS, days[0], last):
             rows = checks.setdefault(row[1], {})
             if row[0] not in rows or _RANK[row.status] <= _RANK[rows[row[0]].status]:
                 rows[row[0]] = row

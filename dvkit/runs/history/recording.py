@@ -13,7 +13,7 @@ from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Memory, Scope
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
-from dvkit.runs.history import past
+from dvkit.runs.history import queries
 from dvkit.runs.history.accepting import Figures, note_name
 from dvkit.runs.history.changes import Changes
 from dvkit.runs.history.history import History
@@ -36,26 +36,26 @@ class Recall(Memory):
         self.fault: DvkitError | None = None
 
     def memos(self, check: Check, before: date, most: int | None = None) -> dict[date, Any]:
-        return dict(self._ask(past.memos, self._history.keys.of(check), before, most))
+        return dict(self._ask(queries.memos, self._history.keys.of(check), before, most))
 
     def baseline(self, check: Check) -> Any:
-        return self._ask(past.baseline, self._history.keys.of(check))
+        return self._ask(queries.baseline, self._history.keys.of(check))
 
     def accepted_days(self, check: Check) -> set[date]:
-        return set(self._ask(past.accepted_days).get(self._history.keys.of(check), ()))
+        return set(self._ask(queries.accepted_days).get(self._history.keys.of(check), ()))
 
     def failed_days(self, check: Check, before: date) -> list[date]:
-        return list(self._ask(past.failed_days, self._history.keys.of(check), before))
+        return list(self._ask(queries.failed_days, self._history.keys.of(check), before))
 
     def is_accepted(self, check: Check, day: date, finding: Finding) -> bool:
-        noted = self._ask(past.notes).get(note_name(self._history.keys.of(check), day))
+        noted = self._ask(queries.notes).get(note_name(self._history.keys.of(check), day))
         now = Figures.of(finding.value, finding.details)
         return (
             any(Figures(*each).covers(now) for each in noted) if noted else day in self.accepted_days(check)
         )
 
     def examined_until(self, check: Check, before: datetime | None = None) -> datetime | None:
-        end: datetime | None = self._ask(past.examined_until, self._history.keys.of(check), before)
+        end: datetime | None = self._ask(queries.examined_until, self._history.keys.of(check), before)
         return end
 
     def _ask(self, question: Callable[..., Any], *about: Hashable) -> Any:

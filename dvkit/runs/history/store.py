@@ -11,8 +11,7 @@ from dvkit.errors import DvkitError
 from dvkit.redaction import redact
 from dvkit.runs.history import schema
 from dvkit.runs.history.address import Address
-from dvkit.runs.history.database import Database, Session, Values
-from dvkit.runs.history.file import File
+from dvkit.runs.history.database import Database, File, Session, Values
 from dvkit.runs.history.owner import NOTE, Owner
 from dvkit.runs.history.values import dumps, loads
 

@@ -1,5 +1,8 @@
 """The `checks:` of a suite file, with groups, defaults, `for_each` and many connections written out."""
 
+import sys
+from importlib import import_module, invalidate_caches
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +10,37 @@ from dvkit.checks.base.check import Check
 from dvkit.checks.base.registry import built_in_kinds, check_class
 from dvkit.errors import suggestion
 from dvkit.models import as_list
-from dvkit.runs.suite_file import repeating
-from dvkit.runs.suite_file.document import SuiteError
+from dvkit.runs.suite_file import for_each
+from dvkit.runs.suite_file.document import MAX_PROBLEMS_SHOWN, Item, SuiteError, joined
+from dvkit.runs.suite_file.for_each import MAX_REPEATS, Turn
 from dvkit.runs.suite_file.including import Defaults, with_defaults_of
-from dvkit.runs.suite_file.item import MAX_PROBLEMS_SHOWN, Item, joined
-from dvkit.runs.suite_file.naming import Namespace
-from dvkit.runs.suite_file.own_modules import import_beside
-from dvkit.runs.suite_file.repeating import MAX_REPEATS, Turn
+from dvkit.runs.suite_file.namespace import Namespace
+
+_imported_here: set[str] = set()
+
+
+def import_beside(folder: Path, module: str) -> None:
+    """Nothing happens unless the folder holds the module. It is read afresh, so that edits count."""
+    package = module.partition(".")[0]
+    invalidate_caches()
+    if not (spec := package.isidentifier() and PathFinder.find_spec(package, [str(folder)])):
+        return
+    if package in _imported_here:
+        for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+            del sys.modules[name]
+    elif package in sys.modules:
+        if spec.origin and getattr(sys.modules[package], "__file__", None) != spec.origin:
+            raise ValueError(f"Python already has a module {package}. Give {spec.origin} another name.")
+        return
+    _imported_here.add(package)
+    sys.path.insert(0, str(folder))
+    try:
+        import_module(module)
+    except Exception as error:  # It is the user's code that runs here.
+        raise ValueError(f"cannot load {module}: {type(error).__name__}: {error}") from None
+    finally:
+        sys.path.remove(str(folder))
+
 
 GROUP_FIELDS = ("checks", "defaults", "for_each")
 TAKE_MANY_TABLES = ("table", "source", "target", "rejects")
@@ -53,12 +80,10 @@ class Checklist:
         fields = item.value
         if not isinstance(fields, dict) or not ("check" in fields or "checks" in fields):
             raise item.error("say which check this is, such as check: not_null")
-        if repeating.is_repeated(item):
+        if for_each.is_repeated(item):
             found = []
-            for turn in repeating.turns(_filled(item, turns), self.names.matching):
-                found += self._checks(
-                    item.holding(repeating.body(item)), defaults, (*turns, turn), connection
-                )
+            for turn in for_each.turns(_filled(item, turns), self.names.matching):
+                found += self._checks(item.holding(for_each.body(item)), defaults, (*turns, turn), connection)
             return found
         if "check" in fields:
             return self._on_each_connection(item, defaults, turns, connection)

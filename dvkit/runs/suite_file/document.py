@@ -1,23 +1,52 @@
-"""A YAML file as plain data that remembers its lines, with YAML's traps sprung.
+"""A piece of a suite file that knows where it stands, however it was included or repeated."""
 
-Scalars stay text unless a number or truth value would be spelt just so, since only the field, or the
-column that a value is compared with, knows whether `NO`, `007` or `18:30` is meant as text.
-"""
-
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import yaml
+from pydantic import ValidationError
 
-from dvkit.errors import DvkitError
-from dvkit.models import Location
-from dvkit.redaction import redact, remember_secrets_in
-from dvkit.runs.suite_file.variables import substituted
+from dvkit.errors import DvkitError, suggestion
+from dvkit.models import Location, problems
+from dvkit.redaction import redact, remember, remember_secrets_in
+
+_VARIABLE = re.compile(r"\$(\$)?\{(\w+)(?::-([^}]*))?\}")
+_SECRET_NAME = re.compile(r"pass|pwd|secret|token|credential|api_?key", re.I)
+
+
+def substituted(text: str) -> str:
+    """Raises ValueError for a variable that is not set and has no default."""
+
+    def value(match: re.Match[str]) -> str:
+        escaped, name, default = match.groups()
+        if escaped:
+            return match[0][1:]
+        if (found := os.environ.get(name) or default or os.environ.get(name, default)) is None:
+            near = suggestion(name, os.environ)
+            hint = near if near.startswith("Did") else "Set it in the environment."
+            raise ValueError(f"the variable {name} is not set. {hint}")
+        remember_secrets_in(found)
+        if _SECRET_NAME.search(name):
+            remember(found)
+        return fitted(found, match)
+
+    return _VARIABLE.sub(value, text)
+
+
+def fitted(value: str, place: re.Match[str]) -> str:
+    """The value as it must be spelt at that place: in a URL's login or query, any character stays itself."""
+    text, start = place.string, place.start()
+    in_url = 0 < text.find("://") < start
+    return quote(value, safe="") if in_url and (text.rfind("@") > start or text[start - 1] == "=") else value
+
 
 MAX_BYTES = 20_000_000
 MAX_VALUES = 1_000_000
@@ -193,3 +222,62 @@ def _syntax_error(path: Path, error: yaml.YAMLError, raw: bytes) -> str:
         "Indent with spaces, and put in quotes any text that starts with * % or @, or holds ': ', "
         "or holds brackets or ${...} inside {...} or [...]."
     )
+
+
+MAX_PROBLEMS_SHOWN = 10
+
+
+class Item(NamedTuple):
+    value: Any
+    document: Document
+    place: Location = ()
+
+    @property
+    def folder(self) -> Path:
+        """Where its relative paths start."""
+        return self.document.folder
+
+    def holding(self, value: Any) -> "Item":
+        return Item(value, self.document, self.place)
+
+    def field(self, name: str) -> "Item":
+        return Item(self.value.get(name), self.document, (*self.place, name))
+
+    def fields(self, wanted: str) -> dict[str, "Item"]:
+        """The entries of a mapping. `wanted` completes the complaint if it is none."""
+        if self.value is not None and not isinstance(self.value, dict):
+            raise self.error(wanted)
+        return {name: self.field(name) for name in self.value or ()}
+
+    def each(self) -> list["Item"]:
+        """The entries of a list; one value counts as a list of one."""
+        if not isinstance(self.value, list):
+            return [] if self.value is None else [self]
+        return [Item(value, self.document, (*self.place, n)) for n, value in enumerate(self.value)]
+
+    def error(self, problem: str, at: Location = ()) -> SuiteError:
+        return self.document.error((*self.place, *at), problem)
+
+    @contextmanager
+    def located(self, elsewhere: Mapping[str, "Item"] | None = None) -> Iterator[None]:
+        """Gives any fault its line. `elsewhere` holds the fields that were not written in this item."""
+        try:
+            yield
+        except ValidationError as error:
+            found = []
+            for at, problem in problems(error):
+                home = elsewhere.get(str(at[0])) if elsewhere and at else None
+                found.append(home.error(problem, at[1:]) if home else self.error(problem, at))
+            raise joined(found) from None
+        except SuiteError:
+            raise
+        except RecursionError:
+            raise self.error("this leads through too many tables or files, one inside another.") from None
+        # A path with an unknown ~user raises RuntimeError.
+        except (DvkitError, ValueError, OSError, RuntimeError) as error:
+            raise self.error(str(error)) from None
+
+
+def joined(errors: list[SuiteError]) -> SuiteError:
+    lines = dict.fromkeys(line for error in errors for line in str(error).split("\n"))
+    return SuiteError("\n".join(list(lines)[:MAX_PROBLEMS_SHOWN]))

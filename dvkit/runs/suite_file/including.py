@@ -6,8 +6,7 @@ from pathlib import Path
 
 from dvkit.errors import suggestion
 from dvkit.runs.suite import Suite
-from dvkit.runs.suite_file.document import Document
-from dvkit.runs.suite_file.item import Item
+from dvkit.runs.suite_file.document import Document, Item
 
 SECTIONS = ("connections", "tables", "etl", "steps", "checks")
 SETTINGS = tuple(field for field in Suite.model_fields if field not in (*SECTIONS, "path"))

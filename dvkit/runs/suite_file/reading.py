@@ -8,7 +8,7 @@ from dvkit.runs.suite import KEPT_BY_TABLES, Suite
 from dvkit.runs.suite_file.checklist import Checklist
 from dvkit.runs.suite_file.document import Document
 from dvkit.runs.suite_file.including import SETTINGS, Files
-from dvkit.runs.suite_file.naming import Namespace
+from dvkit.runs.suite_file.namespace import Namespace
 from dvkit.tables.table import Settings, table_reader
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import dvkit as dv
 from dvkit.engines.duckdb import DuckDB
-from dvkit.runs.history.backfill import backfill
+from dvkit.runs.backfill import backfill
 
 FIRST = date(2026, 3, 20)
 COLUMNS = {"id": "int", "at": "timestamp", "day": "date", "shop": "text", "amount": "decimal(10,2)"}

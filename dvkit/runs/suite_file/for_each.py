@@ -6,8 +6,7 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any, NamedTuple
 
-from dvkit.runs.suite_file.item import Item
-from dvkit.runs.suite_file.variables import fitted
+from dvkit.runs.suite_file.document import Item, fitted
 
 MAX_REPEATS = 100_000
 PROSE = ("name", "id")

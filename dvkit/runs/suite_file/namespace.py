@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dvkit.errors import suggestion
+from dvkit.runs.suite_file.for_each import by_name
 from dvkit.runs.suite_file.including import Files
-from dvkit.runs.suite_file.repeating import by_name
 from dvkit.tables.connection import Connection, ConnectionOptions
 from dvkit.tables.table import INTERNAL, Table
 

@@ -1,14 +1,22 @@
-"""Turns checks into the smallest ones that run, and resolves their tables side by side."""
+"""From a finding, or whatever was raised in its place, to a result that is safe to show."""
 
-from collections.abc import Collection, Iterator, Sequence
+import logging
+from collections.abc import Awaitable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
+from typing import Any, TypeVar
 
 from dvkit.checks.base.check import Check
+from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
+from dvkit.errors import DvkitError
 from dvkit.query.executor import side_by_side
+from dvkit.query.request import Answer
+from dvkit.redaction import masked_sql, redact
+from dvkit.runs.masking import without_figures
+from dvkit.runs.result import Result, Statements
 from dvkit.tables.table import Table
 
 
@@ -65,3 +73,38 @@ def _resolve(checks: Sequence[Check], scope: Scope) -> None:
 
     tables = {id(table): table for check in checks for table in (*check.tables, *check.extra_tables)}
     side_by_side((t.connection, partial(resolve, t)) for t in tables.values() if t.connection)
+
+
+T = TypeVar("T")
+LONGEST_MESSAGE = 2000
+LONGEST_STATEMENT = 1_000_000
+
+
+async def or_error(examination: Awaitable[T]) -> T | Finding:
+    try:
+        return await examination
+    except Exception as error:
+        return Finding("error", complaint(error))
+
+
+def complaint(error: Exception) -> str:
+    if isinstance(error, DvkitError):
+        return str(error)
+    logging.getLogger("dvkit").debug("A check broke", exc_info=error)
+    return redact(f"The check broke with {type(error).__name__}: {error}")
+
+
+def as_result(finding: Finding, answers: Sequence[Answer], **fields: Any) -> Result:
+    sent = dict.fromkeys(masked_sql(statement) for answer in answers for statement in answer.sql)
+    given = vars(finding) | fields
+    # A huge cell may be the figure, be quoted in a database's error, or be sought in a further statement.
+    sql = Statements(each if len(each) <= LONGEST_STATEMENT else _cut(each) for each in sent)
+    given["message"], given["why"] = _cut(given["message"]), tuple(map(_cut, given.get("why", ())))
+    given["value"] = _cut(finding.value) if isinstance(finding.value, str) else finding.value
+    result = Result(**given, sql=sql, seconds=sum(answer.seconds for answer in answers))
+    return without_figures(result) if any(answer.sensitive for answer in answers) else result
+
+
+def _cut(text: str) -> str:
+    half = LONGEST_MESSAGE // 2
+    return text if len(text) <= LONGEST_MESSAGE else f"{text[:half]}…{text[-half:]}"
