@@ -60,7 +60,7 @@ class Script:
 
 def line_of(node: exp.Expr) -> int:
     """Only names and literals know their line, so a node takes that of its first one."""
-    lines = [part.meta["line"] for part in node.walk() if "line" in part.meta]
+    lines: list[int] = [part.meta["line"] for part in node.walk() if "line" in part.meta]
     if lines:
         return min(lines)
     return line_of(node.parent) if node.parent else 1
