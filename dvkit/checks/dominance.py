@@ -47,8 +47,8 @@ class Dominance(ColumnCheck):
         ]
         share = sizes[largest[0]] / whole
         status, beyond = grade_between(self, MetricValue(share), None, self.max.of(1))
-        largest = formatting.segment(members[0])
-        message = f"{largest} holds {formatting.percent(share)} of {self.measure} in {rows.name}"
+        leader = formatting.segment(members[0])
+        message = f"{leader} holds {formatting.percent(share)} of {self.measure} in {rows.name}"
         message += (
             f", and should hold at most {formatting.percent(self.max.of(1))}" if beyond else ", the most"
         )
