@@ -51,7 +51,9 @@ def test_the_schema_accepts_the_demo_the_cases_and_the_docs(faults):
         case for file in (ROOT / "tests/cases").glob("*.yml") for case in yaml.safe_load(file.read_bytes())
     ]
     suites = [
-        case.get("suite") or yaml.safe_dump({"checks": case["checks"]}) for case in cases if case["exit"] < 2
+        case.get("suite") or yaml.safe_dump({"checks": case["checks"]})
+        for case in cases
+        if case.get("exit") != 2
     ]
     suites.append((ROOT / "dvkit/demo/project/dvkit.yml").read_text("utf-8"))
     for page in ("patterns", "timeliness", "recipes", "extending"):

@@ -1,4 +1,4 @@
-"""The few segments that account for a deviation. docs/causes.md gives the method.
+"""The few segments that account for a deviation. docs/methods.md gives the method.
 
 `locating` turns sums and ratios into deviations, `segments` proposes where they may lie, and `culprits`
 keeps those that are more than chance.

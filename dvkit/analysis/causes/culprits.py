@@ -1,4 +1,4 @@
-"""Which segments stand out from the cells around them. docs/causes.md gives the formulas."""
+"""Which segments stand out from the cells around them. docs/methods.md gives the formulas."""
 
 from typing import Any, NamedTuple
 

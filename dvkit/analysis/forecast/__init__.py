@@ -1,4 +1,4 @@
-"""The band in which a figure is normal, judged from its own past. docs/trends.md gives the method.
+"""The band in which a figure is normal, judged from its own past. docs/methods.md gives the method.
 
 `limits` is the way in. The `learned` band is a `baseline` with the effects of the `seasons`, on an axis that
 suits the series' `texture`. `shares` does the same for a mix of categories. `levels` gives the verdicts

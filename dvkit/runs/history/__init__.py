@@ -1,4 +1,4 @@
-"""What earlier runs found. docs/history.md gives the format."""
+"""What earlier runs found. docs/formats.md gives the format."""
 
 from dvkit.runs.history.history import History
 
