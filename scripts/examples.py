@@ -19,6 +19,7 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, redirect_stdout
 from datetime import date
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -107,7 +108,8 @@ def _yesterday_is_day() -> Iterator[None]:
     def run_for_day(suite: dv.Suite, date: Any = None, **options: Any) -> dv.Run:
         return run(suite, date or DAY, **options)
 
-    with patch.object(dv.Suite, "run", run_for_day):
+    report_for_day = partial(dv.report, date=DAY)
+    with patch.object(dv.Suite, "run", run_for_day), patch.object(dv, "report", report_for_day):
         yield
 
 
