@@ -7,8 +7,8 @@ from threading import Event
 import nbformat
 import pytest
 
-from dvkit.reports.schedule.scheduler import Keeper
-from dvkit.reports.schedule.state import Agenda, Diary
+from dvkit.reports.schedule.scheduler import SuiteScheduler
+from dvkit.reports.schedule.state import ScheduleState, StateFile
 from tests.test_leaks import DAY, planted  # noqa: F401
 
 MORNING = datetime.fromisoformat(DAY).replace(hour=7, tzinfo=UTC) + timedelta(days=1)
@@ -30,12 +30,12 @@ def test_the_log_the_agenda_and_what_is_sent(planted, caplog):  # noqa: F811
         sound + "timezone: postgresql://me:${PW}@db\n": "no longer loads",
     }
     path.write_text(sound)
-    keeper = Keeper(path, Event())
+    scheduler = SuiteScheduler(path, Event())
     for text, said in versions.items():
         path.write_text(text)
-        Diary(path).write(Agenda(MORNING - timedelta(hours=1)))
+        StateFile(path).write(ScheduleState(MORNING - timedelta(hours=1)))
         caplog.clear()
-        keeper.turn(MORNING)
+        scheduler.tick(MORNING)
         planted.shown.append(("log", caplog.text))
         planted.search()
         assert said in caplog.text

@@ -105,7 +105,13 @@ def mail(folder, checks):
         | {"message": f"{n} rows break it", "owner": [f"owner{n // 20}@example.com"]}
         for n in range(checks)
     ]
-    run = {"status": "fail", "verdict": "Half the checks failed.", "results": results}
+    run = {
+        "suite": "mail",
+        "date": day,
+        "status": "fail",
+        "verdict": "Half the checks failed.",
+        "results": results,
+    }
     suite = Suite.load(path)
     Report(suite.name, day, run=run, page=page_path(suite, day)).save("<p>A page</p>" * 20_000, "{}")
     return {"mail, command: 200 checks, 10 owners": command(*DVKIT, "send", path, "--again", exits=[0])}

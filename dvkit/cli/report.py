@@ -66,7 +66,7 @@ def command(
 
             loaded = Suite.load(suite)
             if send:
-                from dvkit.reports.notify import require_channels
+                from dvkit.reports.notify.delivery import require_channels
 
                 require_channels(loaded)
             parameters = {name: Typed(value) for name, value in pairs}
@@ -83,7 +83,7 @@ def command(
     echo(report)
     status = report.exit_status(strict)
     if send:
-        from dvkit.reports.notify import deliver
+        from dvkit.notify import deliver
 
         echo_delivery(outcome := deliver(loaded, report, dry_run=dry_run))
         status = COULD_NOT_RUN if outcome.problems else status
@@ -95,7 +95,7 @@ def command(
 def _say_there_is_no_report(
     suite: Path, reason: str, date: str | None, until: str | None, dry_run: bool
 ) -> None:
-    from dvkit.reports.notify import deliver_unreadable
+    from dvkit.reports.notify.delivery import deliver_unreadable
 
     with suppress(DvkitError):
         echo_delivery(deliver_unreadable(suite, reason, date=date, until=until, dry_run=dry_run))

@@ -9,7 +9,7 @@ from dvkit.cli import options
 from dvkit.cli.main import COULD_NOT_RUN
 
 if TYPE_CHECKING:
-    from dvkit.reports.notify import Outcome
+    from dvkit.reports.notify.delivery import DeliveryResult
 
 
 @click.command("send")
@@ -28,8 +28,9 @@ def command(
 ) -> None:
     """Send a saved report to those who lack it, without running the checks again."""
     from dvkit.errors import DvkitError
+    from dvkit.notify import deliver
     from dvkit.reports import Report
-    from dvkit.reports.notify import deliver, require_channels
+    from dvkit.reports.notify.delivery import require_channels
     from dvkit.runs.suite import Suite
 
     if date and file:
@@ -44,7 +45,7 @@ def command(
     ctx.exit(COULD_NOT_RUN if outcome.problems else 0)
 
 
-def echo(outcome: "Outcome") -> None:
+def echo(outcome: "DeliveryResult") -> None:
     for line in outcome.done:
         click.echo(line)
     for line in outcome.problems:

@@ -1,4 +1,7 @@
-"""A finished report, and where its files are kept."""
+"""A finished report, and the folder in which its page, notebook and JSON file are kept.
+
+This module is imported before a report's kernel starts, so it loads the rest of the library only on use.
+"""
 
 import datetime as dt
 import json
@@ -7,52 +10,92 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
 from dvkit.atomic_files import write_file
 from dvkit.errors import DvkitError
+from dvkit.runs.record import ResultRecord, RunRecord, exit_status_of
 
 if TYPE_CHECKING:
+    from dvkit.checks.base.finding import Status
     from dvkit.runs.suite import Suite
 
-USUAL_TEMPLATE = "suite"
-LONGEST_SLUG = 40
-SAVED = ("suite", "date", "template", "started", "partial", "error", "run", "figures")
+DEFAULT_TEMPLATE = "suite"
+DATE_PATTERN = r"\d{4}-\d\d-\d\d"
+MAX_SLUG_LENGTH = 40
+_SAVED_FIELDS = ("suite", "date", "template", "started", "partial", "error", "run", "figures")
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """What `dv.report` made: the `page`, the executed `notebook`, and the `run` as plain data."""
+    """A report that `dv.report` made, or that `Report.load` read again.
+
+    Attributes:
+        page: The HTML page.
+        notebook: The executed notebook.
+        data: The JSON file, from which `load` reads the report again.
+        verdict: One sentence that says whether the data can be trusted.
+        status: The worst status among the results, or `error` if the notebook stopped.
+        ok: False if a check failed, or something could not run.
+        results: What each check found, with its `name`, `status`, `message` and `why`.
+        run: The run as `dvkit check --json` gives it, less the SQL of passing checks. None if no check ran.
+        error: Why the notebook did not reach its end, or gave no verdict.
+        partial: Whether some of the suite's checks were left out; `left_out` names them.
+        suite: The suite's name.
+        date: The date that was checked.
+        template: The template's name.
+        started: When the report was begun, in ISO format.
+        figures: The main chart of each problem, by the result's index in `results`.
+
+    Example:
+        report = dv.Report.load("reports/shop-2026-03-11.html")
+        failed = [result.name for result in report.results if result.status == "fail"]
+    """
 
     suite: str
     date: dt.date
-    template: str = USUAL_TEMPLATE
+    template: str = DEFAULT_TEMPLATE
     page: Path | None = None
     started: str = ""
-    """When it was begun, in ISO format."""
     run: dict[str, Any] | None = None
-    """As in `dvkit check --json`, less the SQL of passing checks. None if no check ran."""
     figures: dict[int, dict[str, Any]] = field(default_factory=dict)
-    """The main chart of each problem, worst first, by the result's place in the run."""
     error: str | None = None
-    """Why the notebook did not reach its end, or gave no verdict."""
     partial: bool = False
-    """Whether some of the suite's checks were left out."""
+
+    @cached_property
+    def record(self) -> RunRecord | None:
+        """`run` as a typed record."""
+        return RunRecord.from_dict(self.run) if self.run else None
+
+    @property
+    def results(self) -> list[ResultRecord]:
+        """What each check found, in the suite's order."""
+        return self.record.results if self.record else []
+
+    @property
+    def left_out(self) -> list[str]:
+        """The names of the suite's checks that were not run."""
+        return self.record.left_out if self.record else []
 
     @property
     def notebook(self) -> Path | None:
-        return self.page and self.page.with_suffix(".ipynb")
+        """The executed notebook."""
+        return self.page.with_suffix(".ipynb") if self.page else None
 
     @property
     def data(self) -> Path | None:
         """The JSON file from which `load` reads the report again."""
-        return self.page and self.page.with_suffix(".json")
+        return self.page.with_suffix(".json") if self.page else None
 
     @property
-    def status(self) -> str:
-        return "error" if self.error else self.run["status"] if self.run else "skip"
+    def status(self) -> "Status":
+        """The worst status among the results, or `error` if the notebook stopped."""
+        if self.error:
+            return "error"
+        return self.record.status if self.record else "skip"
 
     @property
     def ok(self) -> bool:
@@ -70,44 +113,38 @@ class Report:
         return tone(self.status, self.partial)
 
     @property
-    def left_out(self) -> list[str]:
-        """The names of the suite's checks that were not run."""
-        return list(self.run.get("left_out", ())) if self.run else []
-
-    @property
     def verdict(self) -> str:
+        """One sentence that says whether the data can be trusted."""
         if self.error:
             return f"The report for {self.date} could not be finished: do not take the numbers as checked."
-        return (
-            self.run["verdict"] if self.run else f"The numbers for {self.date} were not judged: no check ran."
-        )
+        if not self.record:
+            return f"The numbers for {self.date} were not judged: no check ran."
+        return self.record.verdict
 
     def exit_status(self, strict: bool = False) -> int:
-        """0 if nothing failed, 1 if a check did, 2 if something could not run."""
-        statuses = {self.status, *(result["status"] for result in (self.run["results"] if self.run else ()))}
-        return 2 if "error" in statuses else int("fail" in statuses or (strict and statuses != {"pass"}))
+        """0 if nothing failed, 1 if a check did, 2 if something could not run.
+
+        With `strict`, warn, pending and skip count as failures.
+        """
+        statuses = [result.status for result in self.results]
+        return exit_status_of([self.status, *statuses], strict)
 
     def save(self, page: str, notebook: str) -> None:
-        """The data comes last, since it is what says that the report exists."""
+        """Write the three files. The JSON comes last, since it marks the report as complete."""
         from dvkit.runs.formats import to_json
 
         assert self.page and self.notebook and self.data
-        with suppress(FileNotFoundError):
-            # Somebody has opened the earlier notebook and saved their work in it.
-            if (edited := self.notebook.stat().st_mtime) > self.data.stat().st_mtime:
-                when = dt.datetime.fromtimestamp(edited)
-                kept = self.notebook.with_suffix(f".edited-{when:%Y%m%dT%H%M%S}.ipynb")
-                write_file(kept, self.notebook.read_bytes())
+        _back_up_if_edited(self.notebook, self.data)
         write_file(self.notebook, notebook)
         write_file(self.page, page)
-        write_file(self.data, to_json({name: getattr(self, name) for name in SAVED}))
+        write_file(self.data, to_json({name: getattr(self, name) for name in _SAVED_FIELDS}))
 
     @classmethod
     def load(cls, path: str | Path) -> "Report":
-        """Read a report again, given the path of any of its files."""
+        """Read a report again, given the path of its page, notebook or JSON file."""
         path = Path(path).absolute().with_suffix(".json")
         try:
-            saved = read_data(path)
+            saved = read_report_json(path)
             saved["date"] = dt.date.fromisoformat(saved["date"])
             return cls(**saved, page=path.with_suffix(".html"))
         except (OSError, ValueError, TypeError, KeyError):
@@ -118,14 +155,23 @@ class Report:
         cls,
         suite: "Suite",
         date: dt.date | str | None = None,
-        template: str = USUAL_TEMPLATE,
+        template: str = DEFAULT_TEMPLATE,
         out: Path | None = None,
     ) -> "Report":
-        """The suite's report for that date, or else for the last date that has one."""
+        """Read a suite's saved report.
+
+        Args:
+            suite: The suite.
+            date: The date that was checked. By default the last one that has a report.
+            template: The template's name.
+            out: The folder of the reports. By default `reports/` beside the suite.
+        """
         folder = archive_folder(suite, out)
-        day = re.escape(str(date)) if date else r"\d{4}-\d\d-\d\d"
-        name = re.compile(re.escape(_stem(suite, "\0", template)).replace("\0", day + r"(_[\dT-]+)?"))
-        found = [path for path in folder.glob("*.json") if name.fullmatch(path.stem)]
+        prefix = re.escape(file_prefix(suite))
+        day = re.escape(str(date)) if date else DATE_PATTERN
+        suffix = re.escape(_template_suffix(template))
+        stem = re.compile(rf"{prefix}{day}(_[\dT-]+)?{suffix}")
+        found = [path for path in folder.glob("*.json") if stem.fullmatch(path.stem)]
         if not found:
             when = f" for {date}" if date else ""
             raise DvkitError(f"{folder} holds no report of {suite.name}{when}. `dvkit report` makes one.")
@@ -135,19 +181,31 @@ class Report:
         return "\n".join(str(line) for line in (self.verdict, self.error, self.page) if line)
 
 
-def read_data(path: Path) -> dict[str, Any]:
-    """Saved JSON, with the run's decimals exact and the figures' as floats, which plotly wants."""
+def _back_up_if_edited(notebook: Path, data: Path) -> None:
+    """A notebook that is newer than its JSON file holds somebody's work."""
+    with suppress(FileNotFoundError):
+        modified = notebook.stat().st_mtime
+        if modified > data.stat().st_mtime:
+            when = dt.datetime.fromtimestamp(modified)
+            backup = notebook.with_suffix(f".edited-{when:%Y%m%dT%H%M%S}.ipynb")
+            write_file(backup, notebook.read_bytes())
+
+
+def read_report_json(path: Path) -> dict[str, Any]:
+    """Parse a report's JSON, with exact decimals in the run but floats in the figures, as plotly needs."""
     text = path.read_bytes()
-    figures = {int(place): figure for place, figure in json.loads(text)["figures"].items()}
+    figures = {int(index): figure for index, figure in json.loads(text)["figures"].items()}
     return dict(json.loads(text, parse_float=Decimal), figures=figures)
 
 
 def archive_folder(suite: "Suite", out: str | Path | None = None) -> Path:
-    return (Path(out).expanduser() if out else suite.folder / "reports").absolute()
+    """`out`, or else `reports/` beside the suite."""
+    folder = Path(out).expanduser() if out else suite.folder / "reports"
+    return folder.absolute()
 
 
 def require_writable(folder: Path) -> None:
-    """Before the checks run, which may take long."""
+    """Create the folder, and refuse it if no file can be written there."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=folder).close()
@@ -160,20 +218,27 @@ def require_writable(folder: Path) -> None:
 def page_path(
     suite: "Suite",
     date: dt.date,
-    template: str = USUAL_TEMPLATE,
+    template: str = DEFAULT_TEMPLATE,
     out: str | Path | None = None,
     until: dt.datetime | None = None,
 ) -> Path:
     """One page for each suite, date and template; for a suite with windows of hours, for each `until` too."""
     when = f"{date}_{until:%Y-%m-%dT%H%M}" if until and suite.runs_by_the_hour else str(date)
-    return archive_folder(suite, out) / f"{_stem(suite, when, template)}.html"
+    return archive_folder(suite, out) / f"{file_prefix(suite)}{when}{_template_suffix(template)}.html"
 
 
-def _stem(suite: "Suite", when: str, template: str) -> str:
-    return "-".join([_slug(suite.name), when, *[_slug(template)] * (template != USUAL_TEMPLATE)])
+def file_prefix(suite: "Suite") -> str:
+    """What stands before the date in the names of the suite's files."""
+    return f"{_slug(suite.name)}-"
+
+
+def _template_suffix(template: str) -> str:
+    return "" if template == DEFAULT_TEMPLATE else f"-{_slug(template)}"
 
 
 def _slug(name: str) -> str:
     slug = "-".join(re.findall(r"\w+", name.lower())) or "report"
-    # Long names often differ only at their ends.
-    return slug if len(slug) <= LONGEST_SLUG else f"{slug[:LONGEST_SLUG]}-{zlib.crc32(slug.encode()):08x}"
+    if len(slug) <= MAX_SLUG_LENGTH:
+        return slug
+    # Long names often differ only at their ends, so a checksum stands for what is cut off.
+    return f"{slug[:MAX_SLUG_LENGTH]}-{zlib.crc32(slug.encode()):08x}"

@@ -211,7 +211,7 @@ async def _connect(client: Any, setup: str) -> None:
         await client.kc.wait_for_ready(SECONDS_TO_START)
 
 
-def as_text(notebook: Notebook) -> str:
+def notebook_json(notebook: Notebook) -> str:
     return str(nbformat.v4.writes(notebook))
 
 

@@ -29,7 +29,7 @@ MAX_NAMED = 20
 PICTURES = ("image/png", "image/jpeg", "image/gif", "image/svg+xml")
 
 
-def page_of(notebook: Notebook, report: Report, problems: str) -> str:
+def render_page(notebook: Notebook, report: Report, problems: str) -> str:
     """`problems` is the HTML of all that is wrong, for a notebook that does not show it itself."""
     results = report.run["results"] if report.run else []
     counts = tally(result["status"] for result in results)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from dvkit.errors import DvkitError
 from dvkit.reports.archive import (
-    USUAL_TEMPLATE,
+    DEFAULT_TEMPLATE,
     Report,
     page_path,
-    read_data,
+    read_report_json,
     require_writable,
 )
 from dvkit.reports.kernel import Kernel, started_kernel
@@ -33,7 +33,7 @@ def report(
     date: dt.date | str | None = None,
     *,
     until: dt.datetime | str | None = None,
-    template: str | Path = USUAL_TEMPLATE,
+    template: str | Path = DEFAULT_TEMPLATE,
     parameters: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
 ) -> Report:
@@ -76,13 +76,13 @@ def report_with(
     suite: "Suite",
     date: dt.date | str | None = None,
     until: dt.datetime | str | None = None,
-    template: str | Path = USUAL_TEMPLATE,
+    template: str | Path = DEFAULT_TEMPLATE,
     parameters: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
 ) -> Report:
     """As `report`, on a kernel that was started earlier to save time."""
     from dvkit.reports import notebook as notebooks
-    from dvkit.reports.page import page_of
+    from dvkit.reports.page import render_page
     from dvkit.runs.history.keys import digest
 
     assert suite.path
@@ -113,7 +113,7 @@ def report_with(
     notebooks.hide_secrets(notebook)
 
     made = Report(suite.name, scope.date, source.stem, page, scope.now.isoformat(), error=error)
-    found = read_data(handover) if handover.exists() else {}
+    found = read_report_json(handover) if handover.exists() else {}
     problems = found.pop("problems", "")
     made = replace(made, **found)
     if not (error or made.run or any(NO_CHECKS in cell.metadata.tags for cell in notebook.cells)):
@@ -122,7 +122,7 @@ def report_with(
     # An experiment with parameters says nothing about the day: it replaces no report, and is no failed run.
     if error and not made.run and parameters:
         made = replace(made, page=page.with_stem(f"{page.stem}-unfinished"))
-    made.save(page_of(notebook, made, problems), notebooks.as_text(notebook))
+    made.save(render_page(notebook, made, problems), notebooks.notebook_json(notebook))
     if error and not made.run and not parameters:
         # The report says what went wrong already; a history that is down must not hide that.
         with suppress(DvkitError):

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import dvkit as dv
-from dvkit.reports.schedule.state import Agenda, Diary
+from dvkit.reports.schedule.state import ScheduleState, StateFile
 from tests.support.listeners import mail_server
 from tests.support.proxy import link_to
 
@@ -117,7 +117,7 @@ def test_a_silent_history_costs_the_record_but_not_the_results(
 def test_sigterm_cancels_the_query(database, engine, tmp_path, command, whole_family):
     url = database(t=TABLE)
     path = suite_file(tmp_path, url, SLEEP[engine], schedule="@daily")
-    Diary(path).write(Agenda(datetime.now(UTC) - timedelta(days=1)))
+    StateFile(path).write(ScheduleState(datetime.now(UTC) - timedelta(days=1)))
     arguments = [path]
     if command == "diff":
         database.execute(url, f"create view slow as select id from t where {SLEEP[engine]}")

@@ -271,8 +271,11 @@ def test_a_template_that_runs_no_check_is_an_error_unless_it_says_so(suite, tags
 
 
 def test_the_terminal_says_how_many_problems_it_leaves_out(capsys):
-    results = [{"name": f"Rule {n}", "status": "fail", "message": "broken"} for n in range(23)]
-    echo(dv.Report("shop", DAY, run={"status": "fail", "verdict": "Not yet.", "results": results}))
+    results = [
+        {"name": f"Rule {n}", "check": "rule", "status": "fail", "message": "broken"} for n in range(23)
+    ]
+    run = {"suite": "shop", "date": DAY, "status": "fail", "verdict": "Not yet.", "results": results}
+    echo(dv.Report("shop", DAY, run=run))
     assert capsys.readouterr().out.splitlines()[19:21] == ["FAIL   Rule 19: broken", "and 3 more on the page"]
 
 

@@ -1,5 +1,5 @@
-"""Tells people of a run: the report by mail, and alarms in chat."""
+"""Tells people of a report: the report by mail, and alarms in chat.
 
-from dvkit.reports.notify.delivery import Outcome, deliver, deliver_unreadable, has_channels, require_channels
-
-__all__ = ["Outcome", "deliver", "deliver_unreadable", "has_channels", "require_channels"]
+`delivery` decides who is due what. It reduces the report to a `summary`, compares that with the
+`delivery_log` to find each recipient's new `alarms`, and sends through `email` and `smtp`, or `chat`.
+"""

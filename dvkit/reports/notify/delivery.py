@@ -1,27 +1,29 @@
-"""Decides who hears of a report, tells them, and says how that went."""
+"""Decides who is due a report or an alarm, sends it, and says how that went."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from dvkit import formatting
 from dvkit.atomic_files import write_file
 from dvkit.checks.base.finding import TROUBLE
 from dvkit.errors import DvkitError
-from dvkit.reports import Report
-from dvkit.reports.archive import page_path
+from dvkit.reports.archive import Report, page_path
 from dvkit.reports.notify import chat, smtp
 from dvkit.reports.notify.alarms import News
-from dvkit.reports.notify.delivery_log import Ledger
-from dvkit.reports.notify.email import Letter
-from dvkit.reports.notify.fallback_config import salvage
-from dvkit.reports.notify.retry import Failure
-from dvkit.reports.notify.summary import Summary
+from dvkit.reports.notify.delivery_log import DeliveryLog, Receipt
+from dvkit.reports.notify.email import ReportMail
+from dvkit.reports.notify.fallback_config import fallback_suite
+from dvkit.reports.notify.retry import DeliveryFailure
+from dvkit.reports.notify.summary import ReportSummary
 from dvkit.runs.suite import Suite
 from dvkit.runs.suite_file.notify import Channel, Email, Notify, name_and_mailbox
 
+MAX_MAILBOXES_NAMED = 20
+
 
 @dataclass
-class Outcome:
+class DeliveryResult:
     """Sentences on what was delivered, and on what was not."""
 
     done: list[str] = field(default_factory=list)
@@ -31,149 +33,194 @@ class Outcome:
 
 
 def has_channels(suite: Suite) -> bool:
+    """Whether the suite names anybody to tell."""
     return bool(suite.notify and (suite.notify.email or suite.notify.urls))
 
 
 def require_channels(suite: Suite) -> Notify:
+    """The suite's `notify`, which must name somebody."""
     if not (suite.notify and has_channels(suite)):
         raise DvkitError(f"The suite {suite.name} names nobody to tell. Give it notify: with email or urls.")
     return suite.notify
 
 
-def deliver(
-    suite: Suite, report: Report, *, dry_run: bool = False, again: bool = False, news_only: bool = False
-) -> Outcome:
-    """Mail the report and raise its alarms, to those who are due them and do not have them yet.
-
-    A dead channel is among the outcome's `problems`, and does not stop the others. `dry_run` writes each
-    mail beside the report and contacts nobody. `again` mails everyone, whatever `when` says, and
-    `news_only` spares those who have a report on this date, unless something has changed for them.
-    """
-    summary = Summary.of(report, require_channels(suite).link)
-    drafts = (report.page or page_path(suite, report.date)) if dry_run else None
-    return _Delivery(suite, summary, Ledger(suite), drafts, again, news_only).make()
-
-
 def deliver_unreadable(
     path: str | Path, error: str, *, date: str | None = None, until: str | None = None, dry_run: bool = False
-) -> Outcome:
+) -> DeliveryResult:
     """Tell people that a suite could not be run, through whatever of its `notify:` can still be read."""
-    suite, has_own_history = salvage(Path(path))
+    suite, has_own_history = fallback_suite(Path(path))
     if not has_channels(suite):
-        return Outcome(problems=[f"Nobody was told, since no notify: could be read from {path}."])
+        return DeliveryResult(problems=[f"Nobody was told, since no notify: could be read from {path}."])
     try:
         scope = suite.scope(date, until)
     except DvkitError:
         # The date itself is at fault, and people must still hear that nothing was checked.
         scope = suite.scope()
-    summary = Summary.of(Report(suite.name, scope.date, started=scope.now.isoformat(), error=error), None)
-    drafts = page_path(suite, scope.date) if dry_run else None
-    return _Delivery(suite, summary, Ledger(suite if has_own_history else None), drafts).make()
+    report = Report(suite.name, scope.date, started=scope.now.isoformat(), error=error)
+    return Delivery(suite, report, dry_run=dry_run, use_history=has_own_history).send()
+
+
+class _Audience(NamedTuple):
+    """People who get the same mail: the readers of the whole report, or one owner of some checks."""
+
+    role: Literal["reader", "owner"]
+    addresses: tuple[str, ...]
+    summary: ReportSummary
 
 
 @dataclass
-class _Delivery:
-    suite: Suite
-    summary: Summary
-    ledger: Ledger
-    drafts: Path | None = None
-    """In a dry run, the page beside which the mails are written."""
-    again: bool = False
-    news_only: bool = False
-    outcome: Outcome = field(default_factory=Outcome)
+class _MailPlan:
+    mails: list[ReportMail] = field(default_factory=list)
+    served: set[str] = field(default_factory=set)
+    """The mailboxes that get a mail or have the report already. Nobody gets two, whatever their roles."""
+    news: dict[str, tuple[str, News]] = field(default_factory=dict)
+    """The mailbox and the news of each recipient."""
 
-    def make(self) -> Outcome:
-        notify = require_channels(self.suite)
-        if notify.email:
-            self._mail(notify.email)
-        for number, channel in enumerate(notify.urls, 1):
-            self._alarm(channel, f"channel {number} ({channel.url.get_secret_value().partition(':')[0]})")
-        if fault := self.ledger.fault:
-            self.outcome.problems.append(f"What was told is not on record, so it may be repeated. {fault}")
-            self.outcome.worth_retrying &= not self.outcome.done
-        return self.outcome
+
+class Delivery:
+    """One delivery of one report to all the suite's channels. The options are those of `deliver`."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        report: Report,
+        *,
+        dry_run: bool = False,
+        again: bool = False,
+        news_only: bool = False,
+        use_history: bool = True,
+    ) -> None:
+        self._suite = suite
+        self._report = report
+        self._dry_run = dry_run
+        self._again = again
+        self._news_only = news_only
+        self._notify = require_channels(suite)
+        self._summary = ReportSummary.of(report, self._notify.link)
+        self._log = DeliveryLog(suite if use_history else None)
+        self._result = DeliveryResult()
+
+    def send(self) -> DeliveryResult:
+        """Send the mails, and then the alarms."""
+        result = self._result
+        if self._notify.email:
+            self._mail(self._notify.email)
+        for number, channel in enumerate(self._notify.urls, 1):
+            scheme = channel.url.get_secret_value().partition(":")[0]
+            self._post_alarms(channel, f"channel {number} ({scheme})")
+        if self._log.error:
+            result.problems.append(
+                f"What was told is not on record, so it may be repeated. {self._log.error}"
+            )
+            if result.done:
+                # Without the log, a retry would send copies to those who were reached.
+                result.worth_retrying = False
+        return result
 
     def _mail(self, email: Email) -> None:
-        letters: list[Letter] = []
-        heard: dict[str, tuple[str, News]] = {}
-        served: set[str] = set()
-        for role, addresses, summary in self._audiences(email):
-            due, recovered = [], dict[str, None]()
-            for mailbox in dict.fromkeys(name_and_mailbox(address)[1] for address in addresses):
-                listener = f"{role} {mailbox}"
-                news = self.ledger.news_for(listener, summary, TROUBLE)
-                heard[listener] = mailbox, news
-                if self.ledger.has(listener, summary) and not (self.again or self.drafts):
-                    self.outcome.done += [f"{mailbox} has this report already."] * (mailbox not in served)
-                    served.add(mailbox)
-                elif self.news_only and not news and self.ledger.has_heard_of(listener, summary):
-                    continue
-                elif mailbox not in served and self._is_due(email, role, summary, news):
-                    due.append(mailbox)
-                    recovered |= dict.fromkeys(news.recovered)
-            served.update(due)
-            if due:
-                letters.append(Letter(summary, email, addresses, due, list(recovered)))
-        if not served:
-            self.outcome.done.append("No mail is due.")
-        if self.drafts:
-            self._draft(letters, self.drafts)
+        plan = _MailPlan()
+        for audience in self._audiences(email):
+            self._plan_mail(email, audience, plan)
+        if not plan.served:
+            self._result.done.append("No mail is due.")
+        if self._dry_run:
+            self._write_drafts(plan.mails)
             return
-        failures = smtp.send(letters, email, self.suite.folder)
-        if reached := [box for letter in letters for box in letter.recipients if box not in failures]:
-            self.outcome.done.append(f"Mailed {formatting.listed(reached, 20)}.")
-        for failure in dict.fromkeys(failures.values()):
-            missed = sorted(mailbox for mailbox in failures if failures[mailbox] == failure)
-            self._failed(f"No mail reached {formatting.listed(missed, len(missed))}", failure)
-        told = {
-            listener: (news, mailbox in served)
-            for listener, (mailbox, news) in heard.items()
+        failures = smtp.send(plan.mails, email, self._suite.folder)
+        self._describe_mailing(plan.mails, failures)
+        receipts = {
+            recipient: Receipt(news, was_mailed=mailbox in plan.served)
+            for recipient, (mailbox, news) in plan.news.items()
             if mailbox not in failures
         }
-        self.ledger.keep(self.summary, told)
+        self._log.save(self._summary, receipts)
 
-    def _audiences(self, email: Email) -> list[tuple[str, tuple[str, ...], Summary]]:
-        """The readers of the whole report, and then each owner with all that is theirs."""
-        owned: dict[str, set[str]] = {}
-        for owner in dict.fromkeys(name for each in self.summary.results for name in each.get("owner", ())):
+    def _audiences(self, email: Email) -> list[_Audience]:
+        """The readers of the whole report, and then each owner's mailbox with all that is theirs."""
+        owners = dict.fromkeys(owner for result in self._summary.results for owner in result.owner)
+        owners_by_mailbox: dict[str, set[str]] = {}
+        for owner in owners:
             try:
                 for address in email.addresses_of(owner):
-                    owned.setdefault(name_and_mailbox(address)[1], set()).add(owner)
+                    owners_by_mailbox.setdefault(_mailbox(address), set()).add(owner)
             except DvkitError as error:
-                self.outcome.problems.append(str(error))
-        digests = [("owner", (mailbox,), self.summary.owned(names)) for mailbox, names in owned.items()]
-        return [("reader", email.to, self.summary), *digests]
+                self._result.problems.append(str(error))
+        audiences = [_Audience("reader", email.to, self._summary)]
+        for mailbox, names in owners_by_mailbox.items():
+            audiences.append(_Audience("owner", (mailbox,), self._summary.for_owners(names)))
+        return audiences
 
-    def _is_due(self, email: Email, role: str, summary: Summary, news: News) -> bool:
-        return {
-            "always": role == "reader" or summary.status in TROUBLE,
-            "failure": summary.status in (("error", "fail") if role == "reader" else TROUBLE),
-            "change": bool(news),
-        }["always" if self.again else email.when]
+    def _plan_mail(self, email: Email, audience: _Audience, plan: _MailPlan) -> None:
+        """Add the audience's mail to the plan, if any of its mailboxes is due one."""
+        summary = audience.summary
+        due = []
+        recovered: list[str] = []
+        for mailbox in dict.fromkeys(map(_mailbox, audience.addresses)):
+            recipient = f"{audience.role} {mailbox}"
+            news = self._log.news_for(recipient, summary, TROUBLE)
+            plan.news[recipient] = (mailbox, news)
+            if mailbox in plan.served:
+                continue
+            if self._log.has_report(recipient, summary) and not (self._again or self._dry_run):
+                self._result.done.append(f"{mailbox} has this report already.")
+                plan.served.add(mailbox)
+            elif self._is_due(email, audience, recipient, news):
+                due.append(mailbox)
+                recovered += news.recovered
+                plan.served.add(mailbox)
+        if due:
+            plan.mails.append(ReportMail(summary, email, audience.addresses, due, recovered))
 
-    def _draft(self, letters: list[Letter], page: Path) -> None:
-        for number, letter in enumerate(letters, 1):
+    def _is_due(self, email: Email, audience: _Audience, recipient: str, news: News) -> bool:
+        status = audience.summary.status
+        if self._news_only and not news and self._log.has_report_on(recipient, self._summary.date):
+            return False
+        when = "always" if self._again else email.when
+        if when == "change":
+            return bool(news)
+        if audience.role == "owner":
+            return status in TROUBLE
+        return when == "always" or status in ("error", "fail")
+
+    def _write_drafts(self, mails: list[ReportMail]) -> None:
+        page = self._report.page or page_path(self._suite, self._report.date)
+        for number, mail in enumerate(mails, 1):
             path = page.with_suffix(".eml" if number == 1 else f".{number}.eml")
-            write_file(path, letter.as_bytes())
-            self.outcome.done.append(f"Would mail {formatting.listed(letter.recipients, 20)}: {path}")
+            write_file(path, mail.as_bytes())
+            mailboxes = formatting.listed(mail.recipients, MAX_MAILBOXES_NAMED)
+            self._result.done.append(f"Would mail {mailboxes}: {path}")
 
-    def _alarm(self, channel: Channel, name: str) -> None:
-        listener = f"{channel.severity} {channel.url.get_secret_value()}"
-        news = self.ledger.news_for(listener, self.summary, TROUBLE[: TROUBLE.index(channel.severity) + 1])
-        if news:
-            message = chat.message(self.summary, news)
-            if self.drafts:
-                self.outcome.done.append(f"Would tell {name}: {message.title}\n{message.body()}")
-            elif failure := chat.post(channel, message):
-                self._failed(f"No alarm reached {name}", failure)
-                return
-            else:
-                self.outcome.done.append(f"Told {name}.")
+    def _describe_mailing(self, mails: list[ReportMail], failures: dict[str, DeliveryFailure]) -> None:
+        reached = [mailbox for mail in mails for mailbox in mail.recipients if mailbox not in failures]
+        if reached:
+            self._result.done.append(f"Mailed {formatting.listed(reached, MAX_MAILBOXES_NAMED)}.")
+        for failure in dict.fromkeys(failures.values()):
+            missed = sorted(mailbox for mailbox in failures if failures[mailbox] == failure)
+            self._add_problem(f"No mail reached {formatting.listed(missed, len(missed))}", failure)
+
+    def _post_alarms(self, channel: Channel, name: str) -> None:
+        recipient = f"{channel.severity} {channel.url.get_secret_value()}"
+        levels = TROUBLE[: TROUBLE.index(channel.severity) + 1]
+        news = self._log.news_for(recipient, self._summary, levels)
+        if not news:
+            self._result.done.append(f"Nothing is new for {name}.")
+        elif self._dry_run:
+            message = chat.compose(self._summary, news)
+            self._result.done.append(f"Would tell {name}: {message.title}\n{message.body()}")
         else:
-            self.outcome.done.append(f"Nothing is new for {name}.")
-        if not self.drafts:
-            self.ledger.keep(self.summary, {listener: (news, False)})
+            failure = chat.post(channel, chat.compose(self._summary, news))
+            if failure:
+                self._add_problem(f"No alarm reached {name}", failure)
+                return
+            self._result.done.append(f"Told {name}.")
+        if not self._dry_run:
+            self._log.save(self._summary, {recipient: Receipt(news, was_mailed=False)})
 
-    def _failed(self, who: str, failure: Failure) -> None:
-        self.outcome.problems.append(f"{who}: {failure.reason}.")
-        self.outcome.worth_retrying |= failure.passing
+    def _add_problem(self, what: str, failure: DeliveryFailure) -> None:
+        self._result.problems.append(f"{what}: {failure.reason}.")
+        if failure.is_temporary:
+            self._result.worth_retrying = True
+
+
+def _mailbox(address: str) -> str:
+    return name_and_mailbox(address)[1]

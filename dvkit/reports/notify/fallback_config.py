@@ -1,6 +1,11 @@
-"""Reads whom to tell from a suite file that no longer loads."""
+"""Reads whom to tell from a suite file that no longer loads.
+
+The file is cut into its top-level fields as text, and each is parsed alone, so that a fault costs only the
+field that holds it.
+"""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from textwrap import dedent
@@ -13,49 +18,69 @@ from dvkit.runs.suite_file.document import MAX_BYTES, Document
 from dvkit.runs.suite_file.including import NOT_INCLUDED
 from dvkit.runs.suite_file.reading import default_name, suite_file
 
-_FIELD = re.compile(r"^(\w+):.*?(?=^\w+:|\Z)", re.M | re.S)
+_NEEDED_FIELDS = {"name", "timezone", "history", "schedule", "notify"}
+_HISTORY_FIELDS = {"name", "history"}
+_BLOCK = re.compile(r"^(\w+):.*?(?=^\w+:|\Z)", re.M | re.S)
 _COMMENT = re.compile(r"^[ \t]*#.*$", re.M)
 
 
-def salvage(path: Path) -> tuple[Suite, bool]:
-    """A suite without checks, from the settings that are sound, and whether it leads to the true history."""
+def fallback_suite(path: Path) -> tuple[Suite, bool]:
+    """A suite without checks, made of the valid settings, and whether it leads to the suite's own history."""
     path = suite_file(path).absolute()
-    blocks = _blocks_in(path, set())
+    blocks = _read_blocks(path, set())
     settings: dict[str, Any] = {}
-    for name in blocks.keys() & {"name", "timezone", "history", "schedule", "notify"}:
-        settings |= _sound(path, blocks[name])
+    for name in blocks.keys() & _NEEDED_FIELDS:
+        settings |= _parse_if_valid(path, blocks[name])
     if "notify" not in settings:
-        # A chat URL whose variable is unset need not cost the mail, nor the other way round.
-        parts = _blocks(dedent(blocks.get("notify", "").partition("\n")[2]))
-        sound = (_sound(path, part, "notify") for part in parts.values())
-        settings["notify"] = {name: value for part in sound for name, value in part.items()}
-    has_own_history = all(name in settings for name in blocks.keys() & {"name", "history"})
-    return Suite(**{"name": default_name(path), **settings, "path": path}), has_own_history
+        settings["notify"] = _valid_parts_of_notify(path, blocks.get("notify", ""))
+    has_own_history = all(name in settings for name in blocks.keys() & _HISTORY_FIELDS)
+    settings.setdefault("name", default_name(path))
+    settings["path"] = path
+    return Suite(**settings), has_own_history
 
 
-def _blocks_in(path: Path, seen: set[Path]) -> dict[str, str]:
-    """The file's fields, and those of its included files that it lacks."""
+def _valid_parts_of_notify(path: Path, block: str) -> dict[str, Any]:
+    """A chat URL whose variable is unset need not stop the mail, nor the other way round."""
+    below_heading = dedent(block.partition("\n")[2])
+    notify: dict[str, Any] = {}
+    for part in _split_blocks(below_heading).values():
+        notify |= _parse_if_valid(path, part, within="notify")
+    return notify
+
+
+def _read_blocks(path: Path, seen: set[Path]) -> dict[str, str]:
+    """The text of the file's fields, and of those that only its included files have."""
     blocks: dict[str, str] = {}
     seen.add(path.resolve())
     with suppress(OSError, DvkitError, ValueError, NotImplementedError):
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            blocks = _blocks(_COMMENT.sub("", file.read(MAX_BYTES)))
-        patterns = Document.read(path, blocks.get("include", "include: []").encode()).data["include"]
-        for included in (each for pattern in as_list(patterns) for each in path.parent.glob(str(pattern))):
-            theirs = {} if included.resolve() in seen else _blocks_in(included, seen)
-            blocks = {name: block for name, block in theirs.items() if name not in NOT_INCLUDED} | blocks
+            blocks = _split_blocks(_COMMENT.sub("", file.read(MAX_BYTES)))
+        for included in _included_files(path, blocks.get("include", "include: []")):
+            if included.resolve() in seen:
+                continue
+            for name, block in _read_blocks(included, seen).items():
+                if name not in NOT_INCLUDED:
+                    blocks.setdefault(name, block)
     return blocks
 
 
-def _blocks(text: str) -> dict[str, str]:
+def _included_files(path: Path, block: str) -> Iterator[Path]:
+    patterns = Document.read(path, block.encode()).data["include"]
+    for pattern in as_list(patterns):
+        yield from path.parent.glob(str(pattern))
+
+
+def _split_blocks(text: str) -> dict[str, str]:
     """Each unindented field with the lines below it."""
-    return {match[1]: match[0] for match in _FIELD.finditer(text)}
+    return {match[1]: match[0] for match in _BLOCK.finditer(text)}
 
 
-def _sound(path: Path, block: str, within: str | None = None) -> dict[str, Any]:
+def _parse_if_valid(path: Path, block: str, within: str | None = None) -> dict[str, Any]:
+    """The block's data, or nothing if a suite would refuse it. `within` names the field that holds it."""
     try:
         data = Document.read(path, block.encode()).data
-        Suite(**({within: data} if within else data))
+        settings: dict[str, Any] = {within: data} if within else data
+        Suite(**settings)
     except (DvkitError, TypeError):
         return {}
     return dict(data)

@@ -1,21 +1,21 @@
 """How often, and how soon, a failed delivery is tried again."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from time import sleep
 from typing import NamedTuple
 
 PAUSES = (0, 1, 4)
+"""The seconds to wait before each attempt."""
 
 
-class Failure(NamedTuple):
+class DeliveryFailure(NamedTuple):
     reason: str
-    passing: bool = False
-    """Whether another attempt may succeed without anything being mended."""
+    is_temporary: bool = False
+    """Whether another attempt may succeed without anything being changed."""
 
 
-def attempts(while_any: Sized) -> Iterator[None]:
-    """A turn for each attempt, until the caller has emptied what is waiting."""
+def attempts() -> Iterator[None]:
+    """Yield once for each attempt, after its pause. The caller breaks out when it is done."""
     for pause in PAUSES:
-        if len(while_any):
-            sleep(pause)
-            yield
+        sleep(pause)
+        yield

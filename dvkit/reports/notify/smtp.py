@@ -1,4 +1,4 @@
-"""Hands mails to an SMTP server, and says who did not get theirs."""
+"""Hands mails to an SMTP server, and says who did not get theirs and why."""
 
 import smtplib
 import socket
@@ -11,59 +11,62 @@ from pathlib import Path
 from dvkit import formatting
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
-from dvkit.reports.notify.email import Letter
-from dvkit.reports.notify.retry import Failure, attempts
+from dvkit.reports.notify.email import ReportMail
+from dvkit.reports.notify.retry import DeliveryFailure, attempts
 from dvkit.runs.suite_file.notify import Email, Server, name_and_mailbox
 
 TIMEOUT_SECONDS = 30
+# SMTP's reply codes.
+AUTHENTICATED = 235
+FIRST_PERMANENT_ERROR = 500
 TOO_LARGE = 552
 
 
-def send(letters: Sequence[Letter], email: Email, folder: Path) -> dict[str, Failure]:
-    """Each mailbox that did not get its letter, and why. A retry goes only to those who still lack it."""
-    failures: dict[str, Failure] = {}
-    waiting = {mailbox for letter in letters for mailbox in letter.recipients}
-    for _ in attempts(while_any=waiting):
-        untried = set(waiting)
+def send(mails: Sequence[ReportMail], settings: Email, folder: Path) -> dict[str, DeliveryFailure]:
+    """Send the mails, and return the failure of each mailbox that did not get its own.
+
+    A retry goes only to those whose failure was temporary. `folder` is where a relative `ca_file` starts.
+    """
+    failures: dict[str, DeliveryFailure] = {}
+    waiting = {mailbox for mail in mails for mailbox in mail.recipients}
+    if not waiting:
+        return failures
+    for _ in attempts():
         failures = {mailbox: failure for mailbox, failure in failures.items() if mailbox not in waiting}
-        try:
-            with _session(email, folder) as smtp:
-                for letter in letters:
-                    if recipients := [mailbox for mailbox in letter.recipients if mailbox in untried]:
-                        failures |= _hand_over(smtp, name_and_mailbox(email.sender)[1], recipients, letter)
-                        untried.difference_update(recipients)
-        except (OSError, DvkitError) as error:
-            failures |= dict.fromkeys(untried, _explained(error, email.server))
-        waiting.intersection_update(mailbox for mailbox, failure in failures.items() if failure.passing)
+        failures |= _attempt(mails, waiting, settings, folder)
+        waiting = {mailbox for mailbox, failure in failures.items() if failure.is_temporary}
+        if not waiting:
+            break
+    return failures
+
+
+def _attempt(
+    mails: Sequence[ReportMail], mailboxes: set[str], settings: Email, folder: Path
+) -> dict[str, DeliveryFailure]:
+    """Send the mails of these mailboxes over one connection."""
+    _, sender = name_and_mailbox(settings.sender)
+    failures: dict[str, DeliveryFailure] = {}
+    untried = set(mailboxes)
+    try:
+        with _session(settings, folder) as smtp:
+            for mail in mails:
+                recipients = [mailbox for mailbox in mail.recipients if mailbox in untried]
+                if recipients:
+                    failures |= _send_one(smtp, sender, recipients, mail)
+                    untried.difference_update(recipients)
+    except (OSError, DvkitError) as error:
+        failures |= dict.fromkeys(untried, _failure_of(error, settings.server))
     return failures
 
 
 @contextmanager
-def _session(email: Email, folder: Path) -> Iterator[smtplib.SMTP]:
-    server = email.server
-    # smtplib's own choice of a name to greet with asks the DNS, which can stall for seconds.
-    place = (server.host, server.port, socket.gethostname())
-    smtp = (
-        smtplib.SMTP_SSL(*place, timeout=TIMEOUT_SECONDS, context=_verifying(email, folder))
-        if server.tls
-        else smtplib.SMTP(*place, timeout=TIMEOUT_SECONDS)
-    )
-    with closing(smtp):
-        if smtp.sock and not ("." in place[2] and place[2].isascii()):
-            # RFC 5321 wants a full name or else the address, and strict servers refuse anything less.
-            address = smtp.sock.getsockname()[0]
-            smtp.local_hostname = f"[IPv6:{address}]" if ":" in address else f"[{address}]"
-        smtp.ehlo_or_helo_if_needed()
-        if not server.tls and email.starttls != "never":
-            if smtp.has_extn("starttls"):
-                smtp.starttls(context=_verifying(email, folder))
-                smtp.ehlo()
-            elif server.user or email.starttls == "always":
-                withheld = "the password" if server.user else "the mail"
-                raise DvkitError(
-                    f"the server offers no STARTTLS, so {withheld} was not sent over a plain connection. "
-                    "Use its port for STARTTLS (often 587), or smtps:// with its port for TLS (often 465)"
-                )
+def _session(settings: Email, folder: Path) -> Iterator[smtplib.SMTP]:
+    """A connection that is encrypted and logged in as the settings ask."""
+    server = settings.server
+    with closing(_connect(settings, folder)) as smtp:
+        _greet(smtp)
+        if not server.tls and settings.starttls != "never":
+            _start_tls(smtp, settings, folder)
         if server.user:
             _log_in(smtp, server)
         yield smtp
@@ -71,8 +74,42 @@ def _session(email: Email, folder: Path) -> Iterator[smtplib.SMTP]:
             smtp.quit()
 
 
-def _verifying(email: Email, folder: Path) -> ssl.SSLContext:
-    ca_file = folder / email.ca_file.expanduser() if email.ca_file else None
+def _connect(settings: Email, folder: Path) -> smtplib.SMTP:
+    server = settings.server
+    # smtplib's own choice of a name to greet with asks the DNS, which can stall for seconds.
+    own_name = socket.gethostname()
+    if server.tls:
+        context = _tls_context(settings, folder)
+        return smtplib.SMTP_SSL(server.host, server.port, own_name, timeout=TIMEOUT_SECONDS, context=context)
+    return smtplib.SMTP(server.host, server.port, own_name, timeout=TIMEOUT_SECONDS)
+
+
+def _greet(smtp: smtplib.SMTP) -> None:
+    """RFC 5321 wants a full host name or else the address, and strict servers refuse anything less."""
+    is_full_name = "." in smtp.local_hostname and smtp.local_hostname.isascii()
+    if smtp.sock and not is_full_name:
+        address = smtp.sock.getsockname()[0]
+        smtp.local_hostname = f"[IPv6:{address}]" if ":" in address else f"[{address}]"
+    smtp.ehlo_or_helo_if_needed()
+
+
+def _start_tls(smtp: smtplib.SMTP, settings: Email, folder: Path) -> None:
+    """Encrypt the connection if the server can. If not, only a mail without a login may go."""
+    has_login = bool(settings.server.user)
+    if smtp.has_extn("starttls"):
+        smtp.starttls(context=_tls_context(settings, folder))
+        smtp.ehlo()
+    elif has_login or settings.starttls == "always":
+        withheld = "the password" if has_login else "the mail"
+        raise DvkitError(
+            f"the server offers no STARTTLS, so {withheld} was not sent over a plain connection. "
+            "Use its port for STARTTLS (often 587), or smtps:// with its port for TLS (often 465)"
+        )
+
+
+def _tls_context(settings: Email, folder: Path) -> ssl.SSLContext:
+    """A context that verifies the server's certificate."""
+    ca_file = folder / settings.ca_file.expanduser() if settings.ca_file else None
     try:
         return ssl.create_default_context(cafile=ca_file)
     except OSError:
@@ -85,52 +122,59 @@ def _log_in(smtp: smtplib.SMTP, server: Server) -> None:
         smtp.login(server.user, password)
         return
     # smtplib's login knows only ASCII, though the PLAIN mechanism is defined on UTF-8.
-    code, reply = smtp.docmd("AUTH PLAIN", b64encode(f"\0{server.user}\0{password}".encode()).decode())
-    if code != 235:
+    credentials = b64encode(f"\0{server.user}\0{password}".encode()).decode()
+    code, reply = smtp.docmd("AUTH PLAIN", credentials)
+    if code != AUTHENTICATED:
         raise smtplib.SMTPAuthenticationError(code, reply)
 
 
-def _hand_over(
-    smtp: smtplib.SMTP, sender: str, recipients: list[str], letter: Letter, attach: bool = True
-) -> dict[str, Failure]:
+def _send_one(
+    smtp: smtplib.SMTP, sender: str, recipients: list[str], mail: ReportMail, attach: bool = True
+) -> dict[str, DeliveryFailure]:
+    """Send one mail. If the server finds it too large, send it again without the attachment."""
     try:
-        refused = smtp.sendmail(sender, recipients, letter.as_bytes(attach))
+        refused = smtp.sendmail(sender, recipients, mail.as_bytes(attach))
     except smtplib.SMTPRecipientsRefused as error:
         # A server that closes midway names one recipient, though none has the mail.
-        refused = dict.fromkeys(recipients, list(error.recipients.values())[-1]) | error.recipients
+        last_reply = list(error.recipients.values())[-1]
+        refused = dict.fromkeys(recipients, last_reply) | error.recipients
     except (smtplib.SMTPSenderRefused, smtplib.SMTPDataError) as error:
         if error.smtp_code == TOO_LARGE and attach:
-            return _hand_over(smtp, sender, recipients, letter, attach=False)
+            return _send_one(smtp, sender, recipients, mail, attach=False)
         what = f"the sender {sender}" if isinstance(error, smtplib.SMTPSenderRefused) else "the mail"
         return dict.fromkeys(recipients, _refusal(what, error.smtp_code, error.smtp_error))
-    return {mailbox: _refusal("the recipient", *reply) for mailbox, reply in refused.items()}
+    return {mailbox: _refusal("the recipient", code, reply) for mailbox, (code, reply) in refused.items()}
 
 
-def _refusal(what: str, code: int, reply: bytes | str) -> Failure:
-    said = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-    said = formatting.clipped(" ".join(redact(said).split()))
-    return Failure(f"the server refused {what} ({code} {said})", passing=code < 500)
+def _refusal(what: str, code: int, reply: bytes | str) -> DeliveryFailure:
+    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
+    text = formatting.clipped(" ".join(redact(text).split()))
+    return DeliveryFailure(f"the server refused {what} ({code} {text})", code < FIRST_PERMANENT_ERROR)
 
 
-def _explained(error: Exception, server: Server) -> Failure:
+def _failure_of(error: Exception, server: Server) -> DeliveryFailure:
+    """The cause and the cure of an error that ended the session."""
     match error:
         case DvkitError():
-            return Failure(str(error))
+            reason = str(error)
         case ssl.SSLCertVerificationError():
-            return Failure(
+            reason = (
                 f"the server's certificate is not trusted ({error.verify_message}). Use the host name that "
                 "it was issued for and, if a private authority issued it, name that one's in ca_file"
             )
         case ssl.SSLError(reason="WRONG_VERSION_NUMBER" | "RECORD_LAYER_FAILURE") if server.tls:
-            return Failure("the server does not speak TLS on this port. For STARTTLS, write smtp://")
+            reason = "the server does not speak TLS on this port. For STARTTLS, write smtp://"
         case smtplib.SMTPAuthenticationError():
             # The reply is left out, since some servers repeat what they were sent.
-            problem = f"the server refused the login ({error.smtp_code}). Check the user and password"
-            return Failure(problem, passing=error.smtp_code < 500)
+            reason = f"the server refused the login ({error.smtp_code}). Check the user and password"
+            return DeliveryFailure(reason, is_temporary=error.smtp_code < FIRST_PERMANENT_ERROR)
         case smtplib.SMTPResponseException():
             return _refusal("the connection", error.smtp_code, error.smtp_error)
         case smtplib.SMTPException() if not isinstance(error, smtplib.SMTPServerDisconnected):
-            return Failure(f"the server takes no such login ({error}). Leave it out, or use another port")
-    cause = getattr(error, "strerror", None) or error
-    hint = "" if server.tls else ", and write smtps:// if that port expects TLS at once"
-    return Failure(f"the server did not answer ({cause}). Check the host and port in smtp{hint}", True)
+            reason = f"the server takes no such login ({error}). Leave it out, or use another port"
+        case _:
+            cause = getattr(error, "strerror", None) or error
+            hint = "" if server.tls else ", and write smtps:// if that port expects TLS at once"
+            reason = f"the server did not answer ({cause}). Check the host and port in smtp{hint}"
+            return DeliveryFailure(reason, is_temporary=True)
+    return DeliveryFailure(reason)

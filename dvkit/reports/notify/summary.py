@@ -1,7 +1,7 @@
-"""What a message may say of a report: statuses, sentences and charts, but never rows."""
+"""What a mail or a chat message may say of a report: statuses, sentences and charts, but never rows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from hashlib import sha256
 from pathlib import Path
@@ -10,33 +10,59 @@ from urllib.parse import quote
 from dvkit import formatting
 from dvkit.checks.base.finding import TROUBLE, worst
 from dvkit.redaction import redact
-from dvkit.reports import Report
-from dvkit.reports.notify.alarms import Result, worst_first
+from dvkit.reports.archive import Report
+from dvkit.reports.notify.alarms import worst_first
+from dvkit.runs.record import ResultRecord
 from dvkit.runs.result import UNASKED
 from dvkit.runs.verdict import omission_of, tone
 from dvkit.views.figures import Figure
 from dvkit.views.style import STATUS_WORDS
 
-LONGEST_SENTENCE = 500
+MAX_SENTENCE_LENGTH = 500
 MAX_SENTENCES = 4
 
 
-@dataclass(frozen=True)
-class Summary:
+@dataclass(frozen=True, kw_only=True)
+class ReportSummary:
+    """A report, or one owner's part of it, as it is told."""
+
     suite: str
     date: date
     status: str
     verdict: str
-    results: Sequence[Result]
-    whole: bool = False
-    """Whether every check had its turn."""
-    figures: Mapping[int, Figure] = field(default_factory=dict)
-    page: Path | None = None
-    link: str | None = None
-    mark: str | None = None
-    """Tells this report from any other, and from a rerun."""
-    left_out: Sequence[str] = ()
+    results: Sequence[ResultRecord]
+    is_complete: bool
+    """Whether all the suite's checks ran."""
+    left_out: Sequence[str]
     """The names of the suite's checks that were not run."""
+    charts: Sequence[tuple[ResultRecord, Figure]]
+    page: Path | None
+    link: str | None
+    report_id: str
+    """Differs between any two reports, reruns included."""
+
+    @classmethod
+    def of(cls, report: Report, archive_url: str | None) -> "ReportSummary":
+        """`archive_url` is where readers find the folder of the reports."""
+        results = list(report.results)
+        charts = [(each, report.figures[n]) for n, each in enumerate(results) if n in report.figures]
+        if report.error:
+            results.insert(0, _error_result(report.error))
+        page = report.page if report.page and report.page.is_file() else None
+        identity = f"{report.date} {report.template} {report.started}"
+        return cls(
+            suite=report.suite,
+            date=report.date,
+            status=report.status,
+            verdict=_one_line(redact(report.verdict)),
+            results=results,
+            is_complete=bool(report.results) and not report.partial and not report.error,
+            left_out=report.left_out,
+            charts=charts,
+            page=page,
+            link=f"{archive_url.rstrip('/')}/{quote(page.name)}" if archive_url and page else None,
+            report_id=sha256(identity.encode()).hexdigest()[:16],
+        )
 
     @property
     def tone(self) -> str:
@@ -45,96 +71,98 @@ class Summary:
 
     @property
     def label(self) -> str:
-        """For the subject, by which people sort their mail unread."""
+        """The first word of the subject, by which people sort their mail unread."""
         return self.status.upper() if self.tone == self.status else "PARTIAL"
 
-    @classmethod
-    def of(cls, report: Report, link: str | None) -> "Summary":
-        results = [each | {"index": n} for n, each in enumerate(report.run["results"] if report.run else [])]
-        page = report.page if report.page and report.page.is_file() else None
-        return cls(
-            report.suite,
-            report.date,
-            report.status,
-            _sentence(redact(report.verdict)),
-            [_breakdown(report.error), *results] if report.error else results,
-            whole=bool(results) and not (report.partial or report.error),
-            figures=report.figures,
-            left_out=report.left_out,
-            page=page,
-            link=f"{link.rstrip('/')}/{quote(page.name)}" if link and page else None,
-            mark=sha256(f"{report.date} {report.template} {report.started}".encode()).hexdigest()[:16],
-        )
+    def chart_of(self, result: ResultRecord) -> Figure | None:
+        return next((chart for charted, chart in self.charts if charted is result), None)
 
-    def owned(self, owners: set[str]) -> "Summary":
-        """The owners' results with their follow-ups, and what came unasked about the same tables."""
-        own = [result for result in self.results if owners.intersection(result.get("owner", ()))]
-        names, tables = {result["name"] for result in own}, {result["table"] for result in own}
+    def for_owners(self, owners: set[str]) -> "ReportSummary":
+        """The owners' results with their follow-ups, and the automatic results on the same tables."""
+        owned = [result for result in self.results if owners.intersection(result.owner)]
+        names = {result.name for result in owned}
+        tables = {result.table for result in owned}
         results = [
             result
             for result in self.results
-            if owners.intersection(result.get("owner", ()))
-            or result.get("after") in names
-            or (result["check"] in UNASKED and result["table"] in tables)
+            if owners.intersection(result.owner)
+            or result.after in names
+            or (result.kind in UNASKED and result.table in tables)
         ]
-        troubled = sum(result["status"] in TROUBLE for result in results)
-        state = f"{troubled:,} need{'s' * (troubled == 1)} attention" if troubled else "none is in trouble"
-        verdict = f"Of your {formatting.counted(len(results), 'check')} for {self.date}, {state}"
-        verdict += f"; {omission_of(self.left_out)}." if self.left_out else "."
-        return replace(self, results=results, verdict=verdict, status=worst(r["status"] for r in results))
+        status = worst(result.status for result in results)
+        return replace(self, results=results, status=status, verdict=self._owners_verdict(results))
+
+    def _owners_verdict(self, results: Sequence[ResultRecord]) -> str:
+        problem_count = sum(result.status in TROUBLE for result in results)
+        verb = "needs" if problem_count == 1 else "need"
+        state = f"{problem_count:,} {verb} attention" if problem_count else "none is in trouble"
+        omission = f"; {omission_of(self.left_out)}" if self.left_out else ""
+        return f"Of your {formatting.counted(len(results), 'check')} for {self.date}, {state}{omission}."
 
 
-def _breakdown(reason: str) -> Result:
-    return {
-        "name": "The whole suite",
-        "check": "run",
-        "table": None,
-        "status": "error",
-        "message": redact(reason),
-    }
+def _error_result(reason: str) -> ResultRecord:
+    """The result that stands for a report that could not be finished."""
+    return ResultRecord(name="The whole suite", kind="run", status="error", message=redact(reason))
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A result in words, standing for all that say the same, as they do when a database is down."""
+@dataclass(frozen=True, kw_only=True)
+class SummaryEntry:
+    """One problem in words. Results that say the same, as when a database is down, share an entry."""
 
-    status: str
-    word: str
+    result: ResultRecord
+    """The first of them."""
+    count: int
     title: str
     message: str
     why: list[str]
     notes: list[str]
-    count: int
-    index: int
-    """Its place in the run, or -1 for a run that broke down."""
+
+    @property
+    def status(self) -> str:
+        return self.result.status
+
+    @property
+    def word(self) -> str:
+        """The status as readers see it."""
+        return STATUS_WORDS[self.result.status]
 
 
-def entries(results: Sequence[Result]) -> list[Entry]:
-    alike: dict[tuple[str, ...], list[Result]] = {}
-    for n, result in enumerate(worst_first(results)):
-        shared = result["status"] in ("error", "pending")
-        alike.setdefault((result["status"], result["message"] if shared else str(n)), []).append(result)
-    return [_entry(group) for group in alike.values()]
+def entries_of(results: Sequence[ResultRecord]) -> list[SummaryEntry]:
+    """The results in words, worst first."""
+    groups: dict[object, list[ResultRecord]] = {}
+    for index, result in enumerate(worst_first(results)):
+        can_share = result.status in ("error", "pending")
+        key = (result.status, result.message) if can_share else index
+        groups.setdefault(key, []).append(result)
+    return [_entry(group) for group in groups.values()]
 
 
-def _entry(group: list[Result]) -> Entry:
+def _entry(group: list[ResultRecord]) -> SummaryEntry:
     first = group[0]
-    after = first.get("after") and f"after {first['after']}"
-    extent = "whole table" if first.get("whole_table") else None
-    notes = [first["table"], extent, after, first.get("news")] if len(group) == 1 else []
-    message = _sentence(first["message"])
-    return Entry(
-        first["status"],
-        STATUS_WORDS[first["status"]],
-        formatting.listed((formatting.clipped(result["name"]) for result in group), most=2),
-        message if message.endswith((".", "?", "!", "…")) else f"{message}.",
-        [_sentence(sentence) for sentence in first.get("why", [])[:MAX_SENTENCES]],
-        [formatting.clipped(note) for note in notes if note],
-        len(group),
-        first.get("index", -1),
+    message = _one_line(first.message)
+    if not message.endswith((".", "?", "!", "…")):
+        message += "."
+    names = [formatting.clipped(result.name) for result in group]
+    return SummaryEntry(
+        result=first,
+        count=len(group),
+        title=formatting.listed(names, 2),
+        message=message,
+        why=[_one_line(sentence) for sentence in first.why[:MAX_SENTENCES]],
+        notes=_notes(first) if len(group) == 1 else [],
     )
 
 
-def _sentence(text: str) -> str:
+def _notes(result: ResultRecord) -> list[str]:
+    notes = [
+        result.table,
+        "whole table" if result.whole_table else None,
+        f"after {result.after}" if result.after else None,
+        result.news,
+    ]
+    return [formatting.clipped(note) for note in notes if note]
+
+
+def _one_line(text: str) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= LONGEST_SENTENCE else text[:LONGEST_SENTENCE] + "…"
+    return text if len(text) <= MAX_SENTENCE_LENGTH else text[:MAX_SENTENCE_LENGTH] + "…"

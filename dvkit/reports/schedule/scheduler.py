@@ -1,4 +1,7 @@
-"""Keeps each suite to its schedule, in a thread of its own, so that a slow one delays no other."""
+"""The scheduler's loop: run what is due, deliver the report, and decide whether to come back to it.
+
+Each suite has a thread of its own, so that a slow one delays no other.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -14,12 +17,11 @@ from zoneinfo import ZoneInfo
 from dvkit import formatting
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
-from dvkit.reports import Report
-from dvkit.reports.archive import USUAL_TEMPLATE, page_path
-from dvkit.reports.notify import Outcome, deliver, has_channels
-from dvkit.reports.notify.fallback_config import salvage
-from dvkit.reports.schedule import report_process
-from dvkit.reports.schedule.state import Agenda, Diary, Job, advance, log, next_run
+from dvkit.reports.archive import DEFAULT_TEMPLATE, Report, page_path
+from dvkit.reports.notify.delivery import Delivery, DeliveryResult, has_channels
+from dvkit.reports.notify.fallback_config import fallback_suite
+from dvkit.reports.schedule.report_process import SchedulerStoppedError, end_processes, run_report
+from dvkit.reports.schedule.state import ScheduledJob, ScheduleState, StateFile, advance, log, next_run
 from dvkit.reports.status import refresh_status
 from dvkit.runs.history.keys import digest
 from dvkit.runs.suite import Suite
@@ -27,228 +29,274 @@ from dvkit.runs.suite_file.reading import suite_file
 from dvkit.runs.suite_file.schedule import Schedule
 
 # Short enough to notice an edited suite, a clock that was set, or a machine that slept.
-LONGEST_NAP_SECONDS = 10
+MAX_WAIT_SECONDS = 10
+_LOG_LEVELS = {"error": logging.ERROR, "fail": logging.WARNING}
 
 
 class Scheduler:
+    """Keeps several suites to their schedules, until `stop` is set."""
+
     def __init__(self, paths: Sequence[Path]) -> None:
         self.stop = Event()
         files = dict.fromkeys(suite_file(path).absolute() for path in paths)
-        self.keepers = [Keeper(file, self.stop) for file in files]
+        self._suite_schedulers = [SuiteScheduler(file, self.stop) for file in files]
 
     def serve(self, once: bool = False) -> bool:
-        """Until `stop` is set or, with `once`, nothing more is due. False if something could not be done."""
-        with ThreadPoolExecutor(len(self.keepers)) as pool:
-            were_well = list(pool.map(lambda keeper: keeper.serve(once), self.keepers))
+        """Run until stopped. With `once`, return when nothing is due, and say whether all went well."""
+        with ThreadPoolExecutor(len(self._suite_schedulers)) as pool:
+            successes = list(pool.map(lambda scheduler: scheduler.serve(once), self._suite_schedulers))
         log.info("Stopped.")
-        return all(were_well) or not once
+        return all(successes) or not once
 
 
-class Keeper:
-    """One suite's scheduler. While the file does not load, it goes by the last version that did."""
+class SuiteScheduler:
+    """Keeps one suite to its schedule. While its file does not load, the last version that did applies."""
 
     def __init__(self, path: Path, stop: Event) -> None:
-        self.path, self.stop, self.diary = path, stop, Diary(path)
-        self.was_well, self._last_said = True, ""
-        self._version = self._file_version()
+        self.path = path
+        self.stop = stop
+        self.state_file = StateFile(path)
+        self._had_error = False
+        self._last_logged = ""
+        self._file_content = self._read_file()
         try:
             self.suite = Suite.load(path)
         except DvkitError as error:
             # At a first start someone is watching. After a reboot nobody is, and people must be told.
-            self.suite = salvage(path)[0]
-            if not (self.diary.path.exists() and self.suite.schedule):
+            self.suite, _ = fallback_suite(path)
+            if not (self.state_file.path.exists() and self.suite.schedule):
                 raise
-            self._say(logging.ERROR, str(error))
+            self._log(logging.ERROR, str(error))
         if not self.suite.schedule:
             raise DvkitError(f'{path} has no schedule. Add one, such as schedule: "0 7 * * *".')
-        with self.diary.held():  # A folder that cannot be written is refused at once.
+        with self.state_file.try_lock():  # A folder that cannot be written is refused at once.
             if not has_channels(self.suite):
-                self._say(logging.WARNING, "The suite has no notify:, so nobody will hear of its reports.")
+                self._log(logging.WARNING, "The suite has no notify:, so nobody will hear of its reports.")
 
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.suite.timezone)
 
     def serve(self, once: bool) -> bool:
-        with suppress(report_process.Stopped):
-            while not self.stop.is_set():
-                try:
-                    nap = self.turn(datetime.now(UTC))
-                except report_process.Stopped:
-                    self._say(logging.INFO, "The run was ended, and will be made again at the next start.")
-                    raise
-                except Exception as error:
-                    # No fault today may cost tomorrow's report.
-                    self._say(logging.ERROR, f"{type(error).__name__}: {error}")
-                    nap = LONGEST_NAP_SECONDS
-                if once and nap:
-                    break
-                self.stop.wait(min(nap, LONGEST_NAP_SECONDS))
-        return self.was_well and self.diary.is_saved
+        """Run until stopped or, with `once`, until nothing is due. Returns whether all went well."""
+        while not self.stop.is_set():
+            try:
+                wait_seconds = self.tick(datetime.now(UTC))
+            except SchedulerStoppedError:
+                self._log(logging.INFO, "The run was ended, and will be made again at the next start.")
+                break
+            except Exception as error:
+                # No fault today may prevent tomorrow's report.
+                self._log(logging.ERROR, f"{type(error).__name__}: {error}")
+                wait_seconds = MAX_WAIT_SECONDS
+            if once and wait_seconds:
+                break
+            self.stop.wait(min(wait_seconds, MAX_WAIT_SECONDS))
+        return not self._had_error and self.state_file.is_saved
 
-    def turn(self, now: datetime) -> float:
-        """Do the oldest job that is due, if any. Gives the seconds until there may be another."""
+    def tick(self, now: datetime) -> float:
+        """Do the oldest job that is due, if any. Returns the seconds until there may be another."""
         self._reload()
-        if not (schedule := self.suite.schedule):
-            self._say(logging.WARNING, "The suite no longer has a schedule, and waits for one.")
-            return LONGEST_NAP_SECONDS
-        with self.diary.held() as is_mine:
-            if not is_mine:
-                self._say(logging.INFO, "Another scheduler is at work on this suite.")
-                return LONGEST_NAP_SECONDS
-            agenda = self._agenda(schedule, now)
-            if job := agenda.due(now):
-                self._do(job, agenda, schedule, now)
+        schedule = self.suite.schedule
+        if not schedule:
+            self._log(logging.WARNING, "The suite no longer has a schedule, and waits for one.")
+            return MAX_WAIT_SECONDS
+        with self.state_file.try_lock() as has_lock:
+            if not has_lock:
+                self._log(logging.INFO, "Another scheduler is at work on this suite.")
+                return MAX_WAIT_SECONDS
+            state = self._advance_state(schedule, now)
+            job = state.due_job(now)
+            if job:
+                retry = self._do_job(job, state, schedule, now)
+                self.state_file.write(
+                    state.with_job_replaced(job, retry) if retry else state.without_job(job)
+                )
                 return 0
-        following = agenda.next_time(schedule, self.zone)
-        self._say(logging.INFO, f"Next at {following.astimezone(self.zone):%a %Y-%m-%d %H:%M %Z}.")
-        return (following - now).total_seconds()
+        next_time = state.next_time(schedule, self.zone)
+        self._log(logging.INFO, f"Next at {next_time.astimezone(self.zone):%a %Y-%m-%d %H:%M %Z}.")
+        return (next_time - now).total_seconds()
 
-    def _agenda(self, schedule: Schedule, now: datetime) -> Agenda:
-        saved, orphan = self.diary.read()
+    def _advance_state(self, schedule: Schedule, now: datetime) -> ScheduleState:
+        """Read the state, add the jobs that have come due since, and save it."""
+        saved, orphan = self.state_file.read()
         if orphan:
-            self._say(logging.WARNING, f"Ending process {orphan.pid}, a run whose scheduler was killed.")
-            report_process.end({orphan})
-        if not saved and self.diary.path.exists():
-            self._say(logging.WARNING, f"{self.diary.path} is damaged, so nothing missed is caught up.")
-        agenda, too_old = advance(saved or Agenda(now), schedule, self.zone, now, self.suite.runs_by_the_hour)
-        if too_old:
-            self._say(
+            self._log(logging.WARNING, f"Ending process {orphan.pid}, a run whose scheduler was killed.")
+            end_processes({orphan})
+        if not saved and self.state_file.path.exists():
+            self._log(logging.WARNING, f"{self.state_file.path} is damaged, so nothing missed is caught up.")
+        previous = saved or ScheduleState(now)
+        state, skipped = advance(previous, schedule, self.zone, now, self.suite.runs_by_the_hour)
+        if skipped:
+            self._log(
                 logging.WARNING,
-                f"More than {formatting.counted(schedule.catch_up, 'run')} were missed. "
-                f"Those for {too_old[0]} "
-                f"to {too_old[-1]} are not caught up; dvkit backfill checks these dates.",
+                f"More than {formatting.counted(schedule.catch_up, 'run')} were missed. Those for "
+                f"{skipped[0]} to {skipped[-1]} are not caught up; dvkit backfill checks these dates.",
             )
-        self.diary.write(agenda)
-        return agenda
+        self.state_file.write(state)
+        return state
 
-    def _do(self, job: Job, agenda: Agenda, schedule: Schedule, now: datetime) -> None:
+    def _do_job(
+        self, job: ScheduledJob, state: ScheduleState, schedule: Schedule, now: datetime
+    ) -> ScheduledJob | None:
+        """Make and deliver the job's report. Returns the job as it is to be retried, or None if it is over."""
         began = datetime.now(UTC)
-        report = self._run(job, agenda, schedule) if job.run else self._undelivered(job, schedule)
+        report = self._run(job, state, schedule) if job.run else self._undelivered_report(job, schedule)
         now += datetime.now(UTC) - began
-        statuses = [(result["name"], result["status"]) for result in (report.run or {}).get("results", ())]
-        broke, told = report.status == "error", digest([report.status, statuses])
-        # A return that breaks down has not settled a pending date either.
-        pending = any(status == "pending" for _, status in statuses) or (job.pending and broke)
-        after = replace(job, runs=job.runs + job.run, pending=pending)
-        rerun = next_run(after, schedule, self.zone, now) if job.run and (pending or broke) else None
-        # Unlike the record of what was told, the job remembers this while history is down.
-        is_told = told == job.told
-        news_only = after.runs > 1 and (pending or broke)
-        undelivered = not is_told and self._deliver(report, news_only).worth_retrying
-        due = rerun or now + schedule.retry
-        if (rerun or undelivered) and due <= job.give_up:
-            error = None if report.page else report.error
-            after = replace(after, due=due, run=bool(rerun), told=None if undelivered else told, error=error)
-            self.diary.write(agenda.replacing(job, after))
-            return
-        if rerun or undelivered:
-            what = "pending data" if rerun else "delivery"
-            self._say(logging.ERROR, f"Giving up on the {what} for {report.date}.")
-        self.diary.write(agenda.replacing(job))
 
-    def _run(self, job: Job, agenda: Agenda, schedule: Schedule) -> Report:
-        (day, until), began = job.period(self.zone), datetime.now(UTC)
-        self._say(logging.INFO, f"Checking {day}, due at {job.slot.astimezone(self.zone):%Y-%m-%d %H:%M %Z}.")
-        arguments = [str(self.path), f"--date={day}"]
-        arguments += [f"--until={until.isoformat()}"] if self.suite.runs_by_the_hour else []
-        arguments += [f"--template={schedule.template}"] if schedule.template else []
+        has_error = report.status == "error"
+        # A rerun that ends in an error does not show that the awaited data has come.
+        is_pending = any(result.status == "pending" for result in report.results) or (
+            job.pending and has_error
+        )
+        is_unsettled = is_pending or has_error
+        updated = replace(job, runs=job.runs + 1 if job.run else job.runs, pending=is_pending)
+        rerun_at = next_run(updated, schedule, self.zone, now) if job.run and is_unsettled else None
+
+        # The job remembers what was delivered, since the delivery log cannot while history is down.
+        statuses_hash = digest([report.status, [(result.name, result.status) for result in report.results]])
+        must_redeliver = False
+        if statuses_hash != job.told:
+            delivery = self._deliver(report, news_only=updated.runs > 1 and is_unsettled)
+            must_redeliver = delivery.worth_retrying
+
+        if not (rerun_at or must_redeliver):
+            return None
+        due = rerun_at or now + schedule.retry
+        if due > job.give_up:
+            what = "pending data" if rerun_at else "delivery"
+            self._log(logging.ERROR, f"Giving up on the {what} for {report.date}.")
+            return None
+        return replace(
+            updated,
+            due=due,
+            run=bool(rerun_at),
+            told=None if must_redeliver else statuses_hash,
+            error=None if report.page else report.error,
+        )
+
+    def _run(self, job: ScheduledJob, state: ScheduleState, schedule: Schedule) -> Report:
+        """Run `dvkit report` for the job. If that leaves no report, make one that says why."""
+        began = datetime.now(UTC)
+        slot = job.slot.astimezone(self.zone)
+        self._log(logging.INFO, f"Checking {job.day(self.zone)}, due at {slot:%Y-%m-%d %H:%M %Z}.")
         timed_out = False
         try:
-            reason = report_process.run_report(
-                arguments, schedule.timeout, self.stop, partial(self.diary.write, agenda)
-            )
+            save_process = partial(self.state_file.write, state)
+            reason = run_report(self._arguments(job, schedule), schedule.timeout, self.stop, save_process)
         except TimeoutError as error:
-            reason, timed_out = str(error), True
+            reason = str(error)
+            timed_out = True
         except OSError as error:
             reason = f"The run could not be started: {error}"
         # The run has read the included files too, whose changes are not watched.
-        self._reload(anyway=True)
-        report = self._saved(job, schedule)
+        self._reload(force=True)
+
+        report = self._saved_report(job, schedule)
         if report is None or datetime.fromisoformat(report.started) < began or (timed_out and not report.run):
-            report = self._kept(self._breakdown(job, reason), self._page(job, schedule), began)
+            report = self._save_error_report(
+                self._error_report(job, reason), self._page(job, schedule), began
+            )
         elif timed_out and report.error:
             # The notebook knows only that it was interrupted.
             report = replace(report, error=reason)
+
         seconds = (datetime.now(UTC) - began).total_seconds()
-        said = [report.verdict, report.error, f"({seconds:.1f} s)", report.page]
-        level = {"error": logging.ERROR, "fail": logging.WARNING}.get(report.status, logging.INFO)
-        self._say(level, " ".join(str(part) for part in said if part))
+        parts = [report.verdict, report.error, f"({seconds:.1f} s)", report.page]
+        self._log(_LOG_LEVELS.get(report.status, logging.INFO), " ".join(str(part) for part in parts if part))
         return report
 
-    def _kept(self, breakdown: Report, page: Path, began: datetime) -> Report:
-        """Saved as a report, it can be sent again, and no earlier page for the date passes for this run's."""
-        from nbformat.v4 import new_notebook
-
-        from dvkit.reports.notebook import as_text
-        from dvkit.reports.page import page_of
-
-        try:
-            saved = replace(breakdown, page=page)
-            saved.save(page_of(new_notebook(), saved, ""), as_text(new_notebook()))
-            breakdown = saved
-        except (DvkitError, OSError) as error:
-            self._say(logging.ERROR, f"The breakdown has no page. {error}")
-        try:
-            self.suite.past().record_failure(breakdown.date, str(breakdown.error), began)
-            refresh_status(self.suite)
-        except Exception as error:
-            self._say(logging.ERROR, f"The breakdown is not on record. {error}")
-        return breakdown
-
-    def _page(self, job: Job, schedule: Schedule) -> Path:
+    def _arguments(self, job: ScheduledJob, schedule: Schedule) -> list[str]:
         day, until = job.period(self.zone)
-        return page_path(self.suite, day, Path(schedule.template or USUAL_TEMPLATE).stem, until=until)
+        arguments = [str(self.path), f"--date={day}"]
+        if self.suite.runs_by_the_hour:
+            arguments.append(f"--until={until.isoformat()}")
+        if schedule.template:
+            arguments.append(f"--template={schedule.template}")
+        return arguments
 
-    def _saved(self, job: Job, schedule: Schedule) -> Report | None:
+    def _page(self, job: ScheduledJob, schedule: Schedule) -> Path:
+        day, until = job.period(self.zone)
+        template = Path(schedule.template or DEFAULT_TEMPLATE).stem
+        return page_path(self.suite, day, template, until=until)
+
+    def _saved_report(self, job: ScheduledJob, schedule: Schedule) -> Report | None:
         with suppress(DvkitError):
             return Report.load(self._page(job, schedule))
         return None
 
-    def _undelivered(self, job: Job, schedule: Schedule) -> Report:
-        saved = None if job.error else self._saved(job, schedule)
-        if saved is not None:
-            return saved
-        return self._breakdown(job, job.error or "The report was removed before it could be sent.")
+    def _undelivered_report(self, job: ScheduledJob, schedule: Schedule) -> Report:
+        """The report of a job whose run is done, but whose delivery failed."""
+        if job.error:
+            return self._error_report(job, job.error)
+        saved = self._saved_report(job, schedule)
+        if saved is None:
+            return self._error_report(job, "The report was removed before it could be sent.")
+        return saved
 
-    def _breakdown(self, job: Job, reason: str) -> Report:
-        day = job.period(self.zone)[0]
-        return Report(self.suite.name, day, started=job.slot.isoformat(), error=redact(reason))
+    def _error_report(self, job: ScheduledJob, reason: str) -> Report:
+        return Report(self.suite.name, job.day(self.zone), started=job.slot.isoformat(), error=redact(reason))
 
-    def _deliver(self, report: Report, news_only: bool) -> Outcome:
-        if not has_channels(self.suite):
-            return Outcome()
+    def _save_error_report(self, report: Report, page: Path, began: datetime) -> Report:
+        """Save it, so that it can be sent again and no earlier page for the date passes for this run's."""
+        from nbformat.v4 import new_notebook
+
+        from dvkit.reports.notebook import notebook_json
+        from dvkit.reports.page import render_page
+
         try:
-            outcome = deliver(self.suite, report, news_only=news_only)
+            with_page = replace(report, page=page)
+            empty = new_notebook()
+            with_page.save(render_page(empty, with_page, ""), notebook_json(empty))
+            report = with_page
+        except (DvkitError, OSError) as error:
+            self._log(logging.ERROR, f"The breakdown has no page. {error}")
+        try:
+            self.suite.past().record_failure(report.date, str(report.error), began)
+            refresh_status(self.suite)
         except Exception as error:
-            # Were this to escape, the job would stay due and be run again without end.
-            outcome = Outcome(problems=[f"The report could not be sent. {type(error).__name__}: {error}"])
-        for level, lines in ((logging.INFO, outcome.done), (logging.ERROR, outcome.problems)):
-            for line in lines:
-                self._say(level, line)
-        return outcome
+            self._log(logging.ERROR, f"The breakdown is not on record. {error}")
+        return report
 
-    def _reload(self, anyway: bool = False) -> None:
-        changed = (version := self._file_version()) != self._version
-        if not (changed or anyway):
+    def _deliver(self, report: Report, news_only: bool) -> DeliveryResult:
+        if not has_channels(self.suite):
+            return DeliveryResult()
+        try:
+            result = Delivery(self.suite, report, news_only=news_only).send()
+        except Exception as error:
+            # If this escaped, the job would stay due and be run again without end.
+            problem = f"The report could not be sent. {type(error).__name__}: {error}"
+            result = DeliveryResult(problems=[problem])
+        for line in result.done:
+            self._log(logging.INFO, line)
+        for line in result.problems:
+            self._log(logging.ERROR, line)
+        return result
+
+    def _reload(self, force: bool = False) -> None:
+        """Read the suite again if its file has changed."""
+        content = self._read_file()
+        has_changed = content != self._file_content
+        if not (has_changed or force):
             return
-        self._version = version
+        self._file_content = content
         try:
             self.suite = Suite.load(self.path)
-            if changed:
-                self._say(logging.INFO, "The suite has changed, and was read again.")
+            if has_changed:
+                self._log(logging.INFO, "The suite has changed, and was read again.")
         except Exception as error:
-            if changed:
-                self._say(logging.ERROR, f"The suite no longer loads, and its runs will say so. {error}")
+            if has_changed:
+                self._log(logging.ERROR, f"The suite no longer loads, and its runs will say so. {error}")
 
-    def _file_version(self) -> bytes | None:
+    def _read_file(self) -> bytes | None:
         with suppress(OSError):
             return self.path.read_bytes()
         return None
 
-    def _say(self, level: int, text: str) -> None:
-        """One line, and not the same one twice in a row."""
-        self.was_well &= level < logging.ERROR
-        if text != self._last_said:
+    def _log(self, level: int, text: str) -> None:
+        """Log one line, but not the same one twice in a row."""
+        if level >= logging.ERROR:
+            self._had_error = True
+        if text != self._last_logged:
             log.log(level, "%s: %s", self.suite.name, " ".join(redact(text).split()))
-        self._last_said = text
+        self._last_logged = text

@@ -1,4 +1,7 @@
-"""A suite's agenda on disk. It is a file rather than part of history, so it outlasts a dead database."""
+"""The state of a suite's schedule: its open jobs, how the clock changes them, and the file that keeps them.
+
+Everything but `StateFile` is a pure function of the time that it is given. All times are in UTC.
+"""
 
 import logging
 from collections import deque
@@ -6,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from itertools import takewhile
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -19,18 +21,24 @@ from dvkit.errors import DvkitError
 from dvkit.runs.moment import date_and_until
 from dvkit.runs.suite_file.schedule import Schedule
 
-LONGEST_RETURN = timedelta(days=2)
+MAX_JOB_AGE = timedelta(days=2)
+MAX_DOUBLINGS = 20
+"""More would overflow a date."""
+
+log = logging.getLogger("dvkit.schedule")
 
 
+# The fields of the dataclasses in this module are the keys of the state file, so their names must stay.
 @dataclass(frozen=True)
-class Job:
+class ScheduledJob:
     """One scheduled run, until it is complete and delivered."""
 
     slot: datetime
     """The time that the cron line named, which fixes the date and hour that are checked."""
     due: datetime
+    """When to work on it next."""
     give_up: datetime
-    """After this, nothing returns to it."""
+    """After this time it is not tried again."""
     run: bool = True
     """False once only the delivery is left."""
     runs: int = 0
@@ -38,97 +46,112 @@ class Job:
     pending: bool = False
     """Whether its data was still awaited when that could last be seen."""
     told: str | None = None
-    """A hash of the statuses that everybody has heard of."""
+    """A hash of the statuses that were delivered to everybody."""
     error: str | None = None
-    """What is left to deliver of a run that made no report."""
+    """The error that is left to deliver, if the run made no report."""
 
     def period(self, zone: ZoneInfo) -> tuple[date, datetime]:
         """The `--date` and `--until` that a run at the slot's time would have had."""
         return date_and_until(None, None, self.slot.astimezone(zone))
 
+    def day(self, zone: ZoneInfo) -> date:
+        """The date that it checks."""
+        return self.period(zone)[0]
+
 
 @dataclass(frozen=True)
-class Agenda:
-    """The open jobs, oldest first."""
+class ScheduleState:
+    """How far a schedule has come, and its open jobs, oldest first."""
 
     seen: datetime
-    """Every slot up to this time has been taken up."""
-    jobs: tuple[Job, ...] = ()
+    """Every slot up to this time has been given a job."""
+    jobs: tuple[ScheduledJob, ...] = ()
 
-    def due(self, now: datetime) -> Job | None:
+    def due_job(self, now: datetime) -> ScheduledJob | None:
+        """The oldest job that is due."""
         return next((job for job in self.jobs if job.due <= now), None)
 
     def next_time(self, schedule: Schedule, zone: ZoneInfo) -> datetime:
-        return min([next(schedule.times_after(self.seen, zone)), *(job.due for job in self.jobs)])
+        """When a job or a new slot is next due."""
+        next_slot = next(schedule.times_after(self.seen, zone))
+        return min([next_slot, *(job.due for job in self.jobs)])
 
-    def replacing(self, job: Job, again: Job | None = None) -> "Agenda":
-        """With a later return to the job, or else without it."""
-        return replace(self, jobs=tuple(filter(None, (again if each == job else each for each in self.jobs))))
+    def without_job(self, job: ScheduledJob) -> "ScheduleState":
+        return replace(self, jobs=tuple(each for each in self.jobs if each != job))
+
+    def with_job_replaced(self, old: ScheduledJob, new: ScheduledJob) -> "ScheduleState":
+        return replace(self, jobs=tuple(new if each == old else each for each in self.jobs))
 
 
-def next_run(job: Job, schedule: Schedule, zone: ZoneInfo, now: datetime) -> datetime | None:
-    """When to make an unsettled job's run again.
+def next_run(job: ScheduledJob, schedule: Schedule, zone: ZoneInfo, now: datetime) -> datetime | None:
+    """When to run a job again whose data is pending or whose run ended in an error, or None for never.
 
-    An error may be there to stay, so its waits double, and they end with the cron line's next time.
+    An error may be permanent, so its waits double, and they end at the cron line's next time.
     """
     if job.pending:
         return now + schedule.retry
-    later = now + min(schedule.retry, LONGEST_RETURN) * 2 ** min(job.runs - 1, 20)
-    return later if later < min(next(schedule.times_after(now, zone)), job.give_up) else None
+    doublings = min(job.runs - 1, MAX_DOUBLINGS)
+    rerun: datetime = now + min(schedule.retry, MAX_JOB_AGE) * 2**doublings
+    next_slot = next(schedule.times_after(now, zone))
+    return rerun if rerun < min(next_slot, job.give_up) else None
 
 
 def advance(
-    agenda: Agenda, schedule: Schedule, zone: ZoneInfo, now: datetime, hourly: bool = False
-) -> tuple[Agenda, list[date]]:
-    """The agenda with the slots that have come by now, and the dates that are too many to catch up.
+    state: ScheduleState, schedule: Schedule, zone: ZoneInfo, now: datetime, hourly: bool = False
+) -> tuple[ScheduleState, list[date]]:
+    """The state with a job for each slot that has come by now, and the dates that are too many to catch up.
 
-    Of several runs that would check the same date (or, if `hourly`, the same hour), the last stands for all.
+    Of several jobs that would check the same date (or, if `hourly`, the same hour), only the last is kept.
     """
 
-    def subject(job: Job) -> object:
+    def period_key(job: ScheduledJob) -> date | float:
         day, until = job.period(zone)
         return until.timestamp() if hourly else day
 
-    new: deque[Job] = deque()
-    passed_over: dict[date, None] = {}
-    for slot in takewhile(lambda slot: slot <= now, schedule.times_after(agenda.seen, zone)):
-        job = Job(slot, due=slot, give_up=now + LONGEST_RETURN)
-        if new and subject(new[-1]) == subject(job):
-            new.pop()
-        new.append(job)
-        if len(new) > schedule.catch_up:
-            passed_over[new.popleft().period(zone)[0]] = None
-    subjects = {subject(job) for job in new}
-    kept = [job for job in agenda.jobs if subject(job) not in subjects]
+    new_jobs: deque[ScheduledJob] = deque()
+    skipped_days: dict[date, None] = {}
+    for slot in schedule.times_after(state.seen, zone):
+        if slot > now:
+            break
+        job = ScheduledJob(slot, due=slot, give_up=now + MAX_JOB_AGE)
+        if new_jobs and period_key(new_jobs[-1]) == period_key(job):
+            new_jobs.pop()
+        new_jobs.append(job)
+        if len(new_jobs) > schedule.catch_up:
+            oldest = new_jobs.popleft()
+            skipped_days[oldest.day(zone)] = None
+    new_periods = {period_key(job) for job in new_jobs}
+    old_jobs = [job for job in state.jobs if period_key(job) not in new_periods]
     # A clock that is set back must not bring slots round again.
-    return Agenda(max(now, agenda.seen), (*kept, *new)), list(passed_over)
-
-
-log = logging.getLogger("dvkit.reports.schedule")
+    seen = max(now, state.seen)
+    return ScheduleState(seen, (*old_jobs, *new_jobs)), list(skipped_days)
 
 
 @dataclass(frozen=True)
-class _Page:
-    agenda: Agenda
+class _StoredState:
+    agenda: ScheduleState
     running: tuple[int, float] | None = None
-    """The id and the time of birth of the process that is making a report."""
+    """The id and the creation time of the process that is making a report."""
 
 
-_PAGE = TypeAdapter(_Page)
+_STORED_STATE = TypeAdapter(_StoredState)
 
 
-class Diary:
+class StateFile:
+    """A suite's state on disk. It is not part of history, so it still works while that database is down."""
+
     def __init__(self, suite_file: Path) -> None:
         self.path = suite_file.parent / ".dvkit" / "schedule" / f"{suite_file.name}.json"
-        self._unsaved: Agenda | None = None
+        self._unsaved: ScheduleState | None = None
 
     @property
     def is_saved(self) -> bool:
+        """False while the latest state is only in memory."""
         return not self._unsaved
 
     @contextmanager
-    def held(self) -> Iterator[bool]:
-        """Whether this scheduler has the suite to itself. The system frees the lock if its holder dies."""
+    def try_lock(self) -> Iterator[bool]:
+        """Yield whether this scheduler got the suite's lock. The system frees the lock if its holder dies."""
         lock = FileLock(self.path.with_suffix(".lock"), blocking=False)
         try:
             lock.acquire()
@@ -142,27 +165,35 @@ class Diary:
         finally:
             lock.release()
 
-    def read(self) -> tuple[Agenda | None, psutil.Process | None]:
-        """The agenda, unless it is missing or damaged, and any run that a killed scheduler left behind."""
+    def read(self) -> tuple[ScheduleState | None, psutil.Process | None]:
+        """The state, unless it is missing or damaged, and any run that a killed scheduler left behind."""
         if self._unsaved:
             return self._unsaved, None
         try:
-            page = _PAGE.validate_json(self.path.read_bytes())
+            stored = _STORED_STATE.validate_json(self.path.read_bytes())
         except (FileNotFoundError, ValidationError):
             return None, None
-        with suppress(psutil.Error):
-            if page.running and (process := psutil.Process(page.running[0])).create_time() == page.running[1]:
-                return page.agenda, process
-        return page.agenda, None
+        orphan = _find_process(*stored.running) if stored.running else None
+        return stored.agenda, orphan
 
-    def write(self, agenda: Agenda, running: psutil.Process | None = None) -> None:
-        page = _Page(agenda, (running.pid, running.create_time()) if running else None)
+    def write(self, state: ScheduleState, running: psutil.Process | None = None) -> None:
+        """Save the state, with the process that is making a report, if any."""
+        stored = _StoredState(state, (running.pid, running.create_time()) if running else None)
         try:
-            write_file(self.path, _PAGE.dump_json(page, indent=1))
+            write_file(self.path, _STORED_STATE.dump_json(stored, indent=1))
         except DvkitError as error:
             # With the disk full, runs must still be tried, so that people hear of it.
             if not self._unsaved:
                 log.error("%s The agenda is kept in memory meanwhile.", error)
-            self._unsaved = agenda
+            self._unsaved = state
         else:
             self._unsaved = None
+
+
+def _find_process(pid: int, create_time: float) -> psutil.Process | None:
+    """The process, unless it has ended. Its id alone might have been given to another."""
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if process.create_time() == create_time:
+            return process
+    return None

@@ -51,7 +51,13 @@ def report(tmp_path):
             for name, given in (results or {"a": "fail"}).items()
         ]
         status = worst(result["status"] for result in results)
-        run = {"status": status, "verdict": f"The verdict is {status}.", "results": results}
+        run = {
+            "suite": "shop",
+            "date": f"2026-03-{day:02}",
+            "status": status,
+            "verdict": f"The verdict is {status}.",
+            "results": results,
+        }
         path = tmp_path / f"shop-2026-03-{day}.html"
         path.write_text(page, "utf-8")
         fields = {"suite": "shop", "run": run, "started": str(next(numbers))} | fields

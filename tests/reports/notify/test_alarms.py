@@ -3,17 +3,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dvkit.checks.base.finding import TROUBLE, WORST_FIRST
-from dvkit.reports.notify.alarms import news
+from dvkit.reports.notify.alarms import find_news
+from dvkit.runs.record import ResultRecord
 
-EMPTY = {"name": "sales: has rows", "check": "has_rows", "table": "sales", "status": "fail"}
+EMPTY = ResultRecord(name="sales: has rows", kind="has_rows", table="sales", status="fail", message="")
 
 
-def result(name, status):
-    return {"name": name, "check": "rule", "table": "sales", "status": status}
+def result(name, status, key=None):
+    return ResultRecord(name=name, kind="rule", table="sales", status=status, message="", key=key)
 
 
 def after(first, second, date="2026-03-12", whole=True):
-    return news(news({}, first, "2026-03-11", TROUBLE, True).standing, second, date, TROUBLE, whole)
+    return find_news(
+        find_news({}, first, "2026-03-11", TROUBLE, True).open_alarms, second, date, TROUBLE, whole
+    )
 
 
 @pytest.mark.parametrize(
@@ -29,7 +32,7 @@ def after(first, second, date="2026-03-12", whole=True):
 )
 def test_an_alarm_ends_only_on_evidence(later):
     heard = after([result("a", "fail")], **later)
-    assert not heard and list(heard.standing) == ["a"]
+    assert not heard and list(heard.open_alarms) == ["a"]
 
 
 def test_a_table_that_has_rows_again_has_recovered_but_not_one_that_is_unreachable():
@@ -38,19 +41,19 @@ def test_a_table_that_has_rows_again_has_recovered_but_not_one_that_is_unreachab
 
 
 def test_a_template_that_runs_only_some_checks_still_ends_what_it_disproves():
-    broke = {"name": "The run", "check": "run", "table": None, "status": "error"}
+    broke = ResultRecord(name="The run", kind="run", status="error", message="")
     heard = after([broke, EMPTY, result("a", "error")], [result("a: x", "pass")], whole=False)
-    assert sorted(heard.recovered) == ["The run", "a", "sales: has rows"] and not heard.standing
+    assert sorted(heard.recovered) == ["The run", "a", "sales: has rows"] and not heard.open_alarms
 
 
 def test_a_day_that_is_no_longer_judged_is_not_said_to_have_recovered():
-    rechecked = result("a: 2026-03-10", "fail") | {"key": "k"}
-    assert after([rechecked], [result("a", "pass") | {"key": "k"}]).recovered == ["a"]
+    rechecked = result("a: 2026-03-10", "fail", key="k")
+    assert after([rechecked], [result("a", "pass", key="k")]).recovered == ["a"]
 
 
 def test_a_removed_check_has_not_recovered():
     heard = after([result("a", "fail")], [result("b", "pass")])
-    assert not heard and not heard.standing
+    assert not heard and not heard.open_alarms
 
 
 @given(st.lists(st.dictionaries(st.sampled_from("abc"), st.sampled_from(WORST_FIRST)), max_size=8))
@@ -58,9 +61,9 @@ def test_all_trouble_is_told_and_nothing_twice(runs):
     standing, last_told = {}, {}
     for day, statuses in enumerate(runs):
         results = [result(name, status) for name, status in statuses.items()]
-        heard = news(standing, results, str(day), TROUBLE, True)
-        standing = heard.standing
-        last_told |= {each["name"]: each["status"] for each in heard.raised}
+        heard = find_news(standing, results, str(day), TROUBLE, True)
+        standing = heard.open_alarms
+        last_told |= {each.name: each.status for each in heard.raised}
         last_told |= dict.fromkeys(heard.recovered, "pass")
         assert all(last_told[name] == status for name, status in statuses.items() if status in TROUBLE)
-        assert not news(standing, results, str(day), TROUBLE, True)
+        assert not find_news(standing, results, str(day), TROUBLE, True)

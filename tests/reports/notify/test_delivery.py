@@ -6,8 +6,9 @@ from click.testing import CliRunner
 
 from dvkit.cli.main import cli
 from dvkit.errors import DvkitError
-from dvkit.reports.notify import deliver, deliver_unreadable
-from dvkit.reports.notify.summary import Summary
+from dvkit.notify import deliver
+from dvkit.reports.notify.delivery import deliver_unreadable
+from dvkit.reports.notify.summary import ReportSummary
 from dvkit.runs.history.keys import digest
 from dvkit.runs.suite import Suite
 from tests.support.listeners import dead_port, webhook
@@ -233,7 +234,12 @@ def test_returns_to_two_pending_dates_mail_each_once(suite, report, server):
 
 def test_what_an_earlier_release_delivered_is_not_mailed_again(suite, report, server):
     settings, made = suite(server.url), report()
-    note = {"alarms": {}, "until": "2026-03-11", "report": Summary.of(made, None).mark, "date": "2026-03-11"}
+    note = {
+        "alarms": {},
+        "until": "2026-03-11",
+        "report": ReportSummary.of(made, None).report_id,
+        "date": "2026-03-11",
+    }
     settings.past().keep_notes({digest("reader data@example.com"): note})
     assert deliver(settings, made).done == ["data@example.com has this report already."]
 

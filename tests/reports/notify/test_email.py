@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 import dvkit as dv
-from dvkit.reports.notify import deliver, png
+from dvkit.notify import deliver
+from dvkit.reports.notify import png
 from dvkit.views.sketch import Label
 from dvkit.views.style import VERMILION
 

@@ -5,7 +5,7 @@ from datetime import date
 import pandas as pd
 
 import dvkit as dv
-from dvkit.reports.notify import deliver
+from dvkit.notify import deliver
 
 
 def test_chat_readers_and_owners_all_hear_what_was_left_out(suite, report, server, hook):

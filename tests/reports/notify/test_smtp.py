@@ -2,7 +2,8 @@ import socket
 
 import pytest
 
-from dvkit.reports.notify import deliver, smtp
+from dvkit.notify import deliver
+from dvkit.reports.notify import smtp
 from tests.support.listeners import certificate_for, dead_port, mail_server
 
 BOTH_KINDS = pytest.mark.parametrize("tls", ["starttls", "tls"])

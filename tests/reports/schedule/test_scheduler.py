@@ -19,8 +19,8 @@ from click.testing import CliRunner
 from dvkit.cli.main import cli
 from dvkit.reports.notify import retry
 from dvkit.reports.schedule import report_process
-from dvkit.reports.schedule.scheduler import Keeper
-from dvkit.reports.schedule.state import Agenda, Diary
+from dvkit.reports.schedule.scheduler import SuiteScheduler
+from dvkit.reports.schedule.state import ScheduleState, StateFile
 from dvkit.runs.suite import Suite
 from tests.support import listeners
 
@@ -36,8 +36,8 @@ class Shop:
         # A zone in which it is about noon, so that no date or deadline passes during a test.
         self.zone = ZoneInfo(f"Etc/GMT{self.now.hour - 12:+}")
         self.day = self.now.astimezone(self.zone).date() - timedelta(days=1)
-        self.diary = Diary(self.path)
-        self.diary.write(Agenda(self.now - timedelta(days=1)))
+        self.state_file = StateFile(self.path)
+        self.state_file.write(ScheduleState(self.now - timedelta(days=1)))
         self.execute("create table sales (day date, amount integer)")
         self.execute("insert into sales values ('2020-01-01', 1)")
 
@@ -74,8 +74,8 @@ class Shop:
             time.sleep(0.05)
         raise AssertionError("The kernel never started")
 
-    def keeper(self):
-        return Keeper(self.path, Event())
+    def scheduler(self):
+        return SuiteScheduler(self.path, Event())
 
     def command(self):
         return subprocess.Popen(
@@ -84,7 +84,7 @@ class Shop:
 
     @property
     def jobs(self):
-        return self.diary.read()[0].jobs
+        return self.state_file.read()[0].jobs
 
     @property
     def told(self):
@@ -99,12 +99,12 @@ def shop(tmp_path, monkeypatch):
 
 
 def test_a_pending_date_is_returned_to_until_its_rows_come(shop):
-    keeper = shop.write("freshness, deadline: '23:59'").keeper()
-    keeper.turn(shop.now)
-    assert keeper.turn(shop.now) > 0, "nothing is due before the wait is over"
-    keeper.turn(shop.jobs[0].due)
+    scheduler = shop.write("freshness, deadline: '23:59'").scheduler()
+    scheduler.tick(shop.now)
+    assert scheduler.tick(shop.now) > 0, "nothing is due before the wait is over"
+    scheduler.tick(shop.jobs[0].due)
     shop.execute(f"insert into sales values ('{shop.day}', 1)")
-    keeper.turn(shop.jobs[0].due)
+    scheduler.tick(shop.jobs[0].due)
     assert [mail["Subject"].split()[0] for mail in shop.server.mails] == ["[PENDING]", "[PASS]"]
     assert not (shop.jobs or shop.hook.posts)
 
@@ -113,22 +113,22 @@ def test_a_dead_database_is_told_once_a_dead_mail_server_is_back(shop):
     with listeners.dead_port() as database:
         with listeners.dead_port() as port:
             dw = f"postgresql://me:hunter2!@127.0.0.1:{database}/dw"
-            keeper = shop.write(dw=dw, smtp=f"smtp://127.0.0.1:{port}").keeper()
-            keeper.turn(shop.now)
+            scheduler = shop.write(dw=dw, smtp=f"smtp://127.0.0.1:{port}").scheduler()
+            scheduler.tick(shop.now)
         with listeners.mail_server(port=port) as shop.server:
-            keeper.turn(shop.jobs[0].due)
+            scheduler.tick(shop.jobs[0].due)
     assert "COULD NOT RUN" in shop.told[0] and "hunter2" not in shop.told[0]
     assert len(shop.hook.posts) == 1
 
 
 def test_a_report_that_could_not_be_mailed_is_offered_again_without_a_new_run(shop):
     with listeners.dead_port() as port:
-        keeper = shop.write(smtp=f"smtp://127.0.0.1:{port}").keeper()
-        keeper.turn(shop.now)
+        scheduler = shop.write(smtp=f"smtp://127.0.0.1:{port}").scheduler()
+        scheduler.tick(shop.now)
     (page,) = shop.folder.glob("reports/shop-*.html")
     written = page.stat().st_mtime_ns
     with listeners.mail_server(port=port) as shop.server:
-        keeper.turn(shop.jobs[0].due)
+        scheduler.tick(shop.jobs[0].due)
     assert len(shop.told) == len(shop.hook.posts) == 1
     assert not shop.jobs and page.stat().st_mtime_ns == written
 
@@ -138,12 +138,12 @@ def test_a_run_that_broke_is_made_again_and_told_once_even_while_history_is_down
         shop.write("not_null, column: price")
         history = f"history: postgresql://me@127.0.0.1:{port}/history\n"
         shop.path.write_text(history + shop.path.read_text())
-        keeper = shop.keeper()
-        keeper.turn(shop.now)
-        keeper.turn(shop.jobs[0].due)
+        scheduler = shop.scheduler()
+        scheduler.tick(shop.now)
+        scheduler.tick(shop.jobs[0].due)
     shop.execute(f"insert into sales values ('{shop.day}', 1)")
     shop.write()
-    keeper.turn(shop.jobs[0].due)
+    scheduler.tick(shop.jobs[0].due)
     assert [mail["Subject"].split()[0] for mail in shop.server.mails] == ["[ERROR]", "[PASS]"]
     assert not shop.jobs
 
@@ -170,7 +170,7 @@ def test_a_hung_run_is_ended_with_its_kernel_and_told(shop, monkeypatch):
 
     # The hour is up as soon as the kernel hangs, however slow the machine.
     monkeypatch.setattr(report_process, "monotonic", lambda: time.monotonic() + 3600 * has_hung())
-    shop.hang().keeper().turn(shop.now)
+    shop.hang().scheduler().tick(shop.now)
     assert "ended after 1h" in shop.told[0] and "ended after 1h" in shop.hook.posts[0]["message"]
     assert not psutil.pid_exists(pid := int(started.read_text())) or not report_process.is_alive(
         psutil.Process(pid)
@@ -182,31 +182,31 @@ def test_a_hung_run_is_ended_with_its_kernel_and_told(shop, monkeypatch):
 
 
 def test_a_suite_that_breaks_is_told_by_its_last_sound_version(shop):
-    keeper = shop.write().keeper()
+    scheduler = shop.write().scheduler()
     shop.path.write_text("checks: [")
-    keeper.turn(shop.now)
+    scheduler.tick(shop.now)
     assert "not valid YAML" in shop.told[0]
 
 
 def test_people_hear_once_when_nothing_can_be_written(shop):
-    keeper = shop.write().keeper()
+    scheduler = shop.write().scheduler()
     (shop.folder / "reports").write_text("A file where a folder should be")
     # A name that leaves no room for the temporary file's suffix fails as a full disk does.
-    keeper.diary.path = shop.folder / ".dvkit" / f"{'long' * 60}.json"
-    keeper.diary.write(Agenda(shop.now - timedelta(days=1)))
-    assert keeper.turn(shop.now) == 0 and keeper.turn(shop.now) > 0
+    scheduler.state_file.path = shop.folder / ".dvkit" / f"{'long' * 60}.json"
+    scheduler.state_file.write(ScheduleState(shop.now - timedelta(days=1)))
+    assert scheduler.tick(shop.now) == 0 and scheduler.tick(shop.now) > 0
     (told,) = shop.told
     assert "Cannot write" in told
-    keeper.was_well = True
-    assert not keeper.serve(once=True), "an agenda that is not on disk is a fault in itself"
+    scheduler.was_well = True
+    assert not scheduler.serve(once=True), "an agenda that is not on disk is a fault in itself"
 
 
 def test_an_edited_schedule_takes_effect(shop):
-    shop.diary.write(Agenda(noon := shop.now.replace(minute=0, second=0, microsecond=0)))
-    keeper = shop.write().keeper()
-    assert keeper.turn(noon) == 12 * 3600
+    shop.state_file.write(ScheduleState(noon := shop.now.replace(minute=0, second=0, microsecond=0)))
+    scheduler = shop.write().scheduler()
+    assert scheduler.tick(noon) == 12 * 3600
     shop.path.write_text(shop.path.read_text().replace("@daily", "0 13 * * *"))
-    assert keeper.turn(noon) == 3600
+    assert scheduler.tick(noon) == 3600
 
 
 def test_sigterm_ends_the_run_cleanly_and_a_second_scheduler_never_overlaps(shop, caplog):
@@ -214,7 +214,7 @@ def test_sigterm_ends_the_run_cleanly_and_a_second_scheduler_never_overlaps(shop
     with shop.hang().command() as scheduler:
         try:
             kernel = shop.kernel()
-            assert shop.keeper().turn(shop.now) > 0 and "Another scheduler" in caplog.text
+            assert shop.scheduler().tick(shop.now) > 0 and "Another scheduler" in caplog.text
         finally:
             scheduler.send_signal(signal.SIGTERM)
         log = scheduler.communicate(timeout=30)[1]
@@ -230,7 +230,7 @@ def test_after_kill_9_the_stray_run_is_ended_and_made_again(shop):
         finally:
             scheduler.kill()
     shop.execute(f"insert into sales values ('{shop.day}', null)")
-    shop.write().keeper().turn(shop.now)
+    shop.write().scheduler().tick(shop.now)
     assert not report_process.is_alive(kernel) and not shop.jobs
     (mail,) = shop.server.mails
     assert mail["Subject"].startswith(f"[FAIL] shop: The numbers for {shop.day} cannot be trusted")
@@ -246,5 +246,5 @@ def test_a_suite_that_cannot_be_scheduled_is_refused_at_once(tmp_path, text, sai
 
 def test_a_notify_that_names_nobody_is_warned_of_at_the_start(tmp_path, caplog):
     (tmp_path / "dvkit.yml").write_text("schedule: '@daily'\nnotify: {link: 'https://example.com'}")
-    Keeper(tmp_path / "dvkit.yml", Event())
+    SuiteScheduler(tmp_path / "dvkit.yml", Event())
     assert "nobody will hear" in caplog.text

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dvkit.reports.schedule.state import Agenda, Job, advance, next_run
+from dvkit.reports.schedule.state import ScheduledJob, ScheduleState, advance, next_run
 from dvkit.runs.suite_file.schedule import Schedule
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -28,12 +28,12 @@ def at(text, zone=BERLIN):
 
 def watch(cron, start, hours, zone=BERLIN, hourly=False):
     """The jobs of a scheduler that wakes every ten minutes."""
-    agenda, jobs, schedule = Agenda(start), [], Schedule(cron=cron)
+    state, jobs, schedule = ScheduleState(start), [], Schedule(cron=cron)
     for tick in range(hours * 6 + 1):
         now = start + timedelta(minutes=10 * tick)
-        agenda, _ = advance(agenda, schedule, zone, now, hourly)
-        while job := agenda.due(now):
-            agenda = agenda.replacing(job)
+        state, _ = advance(state, schedule, zone, now, hourly)
+        while job := state.due_job(now):
+            state = state.without_job(job)
             jobs.append(job)
     return jobs
 
@@ -69,23 +69,25 @@ def test_a_daily_suite_checks_every_date_once(zone, day, hour, minute):
 
 def test_missed_runs_are_caught_up_oldest_first_within_the_bound():
     schedule = Schedule(cron="0 7 * * *", catch_up=3)
-    agenda, too_old = advance(Agenda(at("2026-03-01T08:00")), schedule, BERLIN, at("2026-03-06T12:00"))
-    assert [job.period(BERLIN)[0].day for job in agenda.jobs] == [3, 4, 5]
+    state, too_old = advance(ScheduleState(at("2026-03-01T08:00")), schedule, BERLIN, at("2026-03-06T12:00"))
+    assert [job.period(BERLIN)[0].day for job in state.jobs] == [3, 4, 5]
     assert [day.day for day in too_old] == [1, 2]
 
 
 @pytest.mark.parametrize(("hourly", "hours"), [(False, [23, 1]), (True, [22, 23, 0, 1])])
 def test_of_missed_runs_for_the_same_period_only_the_last_is_made(hourly, hours):
     schedule = Schedule(cron="*/20 * * * *")
-    agenda, _ = advance(Agenda(at("2026-03-01T22:05")), schedule, BERLIN, at("2026-03-02T01:30"), hourly)
-    assert [job.period(BERLIN)[1].hour for job in agenda.jobs] == hours
+    state, _ = advance(
+        ScheduleState(at("2026-03-01T22:05")), schedule, BERLIN, at("2026-03-02T01:30"), hourly
+    )
+    assert [job.period(BERLIN)[1].hour for job in state.jobs] == hours
 
 
 def test_a_clock_set_back_repeats_nothing():
-    agenda, schedule = Agenda(at("2026-03-02T07:01")), Schedule(cron="0 7 * * *")
+    state, schedule = ScheduleState(at("2026-03-02T07:01")), Schedule(cron="0 7 * * *")
     for now in ("2026-03-02T06:00", "2026-03-02T07:02"):
-        agenda, _ = advance(agenda, schedule, BERLIN, at(now))
-    assert not agenda.jobs and agenda.next_time(schedule, BERLIN) == at("2026-03-03T07:00")
+        state, _ = advance(state, schedule, BERLIN, at(now))
+    assert not state.jobs and state.next_time(schedule, BERLIN) == at("2026-03-03T07:00")
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,10 @@ def test_a_run_that_broke_is_made_again_at_growing_intervals_until_the_next_is_d
     slot = now = at("2026-03-11T07:00")
     found = []
     while now := next_run(
-        Job(slot, now, slot + timedelta(days=2), runs=len(found) + 1), Schedule(cron=cron), BERLIN, now
+        ScheduledJob(slot, now, slot + timedelta(days=2), runs=len(found) + 1),
+        Schedule(cron=cron),
+        BERLIN,
+        now,
     ):
         found.append((now - slot) / timedelta(minutes=1))
     assert found == minutes
