@@ -56,7 +56,7 @@ class SuiteScheduler:
         self.path = path
         self.stop = stop
         self.state_file = StateFile(path)
-        self._had_error = False
+        self.had_error = False
         self._last_logged = ""
         self._file_content = self._read_file()
         try:
@@ -92,7 +92,7 @@ class SuiteScheduler:
             if once and wait_seconds:
                 break
             self.stop.wait(min(wait_seconds, MAX_WAIT_SECONDS))
-        return not self._had_error and self.state_file.is_saved
+        return not self.had_error and self.state_file.is_saved
 
     def tick(self, now: datetime) -> float:
         """Do the oldest job that is due, if any. Returns the seconds until there may be another."""
@@ -139,7 +139,7 @@ class SuiteScheduler:
     def _do_job(
         self, job: ScheduledJob, state: ScheduleState, schedule: Schedule, now: datetime
     ) -> ScheduledJob | None:
-        """Make and deliver the job's report. Returns the job as it is to be retried, or None if it is over."""
+        """Make and deliver the job's report. Returns the job to retry later, or None if it is over."""
         began = datetime.now(UTC)
         report = self._run(job, state, schedule) if job.run else self._undelivered_report(job, schedule)
         now += datetime.now(UTC) - began
@@ -296,7 +296,7 @@ class SuiteScheduler:
     def _log(self, level: int, text: str) -> None:
         """Log one line, but not the same one twice in a row."""
         if level >= logging.ERROR:
-            self._had_error = True
+            self.had_error = True
         if text != self._last_logged:
             log.log(level, "%s: %s", self.suite.name, " ".join(redact(text).split()))
         self._last_logged = text

@@ -197,7 +197,7 @@ def test_people_hear_once_when_nothing_can_be_written(shop):
     assert scheduler.tick(shop.now) == 0 and scheduler.tick(shop.now) > 0
     (told,) = shop.told
     assert "Cannot write" in told
-    scheduler.was_well = True
+    scheduler.had_error = False
     assert not scheduler.serve(once=True), "an agenda that is not on disk is a fault in itself"
 
 
