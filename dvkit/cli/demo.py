@@ -20,13 +20,13 @@ def command(ctx: click.Context, folder: Path | None, vault: bool) -> None:
     with quick_kernel() as kernel:
         from dvkit.demo import build
         from dvkit.demo.vault import build as build_vault
-        from dvkit.reports.reporting import refresh_status_page, report_with
+        from dvkit.reports.reporting import make_report, try_refresh_status
         from dvkit.runs.suite import Suite
 
         path = build_vault(folder or Path("dvkit-vault")) if vault else build(folder or Path("dvkit-demo"))
         click.echo(f"The sample is ready, with faults planted in its last day. Its checks are in {path}.\n")
         suite = Suite.load(path)
-        report = report_with(kernel, suite, template="data_vault" if vault else "suite")
-    refresh_status_page(suite)
+        report = make_report(kernel, suite, template="data_vault" if vault else "suite")
+    try_refresh_status(suite)
     echo(report)
     ctx.exit(COULD_NOT_RUN if report.status == "error" else 0)

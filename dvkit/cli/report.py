@@ -60,8 +60,8 @@ def command(
     send = send or dry_run
     try:
         with quick_kernel() as kernel:
-            from dvkit.reports.notebook import Typed
-            from dvkit.reports.reporting import refresh_status_page, report_with
+            from dvkit.reports.notebook import CommandLineValue
+            from dvkit.reports.reporting import make_report, try_refresh_status
             from dvkit.runs.suite import Suite
 
             loaded = Suite.load(suite)
@@ -69,8 +69,8 @@ def command(
                 from dvkit.reports.notify.delivery import require_channels
 
                 require_channels(loaded)
-            parameters = {name: Typed(value) for name, value in pairs}
-            report = report_with(kernel, loaded, date, until, template, parameters, out)
+            parameters = {name: CommandLineValue(value) for name, value in pairs}
+            report = make_report(kernel, loaded, date, until, template, parameters, out)
     except (DvkitError, OSError) as error:
         if send:
             _say_there_is_no_report(suite, str(error), date, until, dry_run)
@@ -87,7 +87,7 @@ def command(
 
         echo_delivery(outcome := deliver(loaded, report, dry_run=dry_run))
         status = COULD_NOT_RUN if outcome.problems else status
-    if fault := refresh_status_page(loaded, out):
+    if fault := try_refresh_status(loaded, out):
         click.echo(fault, err=True)
     ctx.exit(status)
 

@@ -10,47 +10,34 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-LONGEST_SOCKET_FOLDER = 80
+MAX_SOCKET_FOLDER_BYTES = 80
+"""The whole path of a Unix socket may have only about 100."""
 
 
 @dataclass(frozen=True)
 class Kernel:
+    """A kernel that is starting or running."""
+
     manager: Any
+    """Its `jupyter_client.KernelManager`."""
     folder: Path
-    """Private to this report. The kernel leaves its log and the run here."""
+    """A temporary folder for this report alone. The kernel leaves its log and the results there."""
 
     def kill(self) -> None:
-        """Without waiting, so that it dies while the page is written."""
+        """Kill it without waiting, so that it ends while the page is written."""
         self.manager.provisioner.process.kill()
 
-    def last_words(self) -> str:
+    def last_log_line(self) -> str:
         lines = (self.folder / "log").read_text(errors="replace").strip().splitlines()
         return lines[-1] if lines else ""
 
 
 @contextmanager
 def started_kernel() -> Iterator[Kernel]:
-    """Returns at once, so that the caller can do its own loading while the kernel boots."""
-    from jupyter_client.kernelspec import KernelSpec
-    from jupyter_client.manager import KernelManager
-
+    """Yields at once, so that the caller can do its own loading while the kernel boots."""
     with TemporaryDirectory(prefix="dvkit-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        manager = KernelManager(
-            connection_file=str(folder / "kernel.json"),
-            client_class="jupyter_client.asynchronous.AsyncKernelClient",
-        )
-        if os.name == "posix" and len(os.fsencode(name)) < LONGEST_SOCKET_FOLDER:
-            # Unlike ports, sockets in a private folder are closed to other users and never taken.
-            manager.transport, manager.ip = "ipc", str(folder / "socket")
-        argv = [
-            sys.executable,
-            "-P",
-            str(Path(__file__).with_name("kernel_main.py")),
-            "-f",
-            "{connection_file}",
-        ]
-        manager._kernel_spec = KernelSpec(argv=argv, language="python")
+        manager = _kernel_manager(folder)
         with (folder / "log").open("wb") as log:
             # No start-up script of the user's runs, and no temporary file outlives a killed kernel.
             environment = os.environ | {"IPYTHONDIR": name, "TMPDIR": name}
@@ -62,5 +49,24 @@ def started_kernel() -> Iterator[Kernel]:
             interrupted = True
             raise
         finally:
-            # A polite end interrupts the cell first, which cancels its queries.
+            # An orderly shutdown interrupts the cell first, which cancels its queries.
             manager.shutdown_kernel(now=not interrupted)
+
+
+def _kernel_manager(folder: Path) -> Any:
+    from jupyter_client.kernelspec import KernelSpec
+    from jupyter_client.manager import KernelManager
+
+    manager = KernelManager(
+        connection_file=str(folder / "kernel.json"),
+        client_class="jupyter_client.asynchronous.AsyncKernelClient",
+    )
+    if os.name == "posix" and len(os.fsencode(folder)) < MAX_SOCKET_FOLDER_BYTES:
+        # Unlike ports, sockets in a private folder are closed to other users and never taken.
+        manager.transport = "ipc"
+        manager.ip = str(folder / "socket")
+    script = Path(__file__).with_name("kernel_main.py")
+    # -P keeps the script's folder off the import path, where its modules would hide others of the same name.
+    command = [sys.executable, "-P", str(script), "-f", "{connection_file}"]
+    manager._kernel_spec = KernelSpec(argv=command, language="python")
+    return manager

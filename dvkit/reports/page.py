@@ -16,69 +16,81 @@ from markupsafe import Markup, escape
 
 from dvkit import formatting
 from dvkit.reports.archive import Report
-from dvkit.reports.notebook import ESCAPE_CODES, Notebook
+from dvkit.reports.notebook import ESCAPE_CODES, Notebook, was_started
 from dvkit.runs.verdict import tone
 from dvkit.views.markup import environment, packed, stylesheet, verdict
 from dvkit.views.story import PROBLEMS, tally
 from dvkit.views.style import PLOTLY_CONFIG, PLOTLY_MIME
 from dvkit.views.svg import inlined
 
-HIDDEN = "notebook-only"
+HIDDEN_TAG = "notebook-only"
 """The tag of cells that stay off the page."""
 MAX_NAMED = 20
-PICTURES = ("image/png", "image/jpeg", "image/gif", "image/svg+xml")
+_IMAGE_MIMES = ("image/png", "image/jpeg", "image/gif", "image/svg+xml")
+_WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 
 
-def render_page(notebook: Notebook, report: Report, problems: str) -> str:
-    """`problems` is the HTML of all that is wrong, for a notebook that does not show it itself."""
-    results = report.run["results"] if report.run else []
-    counts = tally(result["status"] for result in results)
-    # A run that the notebook shows brings its verdict and the styles along, and the page has its own.
-    repeated = Markup()
-    if report.run:
-        repeated = verdict(report.run["verdict"], tone(report.run["status"], report.partial), counts)
-    blocks = [block.replace(stylesheet(), "").replace(repeated, "") for block in _blocks(notebook)]
-    shown = set(re.findall(r"(?<=>)[^<]+", "".join(blocks)))
-    if any(escape(each["message"]) not in shown for each in results if each["status"] in PROBLEMS):
-        blocks.insert(0, Markup(problems))
+def render_page(notebook: Notebook, report: Report, problems_html: str) -> str:
+    """The page's HTML. `problems_html` is put first if the notebook's outputs do not show every problem."""
+    counts = tally(result.status for result in report.results)
+    # A run that the notebook displays brings its verdict and the styles along, but the page has its own.
+    run_verdict = Markup()
+    if report.record:
+        run_verdict = verdict(report.record.verdict, tone(report.record.status, report.partial), counts)
+    blocks = [block.replace(stylesheet(), "").replace(run_verdict, "") for block in _blocks(notebook)]
+    if not _shows_all_problems(blocks, report):
+        blocks.insert(0, Markup(problems_html))
+
     needs_plotly = any(block.startswith('<div class="dv-plotly"') for block in blocks)
-    return (
-        environment(Path(__file__).parent)
-        .get_template("page.html")
-        .render(
-            report=report,
-            started=datetime.fromisoformat(report.started),
-            stylesheet=stylesheet(),
-            heading=verdict(report.verdict, report.tone, {} if report.error else counts),
-            blocks=blocks,
-            left_out=formatting.listed(report.left_out, MAX_NAMED),
-            reopen=(list2cmdline if os.name == "nt" else shlex.join)(
-                ["jupyter", "lab", str(report.notebook)]
-            ),
-            plotly=_packed_plotly() if needs_plotly else None,
-        )
+    template = environment(Path(__file__).parent).get_template("page.html")
+    return template.render(
+        report=report,
+        started=datetime.fromisoformat(report.started),
+        stylesheet=stylesheet(),
+        heading=verdict(report.verdict, report.tone, {} if report.error else counts),
+        blocks=blocks,
+        left_out=formatting.listed(report.left_out, MAX_NAMED),
+        reopen=_reopen_command(report),
+        plotly=_packed_plotly() if needs_plotly else None,
     )
 
 
+def _shows_all_problems(blocks: list[Markup], report: Report) -> bool:
+    texts = set(re.findall(r"(?<=>)[^<]+", "".join(blocks)))
+    return all(escape(result.message) in texts for result in report.results if result.status in PROBLEMS)
+
+
+def _reopen_command(report: Report) -> str:
+    words = ["jupyter", "lab", str(report.notebook)]
+    return list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
 def _blocks(notebook: Notebook) -> Iterator[Markup]:
+    """The HTML of each Markdown cell and each output, as far as the execution came."""
     for cell in notebook.cells:
-        if not cell.metadata.papermill["start_time"]:
+        if not was_started(cell):
             return
-        if HIDDEN in cell.metadata.tags:
+        if HIDDEN_TAG in cell.metadata.tags:
             continue
         if cell.cell_type == "markdown":
-            source = cell.source
-            for name, data in cell.get("attachments", {}).items():
-                source = source.replace(f"attachment:{name}", _picture(data) or "")
-            yield _prose(source)
+            yield _markdown_html(_with_attachments(cell))
         for output in cell.get("outputs", ()):
             if output.output_type == "stream" and output.name == "stdout":
-                yield _text(output.text)
+                yield _text_html(output.text)
             elif "data" in output:
-                yield _shown(output.data)
+                yield _output_html(output.data)
 
 
-def _shown(data: dict[str, Any]) -> Markup:
+def _with_attachments(cell: Any) -> str:
+    """A Markdown cell's source, with the images that were pasted into it as data URLs."""
+    source: str = cell.source
+    for name, data in cell.get("attachments", {}).items():
+        source = source.replace(f"attachment:{name}", _image_url(data) or "")
+    return source
+
+
+def _output_html(data: dict[str, Any]) -> Markup:
+    """The best of an output's formats. dvkit's own charts come with an SVG, which needs no script."""
     html = inlined(data.get("text/html", ""))
     if PLOTLY_MIME in data and not html.startswith('<figure class="dv-chart"'):
         figure = json.dumps(data[PLOTLY_MIME] | {"config": PLOTLY_CONFIG})
@@ -87,36 +99,48 @@ def _shown(data: dict[str, Any]) -> Markup:
         return Markup(html)
     if html:
         return Markup('<div class="dv-card dv-scroll dv-output">{}</div>').format(Markup(html))
-    if picture := _picture(data):
-        return Markup('<p><img alt="" src="{}"></p>').format(picture)
+    return _other_output_html(data)
+
+
+def _other_output_html(data: dict[str, Any]) -> Markup:
+    """An output that brings no HTML of its own."""
+    image_url = _image_url(data)
+    if image_url:
+        return Markup('<p><img alt="" src="{}"></p>').format(image_url)
     if "text/markdown" in data:
-        return _prose(data["text/markdown"])
-    if "application/vnd.jupyter.widget-view+json" in data:
+        return _markdown_html(data["text/markdown"])
+    if _WIDGET_MIME in data:
         return Markup('<p class="dv-quiet">The notebook has an interactive view here.</p>')
-    return _text(data["text/plain"]) if "text/plain" in data else Markup()
+    if "text/plain" in data:
+        return _text_html(data["text/plain"])
+    return Markup()
 
 
-def _picture(data: dict[str, Any]) -> str | None:
-    for kind in PICTURES:
-        if content := data.get(kind):
-            return f"data:{kind};base64,{b64encode(content.encode()).decode() if '<' in content else content}"
+def _image_url(data: dict[str, Any]) -> str | None:
+    for mime in _IMAGE_MIMES:
+        content = data.get(mime)
+        if not content:
+            continue
+        # A notebook holds an SVG as text, and other images in base64.
+        if "<" in content:
+            content = b64encode(content.encode()).decode()
+        return f"data:{mime};base64,{content}"
     return None
 
 
-def _prose(source: str) -> Markup:
+def _markdown_html(source: str) -> Markup:
     from markdown_it import MarkdownIt
 
-    return Markup('<div class="dv-prose">{}</div>').format(
-        Markup(MarkdownIt().enable("table").render(source))
-    )
+    html = MarkdownIt().enable("table").render(source)
+    return Markup('<div class="dv-prose">{}</div>').format(Markup(html))
 
 
-def _text(text: str) -> Markup:
+def _text_html(text: str) -> Markup:
     return Markup("<pre>{}</pre>").format(ESCAPE_CODES.sub("", text))
 
 
 def _packed_plotly() -> str:
-    """Only for a template's own plotly figures, since it adds 2 MB."""
+    """plotly's script, compressed. Only a template's own plotly figures need it, and it adds 2 MB."""
     spec = find_spec("plotly")
     assert spec and spec.origin
     script = Path(spec.origin).parent / "package_data" / "plotly.min.js"

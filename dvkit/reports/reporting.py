@@ -1,4 +1,7 @@
-"""From a suite and a template to a saved report."""
+"""Makes a report: from a suite and a template to the saved page, notebook and JSON file.
+
+The kernel takes about a second to start, so it is started first, and the library is imported meanwhile.
+"""
 
 import datetime as dt
 import warnings
@@ -9,23 +12,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dvkit.errors import DvkitError
-from dvkit.reports.archive import (
-    DEFAULT_TEMPLATE,
-    Report,
-    page_path,
-    read_report_json,
-    require_writable,
-)
+from dvkit.reports.archive import DEFAULT_TEMPLATE, Report, page_path, read_report_json, require_writable
 from dvkit.reports.kernel import Kernel, started_kernel
 from dvkit.views.shipped import template_path
 
 if TYPE_CHECKING:
+    from dvkit.checks.base.scope import Scope
+    from dvkit.reports.notebook import Notebook
     from dvkit.runs.suite import Suite
 
-# An expression, so that the notebook's own names stay untouched.
-RECORDER = "__import__('importlib').import_module('dvkit.reports.recorder')"
-NO_CHECKS = "no-checks"
+NO_CHECKS_TAG = "no-checks"
 """The tag by which a template says that it only shows things, such as a map or charts."""
+RESERVED_PARAMETERS = ("suite", "date", "until")
+# An expression rather than an import statement, so that the notebook's own names stay untouched.
+_RECORDER_MODULE = "__import__('importlib').import_module('dvkit.reports.recorder')"
 
 
 def report(
@@ -37,26 +37,35 @@ def report(
     parameters: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
 ) -> Report:
-    """Run a template with papermill, record the checks in history, and write the page.
+    """Run a notebook template, record its checks in history, and write one page to forward.
 
-    `template` is the name of one of dvkit's, such as `suite` or `trend`, or a notebook's path. The files go
-    to `out`, by default `reports/` beside the suite. A notebook that stops early or runs no check still gives
-    a page, and a report with an `error`.
+    Args:
+        suite: The suite's file, or a `Suite` that was loaded from one and not changed.
+        date: The day to check. By default yesterday.
+        until: Where windows of hours end. By default the last full hour.
+        template: `suite`, `reconciliation`, `distribution`, `unknown_ratio`, `trend`, `pipeline`,
+            `data_vault`, or the path of your own notebook.
+        parameters: Values for the template's parameters. They are saved in the notebook, so give no password.
+        out: The folder for the files. By default `reports/` beside the suite.
+
+    Returns:
+        The `Report`. A notebook that stops early or runs no check still gives one, with an `error`.
+
+    Example:
+        report = dv.report("dvkit.yml", template="trend", parameters={"table": "sales"})
+        print(report.verdict, report.page)
     """
     with started_kernel() as kernel:
-        from dvkit.runs.suite import Suite
-
-        if isinstance(suite, Suite) and not (suite.path and _is_as_saved(suite)):
-            raise DvkitError("A report's notebook reads the suite from its file. Save it, and give the path.")
-        loaded = suite if isinstance(suite, Suite) else Suite.load(suite)
-        made = report_with(kernel, loaded, date, until, template, parameters, out)
-    if fault := refresh_status_page(loaded, out):
-        warnings.warn(fault, stacklevel=2)
-    return made
+        loaded = _load_suite(suite)
+        result = make_report(kernel, loaded, date, until, template, parameters, out)
+    problem = try_refresh_status(loaded, out)
+    if problem:
+        warnings.warn(problem, stacklevel=2)
+    return result
 
 
-def refresh_status_page(suite: "Suite", out: str | Path | None = None) -> str | None:
-    """Gives the reason if it could not be done, which is no reason to lose the report."""
+def try_refresh_status(suite: "Suite", out: str | Path | None = None) -> str | None:
+    """Update the status page. A failure is returned and not raised, since the report itself is done."""
     from dvkit.reports.status import refresh_status
 
     try:
@@ -66,12 +75,7 @@ def refresh_status_page(suite: "Suite", out: str | Path | None = None) -> str | 
     return None
 
 
-def _is_as_saved(suite: "Suite") -> bool:
-    saved = suite.load(str(suite.path))
-    return [check.definition() for check in saved.checks] == [check.definition() for check in suite.checks]
-
-
-def report_with(
+def make_report(
     kernel: Kernel,
     suite: "Suite",
     date: dt.date | str | None = None,
@@ -80,51 +84,117 @@ def report_with(
     parameters: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
 ) -> Report:
-    """As `report`, on a kernel that was started earlier to save time."""
-    from dvkit.reports import notebook as notebooks
+    """Make the report as `report` does, on a kernel that is already starting."""
+    from dvkit.reports.notebook import notebook_json, read_template, with_parameters
     from dvkit.reports.page import render_page
+
+    source = template_path(template, suite.folder)
+    scope = suite.scope(date, until)
+    notebook = read_template(source)
+    values = _run_parameters(notebook, suite, scope, has_date=bool(date), has_until=bool(until))
+    notebook = with_parameters(notebook, source.stem, values | _own_parameters(parameters))
+
+    page = page_path(suite, scope.date, source.stem, out, scope.until)
+    if parameters:
+        page = _page_for_parameters(page, notebook)
+    require_writable(page.parent)  # Before the checks run, which may take long.
+
+    started = Report(suite.name, scope.date, source.stem, page, scope.now.isoformat())
+    result, problems_html = _execute(notebook, kernel, suite, started)
+    stopped_before_checks = bool(result.error) and not result.run
+    if not (result.error or result.run or _has_no_checks_tag(notebook)):
+        error = f"The template {source.stem} ran no check. If it is not meant to, tag a cell {NO_CHECKS_TAG}."
+        result = replace(result, error=error)
+    # An experiment with parameters says nothing about the day: it replaces no report, and is no failed run.
+    if stopped_before_checks and parameters:
+        result = replace(result, page=page.with_stem(f"{page.stem}-unfinished"))
+    result.save(render_page(notebook, result, problems_html), notebook_json(notebook))
+    if stopped_before_checks and not parameters:
+        # The report already says what went wrong, and a history that is down must not hide that.
+        with suppress(DvkitError):
+            suite.past().record_failure(scope.date, str(result.error), scope.now)
+    return result
+
+
+def _load_suite(suite: "str | Path | Suite") -> "Suite":
+    from dvkit.runs.suite import Suite
+
+    if not isinstance(suite, Suite):
+        return Suite.load(suite)
+    if not suite.path or _definitions(Suite.load(suite.path)) != _definitions(suite):
+        raise DvkitError("A report's notebook reads the suite from its file. Save it, and give the path.")
+    return suite
+
+
+def _definitions(suite: "Suite") -> list[object]:
+    return [check.definition() for check in suite.checks]
+
+
+def _suite_file(suite: "Suite") -> str:
+    assert suite.path
+    return str(suite.path.absolute())
+
+
+def _run_parameters(
+    notebook: "Notebook", suite: "Suite", scope: "Scope", has_date: bool, has_until: bool
+) -> dict[str, Any]:
+    """The absolute path and the exact date, so that the notebook means the same wherever it is reopened.
+
+    Each goes to a template that declares it. One that the user asked for is always passed, so that a
+    template that would ignore it is refused.
+    """
+    from dvkit.reports.notebook import parameter_defaults
+
+    declared = parameter_defaults(notebook)
+    values = {}
+    if "suite" in declared:
+        values["suite"] = _suite_file(suite)
+    if has_date or "date" in declared:
+        values["date"] = str(scope.date)
+    if "until" in declared:
+        passes_until = has_until or suite.runs_by_the_hour
+    else:
+        passes_until = has_until and suite.runs_by_the_hour
+    if passes_until:
+        values["until"] = scope.until.isoformat()
+    return values
+
+
+def _own_parameters(parameters: Mapping[str, Any] | None) -> dict[str, Any]:
+    given = dict(parameters or {})
+    for name in given:
+        if name in RESERVED_PARAMETERS:
+            raise DvkitError(f"Give {name} to the report itself, and not as a parameter of the template.")
+    return given
+
+
+def _page_for_parameters(page: Path, notebook: "Notebook") -> Path:
+    """A report with other parameters is no rerun of the one that is there, so it is saved beside it."""
+    from dvkit.reports.notebook import has_other_parameters, injected_lines
     from dvkit.runs.history.keys import digest
 
-    assert suite.path
-    source, scope = template_path(template, suite.folder), suite.scope(date, until)
-    notebook, given = notebooks.read_template(source), dict(parameters or {})
-    if clash := next((name for name in given if name in ("suite", "date", "until")), None):
-        raise DvkitError(f"Give {clash} to the report itself, and not as a parameter of the template.")
-    # Settled here, so that the notebook means the same day and file whenever and wherever it is reopened.
-    settled = {"suite": str(suite.path.absolute()), "date": str(scope.date)}
-    settled |= {"until": scope.until.isoformat()} if until or suite.runs_by_the_hour else {}
-    wanted = {
-        *notebooks.defaults(notebook),
-        *["date"] * bool(date),
-        *["until"] * bool(until and suite.runs_by_the_hour),
-    }
-    given = {name: value for name, value in settled.items() if name in wanted} | given
-    notebook = notebooks.with_parameters(notebook, source.stem, given)
-    page = page_path(suite, scope.date, source.stem, out, scope.until)
-    # With other parameters it is no rerun of the report that is there.
-    if parameters and notebooks.had_other_parameters(page.with_suffix(".ipynb"), notebook):
-        page = page.with_stem(f"{page.stem}-{digest(notebooks.injected(notebook))[:6]}")
-    require_writable(page.parent)
+    if not has_other_parameters(page.with_suffix(".ipynb"), notebook):
+        return page
+    return page.with_stem(f"{page.stem}-{digest(injected_lines(notebook))[:6]}")
 
-    handover = kernel.folder / "run.json"
-    arguments = (settled["suite"], settled["date"], str(handover))
-    error = notebooks.execute(notebook, kernel, f"{RECORDER}.install(get_ipython(), *{arguments!r})")
+
+def _execute(notebook: "Notebook", kernel: Kernel, suite: "Suite", started: Report) -> tuple[Report, str]:
+    """Run the notebook. Returns the report with what the recorder found, and the HTML of the problems."""
+    from dvkit.reports.notebook import execute, redact_outputs
+
+    results_path = kernel.folder / "run.json"
+    arguments = (_suite_file(suite), str(started.date), str(results_path))
+    error = execute(notebook, kernel, setup=f"{_RECORDER_MODULE}.install(get_ipython(), *{arguments!r})")
     kernel.kill()
-    notebooks.hide_secrets(notebook)
+    redact_outputs(notebook)
+    if not results_path.exists():
+        return replace(started, error=error), ""
+    found = read_report_json(results_path)
+    result = replace(
+        started, error=error, run=found["run"], figures=found["figures"], partial=found["partial"]
+    )
+    return result, found["problems"]
 
-    made = Report(suite.name, scope.date, source.stem, page, scope.now.isoformat(), error=error)
-    found = read_report_json(handover) if handover.exists() else {}
-    problems = found.pop("problems", "")
-    made = replace(made, **found)
-    if not (error or made.run or any(NO_CHECKS in cell.metadata.tags for cell in notebook.cells)):
-        unjudged = f"The template {source.stem} ran no check. If it is not meant to, tag a cell {NO_CHECKS}."
-        made = replace(made, error=unjudged)
-    # An experiment with parameters says nothing about the day: it replaces no report, and is no failed run.
-    if error and not made.run and parameters:
-        made = replace(made, page=page.with_stem(f"{page.stem}-unfinished"))
-    made.save(render_page(notebook, made, problems), notebooks.notebook_json(notebook))
-    if error and not made.run and not parameters:
-        # The report says what went wrong already; a history that is down must not hide that.
-        with suppress(DvkitError):
-            suite.past().record_failure(scope.date, error, scope.now)
-    return made
+
+def _has_no_checks_tag(notebook: "Notebook") -> bool:
+    return any(NO_CHECKS_TAG in cell.metadata.tags for cell in notebook.cells)

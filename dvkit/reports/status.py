@@ -1,188 +1,227 @@
-"""The status page over an archive of reports, and the retention of those reports."""
+"""The status page, `index.html`, over a folder of reports, and the deletion of reports past `retention`.
+
+Several suites may share a folder. Each saves its own section in `.status/`, and the page is put together from
+those files, so that one suite's run needs no other's history.
+"""
 
 import json
 import re
 from contextlib import closing, suppress
+from dataclasses import asdict, dataclass
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from dvkit import formatting
 from dvkit.atomic_files import write_file
 from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.errors import DvkitError
-from dvkit.reports.archive import Report, archive_folder, page_path
+from dvkit.reports.archive import DATE_PATTERN, Report, archive_folder, file_prefix
 from dvkit.runs.history.keys import digest
+from dvkit.runs.history.overview import Overview
 from dvkit.runs.history.values import storable
+from dvkit.runs.suite import Suite
 from dvkit.views.markup import environment, packed, stylesheet
 from dvkit.views.story import tally
 
-if TYPE_CHECKING:
-    from dvkit.runs.history.overview import Overview
-    from dvkit.runs.suite import Suite
-
-SECTIONS = ".status"
-"""The folder that keeps each suite's part of the page, so that one suite's run needs no other's history."""
-_MARK = '<meta name="generator" content="dvkit">'
+SECTIONS_FOLDER = ".status"
+_GENERATOR_TAG = b'<meta name="generator" content="dvkit">'
 
 
-def refresh_status(suite: "Suite", out: str | Path | None = None) -> Path:
+@dataclass(frozen=True)
+class _StatusSection:
+    """One suite's part of the page. The fields are the keys of its file."""
+
+    name: str
+    source: str
+    """A hash of the suite's path, by which a renamed suite finds its old section."""
+    status: str
+    verdict: str
+    late: str | None
+    """The time, in ISO format, after which the next run is overdue."""
+    html: str
+
+
+def refresh_status(suite: Suite, out: str | Path | None = None) -> Path:
     """Write `index.html` in the folder of the reports, after deleting those past the suite's `retention`."""
-    from dvkit.runs.history.overview import Overview
-
-    folder, now = archive_folder(suite, out), datetime.now(ZoneInfo(suite.timezone))
-    page, fault = folder / "index.html", None
-    if page.is_file() and _MARK.encode() not in page.read_bytes():
+    folder = archive_folder(suite, out)
+    page = folder / "index.html"
+    if page.is_file() and _GENERATOR_TAG not in page.read_bytes():
         raise DvkitError(f"{page} was not made by dvkit. Move it away to get a status page there.")
-    _apply_retention(suite, folder, now)
+    now = datetime.now(ZoneInfo(suite.timezone))
+    _delete_expired_reports(suite, folder, now)
+
+    history_error = None
     try:
         with closing(suite.past()) as history:
             overview = Overview.of(history)
     except DvkitError as error:
-        # The page must not go on showing the last good day.
-        overview, fault = Overview([]), error
-    _keep_section(suite, folder, _section(suite, overview, folder, now, fault))
-    shown = None
-    # Another suite may finish at the same moment.
-    while (sections := _sections(folder)) != shown:
-        write_file(
-            page,
-            _render("status.html", sections=(shown := sections), ranks=WORST_FIRST, stylesheet=stylesheet()),
-        )
-    if fault:
-        raise fault
+        # The page is written all the same, since it must not go on showing the last good day.
+        overview = Overview([])
+        history_error = error
+    _save_section(suite, folder, _make_section(suite, overview, folder, now, history_error))
+    _write_page(page)
+    if history_error:
+        raise history_error
     return page
+
+
+def _write_page(page: Path) -> None:
+    """Write the page, and again if another suite has saved its section meanwhile."""
+    written = None
+    while True:
+        saved = _saved_sections(page.parent).values()
+        sections = sorted(saved, key=lambda section: WORST_FIRST.index(section.status))
+        if sections == written:
+            return
+        write_file(
+            page, _render("status.html", sections=sections, ranks=WORST_FIRST, stylesheet=stylesheet())
+        )
+        written = sections
 
 
 def _render(template: str, **values: Any) -> str:
     return environment(Path(__file__).parent).get_template(template).render(values)
 
 
-def _prefix(suite: "Suite") -> str:
-    return page_path(suite, date.min).stem.removesuffix(str(date.min))
-
-
-def _reports(suite: "Suite", folder: Path) -> dict[Path, date]:
-    """The suite's pages, latest first, and of one date the usual template's first."""
-    name, found = re.compile(rf"{re.escape(_prefix(suite))}(\d{{4}}-\d\d-\d\d)([-_].+)?"), {}
+def _pages_by_date(suite: Suite, folder: Path) -> dict[date, list[Path]]:
+    """The suite's pages, the latest date first. Within a date, the default template's page is first."""
+    stem = re.compile(rf"{re.escape(file_prefix(suite))}({DATE_PATTERN})([-_].+)?")
+    pages: dict[date, list[Path]] = {}
     for path in sorted(folder.glob("*.html"), key=lambda path: path.stem):
-        if (match := name.fullmatch(path.stem)) and path.with_suffix(".json").exists():
+        match = stem.fullmatch(path.stem)
+        if match and path.with_suffix(".json").exists():
             with suppress(ValueError):
-                found[path] = date.fromisoformat(match[1])
-    return dict(sorted(found.items(), key=lambda item: item[1], reverse=True))
+                pages.setdefault(date.fromisoformat(match[1]), []).append(path)
+    return dict(sorted(pages.items(), reverse=True))
 
 
-def _apply_retention(suite: "Suite", folder: Path, now: datetime) -> None:
-    """A report on an old date that was made or worked on lately stays."""
+def _delete_expired_reports(suite: Suite, folder: Path, now: datetime) -> None:
+    """A report on an old date stays if it was made or worked on lately."""
     if not suite.retention:
         return
-    limit = now - min(suite.retention, now - now.replace(year=1970, day=1))
-    for page, day in _reports(suite, folder).items():
-        files = [page.with_suffix(suffix) for suffix in (".ipynb", ".html", ".json")]
-        with suppress(FileNotFoundError):
-            if day < limit.date() and all(f.stat().st_mtime < limit.timestamp() for f in files if f.exists()):
-                for file in files:
-                    file.unlink(missing_ok=True)
+    # A retention of many centuries would overflow a date.
+    since_1970 = now - now.replace(year=1970, day=1)
+    cutoff = now - min(suite.retention, since_1970)
+    for day, pages in _pages_by_date(suite, folder).items():
+        if day < cutoff.date():
+            for page in pages:
+                _delete_if_untouched_since(page, cutoff)
 
 
-def _section(
-    suite: "Suite", overview: "Overview", folder: Path, now: datetime, fault: DvkitError | None
-) -> dict[str, Any]:
-    day, run = overview.days[-1] if overview.days else None, overview.last_whole_run()
-    status = "error" if fault else (day and overview.tone(day)) or "skip"
-    verdict = (
-        f"Nothing is known: {fault or 'no run has been recorded yet.'}" if not day else overview.verdict(day)
-    )
-    due = late = None
-    if suite.schedule and not fault:
-        due = next(suite.schedule.times_after(run.started if run else now, ZoneInfo(suite.timezone)))
-        late = (due + suite.schedule.timeout).isoformat()
-    reports: dict[date, list[Path]] = {}
-    months: dict[str, list[str]] = {}
-    for path, of in _reports(suite, folder).items():
-        reports.setdefault(of, []).append(path)
-        months.setdefault(f"{of:%B %Y}", []).append(path.name)
-    data = {"days": list(map(str, overview.days)), "checks": overview.calendar()}
+def _delete_if_untouched_since(page: Path, cutoff: datetime) -> None:
+    files = [page.with_suffix(suffix) for suffix in (".ipynb", ".html", ".json")]
+    with suppress(FileNotFoundError):
+        if all(file.stat().st_mtime < cutoff.timestamp() for file in files if file.exists()):
+            for file in files:
+                file.unlink(missing_ok=True)
+
+
+def _make_section(
+    suite: Suite, overview: Overview, folder: Path, now: datetime, history_error: DvkitError | None
+) -> _StatusSection:
+    last_day = overview.days[-1] if overview.days else None
+    last_run = overview.last_whole_run()
+    status, verdict = _status_and_verdict(overview, last_day, history_error)
+
+    next_due = None
+    overdue_after = None
+    if suite.schedule and not history_error:
+        since = last_run.started if last_run else now
+        next_due = next(suite.schedule.times_after(since, ZoneInfo(suite.timezone)))
+        overdue_after = (next_due + suite.schedule.timeout).isoformat()
+
+    pages = _pages_by_date(suite, folder)
+    calendar = {"days": [str(day) for day in overview.days], "checks": overview.calendar()}
     html = _render(
         "status_suite.html",
         name=suite.name,
-        prefix=_prefix(suite),
+        prefix=file_prefix(suite),
         overview=overview,
-        day=day,
+        day=last_day,
         status=status,
         sentence=verdict,
-        counts=tally(row.status for row in overview.on(day)) if day else {},
-        started=run and run.started.astimezone(now.tzinfo),
-        due=due and due.astimezone(now.tzinfo),
-        late=late,
-        links={each: _link(overview, each, reports) for each in overview.days},
+        counts=tally(row.status for row in overview.on(last_day)) if last_day else {},
+        started=last_run.started.astimezone(now.tzinfo) if last_run else None,
+        due=next_due.astimezone(now.tzinfo) if next_due else None,
+        late=overdue_after,
+        links={day: _page_explaining(overview, day, pages) for day in overview.days},
         listed=formatting.listed,
-        months=months,
-        data=packed(json.dumps(data, separators=(",", ":")).encode()),
+        months=_names_by_month(pages),
+        data=packed(json.dumps(calendar, separators=(",", ":")).encode()),
     )
-    source = digest(suite.path or suite.name)
-    return {
-        "name": suite.name,
-        "source": source,
-        "status": status,
-        "verdict": verdict,
-        "late": late,
-        "html": html,
-    }
+    return _StatusSection(suite.name, digest(suite.path or suite.name), status, verdict, overdue_after, html)
 
 
-def _link(overview: "Overview", day: date, reports: dict[date, list[Path]]) -> str | None:
-    """The page of the whole suite that shows why the day has its status, if there is one."""
+def _status_and_verdict(
+    overview: Overview, last_day: date | None, history_error: DvkitError | None
+) -> tuple[str, str]:
+    if history_error:
+        return "error", f"Nothing is known: {history_error}"
+    if not last_day:
+        return "skip", "Nothing is known: no run has been recorded yet."
+    return overview.tone(last_day) or "skip", overview.verdict(last_day)
+
+
+def _names_by_month(pages: dict[date, list[Path]]) -> dict[str, list[str]]:
+    months: dict[str, list[str]] = {}
+    for day, paths in pages.items():
+        months.setdefault(f"{day:%B %Y}", []).extend(path.name for path in paths)
+    return months
+
+
+def _page_explaining(overview: Overview, day: date, pages: dict[date, list[Path]]) -> str | None:
+    """The name of a page of the whole suite that shows why the day has its status, if there is one."""
+    run_dates = [day]
     deciding = overview.deciding(day)
-    # With `recheck`, the run of a later date may have decided.
-    run_dates = [run.date for run in overview.runs if deciding and run.number == deciding[0].run]
-    for path in (path for each in dict.fromkeys([day, *run_dates]) for path in reports.get(each, ())):
-        with suppress(DvkitError):
-            if _bears_out(Report.load(path), overview, day):
-                return path.name
+    if deciding:
+        # With `recheck`, the run of a later date may have decided.
+        run_dates += [run.date for run in overview.runs if run.number == deciding[0].run]
+    for run_date in dict.fromkeys(run_dates):
+        for page in pages.get(run_date, ()):
+            with suppress(DvkitError):
+                if _agrees_with_history(Report.load(page), overview, day):
+                    return page.name
     return None
 
 
-def _bears_out(report: Report, overview: "Overview", day: date) -> bool:
-    """Judged by the findings, so that a rerun which finds just the same does not cost the day its link."""
+def _agrees_with_history(report: Report, overview: Overview, day: date) -> bool:
+    """Compared by findings, so that the day keeps its link after a rerun that finds the same."""
     if report.partial or report.status != overview.status(day):
         return False
-    if death := overview.death(day):
-        return storable(report.error or "") == death
+    run_error = overview.death(day)
+    if run_error:
+        return storable(report.error or "") == run_error
     if not report.run:
         return False
 
-    def finding(key: str, message: str) -> tuple[str, str]:
+    def finding(key: str | None, message: str) -> tuple[str | None, str]:
         # A day that is judged again has its date before the message.
         return key, storable(message).removeprefix(f"On {day}, ")
 
-    shown = {
-        finding(result["key"], result["message"])
-        for result in report.run["results"]
-        if result["status"] == report.status and result.get("date") in (None, str(day))
+    in_report = {
+        finding(result.key, result.message)
+        for result in report.results
+        if result.status == report.status and result.date in (None, day)
     }
     deciding = {finding(row.check_key, row.message) for row in overview.deciding(day)}
-    standing = {finding(row.check_key, row.message) for row in overview.on(day)}
-    return deciding <= shown <= standing
+    in_history = {finding(row.check_key, row.message) for row in overview.on(day)}
+    return deciding <= in_report <= in_history
 
 
-def _keep_section(suite: "Suite", folder: Path, section: dict[str, Any]) -> None:
-    own = folder / SECTIONS / f"{_prefix(suite)}{digest(suite.name)}.json"
-    write_file(own, json.dumps(section))
+def _save_section(suite: Suite, folder: Path, section: _StatusSection) -> None:
+    own_path = folder / SECTIONS_FOLDER / f"{file_prefix(suite)}{digest(suite.name)}.json"
+    write_file(own_path, json.dumps(asdict(section)))
     # A suite that was renamed would stay on the page under its old name.
-    for path, other in _saved(folder).items():
-        if path != own and other["source"] == section["source"]:
+    for path, other in _saved_sections(folder).items():
+        if path != own_path and other.source == section.source:
             path.unlink(missing_ok=True)
 
 
-def _saved(folder: Path) -> dict[Path, dict[str, Any]]:
-    found = {}
-    for path in sorted((folder / SECTIONS).glob("*.json")):
+def _saved_sections(folder: Path) -> dict[Path, _StatusSection]:
+    sections = {}
+    for path in sorted((folder / SECTIONS_FOLDER).glob("*.json")):
         with suppress(FileNotFoundError, ValueError):
-            found[path] = json.loads(path.read_bytes())
-    return found
-
-
-def _sections(folder: Path) -> list[dict[str, Any]]:
-    return sorted(_saved(folder).values(), key=lambda section: WORST_FIRST.index(section["status"]))
+            sections[path] = _StatusSection(**json.loads(path.read_bytes()))
+    return sections
