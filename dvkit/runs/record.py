@@ -15,15 +15,15 @@ if TYPE_CHECKING:
 
 # The fields whose key in the JSON is not their name.
 _JSON_KEYS = {"kind": "check", "impact": "stake"}
-# JSON holds dates as text, and its fractions are read as decimals so that a result's value stays exact.
-_PARSERS: dict[str, Callable[[str], Any]] = {
+# JSON holds dates and times as text.
+_TIME_PARSERS: dict[str, Callable[[str], Any]] = {
     "date": dt.date.fromisoformat,
     "since": dt.date.fromisoformat,
     "start": dt.datetime.fromisoformat,
     "end": dt.datetime.fromisoformat,
-    "impact": float,
-    "seconds": float,
 }
+# Its fractions are read as decimals, so that a result's value stays exact. These are floats all the same.
+_FLOAT_FIELDS = ("impact", "seconds")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +72,11 @@ class ResultRecord:
             value = data.get(_JSON_KEYS.get(each.name, each.name))
             if value is None:
                 continue
-            parse = _PARSERS.get(each.name)
-            values[each.name] = parse(str(value)) if parse else value
+            if each.name in _TIME_PARSERS:
+                value = _TIME_PARSERS[each.name](str(value))
+            elif each.name in _FLOAT_FIELDS:
+                value = float(value)
+            values[each.name] = value
         return cls(**values)
 
 

@@ -38,6 +38,12 @@ def test_keys_that_a_saved_result_lacks_get_their_defaults():
     assert (read.kind, read.whole_table, read.owner, read.impact) == ("unique", False, [], 0)
 
 
+@pytest.mark.parametrize(("saved", "impact"), [(False, 0), (True, 1), (Decimal("0.1"), 0.1)])
+def test_the_impact_is_read_as_a_float_however_a_check_gave_it(saved, impact):
+    data = {"name": "ids", "check": "unique", "status": "fail", "message": "Late", "stake": saved}
+    assert ResultRecord.from_dict(data).impact == impact
+
+
 def test_a_listener_hears_each_run_and_decides_only_where_the_caller_did_not(suite, monkeypatch):
     heard = []
 
