@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import Any
 
 # Names load on first use, so that `import dvkit` costs nothing. Checks are found by their files' names.
-_HOMES = {
+# Type checkers read `__init__.pyi`, which `make reference` generates from these.
+_MODULES = {
     "connect": "tables.connection",
     "Connection": "tables.connection",
     "table": "tables.table",
@@ -34,10 +35,11 @@ _HOMES = {
 }
 
 
-def _homes() -> dict[str, str]:
+def _all_modules() -> dict[str, str]:
+    """The module of each public name, the built-in checks included."""
     from dvkit.checks.base.registry import built_in_kinds, class_name_of
 
-    return {class_name_of(kind): f"checks.{kind}" for kind in built_in_kinds()} | _HOMES
+    return {class_name_of(kind): f"checks.{kind}" for kind in built_in_kinds()} | _MODULES
 
 
 def __getattr__(name: str) -> Any:
@@ -49,12 +51,13 @@ def __getattr__(name: str) -> Any:
         from importlib.metadata import version
 
         return version("dvkit")
-    if not (home := _HOMES.get(name) or _homes().get(name)):
+    module = _MODULES.get(name) or _all_modules().get(name)
+    if not module:
         raise AttributeError(
             f"module 'dvkit' has no attribute {name!r}", name=name, obj=import_module("dvkit")
         )
-    return getattr(import_module(f"dvkit.{home}"), name)
+    return getattr(import_module(f"dvkit.{module}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*_homes(), "plots"])
+    return sorted([*_all_modules(), "plots"])

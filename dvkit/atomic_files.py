@@ -1,4 +1,4 @@
-"""Writes files whole or not at all, and lends folders for scratch."""
+"""Atomic file writes, and temporary folders that are removed with their owner."""
 
 import os
 import weakref
@@ -9,23 +9,23 @@ from dvkit.errors import DvkitError
 
 
 def write_file(path: Path, content: str | bytes | Iterable[str]) -> None:
-    """A reader, or a crash, never meets half a file, and a failed write leaves the old one."""
+    """Write to a temporary file and rename it, so that no reader sees half a file."""
     pieces: Iterable[str | bytes] = [content] if isinstance(content, str | bytes) else content
 
-    def fill(target: Path) -> None:
+    def write_to(target: Path) -> None:
         with target.open("wb") as file:
-            file.writelines(
-                each.encode(errors="replace") if isinstance(each, str) else each for each in pieces
-            )
+            for piece in pieces:
+                file.write(piece.encode(errors="replace") if isinstance(piece, str) else piece)
 
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
         if path.exists() and not path.is_file():
-            fill(path)
+            # A device or a pipe, such as /dev/stdout, must not be replaced.
+            write_to(path)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            fill(partial)
+            write_to(partial)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -34,7 +34,7 @@ def write_file(path: Path, content: str | bytes | Iterable[str]) -> None:
 
 
 def scratch_folder(owner: object) -> Path:
-    """It lasts as long as its owner. A `TemporaryDirectory` would end so too, but with a warning."""
+    """A folder that is removed when `owner` is collected. `TemporaryDirectory` would warn at that."""
     from shutil import rmtree
     from tempfile import mkdtemp
 

@@ -7,7 +7,7 @@ MAX_NAMES_LISTED = 15
 
 
 class DvkitError(Exception):
-    """Something that the user can mend. The message names the cause and the cure."""
+    """An error that the user can correct. The message names the cause and the cure."""
 
     def _render_traceback_(self) -> list[str]:
         # IPython's hook: a notebook shows the message alone, as the terminal does.
@@ -21,9 +21,13 @@ class ChecksFailed(DvkitError):
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The nearest known name or, when none is near, the names that there are."""
     by_folded = {str(each).casefold(): str(each) for each in known}
-    if near := get_close_matches(name.casefold(), by_folded, n=1):
-        return f"Did you mean {by_folded[near[0]]}?"
+    close_matches = get_close_matches(name.casefold(), by_folded, n=1)
+    if close_matches:
+        return f"Did you mean {by_folded[close_matches[0]]}?"
     names = list(by_folded.values())
-    more = len(names) - MAX_NAMES_LISTED
-    listed = ", ".join(names[:MAX_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
-    return f"Choose from: {listed}." if names else "There are none."
+    if not names:
+        return "There are none."
+    listed = ", ".join(names[:MAX_NAMES_LISTED])
+    if len(names) > MAX_NAMES_LISTED:
+        listed += f" and {len(names) - MAX_NAMES_LISTED} more"
+    return f"Choose from: {listed}."

@@ -1,4 +1,4 @@
-"""Figures and segments in plain words. Rounding happens here, for display, and nowhere else."""
+"""Formats numbers, values and segments for messages. Rounding happens here, for display, and nowhere else."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -29,7 +29,8 @@ def percent(share: float | Decimal) -> str:
     points = float(share) * 100
     if not math.isfinite(points):
         return DASH
-    for digits in range(0 if abs(points) >= 10 else 1, 12):
+    min_digits = 0 if abs(points) >= 10 else 1
+    for digits in range(min_digits, 12):
         shown = round(points, digits)
         if abs(shown) not in (0, 100) or shown == points:
             return f"{shown:,.{digits}f}".removesuffix(".0") + "%"
@@ -46,7 +47,8 @@ def listed(words: Iterable[str], most: int = 5, last: str = "and") -> str:
     words = list(words)
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
-    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    parts = [", ".join(words[:-1]), *words[-1:]]
+    return f" {last} ".join(part for part in parts if part)
 
 
 def text(value: Any) -> str:
@@ -58,13 +60,19 @@ def text(value: Any) -> str:
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     shown = clipped(str(value))
+    # Quotes make empty text and surrounding spaces visible.
     return shown if shown and shown == shown.strip() else f"'{shown}'"
 
 
 def clipped(value: str) -> str:
-    return value if len(value) <= LONGEST_TEXT else value[:LONGEST_TEXT] + "…"
+    """The text, cut short with an ellipsis if it is too long for a message."""
+    return value if len(value) <= LONGEST_TEXT else value[:MAX_TEXT_LENGTH] + "…"
 
 
 def segment(values: Mapping[str, Any]) -> str:
     """`channel = online and salesperson is empty`."""
-    return " and ".join(f"{k} is empty" if v is None else f"{k} = {text(v)}" for k, v in values.items())
+    conditions = [
+        f"{column} is empty" if value is None else f"{column} = {text(value)}"
+        for column, value in values.items()
+    ]
+    return " and ".join(conditions)

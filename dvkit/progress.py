@@ -1,4 +1,4 @@
-"""A bar that shows on a terminal or in a notebook, once work has taken long enough to wonder about."""
+"""A progress bar for terminals and notebooks, which appears only when the work takes a while."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from threading import Lock, Timer
 from typing import Any
 
 SECONDS_BEFORE_SHOWN = 1.5
-_screen = Lock()
+_bar_lock = Lock()
 
 Advance = Callable[..., None]
 """Takes a new `description`, `completed` or `total`."""
@@ -15,16 +15,17 @@ Advance = Callable[..., None]
 
 @contextmanager
 def delayed_bar(description: str, total: int | None = None) -> Iterator[Advance]:
-    """Only one bar shows at a time."""
+    """Yields a function that updates the bar. Only one bar shows at a time."""
     state: dict[str, Any] = {"description": description, "completed": 0, "total": total}
     bars: list[Any] = []
 
     def show() -> None:
-        if (sys.stderr.isatty() or "ipykernel" in sys.modules) and _screen.acquire(blocking=False):
+        is_interactive = sys.stderr.isatty() or "ipykernel" in sys.modules
+        if is_interactive and _bar_lock.acquire(blocking=False):
             from rich.console import Console
             from rich.progress import Progress, TimeElapsedColumn
 
-            stack.callback(_screen.release)
+            stack.callback(_bar_lock.release)
             columns = (*Progress.get_default_columns(), TimeElapsedColumn())
             bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
             bars.append((bar, bar.add_task(**state)))
