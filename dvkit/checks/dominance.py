@@ -30,7 +30,8 @@ class Dominance(ColumnCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         rows = scope.rows(self.subject)
-        column, measure = rows.column(self.column[0]), formula(self.measure, rows)
+        column = rows.column(self.column[0])
+        measure = formula(self.measure, rows)
         if not measure.additive:
             raise DvkitError(f"{self.measure} does not add up, so it has no shares. Use a sum or a count.")
         figures = await measure.over(rows, [column.name])
@@ -40,33 +41,25 @@ class Dominance(ColumnCheck):
             return Finding("fail", f"{self.measure} of {rows.name} is {float(whole)}, so it has no shares")
         if not whole:
             return Finding("skip", f"{self.measure} of {rows.name} is zero or NULL, so it has no shares")
-        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:MEMBERS_SHOWN]
-        members = [segment(rows, [column.name], key) for key in largest]
+        largest_keys = sorted(sizes, key=sizes.__getitem__, reverse=True)[:MEMBERS_SHOWN]
         sample = [
-            {"group": m, "share": float(sizes[key] / whole)} for m, key in zip(members, largest, strict=True)
+            {"group": segment(rows, [column.name], key), "share": float(sizes[key] / whole)}
+            for key in largest_keys
         ]
-        share = sizes[largest[0]] / whole
-        status, beyond = grade_between(self, MetricValue(share), None, self.max.of(1))
-        leader = formatting.segment(members[0])
-        message = f"{leader} holds {formatting.percent(share)} of {self.measure} in {rows.name}"
-        message += (
-            f", and should hold at most {formatting.percent(self.max.of(1))}" if beyond else ", the most"
-        )
+        top_key = largest_keys[0]
+        share = sizes[top_key] / whole
+        limit = self.max.of(1)
+        status, excess = grade_between(self, MetricValue(share), None, limit)
+
+        member = formatting.segment(segment(rows, [column.name], top_key))
+        message = f"{member} holds {formatting.percent(share)} of {self.measure} in {rows.name}"
+        message += f", and should hold at most {formatting.percent(limit)}" if excess else ", the most"
+        evidence = None
         # The condition would carry a sensitive value into the SQL that results show.
-        evidence = (
-            None
-            if column.sensitive
-            else FailingRows(rows, rows.is_among(column.name, largest[0]), (column,), measure)
-        )
-        return Finding(
-            status,
-            message,
-            float(share),
-            {"members": len(sizes)},
-            sample,
-            float(share) * bool(beyond),
-            evidence,
-        )
+        if not column.sensitive:
+            evidence = FailingRows(rows, rows.is_among(column.name, top_key), (column,), measure)
+        impact = float(share) if excess else 0.0
+        return Finding(status, message, float(share), {"members": len(sizes)}, sample, impact, evidence)
 
     def default_name(self) -> str:
         return f"No member dominates {self.label}"

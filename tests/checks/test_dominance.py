@@ -12,3 +12,9 @@ def test_the_largest_share(database):
     assert hidden.status == "fail" and "ann" not in str(hidden.to_dict())
     assert dv.Dominance(table=table, column="who", measure="avg(amount)").run().status == "error"
     assert dv.Dominance(table=table, column="who", where="amount > 99").run().status == "skip"
+
+
+def test_the_rows_are_those_of_the_largest_member(database):
+    rows = [["ann", 1], ["ann", 2], ["w", 3]]
+    table = dv.connect(database(t={"columns": {"who": "text", "amount": "int"}, "rows": rows}))["t"]
+    assert list(dv.Dominance(table=table, column="who").run().rows()["who"]) == ["ann", "ann"]
