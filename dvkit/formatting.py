@@ -66,7 +66,7 @@ def text(value: Any) -> str:
 
 def clipped(value: str) -> str:
     """The text, cut short with an ellipsis if it is too long for a message."""
-    return value if len(value) <= LONGEST_TEXT else value[:MAX_TEXT_LENGTH] + "…"
+    return value if len(value) <= LONGEST_TEXT else value[:LONGEST_TEXT] + "…"
 
 
 def segment(values: Mapping[str, Any]) -> str:

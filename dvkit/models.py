@@ -74,12 +74,14 @@ def _without_pydantic(names: Iterable[str], model: Any) -> list[str]:
     return [name for name in names if name not in _PYDANTIC_NAMES or name in model.model_fields]
 
 
-class _ModelType(ModelMetaclass):
+class ModelType(ModelMetaclass):
+    """Hides pydantic's methods from tab completion on a class."""
+
     def __dir__(cls) -> list[str]:
         return _without_pydantic(super().__dir__(), cls)
 
 
-class Model(BaseModel, metaclass=_ModelType):
+class Model(BaseModel, metaclass=ModelType):
     """An immutable set of named options. A docstring under a field is that option's help."""
 
     model_config = ConfigDict(

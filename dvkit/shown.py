@@ -13,5 +13,6 @@ class Shown:
     """Displays itself in a notebook."""
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, Any]:
-        bundle: dict[str, Any] = forward("views.display").bundle(self)
-        return bundle
+        from dvkit.views.display import bundle
+
+        return bundle(self)

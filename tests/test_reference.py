@@ -10,9 +10,9 @@ from jsonschema import Draft7Validator
 
 import dvkit as dv
 from dvkit.checks.base.registry import built_in_kinds, check_class
+from dvkit.model_help import describe
 from dvkit.runs.suite_file.document import Document
 from scripts.reference import FOLDERS, ROOT, SCHEMA, generated
-from scripts.reference.docstrings import describe
 
 
 @pytest.fixture(scope="module")

@@ -43,6 +43,7 @@ class Distribution(LearnedCheck, ColumnCheck):
     tolerance: Fraction | None = None
     """The share that may move, such as 5% or 0.05."""
     warn_above: Fraction | None = None
+    """A lower share, above which the check warns."""
 
     @model_validator(mode="after")
     def _shares_make_a_whole(self) -> Self:

@@ -54,6 +54,7 @@ class Freshness(TableCheck):
     """The time to go by; by default the table's `time`, else its `loaded_at`."""
 
     judges_volume = True
+    can_backfill = False
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:

@@ -59,6 +59,7 @@ class Hashing(Model):
     """One database's way to hash."""
 
     connection: Annotated[Engine, BeforeValidator(_as_engine), PlainSerializer(lambda engine: engine.name)]
+    """The database that computes the hash."""
     expression: str
     """SQL in its dialect, of the columns `a` and `b`."""
 
@@ -93,6 +94,7 @@ class HashParity(Check):
     source: Hashing
     """`{connection, expression}`."""
     target: Hashing
+    """`{connection, expression}` of the other database."""
     vectors: Annotated[tuple[Family | None, ...], BeforeValidator(as_list), Field(min_length=1)] = tuple(
         VECTORS
     )

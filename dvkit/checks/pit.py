@@ -14,6 +14,7 @@ class Pointer(Model):
     to: TableLike
     """The satellite."""
     load_date: str
+    """The column with the version's load date."""
     hash_key: str | None = None
     """By default the table's own hash key."""
     to_key: Names = ()
@@ -42,6 +43,7 @@ class Pit(Entity):
     parent: TableLike | None = None
     """The hub or link, in which each hash key must exist."""
     parent_key: Names = ()
+    """By default the parent's key, else the column of the same name, else its primary key."""
 
     is_derived = True
 

@@ -229,12 +229,15 @@ class Total(Model):
     measure: str | None = None
     """For every side that has no expression of its own."""
     source: str | None = None
+    """The expression for the source."""
     target: str | None = None
+    """The expression for the target."""
     rejects: str | None = None
     """By default as the source's."""
     tables: dict[str, str] = Field(default={})
     """By name, any tables of a list that need an expression of their own."""
     tolerance: Amount | None = None
+    """For this measure, in place of the check's."""
 
     @model_validator(mode="before")
     @classmethod

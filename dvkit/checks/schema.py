@@ -36,6 +36,7 @@ class Schema(TableCheck):
     """Whether further columns are fine."""
 
     judges_volume = True
+    can_backfill = False
 
     async def examine(self, scope: Scope) -> Finding:
         name, origin = self.subject.name, scope.catalogue.relation(self.subject).origin

@@ -35,6 +35,7 @@ class Unchanged(TableCheck):
     """`fail` lets a change fail the run."""
 
     judges_volume = True
+    can_backfill = False
 
     @property
     def reads_rows(self) -> bool:

@@ -11,11 +11,11 @@ from pydantic.fields import FieldInfo
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.registry import built_in_kinds, check_class
 from dvkit.cli.main import cli
+from dvkit.model_help import describe
 from dvkit.runs.suite import Suite
 from dvkit.runs.suite_file.writing import dump
 from dvkit.tables.connection import ConnectionOptions
 from dvkit.tables.table import Table
-from scripts.reference.docstrings import describe
 from scripts.reference.schema import HIDDEN, Schema, own_properties, properties, suite_properties
 
 NOTICE = "<!-- Generated from the docstrings by `make reference`. Edit those instead. -->"

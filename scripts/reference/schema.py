@@ -13,11 +13,11 @@ from pydantic import BaseModel, BeforeValidator, PlainValidator
 
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.registry import built_in_kinds, check_class
+from dvkit.model_help import describe, field_notes
 from dvkit.models import as_list
 from dvkit.runs.suite import Suite
 from dvkit.tables.connection import Connection, ConnectionOptions
 from dvkit.tables.table import INTERNAL, Table
-from scripts.reference.docstrings import describe, field_notes
 
 Schema = dict[str, Any]
 

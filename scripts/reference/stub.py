@@ -20,7 +20,7 @@ from dvkit.model_help import describe
 from dvkit.models import public_fields
 from dvkit.tables.table import Lookup, Table
 
-HEADER = '''\
+HEADER = """\
 # Generated from the models by `make reference`. Edit those instead.
 # ruff: noqa
 # fmt: off
@@ -44,7 +44,7 @@ _T = TypeVar("_T")
 _OneOrMany: TypeAlias = _T | Iterable[_T]
 _TableLike: TypeAlias = Table | str | os.PathLike[str] | _DataFrame
 _Amount: TypeAlias = float | decimal.Decimal | str
-'''
+"""
 ACCEPTED: dict[Any, str] = {
     Any: "Any",
     NoneType: "None",

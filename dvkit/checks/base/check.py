@@ -1,40 +1,52 @@
-"""The base of every check. Its fields are at once its Python signature and its YAML schema."""
+"""The base classes of all checks.
+
+A check is a model whose fields are both its Python signature and its YAML schema. To run it, the runner first
+asks for its `parts`, such as one check for each table of a list. It then awaits `examine` of each check that
+has no parts, which gives a `Finding`.
+
+`TableCheck` adds a `table` field, and `ColumnCheck` a `column` field. Both expand lists and patterns.
+"""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, PlainSerializer, model_validator
 
-from dvkit.checks.base.column_choice import ColumnType, column_parts
+from dvkit import formatting
 from dvkit.checks.base.finding import Finding, Status
 from dvkit.checks.base.registry import built_in_kinds, check_class, kind_of
 from dvkit.checks.base.scope import Scope
-from dvkit.checks.base.tolerance import NONE, Amount, Tolerance
-from dvkit.errors import DvkitError
+from dvkit.checks.base.tolerance import ZERO_TOLERANCE, Amount, Tolerance
+from dvkit.engines.column import Column
+from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Model, Names, SomeNames, as_list
 from dvkit.query.value import ZERO
-from dvkit.shown import Shown, forward
+from dvkit.shown import Shown
 from dvkit.tables.table import Lookup, Table, Tables
 from dvkit.tables.window import Recheck, Span
 
 if TYPE_CHECKING:
     from dvkit.runs.result import Result
 
-INHERITED = ("where", "window", "tags", "severity", "causes", "owner", "recheck")
+ColumnType = Literal["number", "integer", "decimal", "float", "text", "boolean", "date", "timestamp"]
+INHERITED_FIELDS = ("where", "window", "tags", "severity", "causes", "owner", "recheck")
 
 
 def _as_check(given: Any) -> Any:
+    """Turn a mapping such as `{check: not_null, ...}` into a check."""
     if not isinstance(given, dict):
         return given
     if "check" not in given:
         raise ValueError("say which check this is, such as check: not_null")
-    found = check_class(str(given["check"]))
-    if not (isinstance(found, type) and issubclass(found, Check)):
+    check_type = check_class(str(given["check"]))
+    if not (isinstance(check_type, type) and issubclass(check_type, Check)):
         raise ValueError(f"{given['check']} is not a subclass of dvkit.Check")
-    return found.model_validate({field: value for field, value in given.items() if field != "check"})
+    return check_type.model_validate({field: value for field, value in given.items() if field != "check"})
 
 
 Checks = Annotated[
@@ -52,7 +64,7 @@ class Check(Model, Shown):
     id: str | None = None
     """Keeps the check's history when it is renamed."""
     where: str | None = None
-    """Filters every side of the check."""
+    """A SQL condition that filters every side of the check."""
     window: Span | None = None
     """`1d`, `7d`, `6h`, `all` or `since_last_run`; by default the table's, else the suite's."""
     recheck: Recheck | None = None
@@ -62,9 +74,9 @@ class Check(Model, Shown):
     warn_above: Amount | None = None
     """A lower level, above which the check warns. Without a tolerance, the check only warns."""
     severity: Literal["fail", "warn"] = "fail"
-    """`warn` never fails a run."""
+    """`fail`, or `warn` for a check that never fails a run."""
     tags: Names = ()
-    """For choosing checks with `--tag`."""
+    """Labels for choosing checks with `--tag`."""
     owner: Names = ()
     """Who gets a mail when this check is in trouble."""
     causes: bool = True
@@ -74,11 +86,16 @@ class Check(Model, Shown):
 
     judges_volume: ClassVar[bool] = False
     """Whether it has something to say about an empty table."""
+    learns_from_past: ClassVar[bool] = False
+    """Whether its limits come from earlier periods, so that a day that it flagged can be accepted."""
+    can_backfill: ClassVar[bool] = True
+    """False if it sees only the present state of a table, which must not be recorded as the past."""
 
     @model_validator(mode="after")
-    def _levels_make_sense(self) -> Self:
-        low, high = self.warn_above, self.tolerance
-        if low and high and low.percent == high.percent and low.amount > high.amount:
+    def _validate_warn_above(self) -> Self:
+        warn = self.warn_above
+        fail = self.tolerance
+        if warn and fail and warn.percent == fail.percent and warn.amount > fail.amount:
             raise ValueError("warn_above must not be above the tolerance")
         return self
 
@@ -93,7 +110,7 @@ class Check(Model, Shown):
 
     @property
     def pointers(self) -> dict[str, Lookup]:
-        """The foreign keys that it states, along which any check of its table may seek causes."""
+        """The foreign keys that it declares, along which any check of its table may look for causes."""
         return {}
 
     @property
@@ -125,7 +142,8 @@ class Check(Model, Shown):
         return None
 
     def default_name(self) -> str:
-        return " of ".join([self.kind, *(table.name for table in self.tables[-1:])])
+        """What results call it when it has no `name`."""
+        return f"{self.kind} of {self.tables[-1].name}" if self.tables else self.kind
 
     @property
     def kind(self) -> str:
@@ -134,11 +152,12 @@ class Check(Model, Shown):
 
     @property
     def title(self) -> str:
+        """What results call it."""
         return self.name or self.default_name()
 
     def inherited(self) -> dict[str, Any]:
         """The fields that a check passes to those into which it expands."""
-        return {field: getattr(self, field) for field in INHERITED}
+        return {field: getattr(self, field) for field in INHERITED_FIELDS}
 
     def grade(
         self,
@@ -147,38 +166,66 @@ class Check(Model, Shown):
         noise: Decimal = ZERO,
         tolerance: Tolerance | None = None,
     ) -> Status:
-        """The status for an amount that should be none. Percentages are of `whole`."""
-        tolerance = tolerance or self.tolerance or (None if self.warn_above else NONE)
+        """The status for an amount that should be none. Percentages are of `whole`.
+
+        `noise` is the rounding error of floats, which is always accepted. `tolerance` replaces the check's.
+        """
+        tolerance = tolerance or self.tolerance
+        if not tolerance and not self.warn_above:
+            tolerance = ZERO_TOLERANCE
         if isinstance(excess, Decimal) and not (excess.is_finite() and Decimal(whole).is_finite()):
             return "fail"
         if tolerance and excess > tolerance.of(whole) + noise:
             return "fail"
-        return "warn" if self.warn_above and excess > self.warn_above.of(whole) + noise else "pass"
+        if self.warn_above and excess > self.warn_above.of(whole) + noise:
+            return "warn"
+        return "pass"
 
-    def run(self, date: date | str | None = None, **options: Any) -> "Result":
-        """Run this check alone, for yesterday or the given date.
+    def run(
+        self,
+        date: date | str | None = None,
+        *,
+        until: datetime | str | None = None,
+        record: bool = False,
+        timezone: str | ZoneInfo | None = None,
+        holidays: str | None = None,
+        sensitive: str | Sequence[str] | None = None,
+        causes: bool | None = None,
+    ) -> "Result":
+        """Run this check alone. Where it gives several results, this is the worst, with the others `related`.
 
-        Also takes `until`, `record`, and a suite's `timezone`, `holidays` and `sensitive`. Where the check
-        gives several results, this is the worst, and `related` holds the others.
+        Options:
+            date: The day to check, such as "2026-03-11"; by default yesterday.
+            until: Where windows of hours end.
+            record: Whether history keeps the run.
+            timezone: The zone of days and deadlines, such as "Europe/Berlin".
+            holidays: A country or a region, such as "DE-BY".
+            sensitive: Columns, or patterns such as "*_name", whose values are masked.
+            causes: Whether a failure is explained unasked.
+
+        The last four default to those of the suite that the check's table comes from, if there is one.
         """
-        result: Result = forward("runs.suite").run_alone(self, date, **options)
-        return result
+        from dvkit.runs.suite import run_alone
+
+        settings = {"timezone": timezone, "holidays": holidays, "sensitive": sensitive, "causes": causes}
+        given = {name: value for name, value in settings.items() if value is not None}
+        return run_alone(self, date, until=until, record=record, **given)
 
     def definition(self) -> dict[str, Any]:
-        """The check as a suite file holds it."""
+        """The check as a suite file holds it: its name, its kind, its own fields, then the common ones."""
         fields = self.model_dump(exclude_defaults=True)
-        own = self.kind in built_in_kinds() and type(self).__module__.startswith("dvkit.")
-        kind = self.kind if own else f"{type(self).__module__}:{type(self).__name__}"
-        particular = {field: fields.pop(field) for field in list(fields) if field not in Check.model_fields}
-        return {key: fields.pop(key) for key in ("name", "id") if key in fields} | {
-            "check": kind,
-            **particular,
-            **fields,
-        }
+        module = type(self).__module__
+        is_built_in = self.kind in built_in_kinds() and module.startswith("dvkit.")
+        kind = self.kind if is_built_in else f"{module}:{type(self).__name__}"
+        naming = {name: fields[name] for name in ("name", "id") if name in fields}
+        own_fields = {name: value for name, value in fields.items() if name not in Check.model_fields}
+        return {**naming, "check": kind, **own_fields, **fields}
 
     def to_yaml(self) -> str:
         """The check as an item for the `checks:` of a suite file."""
-        return str(forward("runs.suite_file.writing").dump([self.definition()]))
+        from dvkit.runs.suite_file.writing import dump
+
+        return dump([self.definition()])
 
     def __repr__(self) -> str:
         return self.to_yaml()
@@ -190,7 +237,8 @@ class TableCheck(Check):
     """A check of one table. A list of tables, or a pattern, gives a result for each."""
 
     table: Tables
-    """A name under `tables:`, `connection.table`, a list of those, or a pattern such as `dw.stg_*`."""
+    """A table, a list of tables, or a pattern such as `dw.stg_*`. In YAML a table is a name under
+    `tables:`, or `connection.table`."""
 
     @property
     def tables(self) -> Sequence[Table]:
@@ -225,9 +273,77 @@ class ColumnCheck(TableCheck):
     column_type: ColumnType | None = None
     """Narrows a pattern to the columns of this type."""
 
-    def parts(self, scope: Scope) -> Mapping[str, Check]:
-        return column_parts(self, super().parts(scope), scope)
-
     @property
     def label(self) -> str:
+        """`table.column`, for messages."""
         return f"{self.subject.name}.{', '.join(self.column)}"
+
+    def parts(self, scope: Scope) -> Mapping[str, Check]:
+        """A check for each table, or else for each column. A pattern must match in at least one table."""
+        by_table = super().parts(scope)
+        if not self.column_type and not any(map(_is_pattern, self.column)):
+            if by_table or len(self.column) == 1:
+                return by_table
+            return self._for_each_column(self.column)
+        if by_table:
+            return self._tables_with_matches(by_table, scope)
+        matches = self._matching_columns(scope)
+        self._require_matches([matches], scope)
+        names = [name for found in matches.values() for name in found]
+        if names == [self.column[0]] and not self.column_type:
+            # What looked like a pattern is the name of a column.
+            return {}
+        return self._for_each_column(names)
+
+    def _for_each_column(self, names: Sequence[str]) -> dict[str, Check]:
+        return {name: self.model_copy(update={"column": (name,), "column_type": None}) for name in names}
+
+    def _tables_with_matches(self, by_table: Mapping[str, Check], scope: Scope) -> dict[str, Check]:
+        """Each table's check, left with the patterns that match in that table."""
+        parts: dict[str, Check] = {}
+        all_matches = []
+        for label, part in by_table.items():
+            assert isinstance(part, ColumnCheck)
+            try:
+                matches = part._matching_columns(scope)
+            except DvkitError:
+                # Keep the part. It raises the error again when it runs, and so gets a result of its own.
+                matches = {pattern: [pattern] for pattern in self.column}
+            all_matches.append(matches)
+            patterns = tuple(pattern for pattern, names in matches.items() if names)
+            if patterns:
+                parts[label] = part.model_copy(update={"column": patterns})
+        self._require_matches(all_matches, scope)
+        return parts
+
+    def _matching_columns(self, scope: Scope) -> dict[str, list[str]]:
+        """For each name or pattern in `column`, the columns that it stands for."""
+        relations = [scope.catalogue.relation(table) for table in scope.catalogue.matching(self.subject)]
+        columns = [relation.columns[name] for relation in relations for name in relation.own]
+        of_type = [column.name for column in columns if self._has_column_type(column)]
+        # A file's column that cannot be read is chosen too, so that it is an error and is not passed over.
+        unreadable = [name for relation in relations for name in relation.origin.unreadable]
+        candidates = dict.fromkeys([*of_type, *unreadable])
+        matches = {}
+        for pattern in self.column:
+            if _is_pattern(pattern) and not relations[0].has(pattern):
+                glob = pattern.casefold().replace("[", "[[]")
+                matches[pattern] = [name for name in candidates if fnmatchcase(name.casefold(), glob)]
+            else:
+                matches[pattern] = [pattern]
+        return matches
+
+    def _has_column_type(self, column: Column) -> bool:
+        return self.column_type in (None, column.kind) or (self.column_type == "number" and column.numeric)
+
+    def _require_matches(self, matches_by_table: list[dict[str, list[str]]], scope: Scope) -> None:
+        for pattern in self.column:
+            if not any(matches[pattern] for matches in matches_by_table):
+                known = scope.catalogue.relation(scope.catalogue.matching(self.subject)[0]).own
+                kind = f"{self.column_type} column" if self.column_type else "column"
+                tables = formatting.listed((table.name for table in self.table), last="or")
+                raise DvkitError(f"No {kind} of {tables} matches {pattern}. {suggestion(pattern, known)}")
+
+
+def _is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name

@@ -69,6 +69,7 @@ def _latest(failed: Sequence[date], period: Window) -> tuple[date, ...]:
 
 class LearnedCheck(TableCheck):
     measure: str = "count(*)"
+    """The figure to watch: SQL aggregates, or arithmetic on them."""
     lookback: Annotated[Duration, BeforeValidator(_in_days)] | None = None
     """How much past is read, such as `90d`; by default 800 days, or nine weeks for windows of hours."""
     exclude: Annotated[tuple[date, ...], BeforeValidator(as_list)] = ()
@@ -77,6 +78,8 @@ class LearnedCheck(TableCheck):
     """2 makes the learned limits about half as wide, and 0.5 twice as wide."""
     baseline: TableLike | None = None
     """Another table with the same columns and a time, whose past stands in for this one's."""
+
+    learns_from_past = True
 
     @property
     def extra_tables(self) -> Sequence[Table]:

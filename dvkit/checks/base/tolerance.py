@@ -18,33 +18,35 @@ class Tolerance:
     def parse(cls, given: Any) -> "Tolerance":
         if isinstance(given, Tolerance):
             return given
-        spelt = str(given).strip()
+        text = str(given).strip()
         try:
-            amount = Decimal(spelt.removesuffix("%"))
+            amount = Decimal(text.removesuffix("%"))
         except InvalidOperation:
             amount = Decimal("NaN")
         if not amount.is_finite() or amount < 0:
             raise ValueError("give a number or a percentage, such as 10 or 0.5%, not below zero")
-        return cls(amount, spelt.endswith("%"))
+        return cls(amount, text.endswith("%"))
 
     def of(self, whole: Decimal | int) -> Decimal:
+        """The accepted amount, given the whole that a percentage refers to."""
         return EXACT.multiply(self.amount.scaleb(-2), EXACT.abs(whole)) if self.percent else self.amount
 
     def plain(self) -> str | Decimal:
+        """As a suite file writes it."""
         return f"{self.amount:f}%" if self.percent else self.amount
 
     def __str__(self) -> str:
         return str(self.plain())
 
 
-def _share(given: Any) -> Tolerance:
+def _parse_share(given: Any) -> Tolerance:
     tolerance = Tolerance.parse(given)
     if tolerance.of(1) > 1:
         raise ValueError(f"a share cannot be above 1. For per cent, write {tolerance.amount}% or less")
     return tolerance
 
 
-NONE = Tolerance(ZERO)
+ZERO_TOLERANCE = Tolerance(ZERO)
 # The fields take anything, as users type them, and hold a Tolerance.
 Amount = Annotated[Any, PlainValidator(Tolerance.parse), PlainSerializer(Tolerance.plain)]
-Fraction = Annotated[Any, PlainValidator(_share), PlainSerializer(Tolerance.plain)]
+Fraction = Annotated[Any, PlainValidator(_parse_share), PlainSerializer(Tolerance.plain)]

@@ -36,22 +36,29 @@ class Recipe(Model):
     preset: str = "automate_dv"
     """`automate_dv` (0.11) or `datavault4dbt` (2.0). Any field below overrides it."""
     algorithm: Literal["md5", "sha1", "sha256"] = "md5"
+    """The hash function."""
     trim: bool = True
     """Whether spaces at both ends go."""
     strip: str = ""
     """Characters that go wherever they stand."""
     empty_is_null: bool = True
+    """Whether empty text counts as NULL."""
     escapes: dict[str, str] = Field(default={})
     """Each text with its replacement, applied in this order."""
     quote: str = ""
     """Put around each value but NULL."""
     upper_keys: bool = True
+    """Whether the values of a hash key are upper-cased."""
     upper_diffs: bool = True
+    """Whether the values of a hash diff are upper-cased."""
     null_as: str = "^^"
+    """The placeholder for NULL."""
     delimiter: str = "||"
+    """Put between the values."""
     all_null_key: AllNull | None = "null"
     """A key of nothing but NULLs is NULL, the `zero` key, or the `hash` of the placeholders."""
     all_null_diff: AllNull | None = "hash"
+    """The same choice for a hash diff."""
     sort_diffs: bool = True
     """Whether the columns of a hash diff are sorted by name."""
 
