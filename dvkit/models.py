@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, KeysView, ValuesView
 from datetime import timedelta
 from inspect import Parameter, Signature
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, dataclass_transform
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
@@ -19,6 +19,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
+    PrivateAttr,
     ValidationError,
     model_validator,
 )
@@ -74,6 +75,7 @@ def _without_pydantic(names: Iterable[str], model: Any) -> list[str]:
     return [name for name in names if name not in _PYDANTIC_NAMES or name in model.model_fields]
 
 
+@dataclass_transform(kw_only_default=True, field_specifiers=(Field, PrivateAttr))
 class ModelType(ModelMetaclass):
     """Hides pydantic's methods from tab completion on a class."""
 

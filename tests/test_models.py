@@ -102,6 +102,7 @@ dv.NotNull(table=sales)  # wrong
 dv.NotNull(table=sales, column="amount", severity="low")  # wrong
 dv.NotNul(table=sales, column="amount")  # wrong
 dv.Suite(chekcs=[check])  # wrong
+MultipleOf(table=sales, column="quantity", stpe=6)  # wrong
 check.run(timzone="UTC")  # wrong
 result.stauts  # wrong
 """

@@ -123,7 +123,6 @@ def _cut(days: _Days, measure: Measure) -> Answer | None:
 
 
 MAX_DAYS = 3660
-_OF_THE_PRESENT = ("freshness", "schema", "unchanged")
 
 
 def left_out(suite: "Suite") -> list[Check]:
@@ -131,7 +130,7 @@ def left_out(suite: "Suite") -> list[Check]:
 
     def looks_back(check: Check) -> bool:
         spans = {(check.window or t.window or suite.window) if t.time else "all" for t in check.tables}
-        return bool(spans) and not spans & {"all", "since_last_run"} and check.kind not in _OF_THE_PRESENT
+        return bool(spans) and not spans & {"all", "since_last_run"} and check.can_backfill
 
     return [check for check in suite.checks if not looks_back(check)]
 

@@ -1,8 +1,8 @@
 """A set of checks that run together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 from dvkit.analysis.calendar import holidays_in
 from dvkit.checks.base.check import Check, Checks
 from dvkit.checks.base.scope import Scope
-from dvkit.checks.base.steps import Steps
+from dvkit.checks.base.steps import Step, Steps
 from dvkit.checks.pipeline import Pipeline
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Duration, Model, Names, Zone, as_list
@@ -74,6 +74,30 @@ class Suite(Model, Shown):
     """The file that it was read from."""
     _all_checks: Checks = PrivateAttr(())
     _has_default_name: bool = PrivateAttr(False)
+
+    if TYPE_CHECKING:
+        # The fields above are annotated with what they hold. This is what a caller may give.
+        def __init__(
+            self,
+            *,
+            name: str = ...,
+            timezone: str | ZoneInfo = ...,
+            holidays: str | None = ...,
+            window: str = ...,
+            recheck: timedelta | str | int | None = ...,
+            sensitive: str | Iterable[str] = ...,
+            causes: bool = ...,
+            history: str = ...,
+            retention: timedelta | str | None = ...,
+            schedule: Any = ...,
+            notify: Any = ...,
+            connections: Mapping[str, Connection] = ...,
+            tables: Mapping[str, Any] = ...,
+            etl: Mapping[str, str | Iterable[str]] = ...,
+            steps: Step | Iterable[Step | Mapping[str, Any]] = ...,
+            checks: Check | Iterable[Check | Mapping[str, Any]] = ...,
+            path: str | Path | None = ...,
+        ) -> None: ...
 
     @field_validator("holidays")
     @classmethod

@@ -92,7 +92,7 @@ class Table(Model, Shown):
     """A query, in the connection's dialect."""
     file: Path | None = None
     """A CSV, Excel or Parquet file, or a glob."""
-    frame: Any = Field(default=None, repr=False)
+    frame: Any = Field(default=None, repr=False, exclude=True)
 
     time: str | None = None
     """The column that dates each row. With it, checks look at the run's window only."""
@@ -144,9 +144,11 @@ class Table(Model, Shown):
     optional: Names = ()
     """The columns that some files of a glob lack, and that are NULL there."""
 
-    declared: bool = Field(default=False, repr=False)
+    declared: bool = Field(default=False, repr=False, exclude=True)
     """Whether `name` alone finds it in its suite."""
-    settings: Annotated[Settings, PlainValidator(_as_settings)] = Field(default=Settings(), repr=False)
+    settings: Annotated[Settings, PlainValidator(_as_settings)] = Field(
+        default=Settings(), repr=False, exclude=True
+    )
     """Those of its suite, such as the zone and what is sensitive, which hold wherever the table is used."""
 
     @model_validator(mode="after")

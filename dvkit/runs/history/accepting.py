@@ -7,6 +7,7 @@ from math import isclose
 from typing import TYPE_CHECKING, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from dvkit.checks.base.registry import built_in_kinds, check_class
 from dvkit.errors import DvkitError, suggestion
 from dvkit.redaction import MASK
 from dvkit.runs.history import queries, schema
@@ -16,7 +17,6 @@ from dvkit.runs.history.values import dumps, loads, read
 if TYPE_CHECKING:
     from dvkit.runs.history.history import History
 
-_LEARNING = ("trend", "distribution")
 SAME_FIGURE = 0.1
 
 
@@ -56,7 +56,7 @@ def accept(history: "History", name: str, day: date | None) -> list[str]:
     found = store.select(schema.results, columns, troubled, day=day)
     flagged = [row for row in found if row.name in names]
     if not day:
-        flagged = [row for row in flagged if row.kind in _LEARNING or row.date == last_run[row.name]]
+        flagged = [row for row in flagged if _learns_from_past(row.kind) or row.date == last_run[row.name]]
     if not flagged:
         raise DvkitError(
             f"There is nothing to accept: history has no open failure of {name}{f' on {day}' if day else ''}."
@@ -65,13 +65,13 @@ def accept(history: "History", name: str, day: date | None) -> list[str]:
     latest = {row.check_key: row for row in flagged if row.date == day}
     kept = store.select(schema.memos, "check_key, memo", "AND date = :day", day=day)
     memos = {key: memo for key, memo in kept if key in latest}
-    rows = [row for row in latest.values() if row.kind in _LEARNING or row.check_key in memos]
+    rows = [row for row in latest.values() if _learns_from_past(row.kind) or row.check_key in memos]
     if not rows:
         raise DvkitError(
             f"{name} is judged by the suite file, not by its past. Change its limits or its tolerance there."
         )
     days, notes = {(row.check_key, day) for row in rows}, queries.notes(store)
-    for row in (row for row in flagged if row.date == day and row.kind in _LEARNING):
+    for row in (row for row in flagged if row.date == day and _learns_from_past(row.kind)):
         for each in {day, _last_day(row, history.suite.timezone)}:
             days.add((row.check_key, each))
             figures = Figures.of(read(row.value, row.value_type), loads(row.figures or "{}"))
@@ -85,10 +85,15 @@ def accept(history: "History", name: str, day: date | None) -> list[str]:
         writer.replace(schema.baselines, [{"check_key": key, "memo": memo} for key, memo in memos.items()])
     return [
         f"{row.name}: {day} counts as normal from now on."
-        if row.kind in _LEARNING
+        if _learns_from_past(row.kind)
         else f"{row.name}: what was found on {day} is expected from now on."
         for row in rows
     ]
+
+
+def _learns_from_past(kind: str) -> bool:
+    """History holds only the kind of a check, which may no longer be in the suite."""
+    return kind in built_in_kinds() and check_class(kind).learns_from_past
 
 
 def note_name(key: str, day: date) -> str:
