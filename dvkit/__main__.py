@@ -10,36 +10,37 @@ import threading
 import warnings
 from contextlib import suppress
 
-SECONDS_TO_END = 20
+GRACE_SECONDS = 20
+"""How long the command has to cancel its queries after a signal."""
 
 
-class _Termination:
+class _TerminationHandler:
     """Makes SIGTERM and SIGHUP act as Ctrl-C does, so that queries are cancelled and files cleared away."""
 
     def __init__(self, interruption: type[KeyboardInterrupt]) -> None:
         self._interruption = interruption
-        self._number: int | None = None
+        self._received: int | None = None
         for number in signal.Signals:
             # Under nohup, SIGHUP is ignored and must stay so.
             if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, self._begin)
+                signal.signal(number, self._handle)
 
-    def _begin(self, number: int, frame: object) -> None:
+    def _handle(self, number: int, frame: object) -> None:
         # `timeout` sends its signal twice, and the second must not cut the cancelling short.
-        if self._number:
+        if self._received:
             return
-        self._number = number
-        last_resort = threading.Timer(SECONDS_TO_END, os._exit, [128 + number])
+        self._received = number
+        last_resort = threading.Timer(GRACE_SECONDS, os._exit, [128 + number])
         last_resort.daemon = True
         last_resort.start()
         raise self._interruption
 
     def finish(self) -> None:
-        """If a signal came, die of it, as its sender expects."""
-        if self._number:
+        """If a signal came, end by that signal, as its sender expects."""
+        if self._received:
             atexit._run_exitfuncs()
-            signal.signal(self._number, signal.SIG_DFL)
-            signal.raise_signal(self._number)
+            signal.signal(self._received, signal.SIG_DFL)
+            signal.raise_signal(self._received)
 
 
 def main() -> None:
@@ -47,25 +48,40 @@ def main() -> None:
     gc.set_threshold(100_000, 20, 100)
     # SQLAlchemy says this of columns such as MariaDB's INET6, when dvkit only asks for a table's keys.
     warnings.filterwarnings("ignore", "Did not recognize type")
-    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_output_streams()
     from dvkit.cli.main import Terminated, cli
 
-    termination = _Termination(Terminated)
+    termination = _TerminationHandler(Terminated)
     try:
         cli(prog_name="dvkit")
     except SystemExit as end:
         termination.finish()
-        if not isinstance(end.code, int) or any(not t.daemon for t in threading.enumerate()[1:]):
+        if not isinstance(end.code, int) or _has_threads_to_wait_for():
             raise
-        # Freeing every object of the libraries, one by one, would add a tenth to a short run.
-        atexit._run_exitfuncs()
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(BrokenPipeError):
-                stream.flush()
-        os._exit(end.code)
+        _exit_at_once(end.code)
+
+
+def _prepare_output_streams() -> None:
+    """Printing must not fail where a stream is closed, or its encoding lacks a character."""
+    sys.stdout = sys.stdout or io.StringIO()
+    sys.stderr = sys.stderr or io.StringIO()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _has_threads_to_wait_for() -> bool:
+    others = [thread for thread in threading.enumerate() if thread is not threading.main_thread()]
+    return any(not thread.daemon for thread in others)
+
+
+def _exit_at_once(status: int) -> None:
+    """Exit without freeing every object of the libraries, which would add a tenth to a short run."""
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(BrokenPipeError):
+            stream.flush()
+    os._exit(status)
 
 
 if __name__ == "__main__":

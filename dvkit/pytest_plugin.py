@@ -24,11 +24,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "SuiteFile | None":
     if not parent.config.getoption("dvkit"):
         return None
-    named = file_path.suffix in (".yml", ".yaml") and parent.session.isinitpath(file_path)
-    return SuiteFile.from_parent(parent, path=file_path) if named or file_path.name == "dvkit.yml" else None
+    is_named_on_command_line = file_path.suffix in (".yml", ".yaml") and parent.session.isinitpath(file_path)
+    if is_named_on_command_line or file_path.name == "dvkit.yml":
+        return SuiteFile.from_parent(parent, path=file_path)
+    return None
 
 
 class SuiteFile(pytest.File):
+    """A suite's file. Collecting it runs the suite."""
+
     def collect(self) -> Iterator["ResultTest"]:
         from dvkit.errors import DvkitError
         from dvkit.runs.suite import Suite
@@ -43,15 +47,19 @@ class SuiteFile(pytest.File):
 
 
 class ResultTest(pytest.Item):
+    """One result, as a test that passes, fails, warns or is skipped."""
+
     def __init__(self, *, result: "Result", **node: Any) -> None:
         super().__init__(**node)
         self.result = result
         self.extra_keyword_matches.update([result.kind, *result.tags])
 
     def runtest(self) -> None:
-        result, strict = self.result, self.config.getoption("dvkit_strict")
+        result = self.result
+        strict = self.config.getoption("dvkit_strict")
         if result.status in ("fail", "error") or (strict and result.status != "pass"):
-            pytest.fail("\n".join([repr(result), *map(_line, result.sample)]), pytrace=False)
+            sample = [_row_text(row) for row in result.sample]
+            pytest.fail("\n".join([repr(result), *sample]), pytrace=False)
         if result.status == "warn":
             warnings.warn_explicit(repr(result), UserWarning, str(self.path), 1)
         elif result.status != "pass":
@@ -61,5 +69,5 @@ class ResultTest(pytest.Item):
         return self.path, 0, self.name
 
 
-def _line(row: dict[str, Any]) -> str:
+def _row_text(row: dict[str, Any]) -> str:
     return "  " + ", ".join(f"{name}={value}" for name, value in row.items())

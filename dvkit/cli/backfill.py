@@ -25,14 +25,16 @@ def command(
     from dvkit.runs.backfill import backfill, left_out
     from dvkit.runs.suite import Suite
 
-    chosen, worst = Suite.load(suite).select(names, tags), 0
+    chosen = Suite.load(suite).select(names, tags)
     runs = backfill(chosen, first, last)
-    if present := [check.title for check in left_out(chosen)]:
-        click.echo(f"Left out, since only their present can be seen: {formatting.listed(present)}.")
+    skipped = [check.title for check in left_out(chosen)]
+    if skipped:
+        click.echo(f"Left out, since only their present can be seen: {formatting.listed(skipped)}.")
+    exit_status = 0
     for run in runs:
         errors = [result for result in run if result.status == "error"]
-        click.echo(" ".join([run.verdict, *map(repr, errors[:1])]))
+        click.echo(f"{run.verdict} {errors[0]!r}" if errors else run.verdict)
         if errors and errors[-1].kind == "history":
             raise DvkitError(f"The backfill stopped at {run.date}. {errors[-1].message}.")
-        worst = max(worst, run.exit_status())
-    ctx.exit(worst)
+        exit_status = max(exit_status, run.exit_status())
+    ctx.exit(exit_status)

@@ -47,19 +47,21 @@ def command(
         raise click.UsageError("Only one of --json and --junit can go to standard output.")
     with progress_bar() as progress:
         chosen = Suite.load(suite).select(names, tags)
-        chosen = chosen.downstream_of(downstream_of) if downstream_of else chosen
+        if downstream_of:
+            chosen = chosen.downstream_of(downstream_of)
         run = chosen.run(date, until=until, record=record, progress=progress)
-    # A reader that has left, such as `head`, must cost neither the files nor the exit status.
+    # If the pipe was closed, as by `head`, the files are still written and the exit status is still right.
     with suppress(BrokenPipeError):
         show(run, to_stderr="-" in (json_file, junit_file))
     if json_file:
-        _deliver(json_file, json_pieces(run.to_dict()))
+        _write_output(json_file, json_pieces(run.to_dict()))
     if junit_file:
-        _deliver(junit_file, [run.to_junit(strict)])
+        _write_output(junit_file, [run.to_junit(strict)])
     ctx.exit(run.exit_status(strict))
 
 
-def _deliver(target: str, pieces: Iterable[str]) -> None:
+def _write_output(target: str, pieces: Iterable[str]) -> None:
+    """Write the text and a line break to the file or, for `-`, to standard output in UTF-8."""
     from dvkit.atomic_files import write_file
 
     whole = chain(pieces, ["\n"])

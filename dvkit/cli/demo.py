@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dvkit.cli.main import COULD_NOT_RUN
-from dvkit.cli.report import echo, quick_kernel
+from dvkit.cli.report import echo_report, kernel_with_papermill
 
 
 @click.command("demo")
@@ -17,16 +17,21 @@ def command(ctx: click.Context, folder: Path | None, vault: bool) -> None:
 
     DIR is dvkit-demo by default, or dvkit-vault. Nothing that you put or changed there is overwritten.
     """
-    with quick_kernel() as kernel:
+    with kernel_with_papermill() as kernel:
         from dvkit.demo import build
         from dvkit.demo.vault import build as build_vault
         from dvkit.reports.reporting import make_report, try_refresh_status
         from dvkit.runs.suite import Suite
 
-        path = build_vault(folder or Path("dvkit-vault")) if vault else build(folder or Path("dvkit-demo"))
+        if vault:
+            path = build_vault(folder or Path("dvkit-vault"))
+            template = "data_vault"
+        else:
+            path = build(folder or Path("dvkit-demo"))
+            template = "suite"
         click.echo(f"The sample is ready, with faults planted in its last day. Its checks are in {path}.\n")
         suite = Suite.load(path)
-        report = make_report(kernel, suite, template="data_vault" if vault else "suite")
+        report = make_report(kernel, suite, template=template)
     try_refresh_status(suite)
-    echo(report)
+    echo_report(report)
     ctx.exit(COULD_NOT_RUN if report.status == "error" else 0)

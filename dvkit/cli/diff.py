@@ -1,12 +1,16 @@
 """`dvkit diff`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from dvkit import formatting
+from dvkit.cli.options import Command
+from dvkit.errors import DvkitError
 
 if TYPE_CHECKING:
     from dvkit.runs.result import Result
@@ -14,23 +18,31 @@ if TYPE_CHECKING:
 
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db", ".sqlite", ".sqlite3")
 ROWS_SHOWN = 10
-NAMES: dict[str, Any] = {
-    "metavar": "COLUMNS",
-    "multiple": True,
-    "callback": lambda _, __, given: [*filter(None, map(str.strip, ",".join(given).split(",")))],
-}
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# A # before the @ belongs to the password.
+_DATABASE_AND_TABLE = re.compile(r"(.+)#([^#@]+)")
+
+
+def _split_names(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    names = [name.strip() for name in ",".join(values).split(",")]
+    return [name for name in names if name]
+
+
+def _columns_option(*flags: str, help: str) -> Callable[[Command], Command]:
+    """An option that takes names with commas between them, and may be repeated."""
+    return click.option(*flags, metavar="COLUMNS", multiple=True, callback=_split_names, help=help)
 
 
 @click.command("diff")
 @click.argument("source")
 @click.argument("target")
-@click.option("--key", "-k", **NAMES, help="What identifies a row; by default a primary key.")
+@_columns_option("--key", "-k", help="What identifies a row; by default a primary key.")
 @click.option("--table", metavar="NAME", help="The table of each database that has no #table.")
-@click.option("--columns", **NAMES, help="Compare only these.")
-@click.option("--ignore", **NAMES, help="Do not compare these; patterns such as etl_* work.")
+@_columns_option("--columns", help="Compare only these.")
+@_columns_option("--ignore", help="Do not compare these; patterns such as etl_* work.")
 @click.option("--tolerance", "tolerances", metavar="COLUMN=AMOUNT", multiple=True, help="Such as price=0.01.")
 @click.option("--where", metavar="SQL", help="Filters both sides.")
-@click.option("--sensitive", **NAMES, help="Mask the values of these.")
+@_columns_option("--sensitive", help="Mask the values of these.")
 @click.option("--timezone", default="UTC", metavar="ZONE", help="The zone of timestamps that carry none.")
 @click.option("--strategy", type=click.Choice(["auto", "join", "hash", "stream"]), default="auto")
 @click.option("--causes", is_flag=True, help="Also find the segments in which the differences lie.")
@@ -46,13 +58,13 @@ NAMES: dict[str, Any] = {
 @click.option(
     "--quoting", type=click.Choice(["double", "backslash", "none"]), help="For a file: how it quotes cells."
 )
-@click.option("--text", **NAMES, help="For a file: the columns to keep as written.")
+@_columns_option("--text", help="For a file: the columns to keep as written.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="For a file: the decimal mark.")
 @click.option("--time-format", help="For a file: how it writes dates, such as %d/%m/%Y.")
-@click.option("--optional", **NAMES, help="For a pattern of files: the columns that some lack.")
+@_columns_option("--optional", help="For a pattern of files: the columns that some lack.")
 @click.option("--encoding", help="For a file: its encoding.")
 @click.pass_context
-def command(ctx: click.Context, /, source: str, target: str, **given: Any) -> None:
+def command(ctx: click.Context, /, source: str, target: str, **options: Any) -> None:
     """Compare two tables row by row, without a suite.
 
     SOURCE and TARGET are each a CSV, Excel or Parquet file, or a database's URL or file and then #table:
@@ -61,105 +73,131 @@ def command(ctx: click.Context, /, source: str, target: str, **given: Any) -> No
       dvkit diff before.csv after.csv --key id
       dvkit diff postgresql://me@db/shop#orders dw.duckdb#stg_orders --out differences.csv
     """
-    from dvkit.checks.diff import Diff
-    from dvkit.errors import DvkitError
-
-    if given["snapshot"]:
-        click.echo(_snapshot(_table(source, "source", {}, given), Path(target), given["where"]))
+    if options["snapshot"]:
+        _save_snapshot(source, Path(target), options)
         return
-    connections: dict[str, Any] = {}
-    sides: dict[str, Any] = {
-        role: _table(at, role, connections, given) for role, at in (("source", source), ("target", target))
-    }
-    if sides["source"].name == sides["target"].name:
-        sides = {role: table.replace(name=f"{role} {table.name}") for role, table in sides.items()}
-    if given["out"]:
-        from dvkit.query.export import refuse_inputs
-
-        refuse_inputs(given["out"], list(sides.values()))
-    if not all("=" in each for each in given["tolerances"]):
-        raise click.UsageError("Give --tolerance a column and an amount, such as price=0.01 or weight=1%.")
-    fields = {name: given[name] for name in ("key", "columns", "ignore", "where", "strategy", "causes")}
-    check = Diff(**sides, **fields, tolerances=dict(each.rsplit("=", 1) for each in given["tolerances"]))
-    result = check.run(timezone=given["timezone"])
+    result = _compare(source, target, options)
     if result.status == "error":
         raise DvkitError(result.message)
-    if given["as_json"]:
+    if options["as_json"]:
         from dvkit.runs.formats import to_json
 
         click.echo(to_json(result.to_dict()).encode())
     else:
-        click.echo("\n".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line) for line in _told(result)))
-    if given["out"]:
-        click.echo(_saved(result, Path(given["out"])), err=given["as_json"])
-    ctx.exit(int(result.status == "fail"))
+        click.echo("\n".join(_CONTROL_CHARACTER.sub(" ", line) for line in _describe(result)))
+    if options["out"]:
+        path = Path(options["out"])
+        count = _save_differences(result, path)
+        click.echo(f"Wrote {formatting.counted(count, 'row')} to {path}.", err=options["as_json"])
+    ctx.exit(1 if result.status == "fail" else 0)
 
 
-def _table(place: str, role: str, connections: dict[str, Any], given: dict[str, Any]) -> "Table":
+def _compare(source: str, target: str, options: dict[str, Any]) -> "Result":
+    from dvkit.checks.diff import Diff
+
+    connections: dict[str, Any] = {}
+    source_table = _open_table(source, "source", connections, options)
+    target_table = _open_table(target, "target", connections, options)
+    if source_table.name == target_table.name:
+        source_table = source_table.replace(name=f"source {source_table.name}")
+        target_table = target_table.replace(name=f"target {target_table.name}")
+    if options["out"]:
+        from dvkit.query.export import refuse_inputs
+
+        refuse_inputs(options["out"], [source_table, target_table])
+    fields = {name: options[name] for name in ("key", "columns", "ignore", "where", "strategy", "causes")}
+    fields["tolerances"] = _parse_tolerances(options["tolerances"])
+    check = Diff(source=source_table, target=target_table, **fields)
+    return check.run(timezone=options["timezone"])
+
+
+def _parse_tolerances(pairs: tuple[str, ...]) -> dict[str, str]:
+    tolerances = {}
+    for pair in pairs:
+        if "=" not in pair:
+            raise click.UsageError(
+                "Give --tolerance a column and an amount, such as price=0.01 or weight=1%."
+            )
+        column, amount = pair.rsplit("=", 1)
+        tolerances[column] = amount
+    return tolerances
+
+
+def _open_table(location: str, role: str, connections: dict[str, Any], options: dict[str, Any]) -> "Table":
+    """The table at a SOURCE or TARGET. Two tables of one database share its entry in `connections`."""
     from dvkit.tables.connection import connect
     from dvkit.tables.table import FILE_FIELDS, table
 
-    # As a suite's, a sensitive name need be on one side only.
-    shared = {"settings": {"sensitive": given["sensitive"]}, "allow_empty": True}
-    # A # before the @ belongs to the password.
-    named = None if _is_file(place) else re.fullmatch(r"(.+)#([^#@]+)", place)
-    database, name = named.groups() if named else (place, given["table"])
-    if not (named or "://" in place or place.lower().endswith(DATABASE_SUFFIXES)):
-        reading = {field: given[field] for field in FILE_FIELDS}
-        return table(place, **reading, **shared)
+    # Given as a suite's setting, so that a sensitive column need be on one side only.
+    shared: dict[str, Any] = {"settings": {"sensitive": options["sensitive"]}, "allow_empty": True}
+    named = None if _is_file(location) else _DATABASE_AND_TABLE.fullmatch(location)
+    if named:
+        database, name = named.groups()
+    elif "://" in location or location.lower().endswith(DATABASE_SUFFIXES):
+        database = location
+        name = options["table"]
+    else:
+        file_options = {field: options[field] for field in FILE_FIELDS}
+        return table(location, **file_options, **shared)
     if not name:
         raise click.UsageError(f"Which table of the {role} database? Add #table to it, or give --table.")
-    connection = connections.setdefault(database, connect(database, name=f"the {role} database"))
-    found: Table = connection.table(name, **shared)
+    if database not in connections:
+        connections[database] = connect(database, name=f"the {role} database")
+    found: Table = connections[database].table(name, **shared)
     return found
 
 
-def _is_file(place: str) -> bool:
+def _is_file(location: str) -> bool:
+    """False also for text, such as a long URL, that the system refuses as a path."""
     with suppress(OSError):
-        return Path(place).is_file()
+        return Path(location).is_file()
     return False
 
 
-def _snapshot(table: "Table", path: Path, where: str | None) -> str:
-    from dvkit.errors import DvkitError
-    from dvkit.formatting import counted
+def _save_snapshot(source: str, path: Path, options: dict[str, Any]) -> None:
     from dvkit.query.export import snapshot_of
 
+    table = _open_table(source, "source", {}, options)
     if _is_file(str(path)):
         raise DvkitError(f"{path} exists. Remove it first, or give the snapshot another name.")
-    saved = snapshot_of(table, path, where)
-    return f"Saved {counted(saved, 'row')} to {path}."
+    count = snapshot_of(table, path, options["where"])
+    click.echo(f"Saved {formatting.counted(count, 'row')} to {path}.")
 
 
-def _saved(result: "Result", path: Path) -> str:
-    from dvkit.formatting import counted
+def _save_differences(result: "Result", path: Path) -> int:
     from dvkit.query.export import save_rows
 
     rows = result.ask(result.evidence.offending()) if result.evidence else None
-    return f"Wrote {counted(save_rows(rows, path), 'row')} to {path}."
+    return save_rows(rows, path)
 
 
-def _told(result: "Result") -> Iterator[str]:
-    from dvkit import formatting
-
+def _describe(result: "Result") -> Iterator[str]:
+    """The lines for the terminal: the result, its causes, the changed columns and the first rows."""
     yield f"{result.status.upper()}  {result.message}."
     yield from result.why
-    changes = {name: rows for name, rows in result.details.get("columns", {}).items() if rows}
+    changed_rows = result.details.get("columns", {})
+    changes = [f"{name} in {formatting.counted(n, 'row')}" for name, n in changed_rows.items() if n]
     if changes:
-        yield "Changed: " + ", ".join(
-            f"{name} in {formatting.counted(n, 'row')}" for name, n in changes.items()
-        )
+        yield f"Changed: {', '.join(changes)}"
     for row in result.sample[:ROWS_SHOWN]:
-        # By place, since a name may have had to give way to one of the user's columns.
-        difference, *cells = row.values()
-        key = result.details["key"]
-        said = [
-            ", ".join(f"{name} = {formatting.text(cell)}" for name, cell in zip(key, cells, strict=False))
-        ]
-        changed, *values = cells[len(key) :] or [None]
-        for name, before, after in zip(result.details["columns"], values[::2], values[1::2], strict=True):
-            if f", {name}, " in f", {changed or ''}, ":
-                said.append(f"{name}: {formatting.text(before)} -> {formatting.text(after)}")
-        yield f"  {difference:8}{'  '.join(said)}"
+        yield _describe_row(row, result.details["key"], list(changed_rows))
     if (result.value or 0) > ROWS_SHOWN:
         yield f"  and {result.value - ROWS_SHOWN:,} more; --out FILE writes them all"
+
+
+def _describe_row(row: dict[str, Any], key: list[str], columns: list[str]) -> str:
+    """A row holds the kind of difference, the key, the changed columns' names, and each column's two values.
+
+    It is read by position, since its own headings are renamed where the user has a column of the same name.
+    """
+    difference, *cells = row.values()
+    key_values = cells[: len(key)]
+    parts = [
+        ", ".join(f"{name} = {formatting.text(cell)}" for name, cell in zip(key, key_values, strict=False))
+    ]
+    if columns:
+        changed_names, *values = cells[len(key) :]
+        for name, before, after in zip(columns, values[::2], values[1::2], strict=True):
+            if f", {name}, " in f", {changed_names or ''}, ":
+                parts.append(f"{name}: {formatting.text(before)} -> {formatting.text(after)}")
+    return f"  {difference:8}{'  '.join(parts)}"

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 # JupyterLab would otherwise ask the internet for news, updates and extensions.
-PRIVATE = [
+PRIVACY_ARGUMENTS = [
     "--ServerApp.ip=127.0.0.1",
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -31,15 +31,17 @@ def command(folder: Path, port: int | None, no_browser: bool, allow_root: bool) 
 
     click.echo(f"Getting the walkthroughs ready in {folder / WALKTHROUGHS}", err=True)
     new = furnish(folder, build(folder / WALKTHROUGHS / "demo"))
+    arguments = [f"--ServerApp.root_dir={folder.absolute()}", *PRIVACY_ARGUMENTS]
+    if port:
+        arguments.append(f"--port={port}")
+    if no_browser:
+        arguments.append("--no-browser")
+    if allow_root:
+        arguments.append("--allow-root")
+    # Only at the first start, when it is new, does JupyterLab open the first walkthrough.
     first = next((path for path in new if path.match(f"{WALKTHROUGHS}/1_*")), None)
-    chosen = {
-        f"--port={port}": port,
-        "--no-browser": no_browser,
-        "--allow-root": allow_root,
-        f"--LabApp.default_url=/lab/tree/{WALKTHROUGHS}/{first and first.name}": first,
-    }
-    flags = [flag for flag, wanted in chosen.items() if wanted]
-    arguments = [f"--ServerApp.root_dir={folder.absolute()}", *PRIVATE, *flags]
+    if first:
+        arguments.append(f"--LabApp.default_url=/lab/tree/{WALKTHROUGHS}/{first.name}")
     LabApp.initialize_server(arguments, tornado_settings={"page_config_hook": _without_news}).start()
 
 

@@ -34,24 +34,32 @@ def command(
     from dvkit.atomic_files import write_file
     from dvkit.runs.suite import Suite
 
-    wanted = {kind: target for kind, target in files.items() if target}
+    outputs = {kind: target for kind, target in files.items() if target}
+    diagram_to_stdout = "-" in outputs.values()
     loaded = Suite.load(suite)
-    lineage = loaded.lineage(loaded.run(date) if wanted and status and loaded.checks else None)
-    lineage = lineage.around(around) if around else lineage
-    piped = "-" in wanted.values()
+    run = loaded.run(date) if outputs and status and loaded.checks else None
+    lineage = loaded.lineage(run)
+    if around:
+        lineage = lineage.around(around)
+
     if downstream_of:
         reached = lineage.downstream(downstream_of)
-        click.echo(
-            "\n".join(reached) or f"Nothing is downstream of {downstream_of}.", err=piped or not reached
-        )
+        if reached:
+            click.echo("\n".join(reached), err=diagram_to_stdout)
+        else:
+            click.echo(f"Nothing is downstream of {downstream_of}.", err=True)
         lineage = lineage.only([lineage.find(downstream_of), *reached])
-    elif not wanted:
+    elif not outputs:
         click.echo(f"{lineage}\n\n{lineage.coverage()}")
-    for kind, target in wanted.items():
-        text = getattr(lineage, f"to_{kind}")()
-        if target != "-":
+
+    exporters = {"html": lineage.to_html, "mermaid": lineage.to_mermaid, "graphml": lineage.to_graphml}
+    for kind, target in outputs.items():
+        text = exporters[kind]()
+        if target == "-":
+            click.echo(text.encode())
+        else:
             write_file(Path(target), text)
-        click.echo(text.encode() if target == "-" else f"Wrote {target}", err=piped and target != "-")
+            click.echo(f"Wrote {target}", err=diagram_to_stdout)
     for problem in lineage.problems:
         click.echo(f"Links may be missing. {problem}", err=True)
     ctx.exit(COULD_NOT_RUN if lineage.problems else 0)

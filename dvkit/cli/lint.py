@@ -8,7 +8,7 @@ import click
 
 from dvkit.cli import options
 
-USUAL_SUITE = Path("dvkit.yml")
+DEFAULT_SUITE = Path("dvkit.yml")
 
 
 @click.command("lint")
@@ -41,16 +41,19 @@ def command(
     suite = suite or next((path for path in paths if path.suffix in (".yml", ".yaml")), None)
     if offline and (suite or connection):
         raise click.UsageError("--offline goes with neither a suite nor a connection.")
-    is_name = not connection or connection.isidentifier()
-    if not suite and not offline and is_name and USUAL_SUITE.exists():
-        suite = USUAL_SUITE
-    scripts = [path for path in paths if path != suite] or [suite.parent if suite else Path()]
+    needs_suite = not connection or connection.isidentifier()  # A URL or a file needs no suite to look it up.
+    if not suite and not offline and needs_suite and DEFAULT_SUITE.exists():
+        suite = DEFAULT_SUITE
+    default_folder = suite.parent if suite else Path()
+    scripts = [path for path in paths if path != suite] or [default_folder]
     result = review(scripts, connection=connection, suite=suite, dialect=dialect)
-    click.echo(repr(result), err=json_file == "-")
+
+    json_to_stdout = json_file == "-"
+    click.echo(repr(result), err=json_to_stdout)
     if result.findings and not result.exit_status(strict):
-        click.echo("What was not judged has not passed; --strict fails on it.", err=json_file == "-")
+        click.echo("What was not judged has not passed; --strict fails on it.", err=json_to_stdout)
     as_json = json.dumps(asdict(result), default=str, indent=1)
-    if json_file == "-":
+    if json_to_stdout:
         click.echo(as_json)
     elif json_file:
         write_file(Path(json_file), as_json + "\n")

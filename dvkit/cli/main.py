@@ -1,4 +1,4 @@
-"""The `dvkit` command."""
+"""The `dvkit` command: finds the subcommand's module, and turns errors into messages and exit statuses."""
 
 import traceback
 from importlib import import_module
@@ -34,7 +34,9 @@ class Terminated(KeyboardInterrupt):
     """The command was ended by a signal such as SIGTERM, rather than by somebody at the keyboard."""
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """Imports only the subcommand that is run, from the module of its name."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 
@@ -63,7 +65,7 @@ class _Commands(click.Group):
             ctx.exit(COULD_NOT_RUN)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="dvkit")
 def cli() -> None:
     """Can I trust today's numbers, and if not, why not?

@@ -24,12 +24,13 @@ tag = click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only the
 strict = click.option("--strict", is_flag=True, help="Also fail on warn, pending and skip.")
 
 
-def _no_input(ctx: click.Context, option: click.Parameter, target: str | None) -> str | None:
-    """`--json other.yml` is an easy slip."""
+def _refuse_input_file(ctx: click.Context, option: click.Parameter, target: str | None) -> str | None:
+    """Refuse to overwrite what looks like a suite or data, since `--json other.yml` is an easy slip."""
     if target and Path(target).suffix.lower() in INPUT_SUFFIXES and Path(target).is_file():
         raise click.BadParameter(f"it would replace {target}. Give the results a file of their own.")
     return target
 
 
 def output(*names: str, help: str) -> Callable[[Command], Command]:
-    return click.option(*names, metavar="FILE", callback=_no_input, help=help)
+    """An option that names a file to write."""
+    return click.option(*names, metavar="FILE", callback=_refuse_input_file, help=help)

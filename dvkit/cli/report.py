@@ -10,7 +10,7 @@ import click
 
 from dvkit.cli import options
 from dvkit.cli.main import COULD_NOT_RUN, Terminated
-from dvkit.cli.send import echo as echo_delivery
+from dvkit.cli.send import echo_delivery
 from dvkit.errors import DvkitError
 
 if TYPE_CHECKING:
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from dvkit.reports.kernel import Kernel
 
 # papermill and jsonschema load these if they can, which takes a second, and a report needs neither.
-UNWANTED = ("rfc3987_syntax", "pyarrow.fs")
+UNNEEDED_MODULES = ("rfc3987_syntax", "pyarrow.fs")
 MAX_LISTED = 20
-TERMINATED = "The run was ended from outside, as by a time limit or a shutdown."
+TERMINATED_MESSAGE = "The run was ended from outside, as by a time limit or a shutdown."
 
 
 @click.command("report")
@@ -59,7 +59,7 @@ def command(
     """Run a notebook template, and write one page to forward."""
     send = send or dry_run
     try:
-        with quick_kernel() as kernel:
+        with kernel_with_papermill() as kernel:
             from dvkit.reports.notebook import CommandLineValue
             from dvkit.reports.reporting import make_report, try_refresh_status
             from dvkit.runs.suite import Suite
@@ -73,28 +73,30 @@ def command(
             report = make_report(kernel, loaded, date, until, template, parameters, out)
     except (DvkitError, OSError) as error:
         if send:
-            _say_there_is_no_report(suite, str(error), date, until, dry_run)
+            _deliver_error(suite, str(error), date, until, dry_run)
         raise
     except Terminated:
         # To those who are only told of failures, silence would mean that all is well.
         if send:
-            _say_there_is_no_report(suite, TERMINATED, date, until, dry_run)
+            _deliver_error(suite, TERMINATED_MESSAGE, date, until, dry_run)
         raise
-    echo(report)
+    echo_report(report)
     status = report.exit_status(strict)
     if send:
         from dvkit.notify import deliver
 
-        echo_delivery(outcome := deliver(loaded, report, dry_run=dry_run))
-        status = COULD_NOT_RUN if outcome.problems else status
-    if fault := try_refresh_status(loaded, out):
-        click.echo(fault, err=True)
+        delivery = deliver(loaded, report, dry_run=dry_run)
+        echo_delivery(delivery)
+        if delivery.problems:
+            status = COULD_NOT_RUN
+    status_page_problem = try_refresh_status(loaded, out)
+    if status_page_problem:
+        click.echo(status_page_problem, err=True)
     ctx.exit(status)
 
 
-def _say_there_is_no_report(
-    suite: Path, reason: str, date: str | None, until: str | None, dry_run: bool
-) -> None:
+def _deliver_error(suite: Path, reason: str, date: str | None, until: str | None, dry_run: bool) -> None:
+    """Tell the suite's recipients why there is no report."""
     from dvkit.reports.notify.delivery import deliver_unreadable
 
     with suppress(DvkitError):
@@ -102,12 +104,13 @@ def _say_there_is_no_report(
 
 
 @contextmanager
-def quick_kernel() -> Iterator["Kernel"]:
+def kernel_with_papermill() -> Iterator["Kernel"]:
     """Starts the kernel first of all, and loads papermill while it boots."""
     from dvkit.reports.kernel import started_kernel
 
-    hidden = [name for name in UNWANTED if name not in sys.modules]
+    hidden = [name for name in UNNEEDED_MODULES if name not in sys.modules]
     with started_kernel() as kernel:
+        # A module that is None in sys.modules cannot be imported.
         sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
         try:
             import papermill  # noqa: F401
@@ -117,19 +120,25 @@ def quick_kernel() -> Iterator["Kernel"]:
         yield kernel
 
 
-def echo(report: "Report") -> None:
-    """What is wrong, the verdict, and last the page's path."""
+def echo_report(report: "Report") -> None:
+    """Print the problems, the verdict, and last the page's path."""
     from dvkit.views.terminal import COLOURS
 
-    results = report.run["results"] if report.run else []
-    problems = [r for status in ("error", "fail", "warn") for r in results if r["status"] == status]
+    problems = []
+    for status in ("error", "fail", "warn"):
+        problems += [result for result in report.results if result.status == status]
     for result in problems[:MAX_LISTED]:
-        status = click.style(f"{result['status'].upper():5}", fg=COLOURS[result["status"]], bold=True)
-        said = f"{result['name']}: {result['message']}"
-        click.echo(f"{status}  {''.join(c if c.isprintable() else ' ' for c in said)}")
-    if unlisted := len(problems[MAX_LISTED:]):
-        click.echo(f"and {unlisted:,} more on the page")
+        label = click.style(f"{result.status.upper():5}", fg=COLOURS[result.status], bold=True)
+        line = _printable(f"{result.name}: {result.message}")
+        click.echo(f"{label}  {line}")
+    if len(problems) > MAX_LISTED:
+        click.echo(f"and {len(problems) - MAX_LISTED:,} more on the page")
     if report.error:
         click.echo(f"Error: {report.error}", err=True)
     click.secho(report.verdict, fg=COLOURS[report.tone], bold=True)
     click.echo(report.page)
+
+
+def _printable(text: str) -> str:
+    """The text without control characters, by which data could steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

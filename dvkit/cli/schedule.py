@@ -23,8 +23,15 @@ def command(ctx: click.Context, suites: tuple[Path, ...], once: bool) -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     scheduler = Scheduler(suites or [Path("dvkit.yml")])
-    for number in signal.Signals:
-        is_hangup = number.name == "SIGHUP" and signal.getsignal(number) != signal.SIG_IGN
-        if number in (signal.SIGTERM, signal.SIGINT) or is_hangup:
-            signal.signal(number, lambda *_: scheduler.stop.set())
-    ctx.exit(0 if scheduler.serve(once) else COULD_NOT_RUN)
+    for number in _stop_signals():
+        signal.signal(number, lambda *_: scheduler.stop.set())
+    succeeded = scheduler.serve(once)
+    ctx.exit(0 if succeeded else COULD_NOT_RUN)
+
+
+def _stop_signals() -> list[signal.Signals]:
+    signals = [signal.SIGINT, signal.SIGTERM]
+    # Windows has no SIGHUP, and under nohup it is ignored and must stay so.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signals.append(signal.SIGHUP)
+    return signals

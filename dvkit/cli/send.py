@@ -37,16 +37,20 @@ def command(
         raise click.UsageError("Give --date or --report, not both.")
     loaded = Suite.load(suite)
     require_channels(loaded)
-    report = Report.load(file) if file else Report.latest(loaded, date and loaded.scope(date).date)
+    if file:
+        report = Report.load(file)
+    else:
+        day = loaded.scope(date).date if date else None
+        report = Report.latest(loaded, day)
     if report.suite != loaded.name:
         raise DvkitError(f"That is a report of {report.suite}, not of {loaded.name}. Name its own suite.")
-    outcome = deliver(loaded, report, dry_run=dry_run, again=again)
-    echo(outcome)
-    ctx.exit(COULD_NOT_RUN if outcome.problems else 0)
+    delivery = deliver(loaded, report, dry_run=dry_run, again=again)
+    echo_delivery(delivery)
+    ctx.exit(COULD_NOT_RUN if delivery.problems else 0)
 
 
-def echo(outcome: "DeliveryResult") -> None:
-    for line in outcome.done:
+def echo_delivery(delivery: "DeliveryResult") -> None:
+    for line in delivery.done:
         click.echo(line)
-    for line in outcome.problems:
+    for line in delivery.problems:
         click.echo(f"Error: {line}", err=True)

@@ -17,7 +17,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 import dvkit as dv
-from dvkit.cli.report import echo
+from dvkit.cli.report import echo_report
 from dvkit.views.shipped import template_path
 
 DAY = "2026-03-11"
@@ -275,7 +275,7 @@ def test_the_terminal_says_how_many_problems_it_leaves_out(capsys):
         {"name": f"Rule {n}", "check": "rule", "status": "fail", "message": "broken"} for n in range(23)
     ]
     run = {"suite": "shop", "date": DAY, "status": "fail", "verdict": "Not yet.", "results": results}
-    echo(dv.Report("shop", DAY, run=run))
+    echo_report(dv.Report("shop", DAY, run=run))
     assert capsys.readouterr().out.splitlines()[19:21] == ["FAIL   Rule 19: broken", "and 3 more on the page"]
 
 
