@@ -5,7 +5,7 @@ from dvkit import formatting
 from dvkit.analysis.evidence.diff import DiffEvidence, run_comparison
 from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
-from dvkit.checks.base.two_tables import TwoTableCheck
+from dvkit.checks.base.two_tables import TwoTableCheck, both_sides_empty
 from dvkit.query.compare.comparison import SIDES, Comparison
 from dvkit.query.compare.digest import digest
 from dvkit.query.formula import formula
@@ -26,14 +26,14 @@ class Checksum(TwoTableCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         sides = self.sides(scope)
-        pairs, lacking = self.paired(sides)
+        pairs, lacking = self.column_pairs(sides)
         source, target = await together(*(self._figures(sides[side], pairs, side) for side in SIDES))
         details = {"source": source, "target": target, "lacking": lacking}
         if lacking:
-            return Finding("fail", self.lacks(lacking), 1, details, impact=1)
+            return Finding("fail", self.lacking_message(lacking), 1, details, impact=1)
         size = source["rows"] + target["rows"]
         if not size:
-            return Finding("skip", self.nothing_to_compare())
+            return both_sides_empty(self)
         comparison = Comparison(sides, (), tuple(pairs), size, self.strategy).keyless()
         equal = comparison.spelt_alike and all(source[each] == target[each] for each in ("rows", "digest"))
         if equal or not (found := await run_comparison(comparison)).total:

@@ -8,7 +8,7 @@ from dvkit.analysis.evidence.diff import DiffEvidence, run_comparison
 from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.tolerance import Amount
-from dvkit.checks.base.two_tables import TwoTableCheck
+from dvkit.checks.base.two_tables import TwoTableCheck, both_sides_empty
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Names
 from dvkit.query.compare.comparison import Comparison
@@ -42,7 +42,7 @@ class Diff(TwoTableCheck):
     async def examine(self, scope: Scope) -> Finding:
         sides = self.sides(scope)
         key = self._key(sides)
-        values, lacking = self.paired(sides, besides=key)
+        values, lacking = self.column_pairs(sides, key)
         size = sum(await together(*map(_rough_count, sides)))
         comparison = Comparison(sides, key, self._tolerant(sides, values), size, self.strategy)
         if not size:
@@ -69,7 +69,7 @@ class Diff(TwoTableCheck):
         )
         return Finding(
             status,
-            f"{self.lacks(lacking)}; in the others, {message}" if lacking else message,
+            f"{self.lacking_message(lacking)}; in the others, {message}" if lacking else message,
             found.total,
             details,
             await evidence.sample() if evidence else [],
@@ -141,7 +141,7 @@ class Diff(TwoTableCheck):
         return f"{start}: {', '.join(parts)}{moved}"
 
     def _without_rows(self, lacking: Sequence[str]) -> Finding:
-        return Finding("fail", self.lacks(lacking)) if lacking else Finding("skip", self.nothing_to_compare())
+        return Finding("fail", self.lacking_message(lacking)) if lacking else both_sides_empty(self)
 
     def default_name(self) -> str:
         return f"{self.target.name} has the rows of {self.source.name}"

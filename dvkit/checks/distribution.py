@@ -12,7 +12,7 @@ from dvkit.analysis.evidence.level import LevelEvidence
 from dvkit.analysis.forecast.shares import Shares, mix_of
 from dvkit.checks.base.check import ColumnCheck
 from dvkit.checks.base.finding import Finding, Status
-from dvkit.checks.base.learned import LearnedCheck, measure_text, pattern_of
+from dvkit.checks.base.learned import LearnedCheck, hash_of_moves, measure_text
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.tolerance import Fraction
 from dvkit.errors import DvkitError
@@ -69,9 +69,9 @@ class Distribution(LearnedCheck, ColumnCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         mix = DistributionEvidence(
-            **await self.looked_back(scope, self.column), stated=self._stated(scope.rows(self.subject))
+            **await self.baseline_fields(scope, self.column), stated=self._stated(scope.rows(self.subject))
         )
-        return await self.settled(self._finding(mix), mix, scope)
+        return await self.finalize(self._finding(mix), mix, scope)
 
     def _stated(self, rows: Rows) -> Mapping[Any, float] | None:
         if not self.expected:
@@ -109,11 +109,11 @@ class Distribution(LearnedCheck, ColumnCheck):
             details["pattern"] = _pattern(mix)
         finding = Finding(status, message, round(judged.moved, 12), details, impact=impact, evidence=mix)
         if status == "pass" and judged.unclear:
-            return self.unclear(finding, mix)
+            return self.inconclusive(finding, mix)
         main = moves[0]
         usual_share = formatting.percent(round(main.expected, 6))
         before = f"before which {mix.named([main.category])} had about {usual_share}"
-        return self.lasting(finding, mix, judged.age, before)
+        return self.with_onset(finding, mix, judged.age, before)
 
     def _moves(self, mix: DistributionEvidence, judged: Shares) -> list[Move]:
         values = [value for (value,) in mix.past.keys]
@@ -170,8 +170,8 @@ def _pattern(mix: DistributionEvidence) -> int:
     moves = [(move.category, move.change > 0) for move in (*mix.gained, *mix.lost)]
     if mix.now.rows.column(mix.by[0]).sensitive:
         positions = {value: n for n, (value,) in enumerate(mix.past.keys)}
-        return pattern_of((positions.get(value), gained) for value, gained in moves)
-    return pattern_of(moves)
+        return hash_of_moves((positions.get(value), gained) for value, gained in moves)
+    return hash_of_moves(moves)
 
 
 def _surprise(moves: Sequence[Move]) -> float:

@@ -1,7 +1,7 @@
 from collections.abc import Awaitable, Sequence
 
 from dvkit.analysis.evidence.failing_rows import FailingRows
-from dvkit.checks.base.foreign_keys import key_pairs, unmatched
+from dvkit.checks.base.foreign_keys import find_orphans, key_pairs
 from dvkit.checks.base.row_rule import RowRule
 from dvkit.checks.base.scope import Scope
 from dvkit.models import Names, SomeNames
@@ -37,7 +37,7 @@ class References(RowRule):
         return {self.key[0]: Lookup(to=self.to, to_key=next(iter(self.to_key), None))}
 
     async def offenders(self, scope: Scope) -> FailingRows:
-        found = await unmatched(scope, self.subject, self.key, self.to, self.to_key)
+        found = await find_orphans(scope, self.subject, self.key, self.to, self.to_key)
         return FailingRows(
             found.rows, found.condition, tuple(map(found.rows.column, self.key)), timeless=found.timeless
         )

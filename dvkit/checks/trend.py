@@ -13,7 +13,7 @@ from dvkit.analysis.evidence.trend import TrendEvidence, estimate
 from dvkit.analysis.forecast import falls_on
 from dvkit.analysis.forecast.lasting import ROUNDING, periods_open
 from dvkit.checks.base.finding import WORST_FIRST, Finding, Status
-from dvkit.checks.base.learned import LearnedCheck, measure_text, pattern_of
+from dvkit.checks.base.learned import LearnedCheck, hash_of_moves, measure_text
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.workdays import elapsed
 from dvkit.models import Names
@@ -94,14 +94,14 @@ class Trend(LearnedCheck):
     judges_volume = True
 
     async def examine(self, scope: Scope) -> Finding:
-        drift = TrendEvidence(**await self.looked_back(scope, self.by), method=self.method)
+        drift = TrendEvidence(**await self.baseline_fields(scope, self.by), method=self.method)
         verdicts = sorted(await self._verdicts(drift), key=_Verdict.order)
         if not verdicts or verdicts[0].status == "skip":
-            return await self.settled(self._unjudged(drift), drift, scope)
+            return await self.finalize(self._unjudged(drift), drift, scope)
         drift = replace(drift, focus=verdicts[0].key)
         finding = self._of_groups(drift, verdicts) if self.by else self._of_one(drift, verdicts[0])
         if finding.status == "pass" and any(each.unclear for each in verdicts):
-            finding = self.unclear(finding, drift)
+            finding = self.inconclusive(finding, drift)
         listed = self.subject.allow_empty is not True and not drift.past.rows[-1].any()
         if finding.status != "pass" and listed and scope.may_be_empty(drift.now.rows):
             finding = Finding("skip", f"Not judged, since {self.subject.name} may be empty on this day", 0)
@@ -111,7 +111,7 @@ class Trend(LearnedCheck):
             finding = replace(
                 finding, status="skip", message=f"Not judged, since the clocks changed in {period}", impact=0
             )
-        return await self.settled(self._with_age(finding, drift, verdicts), drift, scope)
+        return await self.finalize(self._with_age(finding, drift, verdicts), drift, scope)
 
     def _with_age(self, finding: Finding, drift: TrendEvidence, verdicts: list[_Verdict]) -> Finding:
         going_on = [each for each in verdicts if each.status == "fail" and each.age > 0]
@@ -121,7 +121,7 @@ class Trend(LearnedCheck):
         before = f"before which about {estimate(oldest.before)} was usual"
         if self.by:
             before += f" where {formatting.segment(segment(drift.now.rows, drift.by, oldest.key))}"
-        return self.lasting(finding, drift, oldest.age, before)
+        return self.with_onset(finding, drift, oldest.age, before)
 
     async def _verdicts(self, drift: TrendEvidence) -> list[_Verdict]:
         past, band = drift.past, await drift.bands()
@@ -210,7 +210,7 @@ class Trend(LearnedCheck):
         finding = self._finding(drift, judged, message)
         counts: dict[str, Any] = {"group": group(judged[0]), "groups": len(judged), "outside": len(outside)}
         if outside:
-            counts["pattern"] = pattern_of((group(each), each.miss > 0) for each in outside)
+            counts["pattern"] = hash_of_moves((group(each), each.miss > 0) for each in outside)
         return replace(
             finding,
             details=finding.details | counts | {"not_judged": len(left)},

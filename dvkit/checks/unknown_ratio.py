@@ -9,7 +9,7 @@ from dvkit.analysis.evidence.failing_rows import FailingRows
 from dvkit.analysis.evidence.orphans import Orphans
 from dvkit.checks.base.check import ColumnCheck
 from dvkit.checks.base.finding import Finding
-from dvkit.checks.base.foreign_keys import unmatched
+from dvkit.checks.base.foreign_keys import find_orphans
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.tolerance import Fraction
 from dvkit.errors import DvkitError
@@ -75,7 +75,7 @@ class UnknownRatio(ColumnCheck):
         lost = Orphans(scope.rows(self.subject), "")
         if self.to:
             to_key = [self.to_key] if self.to_key else ()
-            lost = await unmatched(scope, self.subject, self.column, self.to, to_key)
+            lost = await find_orphans(scope, self.subject, self.column, self.to, to_key)
         rows = lost.rows
         column = rows.column(self.column[0])
         fits = "unknown" in self.model_fields_set or column.numeric or column.kind == "text"

@@ -1,1 +1,1 @@
-"""What all checks share."""
+"""The base classes of checks, and the helpers that several checks share. Start with `check.py`."""

@@ -1,4 +1,4 @@
-"""For checks of a key that points at another table."""
+"""Finds the rows of a child table whose foreign key is not in the parent table."""
 
 from collections.abc import Sequence
 
@@ -10,19 +10,21 @@ from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 
 
-async def unmatched(
+async def find_orphans(
     scope: Scope, table: Table, key: Sequence[str], to: Table, to_key: Sequence[str]
 ) -> Orphans:
-    """The table's rows whose key is not in the other. It is as sensitive as the key that it points at."""
-    near, far = scope.catalogue.relation(table), scope.whole(to)
-    far_key = near.far_key(list(map(near.column, key)), far.relation, to_key)
-    secret = (name for name, there in zip(key, far_key, strict=True) if there.sensitive)
-    rows = scope.rows(scope.catalogue.hiding(table, secret))
-    return await orphans(rows, key_pairs(rows, key, far, far_key), far)
+    """The rows of `table` whose key is not in `to`. The key is as sensitive as the one that it points at."""
+    child = scope.catalogue.relation(table)
+    parent = scope.whole(to)
+    parent_key = child.far_key([child.column(name) for name in key], parent.relation, to_key)
+    sensitive = [name for name, column in zip(key, parent_key, strict=True) if column.sensitive]
+    rows = scope.rows(scope.catalogue.hiding(table, sensitive))
+    return await orphans(rows, key_pairs(rows, key, parent, parent_key), parent)
 
 
-def key_pairs(rows: Rows, key: Sequence[str], far: Rows, far_key: Sequence[Column]) -> list[Pair]:
-    """Each column of the key, beside the one at which it points."""
+def key_pairs(child: Rows, key: Sequence[str], parent: Rows, parent_key: Sequence[Column]) -> list[Pair]:
+    """Each column of the key, paired with the parent's column at which it points."""
     return [
-        Pair.pointing(rows, far, rows.column(name), there) for name, there in zip(key, far_key, strict=True)
+        Pair.pointing(child, parent, child.column(name), parent_column)
+        for name, parent_column in zip(key, parent_key, strict=True)
     ]

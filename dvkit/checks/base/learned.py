@@ -1,4 +1,8 @@
-"""Checks that learn their limits from earlier periods."""
+"""The base of the checks that learn their limits from earlier periods: `trend` and `distribution`.
+
+A subclass reads the past with `baseline_fields`, grades the period against it, and passes its finding through
+`finalize`, which applies what is common: load cadence, excluded dates and accepted days.
+"""
 
 import re
 import shlex
@@ -31,7 +35,9 @@ from dvkit.tables.window import DAY, Window
 
 # With many groups the past is cut short, to about this many figures or else to a few warm-ups.
 MAX_FIGURES = 100_000
+# While a change is still open, the level from before it must stay in reach.
 MAX_FIGURES_WHILE_OPEN = 2_000_000
+# A warm-up is the shortest past from which a forecast can be made.
 MIN_WARM_UPS = 3
 MAX_PERIODS = 20_000
 MAX_GROUPS = 10_000
@@ -44,30 +50,34 @@ def _in_days(given: Any) -> Any:
 
 def measure_text(measure: str) -> str:
     """`total amount` for `sum(amount)`. All but the plainest measures stay as they are written."""
-    if not (match := re.fullmatch(r"(count)\(\*\)|(sum|avg)\((\w+)\)", measure.strip(), re.I)):
+    match = re.fullmatch(r"count\(\*\)|(sum|avg)\((\w+)\)", measure.strip(), re.I)
+    if not match:
         return measure
-    return (
-        "number of rows" if match[1] else f"{'total' if match[2].lower() == 'sum' else 'average'} {match[3]}"
-    )
+    function, column = match.groups()
+    if not function:
+        return "number of rows"
+    return f"total {column}" if function.lower() == "sum" else f"average {column}"
 
 
-def pattern_of(moves: Iterable[tuple[Any, bool]]) -> int:
-    """A number for which things moved and whether each rose, by which an accepted day is known again."""
+def hash_of_moves(moves: Iterable[tuple[Any, bool]]) -> int:
+    """A hash of which groups moved and whether each rose, by which an accepted day is recognised."""
     return zlib.crc32(repr(sorted(map(repr, moves))).encode())
 
 
-def _latest(failed: Sequence[date], period: Window) -> tuple[date, ...]:
-    """The failures that may belong to a change that is still open, since no long calm has followed them."""
-    patience = periods_open(period.length) * period.length
+def _recent_failures(failed: Sequence[date], period: Window) -> tuple[date, ...]:
+    """The failures that may belong to a change that is still open, since no long run of passes followed."""
+    max_gap = periods_open(period.length) * period.length
     later = period.last_day
     for count, day in enumerate(reversed(failed)):
-        if later - day > patience:
+        if later - day > max_gap:
             return tuple(failed[len(failed) - count :])
         later = day
     return tuple(failed)
 
 
 class LearnedCheck(TableCheck):
+    """A check of a measure against its own past."""
+
     measure: str = "count(*)"
     """The figure to watch: SQL aggregates, or arithmetic on them."""
     lookback: Annotated[Duration, BeforeValidator(_in_days)] | None = None
@@ -97,23 +107,28 @@ class LearnedCheck(TableCheck):
     def distance(self) -> Callable[[float], float] | None:
         """How far the tolerance lets a figure lie from an expected one."""
         tolerance = self.tolerance
-        return (lambda expected: float(tolerance.of(Decimal(expected)))) if tolerance else None
+        if not tolerance:
+            return None
+        return lambda expected: float(tolerance.of(Decimal(expected)))
 
-    async def looked_back(self, scope: Scope, by: Sequence[str]) -> dict[str, Any]:
+    async def baseline_fields(self, scope: Scope, by: Sequence[str]) -> dict[str, Any]:
         """The fields of a `BaselineEvidence`: the judged rows, their past by group, and how to judge it."""
-        rows, day = scope.rows(self.subject), Window.of_day(scope.date, scope.zone)
+        rows = scope.rows(self.subject)
+        day = Window.of_day(scope.date, scope.zone)
         if self.learns and rows.window and rows.window.by_load_time:
             # The stretches between runs differ in length, so that one says nothing of the next.
             rows = rows.during(replace(day, by_load_time=not self.subject.time))
-        now, period, by = self.level(rows), rows.window or day, tuple(rows.column(name).name for name in by)
+        now = self.level(rows)
+        period = rows.window or day
+        by = tuple(rows.column(name).name for name in by)
         baseline = None
         if self.baseline:
             if not self.baseline.time:
                 raise DvkitError(f"The baseline {self.baseline.name} needs a time column. Give it a time.")
             baseline = self.level(scope.whole(self.baseline).during(period).filtered(self.where))
-        groups = await self._groups((baseline or now).rows, by) if by else 1
-        failed = _latest(scope.memory.failed_days(self, scope.date), period) if self.learns else ()
-        periods = self._periods(period, groups, failed)
+        groups = await self._count_groups((baseline or now).rows, by) if by else 1
+        failed = _recent_failures(scope.memory.failed_days(self, scope.date), period) if self.learns else ()
+        periods = self._periods_to_read(period, groups, failed)
         if not self.learns:
             past = await without_past(now, by, period)
         elif baseline or rows.window:
@@ -132,8 +147,8 @@ class LearnedCheck(TableCheck):
             "past": replace(past, failed=failed),
         }
 
-    async def _groups(self, rows: Rows, by: Sequence[str]) -> int:
-        """How many there have been of late."""
+    async def _count_groups(self, rows: Rows, by: Sequence[str]) -> int:
+        """How many groups the window has, or the last week if that is longer."""
         if self.learns and rows.window and rows.window.length < WEEK:
             rows = rows.during(replace(rows.window, start=rows.window.end - WEEK))
         names = [f"{rows.grouping(name).sql} AS dv_{n}" for n, name in enumerate(by)]
@@ -147,7 +162,7 @@ class LearnedCheck(TableCheck):
             )
         return int(groups) or 1
 
-    def _periods(self, period: Window, groups: int, failed: Sequence[date]) -> int:
+    def _periods_to_read(self, period: Window, groups: int, failed: Sequence[date]) -> int:
         step = period.length
         if self.lookback:
             wanted = ceil(self.lookback / step)
@@ -155,26 +170,30 @@ class LearnedCheck(TableCheck):
             wanted = max(min(periods_of_past(step), MAX_FIGURES // groups), MIN_WARM_UPS * least_past(step))
         if failed:
             # A change stays open only while the level before it is read.
-            reaching = (
+            back_to_old_level = (
                 ceil((period.last_day - failed[0]) / step)
                 + periods_open(step)
                 + MIN_WARM_UPS * least_past(step)
             )
-            wanted = max(wanted, min(reaching, MAX_FIGURES_WHILE_OPEN // groups))
+            wanted = max(wanted, min(back_to_old_level, MAX_FIGURES_WHILE_OPEN // groups))
         return max(min(wanted, MAX_PERIODS), 1)
 
     def too_little_past(self, evidence: BaselineEvidence, what: str, method: str = "learned") -> str:
-        step, source = evidence.period.length, evidence.source.rows
-        needed, unit = least_past(step, method), "days" if step == DAY else "periods"
+        """The message of a check that cannot judge yet, with what would help."""
+        step = evidence.period.length
+        needed = least_past(step, method)
+        unit = "days" if step == DAY else "periods"
         message = f"{what} has too little past to judge by"
         if evidence.past.known < needed:
             message += f": {evidence.past.known} of the {needed} {unit} that are needed"
         if self.lookback and self.lookback < needed * step:
             return f"{message}. Lengthen the lookback"
-        return message if source.window else f"{message}. Without a time, it gathers as runs are recorded"
+        if evidence.source.rows.window:
+            return message
+        return f"{message}. Without a time, it gathers as runs are recorded"
 
-    def lasting(self, finding: Finding, evidence: BaselineEvidence, age: float, before: str) -> Finding:
-        """Tell of a failure that began `age` periods ago, if earlier than this one. `before` is a clause."""
+    def with_onset(self, finding: Finding, evidence: BaselineEvidence, age: float, before: str) -> Finding:
+        """Add the start of a failure that began `age` periods ago. `before` describes the old level."""
         if finding.status != "fail" or not age > 0:
             return finding
         start = evidence.past.times[-1 - int(age)]
@@ -182,17 +201,17 @@ class LearnedCheck(TableCheck):
         message = f"{finding.message}. It has been off since {since}, {before}"
         return replace(finding, message=message, details=finding.details | {"since": since})
 
-    def unclear(self, finding: Finding, evidence: BaselineEvidence) -> Finding:
-        """In place of a pass, which would be taken for a recovery."""
+    def inconclusive(self, finding: Finding, evidence: BaselineEvidence) -> Finding:
+        """A skip in place of a pass, which would be taken for a recovery."""
         message = (
             f"Not judged, since {evidence.period} cannot show whether the change flagged before it is over"
         )
         return replace(finding, status="skip", message=message)
 
-    async def _in_step(self, finding: Finding, evidence: BaselineEvidence) -> Finding:
+    async def _skip_if_off_cadence(self, finding: Finding, evidence: BaselineEvidence) -> Finding:
         """No verdict where the periods do not fit those in which the table is filled."""
         is_one_day = evidence.period.length == DAY
-        # A single day is in step with any load, so what is found amiss on it stands.
+        # A single day is in step with any load, so a failure on it stands.
         if not self.learns or (is_one_day and finding.status in ("warn", "fail")):
             return finding
         cadence = await missed_cadence(evidence)
@@ -206,9 +225,9 @@ class LearnedCheck(TableCheck):
             message += ". Use window: 7d"
         return Finding("skip", message, finding.value, evidence=finding.evidence)
 
-    async def settled(self, finding: Finding, evidence: BaselineEvidence, scope: Scope) -> Finding:
+    async def finalize(self, finding: Finding, evidence: BaselineEvidence, scope: Scope) -> Finding:
         """The finding with its memo, and with what the user has said about this day."""
-        finding = await self._in_step(finding, evidence)
+        finding = await self._skip_if_off_cadence(finding, evidence)
         day = evidence.period.last_day
         if self.learns and not evidence.source.rows.window:
             finding = replace(finding, memo=evidence.past.memo())

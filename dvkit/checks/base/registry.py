@@ -18,11 +18,13 @@ def kind_of(class_name: str) -> str:
 
 
 def class_name_of(kind: str) -> str:
+    """`not_null` is `NotNull`."""
     return "".join(part.capitalize() for part in kind.split("_"))
 
 
 @cache
 def built_in_kinds() -> tuple[str, ...]:
+    """The names of the files in `dvkit/checks`, none of which is imported for this."""
     modules = pkgutil.iter_modules([str(Path(__file__).parents[1])])
     return tuple(module.name for module in modules if not module.ispkg)
 

@@ -1,4 +1,8 @@
-"""A check's view of the run: its date, its zone, and the rows of each table."""
+"""What a check is given when it runs.
+
+`Scope` is the check's view of the run: the date, the time zone, and each table's rows in the window.
+`Memory` is its view of earlier runs.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -20,6 +24,8 @@ if TYPE_CHECKING:
 
 
 class Memory:
+    """What checks may ask of earlier runs. This class remembers nothing; history subclasses it."""
+
     def memos(self, check: "Check", before: date, most: int | None = None) -> dict[date, Any]:
         """The check's `Finding.memo` of each earlier run date, oldest first; of the last `most` only."""
         return {}
@@ -51,6 +57,8 @@ Day = date
 
 @dataclass(frozen=True)
 class Scope:
+    """The date and the settings of a run. The runner gives each check a copy with `check` set."""
+
     catalogue: Catalogue
     date: date
     until: datetime
@@ -64,13 +72,13 @@ class Scope:
     memory: Memory = field(default_factory=Memory)
     check: "Check | None" = None
     since: datetime | None = None
-    """For a follow-up, where its leader's `since_last_run` window starts."""
+    """For a follow-up, where the `since_last_run` window of the check that failed starts."""
     is_replay: bool = False
     """Whether the run asks how things stood at `until`."""
 
     def has_passed(self, deadline: datetime) -> bool:
-        clock = min(self.until, self.now) if self.is_replay else self.now
-        return deadline <= clock
+        as_of = min(self.until, self.now) if self.is_replay else self.now
+        return deadline <= as_of
 
     @property
     def zone(self) -> ZoneInfo:
@@ -78,19 +86,21 @@ class Scope:
 
     def rows(self, table: Table) -> Rows:
         """The table's rows in the check's window that meet the check's `where`."""
-        return self.whole(table).during(self.window(table)).filtered(self.check.where if self.check else None)
+        where = self.check.where if self.check else None
+        return self.whole(table).during(self.window(table)).filtered(where)
 
     def whole(self, table: Table) -> Rows:
-        """The table's rows of all time, as a far table is read."""
+        """The table's rows of all time, with neither the window nor the `where`."""
         return self.catalogue.relation(table).rows
 
     def window(self, table: Table) -> Window | None:
-        own = self.check and self.check.window
-        span = own or table.window or self.span
+        """The time that the check examines in this table, or None if it reads the table whole."""
+        check_span = self.check.window if self.check else None
+        span = check_span or table.window or self.span
         if span == "since_last_run" and (table.loaded_at or table.time) and not table.snapshot:
             return self._since_last_run(table)
-        if not table.time and own not in (None, "all"):
-            raise DvkitError(f"The window {own} needs a time column. Give {table.name} a time.")
+        if not table.time and check_span not in (None, "all"):
+            raise DvkitError(f"The window {check_span} needs a time column. Give {table.name} a time.")
         day = Window.of_day(self.date, self.zone)
         if table.snapshot:
             return day
@@ -101,24 +111,39 @@ class Scope:
         return Window(day.end - span_length(span), day.end)
 
     def dates_to_check(self, failed: Collection[Day] = ()) -> list[Day]:
-        """The run's date and those that the check judges again, or for a follow-up those that `failed`."""
+        """The dates for which the check runs, newest first: the run's date, and any that `recheck` adds.
+
+        A follow-up runs for the dates on which the check before it `failed`. Only its own `recheck` adds any.
+        """
         check = self.check
         assert check
-        dated = [t for t in check.tables if t.time and (check.window or t.window or self.span)[0].isdigit()]
-        if not dated:
+        windowed_tables = [table for table in check.tables if self._has_fixed_window(check, table)]
+        if not windowed_tables:
             return [self.date]
-        wishes = [check.recheck] if failed else [check.recheck, *(t.recheck for t in dated), self.recheck]
-        back = next((wish.days for wish in wishes if isinstance(wish, timedelta)), 0)
-        again = [self.date - n * DAY for n in range(back + 1)] if back or not failed else []
-        return sorted({*again, *failed}, reverse=True)
+
+        settings = [check.recheck]
+        if not failed:
+            settings += [table.recheck for table in windowed_tables]
+            settings.append(self.recheck)
+        days_back = next((setting.days for setting in settings if setting is not None), 0)
+
+        dates = set(failed)
+        if days_back or not failed:
+            dates.update(self.date - back * DAY for back in range(days_back + 1))
+        return sorted(dates, reverse=True)
+
+    def _has_fixed_window(self, check: "Check", table: Table) -> bool:
+        """Whether the table is read for a length of time, such as `1d`, which moves with the date."""
+        span = check.window or table.window or self.span
+        return bool(table.time) and span not in ("all", "since_last_run")
 
     def may_be_empty(self, rows: Rows) -> bool:
         """Whether the table's `allow_empty` excuses every day of the window."""
         allowed = rows.relation.table.allow_empty
+        if isinstance(allowed, bool):
+            return allowed
         days = rows.window.days() if rows.window and not rows.window.by_load_time else [self.date]
-        return (
-            allowed if isinstance(allowed, bool) else all(is_among(d, allowed, self.holidays) for d in days)
-        )
+        return all(is_among(day, allowed, self.holidays) for day in days)
 
     def _since_last_run(self, table: Table) -> Window:
         clock = self.catalogue.relation(table).clock(by_load_time=True)

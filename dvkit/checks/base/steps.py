@@ -33,10 +33,13 @@ class Step(Model):
 
     @property
     def written(self) -> tuple[Table, ...]:
+        """The tables that the step fills."""
         return (*(self.rejects or ()), *self.outputs)
 
 
 class StepError(ValueError):
+    """An error in the step at this position, by which a suite file can name its line."""
+
     def __init__(self, position: int, problem: str) -> None:
         super().__init__(problem)
         self.position = position
@@ -53,28 +56,40 @@ def identity(table: Table) -> Hashable:
 
 def in_order(steps: Sequence[Step]) -> tuple[Step, ...]:
     """Each step after those that feed it. Raises `StepError` for steps that cannot be a pipeline."""
+    writers = _writers(steps)
+    predecessors: dict[int, list[int]] = {}
+    for position, step in enumerate(steps):
+        predecessors[position] = []
+        for table in step.inputs:
+            predecessors[position] += writers.get(identity(table), [])
+    try:
+        return tuple(steps[position] for position in TopologicalSorter(predecessors).static_order())
+    except CycleError as error:
+        cycle = error.args[1]
+        titles = ", which feeds ".join(steps[position].title for position in cycle)
+        problem = f"the steps form a cycle: {titles}. Correct the inputs or outputs of one of them."
+        raise StepError(max(cycle), problem) from None
+
+
+def _writers(steps: Sequence[Step]) -> dict[Hashable, list[int]]:
+    """For each table, the positions of the steps that fill it. Raises `StepError` for steps that clash."""
     writers: dict[Hashable, list[int]] = {}
     titles = set()
-    for n, step in enumerate(steps):
+    for position, step in enumerate(steps):
         if step.title in titles:
-            raise StepError(n, f"two steps are called {step.title}. Give each a name of its own.")
+            raise StepError(position, f"two steps are called {step.title}. Give each a name of its own.")
         titles.add(step.title)
         for table in step.written:
             earlier = writers.setdefault(identity(table), [])
-            if rival := next((steps[k] for k in earlier if steps[k].invariants and step.invariants), None):
+            balancing = [steps[other] for other in earlier if steps[other].invariants]
+            if balancing and step.invariants:
                 raise StepError(
-                    n,
-                    f"{rival.title} and {step.title} both fill {table.name}, so neither can balance it. "
-                    "Make them one step, or give each its own part of the table with a where.",
+                    position,
+                    f"{balancing[0].title} and {step.title} both fill {table.name}, so neither can balance "
+                    "it. Make them one step, or give each its own part of the table with a where.",
                 )
-            earlier.append(n)
-    feeders = {n: [k for t in s.inputs for k in writers.get(identity(t), ())] for n, s in enumerate(steps)}
-    try:
-        return tuple(steps[n] for n in TopologicalSorter(feeders).static_order())
-    except CycleError as error:
-        circle = ", which feeds ".join(steps[n].title for n in error.args[1])
-        problem = f"the steps form a cycle: {circle}. Correct the inputs or outputs of one of them."
-        raise StepError(max(error.args[1]), problem) from None
+            earlier.append(position)
+    return writers
 
 
 Steps = Annotated[tuple[Step, ...], BeforeValidator(as_list), AfterValidator(in_order)]

@@ -7,6 +7,7 @@ DAY_SECONDS = 86_400
 
 
 def is_text(rows: Rows, column: Column) -> bool:
+    """Whether the column's times are stored as text, as all of SQLite's are."""
     return not (column.numeric or (column.temporal and rows.engine.native_times))
 
 

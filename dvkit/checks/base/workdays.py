@@ -1,4 +1,4 @@
-"""The days on which data is expected."""
+"""The days on which data is expected, and the time that passes on them."""
 
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -12,7 +12,8 @@ DAYS_OFF = ("saturday", "sunday", "holidays")
 
 def quiet_days(table: Table, business_days: bool) -> tuple[str, ...]:
     """The days on which no rows are expected. `allow_empty: true` names none, so it excuses none."""
-    return (() if isinstance(table.allow_empty, bool) else table.allow_empty) + DAYS_OFF * business_days
+    listed = () if isinstance(table.allow_empty, bool) else table.allow_empty
+    return listed + DAYS_OFF if business_days else listed
 
 
 def is_among(day: date, listed: tuple[str, ...], holidays: str | None) -> bool:
@@ -25,7 +26,7 @@ def is_among(day: date, listed: tuple[str, ...], holidays: str | None) -> bool:
 
 
 def elapsed(start: datetime, end: datetime) -> timedelta:
-    """The time that really passed, whatever the clocks did; none if `start` is later."""
+    """The real time between two moments, across any daylight saving change; zero if `start` is later."""
     return max(end.astimezone(UTC) - start.astimezone(UTC), timedelta())
 
 
