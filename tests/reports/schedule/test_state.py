@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dvkit.reports.schedule.state import ScheduledJob, ScheduleState, advance, next_run
+from dvkit.reports.schedule.state import ScheduledJob, ScheduleState, StateFile, advance, next_run
 from dvkit.runs.suite_file.schedule import Schedule
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -104,3 +104,17 @@ def test_a_run_that_broke_is_made_again_at_growing_intervals_until_the_next_is_d
     ):
         found.append((now - slot) / timedelta(minutes=1))
     assert found == minutes
+
+
+def test_a_state_file_of_the_first_release_is_read(tmp_path):
+    file = StateFile(tmp_path / "dvkit.yml")
+    assert file.path == tmp_path / ".dvkit" / "schedule" / "dvkit.yml.json"
+    file.path.parent.mkdir(parents=True)
+    file.path.write_text(
+        '{"agenda": {"seen": "2026-03-12T07:00:00Z", "jobs": [{"slot": "2026-03-12T07:00:00Z", '
+        '"due": "2026-03-12T07:00:00Z", "give_up": "2026-03-14T07:00:00Z", "run": true, "runs": 1, '
+        '"pending": true, "told": "ab", "error": null}]}, "running": null}'
+    )
+    slot = at("2026-03-12T07:00", UTC)
+    job = ScheduledJob(slot, slot, slot + timedelta(days=2), runs=1, pending=True, told="ab")
+    assert file.read() == (ScheduleState(slot, (job,)), None)
