@@ -8,6 +8,7 @@ from dvkit import formatting
 from dvkit.analysis.evidence.failing_rows import FailingRows
 from dvkit.analysis.evidence.level import LevelEvidence
 from dvkit.checks.base.check import Check
+from dvkit.checks.base.counting import with_evidence
 from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
 from dvkit.query.measure import count
@@ -43,8 +44,9 @@ class Presence:
         if check.judges_volume:
             # Nothing would follow from the count of these.
             sides = [rows for rows in sides if rows.window or not scope.may_be_empty(rows)]
-        finding, *counts = await together(or_error(check.examine(scope)), *map(self._count, sides))
-        assert isinstance(finding, Finding), f"{check.kind}.examine must return a Finding"
+        finding, *counts = await together(
+            or_error(with_evidence(check.examine(scope))), *map(self._count, sides)
+        )
         for rows in (rows for rows, found in zip(sides, counts, strict=True) if not found):
             if not scope.may_be_empty(rows):
                 message = naming_filters(_no_rows(rows), [rows])

@@ -118,13 +118,27 @@ class Result(Finding, Shown):
         """Run a coroutine of the evidence, such as `result.evidence.timeline()`."""
         return self.scanner.complete(job)
 
+    @property
+    def lacks_evidence(self) -> bool:
+        """Whether a user's own check judged its data, but gave no evidence to look into."""
+        if self.evidence or not self.check or self.status not in ("pass", "warn", "fail"):
+            return False
+        return not type(self.check).__module__.startswith("dvkit.")
+
     def require_evidence(self) -> Evidence:
+        if self.lacks_evidence:
+            raise DvkitError(
+                f"{type(self.check).__name__} gives no evidence, so it has no causes, rows or chart. Add it "
+                'to the finding: dv.Finding(..., evidence=dv.FailingRows(rows, "the SQL for a bad row")).'
+            )
         if not self.evidence:
             raise DvkitError(f"There is nothing more to look at: {self.message}")
         return self.evidence
 
     def explain(self, dimensions: list[str] | None = None) -> list["Cause"]:
         """The segments that account for the result, best first; none where no segment stands out."""
+        if self.lacks_evidence and self.status != "pass":
+            self.require_evidence()
         if not self.evidence or (self.causes and not dimensions):
             return list(self.causes)
         return list(self.ask(diagnose(self.evidence, dimensions)).causes)

@@ -11,10 +11,7 @@ from weakref import WeakKeyDictionary
 from dvkit import formatting
 from dvkit.analysis.diagnosis.diagnose import candidates
 from dvkit.analysis.diagnosis.dimensions import usable
-from dvkit.analysis.evidence.base import Cell, Evidence
-from dvkit.analysis.evidence.distribution import DistributionEvidence
-from dvkit.analysis.evidence.failing_rows import FailingRows
-from dvkit.analysis.evidence.reconcile import ReconcileEvidence
+from dvkit.analysis.evidence.base import Cell, ChartKind, Evidence
 from dvkit.checks.base.bounds import as_number
 from dvkit.checks.base.learned import measure_text
 from dvkit.errors import DvkitError
@@ -58,13 +55,12 @@ async def _charts(result: Result) -> Charts:
 
 def _by_measure(result: Result) -> list[Result]:
     """A reconciliation as one result for each measure that is off, with that measure's causes."""
-    if not isinstance(result.evidence, ReconcileEvidence):
+    if not (result.evidence and result.evidence.measure_names):
         return [result]
     parts = []
     for gap in result.evidence.each_measure():
-        causes = [
-            replace(c, share=c.measures[gap.measure]) for c in result.causes if gap.measure in c.measures
-        ]
+        name = gap.measure_name
+        causes = [replace(c, share=c.measures[name]) for c in result.causes if name and name in c.measures]
         causes.sort(key=lambda cause: -cause.share)
         parts.append(replace(result, evidence=gap, causes=tuple(causes)))
     return parts
@@ -72,12 +68,17 @@ def _by_measure(result: Result) -> list[Result]:
 
 async def _strays(result: Result) -> Figure | None:
     """Rows that are lost and rows that are too many cancel in the other charts."""
-    counts = result.details.get("rows", {}) if isinstance(result.evidence, ReconcileEvidence) else {}
+    counts = result.details.get("rows", {}) if _chart_kind(result) == "gap" else {}
     return figures.strays(counts, "Rows out of place, key by key") if len(counts) > 1 else None
 
 
 def _of_measure(result: Result, title: str) -> str:
-    return f"{title}: {result.evidence.measure}" if isinstance(result.evidence, ReconcileEvidence) else title
+    measure = result.evidence and result.evidence.measure_name
+    return f"{title}: {measure}" if measure else title
+
+
+def _chart_kind(result: Result) -> ChartKind | None:
+    return result.evidence.chart_kind if result.evidence else None
 
 
 async def _breakdown(result: Result) -> Figure | None:
@@ -85,28 +86,35 @@ async def _breakdown(result: Result) -> Figure | None:
     if _is_diff(result):
         missing, changed, extra = (details.get(kind, 0) for kind in DIFFERENCES)
         return figures.differences(missing, changed, extra, "Rows that differ")
-    if isinstance(evidence, ReconcileEvidence) and evidence.adds_up:
-        total = details.get("totals", {}).get(evidence.measure)
+    if not evidence:
+        return None
+    if evidence.chart_kind == "gap" and evidence.is_explainable:
+        total = details.get("totals", {}).get(evidence.measure_name)
         if total and total["gap"] is not None and math.isfinite(total["gap"]):
-            names = {role: [e.rows.name for e in evidence.ends if e.role == role] for role in total}
+            names = {role: evidence.tables_in_role(role) for role in total}
             source, target, rejects = (
                 {" + ".join(names[role]): total[role]} if names[role] else {}
                 for role in ("source", "target", "rejects")
             )
-            return figures.waterfall(source, target, rejects, f"From source to target: {evidence.measure}")
-    if isinstance(evidence, FailingRows) and not evidence.window:
-        part, whole = map(float, (await evidence.parts())[()])
-        return figures.offending(part, whole, f"All of {result.table}") if whole else None
-    if isinstance(evidence, DistributionEvidence):
-        column = evidence.by[0]
+            return figures.waterfall(
+                source, target, rejects, f"From source to target: {evidence.measure_name}"
+            )
+    if evidence.chart_kind == "share" and not evidence.window:
+        cell = (await evidence.cells())[()]
+        return figures.offending(cell.actual, cell.size, f"All of {result.table}") if cell.size else None
+    if evidence.chart_kind == "comparison" and not evidence.window:
+        cell = (await evidence.cells())[()]
+        label = f"All of {result.table}"
+        return figures.segments([label], [], [cell.found], [cell.due], _rounded, evidence.figure_title)
+    if evidence.chart_kind == "distribution":
+        column = evidence.groups[0]
         if evidence.sides[0].column(column).sensitive:
             return None
         cells = await evidence.cells([column])
         actual, usual = (
             {k[0]: getattr(c, side) for k, c in cells.items()} for side in ("actual", "expected")
         )
-        against = "Expected" if evidence.stated else "Usual"
-        return figures.shares(actual, usual, f"Share of each {column}", against)
+        return figures.shares(actual, usual, f"Share of each {column}", evidence.expected_label)
     return None
 
 
@@ -117,7 +125,8 @@ async def over_time(result: Result, periods: int | None = None) -> Figure | None
         return None
     if evidence.window and evidence.window.by_load_time:
         return None
-    if isinstance(evidence, ReconcileEvidence) and not evidence.adds_up:
+    kind = evidence.chart_kind
+    if kind == "gap" and not evidence.is_explainable:
         return None
     if not (timeline := await evidence.timeline(periods or await evidence.periods_to_show())):
         return None
@@ -130,21 +139,19 @@ async def over_time(result: Result, periods: int | None = None) -> Figure | None
     def column(name: str, absent: float | None = None) -> list[Any]:
         return [getattr(cell, name) if cell else absent for cell in cells]
 
-    if isinstance(evidence, ReconcileEvidence | FailingRows) and not any(
-        _gap(cell) for cell in timeline.values()
-    ):
-        verdict = (
-            f"no gap in {evidence.measure}" if isinstance(evidence, ReconcileEvidence) else "none offends"
-        )
+    if kind in ("gap", "share") and not any(_gap(cell) for cell in timeline.values()):
+        verdict = f"no gap in {evidence.measure_name}" if kind == "gap" else "none offends"
         return figures.clean_rows(times, column("rows"), f"Rows examined, {each}: {verdict}")
-    if isinstance(evidence, ReconcileEvidence):
+    if kind == "gap":
         gaps = [cell and _gap(cell) for cell in cells]
-        return figures.gaps(times, gaps, f"Target less source, {each}: {evidence.measure}")
-    if isinstance(evidence, FailingRows):
+        return figures.gaps(times, gaps, f"Target less source, {each}: {evidence.measure_name}")
+    if kind == "share":
         parts = column("found")
         what = "Unknown share" if result.kind == "unknown_ratio" else "Share of offending rows"
         return figures.share_over_time(times, parts, _accepted_share(result), f"{what}, {each}")
-    if isinstance(evidence, DistributionEvidence):
+    if kind == "comparison":
+        return figures.trend(times, column("found"), f"{evidence.figure_title}, {each}", column("due"))
+    if kind == "distribution":
         return figures.share_over_time(times, column("actual"), column("high"), f"Share that moved, {each}")
     measure = _field(result, "measure") or "count(*)"
     group = evidence.knows_past and result.details.get("group")
@@ -192,13 +199,14 @@ def _segments(result: Result, names: list[str], guilty: dict[Key, float], cells:
     labels = [", ".join(map(formatting.text, key)) for key in keys]
     actual, expected = [cells[key].found for key in keys], [cells[key].due for key in keys]
     by = f"by {formatting.listed(names)}" + f" ({len(keys)} of {len(cells):,})" * (len(keys) < len(cells))
-    worded: figures.Wording = formatting.percent
-    if isinstance(result.evidence, DistributionEvidence):
-        title = f"Share of {result.evidence.named(result.evidence.movers)}"
-    elif isinstance(result.evidence, FailingRows) or _is_diff(result):
-        title, expected = "Share affected", []
-    else:
-        title, worded = "Found against expected", _rounded
+    evidence = result.require_evidence()
+    title = evidence.figure_title
+    is_failing_share = evidence.chart_kind in ("share", "diff")
+    worded: figures.Wording = _rounded
+    if is_failing_share or evidence.chart_kind == "distribution":
+        worded = formatting.percent
+    if is_failing_share:
+        expected = []
     return figures.segments(
         labels, [*guilty.values()], actual, expected, worded, _of_measure(result, f"{title}, {by}")
     )
@@ -206,9 +214,9 @@ def _segments(result: Result, names: list[str], guilty: dict[Key, float], cells:
 
 async def _groups(result: Result) -> Figure | None:
     """Groups can be out of balance while the total is not."""
-    if not isinstance(result.evidence, ReconcileEvidence) or result.status == "pass":
+    if _chart_kind(result) != "gap" or result.status == "pass":
         return None
-    measure = result.evidence.measure
+    measure = result.require_evidence().measure_name
     lines = [row for row in result.sample if row.get("group") and row["measure"] == measure and row["gap"]]
     gaps = {formatting.segment(row["group"]): -row["gap"] for row in lines}
     return figures.group_gaps(gaps, f"Target less source, in the worst groups: {measure}") if gaps else None

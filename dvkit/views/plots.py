@@ -58,6 +58,8 @@ class Chart(go.Figure):
 def plot(result: Result) -> Chart:
     """The chart that tells most about a result."""
     (found,) = charts_of([result])
+    if not found and result.lacks_evidence:
+        result.require_evidence()
     if not found:
         raise DvkitError(f"{result.name} has no chart, since it has no figures by time or by group to show.")
     if isinstance(found[0], Exception):
@@ -124,11 +126,10 @@ def backtest(
 
 def _statuses(series: Any, sensitivity: float, holidays: str | None) -> list[str]:
     from dvkit.analysis.backtest import backtest as judge
-    from dvkit.analysis.evidence.baseline import BaselineEvidence
 
     if not isinstance(series, Result):
         return list(judge(_by_time(series), holidays, sensitivity)["status"])
-    if not isinstance(series.evidence, BaselineEvidence):
+    if not (series.evidence and series.evidence.learns_limits):
         raise DvkitError(f"{series.name} learns no limits, so it has no sensitivity to try.")
     cells = series.evidence.backtest(sensitivity).values()
     return ["skip" if math.isnan(cell.high) else "fail" if cell.outside else "pass" for cell in cells]

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from dvkit.analysis.evidence.reconcile import ReconcileEvidence
 from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
@@ -35,7 +34,7 @@ class Item:
     @property
     def lists_totals(self) -> bool:
         """A reconciliation's sample holds measures, and no rows of a table."""
-        return isinstance(self.result.evidence, ReconcileEvidence)
+        return bool(self.result.evidence and self.result.evidence.compares_totals)
 
     @property
     def why(self) -> list[str]:

@@ -43,7 +43,7 @@ async def diagnose(evidence: Evidence, dimensions: Sequence[str] | None = None) 
 async def _account(
     evidence: Evidence, dimensions: Sequence[str] | None, strays: KeyCounts | None = None
 ) -> Account:
-    if evidence.unexplainable:
+    if not evidence.is_explainable:
         line = await evidence.timeline() if evidence.knows_past else {}
         return Account(looks=shape.told(evidence.shape), since=since_when(evidence, line))
     choice = await candidates(evidence, dimensions)
@@ -109,7 +109,7 @@ async def candidates(evidence: Evidence, given: Sequence[str] | None = None) -> 
 
 async def best_splits(evidence: Evidence, sizes: Mapping[str, int]) -> list[str]:
     """Those of the `candidates` that still divide some part of their evidence, the most telling first."""
-    if not sizes or evidence.unexplainable:
+    if not sizes or not evidence.is_explainable:
         return list(sizes)
     # The rows only bound the number of cells, so they go uncounted where those are few anyway.
     few = math.prod(sizes.values()) <= MAX_CELLS

@@ -8,7 +8,6 @@ from datetime import timedelta
 from functools import partial
 
 from dvkit.analysis.evidence.base import Evidence, with_past
-from dvkit.analysis.evidence.failing_rows import FailingRows
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.query.measure import count, query
@@ -68,9 +67,7 @@ async def choose(evidence: Evidence, given: Sequence[str] | None = None, optiona
     sides = evidence.sides[: len(evidence.sides) - optional]
     named = _named(evidence, sides, given)
     wants_hours = HOUR in given if given else named != []
-    # A diff's listing keeps no time, though its sides have one.
-    timed = evidence.window is not None or isinstance(evidence, FailingRows)
-    hourly = wants_hours and timed and all(map(_has_hours, sides))
+    hourly = wants_hours and evidence.can_split_by_hour and all(map(_has_hours, sides))
     names = _open(evidence, sides) if named is None else [name for name in named if name != HOUR]
     counts = await together(*map(count, sides))
     profiles = await together(*(_profiles(rows, names, n) for rows, n in zip(sides, counts, strict=True)))

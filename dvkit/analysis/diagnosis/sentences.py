@@ -73,7 +73,7 @@ def of_causes(evidence: Evidence, causes: Sequence["Cause"], also_empty: Sequenc
             sentences.append(f"It comes from {where}, {how}.")
             continue
         opening = f"Another {part}" if n else f"{part} of {whole}"
-        figures = evidence.compared(cause.actual, cause.expected)
+        figures = evidence.describe(cause.actual, cause.expected)
         sentences.append(
             f"{opening} {'lies where' if is_clause else 'is'} {where}{figures and ': '}{figures}."
         )
@@ -90,7 +90,7 @@ def _where(segment: Mapping[str, Any], evidence: Evidence) -> str:
 
 def _alike(evidence: Evidence, causes: Sequence["Cause"]) -> str | None:
     """Several values of one dimension in one breath, if the same is to be said of each."""
-    said = {(tuple(c.segment), evidence.compared(c.actual, c.expected)) for c in causes}
+    said = {(tuple(c.segment), evidence.describe(c.actual, c.expected)) for c in causes}
     if len(causes) < 3 or len(said) > 1 or any(cause.mix for cause in causes):
         return None
     ((names, figures),) = said

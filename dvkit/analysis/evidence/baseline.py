@@ -1,6 +1,5 @@
 """Tells a table that is filled once a month or week, which windows of days cut at random."""
 
-import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -59,6 +58,8 @@ class BaselineEvidence(Evidence):
     _judged: dict[object, dict[datetime, Cell]] = field(default_factory=dict, compare=False, repr=False)
     _pasts: dict[object, Past] = field(default_factory=dict, compare=False, repr=False)
 
+    learns_limits = True
+
     @abstractmethod
     def judge(self, past: Past, outlook: BaselineSettings, periods: int) -> list[Cell]:
         """The last periods of a past, each with the limits that those before it give."""
@@ -81,8 +82,8 @@ class BaselineEvidence(Evidence):
         return len(self.past.times) > 1 and not self.narrowed
 
     @property
-    def is_exact(self) -> bool:
-        return False
+    def groups(self) -> tuple[str, ...]:
+        return self.by
 
     @property
     def rows_are_totals(self) -> bool:
@@ -95,12 +96,9 @@ class BaselineEvidence(Evidence):
         return len(steady) >= 7 and fmean(steady) >= 0.7
 
     @property
-    def unexplainable(self) -> str | None:
-        if not self.source.rows.window:
-            return f"{self.now.rows.name} is not read by time, so its segments have no past to go by."
-        if not self.like_periods():
-            return "No earlier period like this one has rows, so there are no segments to compare."
-        return None
+    def is_explainable(self) -> bool:
+        """Segments are compared with their own past, so an earlier period like this one must have rows."""
+        return bool(self.source.rows.window and self.like_periods())
 
     def changed(self, change: Callable[[Rows], Rows]) -> Self:
         now, baseline = self.now.changed(change), self.baseline and self.baseline.changed(change)
@@ -169,10 +167,6 @@ class BaselineEvidence(Evidence):
         if asked not in self._judged:
             self._judged[asked] = self._line(past, self.outlook, periods)
         return self._judged[asked]
-
-    async def outside(self) -> dict[datetime, bool]:
-        """For each period of the `timeline` that could be judged, whether it left its limits."""
-        return {at: cell.outside for at, cell in (await self.timeline()).items() if not math.isnan(cell.high)}
 
     async def _past_in_view(self, periods: int) -> Past:
         """That of the rows as they are narrowed, up to the period."""

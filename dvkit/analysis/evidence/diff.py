@@ -7,7 +7,7 @@ from functools import reduce
 from itertools import chain, islice, zip_longest
 from typing import Any, Self
 
-from dvkit.analysis.evidence.base import Cell, Evidence
+from dvkit.analysis.evidence.base import Cell, ShareEvidence
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
@@ -43,11 +43,14 @@ def _host(comparison: Comparison) -> Engine:
 
 
 @dataclass(frozen=True)
-class DiffEvidence(Evidence):
+class DiffEvidence(ShareEvidence):
     differences: Differences
     keyed: bool = True
     changes: tuple[Callable[[Rows], Rows], ...] = ()
     _listings: dict[tuple[str, ...], Rows] = field(default_factory=dict, compare=False)
+
+    chart_kind = "diff"
+    labels_differences = True
 
     @property
     def sides(self) -> Sequence[Rows]:

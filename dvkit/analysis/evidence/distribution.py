@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from dvkit import formatting
-from dvkit.analysis.evidence.base import Cell, Evidence
+from dvkit.analysis.evidence.base import Cell, Evidence, Segment
 from dvkit.analysis.evidence.baseline import BaselineEvidence, BaselineSettings, amounts, ratio_cells
 from dvkit.analysis.evidence.past import Past, start_of
 from dvkit.analysis.evidence.trend import TrendEvidence
@@ -48,13 +48,32 @@ class DistributionEvidence(BaselineEvidence):
     """The main moves each way, the largest first."""
     follows_gain: bool = False
 
+    chart_kind = "distribution"
+
     @property
     def reads(self) -> Sequence[Column]:
         return [self.now.rows.column(self.by[0]), *self.now.reads]
 
     @property
-    def unexplainable(self) -> str | None:
-        return None if self.stated else super().unexplainable
+    def is_explainable(self) -> bool:
+        return bool(self.stated) or super().is_explainable
+
+    @property
+    def figure_title(self) -> str:
+        return f"Share of {self.named(self.movers)}"
+
+    @property
+    def expected_label(self) -> str:
+        return "Expected" if self.stated else "Usual"
+
+    def segment_of(self, value: Any, cell: Cell) -> Segment:
+        figures = {"share": cell.found, "usual share": cell.due}
+        return Segment(value, figures, cell.found, cell.due, cell.miss)
+
+    def drill_into(self, segment: Mapping[str, Any]) -> Evidence:
+        if self.by[0] in segment:
+            return self.of_one_value().within(segment)
+        return self.within(segment)
 
     @property
     def movers(self) -> list[Any]:
@@ -76,7 +95,7 @@ class DistributionEvidence(BaselineEvidence):
         column = self.now.rows.column(self.by[0])
         return formatting.listed((formatting.text(shown(column, value)) for value in values), most=3)
 
-    def compared(self, actual: float, expected: float) -> str:
+    def describe(self, actual: float, expected: float) -> str:
         share = f"the share of {self.named(self.movers)} there"
         return f"{share} is {formatting.percent(actual)} instead of {formatting.percent(expected)}"
 

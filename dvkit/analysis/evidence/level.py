@@ -1,36 +1,34 @@
-"""Evidence that is just a measure of a table, with nothing to hold it against."""
+"""Evidence that is just a measure of a table, with no expected figure to compare it with."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from dvkit.analysis.evidence.base import Cell, Evidence
+from dvkit.analysis.evidence.base import Cell, Segment, TableEvidence
 from dvkit.engines.column import Column
 from dvkit.query.formula import COUNT, Formula
 from dvkit.query.measure import Key
 from dvkit.query.request import together
-from dvkit.tables.rows import Dimension, Rows
+from dvkit.tables.rows import Dimension
 
 
 @dataclass(frozen=True)
-class LevelEvidence(Evidence):
-    rows: Rows
+class LevelEvidence(TableEvidence):
+    """It can be charted and explored, but has no causes."""
+
     measure: Formula = COUNT
 
-    @property
-    def sides(self) -> Sequence[Rows]:
-        return [self.rows]
+    chart_kind = "level"
+    has_expectation = False
 
     @property
     def reads(self) -> Sequence[Column]:
         return self.measure.reads(self.rows)
 
-    def changed(self, change: Callable[[Rows], Rows]) -> Self:
-        return replace(self, rows=change(self.rows))
-
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
-        figures, rows = await together(self.measure.over(self.rows, by), COUNT.over(self.rows, by))
-        return {key: Cell(float(figure), rows=int(rows[key].exact)) for key, figure in figures.items()}
+        figures, counts = await together(self.measure.over(self.rows, by), COUNT.over(self.rows, by))
+        return {key: Cell(float(figure), rows=int(counts[key].exact)) for key, figure in figures.items()}
 
-    async def offending(self) -> Rows:
-        return self.rows
+    def segment_of(self, value: Any, cell: Cell) -> Segment:
+        return Segment(value, {"value": cell.actual, "rows": cell.rows}, cell.actual, math.nan)

@@ -13,7 +13,11 @@ from dvkit.tables.rows import Dimension, Rows
 
 @dataclass(frozen=True)
 class MaskedEvidence(Evidence):
+    """Wraps other evidence, and refuses every request for its figures."""
+
     _hidden: Evidence
+
+    chart_kind = None
 
     @property
     def sides(self) -> Sequence[Rows]:
@@ -29,14 +33,14 @@ class MaskedEvidence(Evidence):
         return None
 
     @property
-    def unexplainable(self) -> str:
-        return "The measure is made from a sensitive column, so its figures cannot be shown."
+    def is_explainable(self) -> bool:
+        return False
 
     def changed(self, change: Callable[[Rows], Rows]) -> Self:
         return replace(self, _hidden=self._hidden.changed(change))
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
-        raise DvkitError(self.unexplainable)
+        raise DvkitError("The measure is made from a sensitive column, so its figures cannot be shown.")
 
     async def offending(self) -> Rows:
         return await self._hidden.offending()

@@ -10,7 +10,7 @@ import numpy as np
 
 from dvkit import formatting
 from dvkit.analysis.arrays import Floats
-from dvkit.analysis.evidence.base import PERIODS_SHOWN, Cell
+from dvkit.analysis.evidence.base import PERIODS_SHOWN, Cell, Segment
 from dvkit.analysis.evidence.baseline import BaselineEvidence, BaselineSettings, amounts, ratio_cells
 from dvkit.analysis.evidence.past import Past, start_of
 from dvkit.analysis.forecast import Band, falls_on, forecast
@@ -75,16 +75,24 @@ class TrendEvidence(BaselineEvidence):
     _growths: dict[object, float] = field(default_factory=dict, compare=False, repr=False)
     _event_sizes: dict[Key, float] = field(default_factory=dict, compare=False, repr=False)
 
+    chart_kind = "level"
+
     @property
-    def unexplainable(self) -> str | None:
+    def is_explainable(self) -> bool:
         measure = self.now.measure
         if not (measure.is_amount or measure.ratio):
-            return "The measure is no sum, count or ratio, so no segment can account for it."
+            return False
         if self.by and not measure.is_amount and self.focus not in self.past.latest:
-            return "A group that is gone has no rows in which to seek a cause."
-        return super().unexplainable
+            # A group that is gone has no rows in which to seek a cause.
+            return False
+        return super().is_explainable
 
-    def compared(self, actual: float, expected: float) -> str:
+    async def segments(self, by: Sequence[Dimension]) -> list[Segment]:
+        if not self.like_periods():
+            return await self.now.segments(by)
+        return await super().segments(by)
+
+    def describe(self, actual: float, expected: float) -> str:
         usual = f" instead of about {estimate(expected)}" if abs(expected) > 0 else ", where none is usual"
         return f"{formatting.number(actual)}{usual}"
 

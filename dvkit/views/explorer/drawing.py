@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from dvkit import formatting
-from dvkit.analysis.evidence.diff import DiffEvidence
 from dvkit.checks.base.finding import Status
 from dvkit.errors import DvkitError
 from dvkit.tables.rows import HOUR
@@ -115,7 +114,7 @@ def grid(act: Act, explorer: "Explorer", export: Callable[[], object] | None = N
         for sorted_by in [column.name == place.sort]
     ]
     rows = Grid(
-        page.rows, is_diff=explorer.place.side in (None, OFFENDING) and isinstance(evidence, DiffEvidence)
+        page.rows, is_diff=explorer.place.side in (None, OFFENDING) and evidence.chart_kind == "diff"
     ).rows()
     last = -(-page.total // PAGE_ROWS)
     turns = {

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 from dvkit import formatting
 from dvkit.analysis.diagnosis.dimensions import usable
 from dvkit.analysis.evidence.base import PERIODS_SHOWN
-from dvkit.analysis.evidence.reconcile import ReconcileEvidence
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.moment import date_and_until
 from dvkit.runs.result import Result, Statements
@@ -61,7 +60,7 @@ class Explorer(Live):
     def measures(self) -> list[str]:
         """The names of a reconciliation's measures."""
         evidence = self.result.evidence
-        return list(evidence.ends[0].measures) if isinstance(evidence, ReconcileEvidence) else []
+        return evidence.measure_names if evidence else []
 
     @property
     def selection(self) -> "pd.DataFrame":

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from dvkit.analysis.evidence.base import Evidence
 from dvkit.analysis.evidence.baseline import BaselineEvidence
-from dvkit.analysis.evidence.distribution import DistributionEvidence
 from dvkit.analysis.evidence.failing_rows import FailingRows
 from dvkit.analysis.evidence.level import LevelEvidence
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
@@ -78,7 +77,7 @@ def under(check: Check | None, evidence: Evidence) -> Evidence:
     if not (isinstance(check, LearnedCheck) and isinstance(evidence, BaselineEvidence)):
         return evidence
     # A distribution's tolerance is a share, and says nothing of one value's amount.
-    applies = isinstance(evidence, DistributionEvidence) == isinstance(check, Distribution)
+    applies = (evidence.chart_kind == "distribution") == isinstance(check, Distribution)
     outlook = replace(
         evidence.outlook, sensitivity=check.sensitivity, tolerance=check.distance if applies else None
     )
@@ -89,7 +88,7 @@ async def verdicts(check: Check | None, evidence: Evidence, periods: int) -> dic
     """The status of each period that could be judged, up to the evidence's own, oldest first."""
     if not (check and limit_of(check) and (window := evidence.window)):
         return {}
-    if isinstance(evidence, BaselineEvidence):
+    if evidence.learns_limits:
         return {at: "fail" if outside else "pass" for at, outside in (await evidence.outside()).items()}
     past = evidence.during(window.with_past(periods - 1))
     found: dict[datetime, list[Status]] = {}

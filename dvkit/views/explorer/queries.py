@@ -10,19 +10,11 @@ from typing import Any, TypeVar
 from dvkit import formatting
 from dvkit.analysis.diagnosis.diagnose import best_splits, candidates
 from dvkit.analysis.diagnosis.dimensions import usable
-from dvkit.analysis.evidence.base import Evidence
-from dvkit.analysis.evidence.baseline import BaselineEvidence
-from dvkit.analysis.evidence.diff import DiffEvidence
-from dvkit.analysis.evidence.distribution import DistributionEvidence
-from dvkit.analysis.evidence.failing_rows import FailingRows
-from dvkit.analysis.evidence.level import LevelEvidence
-from dvkit.analysis.evidence.orphans import copy_locally
-from dvkit.analysis.evidence.reconcile import ROLES, ReconcileEvidence
+from dvkit.analysis.evidence.base import Evidence, Segment
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Status
 from dvkit.errors import DvkitError
 from dvkit.models import as_list
-from dvkit.query.formula import COUNT
 from dvkit.query.request import Answer, together, traced
 from dvkit.redaction import masked_sql
 from dvkit.runs.result import Result, Statements
@@ -31,7 +23,7 @@ from dvkit.tables.window import Window
 from dvkit.views import charts
 from dvkit.views.explorer import limits
 from dvkit.views.explorer.paging import Page, ordering, page_of, sortable
-from dvkit.views.explorer.segments import Segment, segments
+from dvkit.views.explorer.segments import segments
 from dvkit.views.figures import Figure
 
 T = TypeVar("T")
@@ -138,12 +130,12 @@ class Sights:
         result, evidence, check = self.result, self._charted(place), self.check(place)
         if not evidence.window:
             return None, {}
-        one_group = set(getattr(evidence, "by", ())) <= set(dict(place.segment))
+        one_group = set(evidence.groups) <= set(dict(place.segment))
         details = {} if one_group else result.details
         seen = replace(result, check=check, evidence=evidence, details=details)
         # A segment's rows are fewer, but as many must be read to find them.
         periods = await self._charted(place.only("newest")).periods_to_show()
-        if isinstance(evidence, BaselineEvidence):
+        if evidence.learns_limits:
             # Or else each of the two would work out the same limits.
             await evidence.timeline(periods)
         figure, verdicts = await together(
@@ -159,7 +151,7 @@ class Sights:
 
     def is_off(self, place: Place) -> bool:
         """Whether a difference here is more than the ordinary wobble about an expected figure."""
-        if not (isinstance(self.result.evidence, BaselineEvidence) and place.window):
+        if not (self.result.evidence and self.result.evidence.learns_limits and place.window):
             return True
         return self.verdicts(place).get(place.window.start.replace(tzinfo=None)) == "fail"
 
@@ -174,7 +166,7 @@ class Sights:
     async def suggestions(self, place: Place) -> list[str]:
         """What still divides the segment: the check's groups and causes, and then the most telling."""
         evidence, open_ = self.widest(place), self.columns(place)
-        groups = getattr(evidence, "by", None) or getattr(self.result.check, "by", ())
+        groups = evidence.groups or getattr(self.result.check, "by", ())
         own = [evidence.sides[0].column(name).name for name in groups]
         best = await best_splits(
             evidence, {n: size for n, size in self._widened(place)[1].items() if n in open_}
@@ -196,22 +188,15 @@ class Sights:
         evidence = self.result.require_evidence()
         names = [rows.name for rows in evidence.sides]
         names = [f"{name} ({n + 1})" if names.count(name) > 1 else name for n, name in enumerate(names)]
-        if isinstance(evidence, LevelEvidence | BaselineEvidence):
+        if not evidence.has_offending_rows:
             return names[:1]
-        keyless = isinstance(evidence, ReconcileEvidence) and not evidence.shared_key
-        return [*names, OFFENDING] if keyless else [OFFENDING, *names]
+        return [OFFENDING, *names] if evidence.opens_on_offending_rows else [*names, OFFENDING]
 
     @_kept_by("window", "segment", "side")
     async def rows(self, place: Place) -> Rows:
         sides, evidence = self.sides(), self.today(place)
         if (side := place.side or sides[0]) == OFFENDING:
-            rows = await evidence.offending()
-            # A gap's rows are a local query, which would otherwise be worked out again for each page.
-            return (
-                await copy_locally(rows, rows.relation.whole_row())
-                if isinstance(evidence, ReconcileEvidence)
-                else rows
-            )
+            return await evidence.offending_for_paging()
         if (at := sides.index(side) - (sides[0] == OFFENDING)) >= len(evidence.sides):
             raise DvkitError(
                 f"{side} has no {formatting.listed(self.unfollowed(place), last='or')}. Go back a step."
@@ -221,16 +206,8 @@ class Sights:
     @_kept_by("window", "segment", "measure", "side", "sort", "descending", "page")
     async def page(self, place: Place) -> Page:
         rows, evidence, side = self.rows(place), self.today(place), place.side or self.sides()[0]
-        worst_first, at_the_end = None, []
-        if side == OFFENDING and isinstance(evidence, FailingRows):
-            worst_first = evidence.worst_first
-        elif side == OFFENDING and isinstance(evidence, ReconcileEvidence):
-            gap = rows.relation.columns.get(f"{evidence.measure}_gap")
-            worst_first = f"ABS({gap.sql}) DESC" if gap and not gap.sensitive else None
-            # The other figures would push the columns that tell the story out of sight.
-            figures = [(name, role) for name in evidence.ends[0].measures for role in (*ROLES, "gap")]
-            telling = evidence.measure if evidence.ends[0].measures[evidence.measure] != COUNT else None
-            at_the_end = [f"{name}_{role}" for name, role in figures if name != telling or role == "rejects"]
+        worst_first = evidence.offending_order(rows) if side == OFFENDING else None
+        at_the_end = evidence.trailing_columns if side == OFFENDING else []
         order = ordering(rows, place.sort, place.descending) if place.sort else as_list(worst_first or ())
         return await page_of(rows, place.page, order, self._telling(place, evidence), at_the_end)
 
@@ -243,9 +220,7 @@ class Sights:
             for name in each
         )
         names = [*blamed, *self.result.details.get("empty", ()), *dict(place.segment)]
-        if isinstance(evidence, ReconcileEvidence | DiffEvidence):
-            return ["difference", "changed", *names]
-        return [*(column.name for column in evidence.reads), *names]
+        return [*evidence.leading_columns, *names]
 
     def sql(self, place: Place) -> Statements:
         """The statements behind the chart, the bars and the grid; without those, the result's own."""
@@ -264,8 +239,6 @@ class Sights:
 
 
 def _narrowed(evidence: Evidence, place: Place) -> Evidence:
-    if isinstance(evidence, ReconcileEvidence) and place.measure:
-        evidence = replace(evidence, measure=place.measure)
-    if isinstance(evidence, DistributionEvidence) and evidence.by[0] in dict(place.segment):
-        evidence = evidence.of_one_value()
-    return evidence.within(dict(place.segment))
+    if place.measure:
+        evidence = evidence.with_measure(place.measure)
+    return evidence.drill_into(dict(place.segment))

@@ -10,7 +10,6 @@ import ipywidgets as ipw
 from markupsafe import Markup
 
 from dvkit import formatting
-from dvkit.analysis.evidence.level import LevelEvidence
 from dvkit.errors import DvkitError
 from dvkit.views.explorer import drawing, limits
 from dvkit.views.explorer.browsing import RunExplorer
@@ -115,7 +114,7 @@ class ExplorerWidget(Responsive):
         offer(self.split, columns, place.split)
         best = sights.suggestions(place)
         names = dict.fromkeys([*best, *columns])
-        best = [] if isinstance(sights.widest(place), LevelEvidence) else best
+        best = best if sights.widest(place).has_expectation else []
         offer(self.split, [(f"{n} (suggested)" if [n] == best[:1] else n, n) for n in names], explorer.split)
         hint = (
             "Click a bar to narrow to it." if explorer.split else "No dimension divides these rows further."
