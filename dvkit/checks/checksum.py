@@ -35,36 +35,41 @@ class Checksum(TwoTableCheck):
         if not size:
             return both_sides_empty(self)
         comparison = Comparison(sides, (), tuple(pairs), size, self.strategy).keyless()
-        equal = comparison.spelt_alike and all(source[each] == target[each] for each in ("rows", "digest"))
-        if equal or not (found := await run_comparison(comparison)).total:
-            same = (
-                f"{formatting.counted(source['rows'], 'row')} and {formatting.counted(len(pairs), 'column')}"
-            )
-            return Finding("pass", f"{self.target.name} matches {self.source.name} in {same}", 0, details)
-        only = [found.counts[kind] + found.counts["changed"] for kind in ("missing", "extra")]
+        match = Finding("pass", self.match_message(source["rows"], len(pairs)), 0, details)
+        digests_agree = source["rows"] == target["rows"] and source["digest"] == target["digest"]
+        if comparison.spelt_alike and digests_agree:
+            return match
+        found = await run_comparison(comparison)
+        if not found.total:
+            return match
+
+        # Without a key, a changed row is one that is missing and one that is extra.
+        missing = found.counts["missing"] + found.counts["changed"]
+        extra = found.counts["extra"] + found.counts["changed"]
         message = (
-            f"{self.target.name} differs from {self.source.name}: it lacks {formatting.number(only[0])} of "
-            f"{formatting.counted(source['rows'], 'row')}, and has {formatting.counted(only[1], 'other')}"
+            f"{self.target.name} differs from {self.source.name}: it lacks {formatting.number(missing)} of "
+            f"{formatting.counted(source['rows'], 'row')}, and has {formatting.counted(extra, 'other')}"
         )
+        details |= {"missing": missing, "extra": extra}
         evidence = DiffEvidence(found, keyed=False)
-        details |= {"missing": only[0], "extra": only[1]}
-        return Finding(
-            self.grade(1, 1), message, 1, details, await evidence.sample(), sum(only) / size, evidence
-        )
+        impact = (missing + extra) / size
+        return Finding(self.grade(1, 1), message, 1, details, await evidence.sample(), impact, evidence)
 
     async def _figures(self, rows: Rows, pairs: Sequence[Pair], side: int) -> dict[str, Any]:
-        numbers = {
-            p.name: p.columns[side] for p in pairs if all(c.numeric for c in p.columns) and not p.sensitive
-        }
-        sums = (formula(f"sum({column.sql})", rows).total(rows) for column in numbers.values())
-        size, hashed, totals = await together(
-            count(rows), digest(rows, [p.columns[side] for p in pairs]), settled(sums)
-        )
+        """One side's row count, digest and totals."""
+        numbers = [
+            pair for pair in pairs if all(column.numeric for column in pair.columns) and not pair.sensitive
+        ]
+        sums = (formula(f"sum({pair.columns[side].sql})", rows).total(rows) for pair in numbers)
+        columns = [pair.columns[side] for pair in pairs]
+        row_count, row_digest, outcomes = await together(count(rows), digest(rows, columns), settled(sums))
         # The totals are for people to read. One that overflows is left out, and the digest still decides.
-        known = {
-            name: t.value for name, t in zip(numbers, totals, strict=True) if not isinstance(t, Exception)
+        totals = {
+            pair.name: total.value
+            for pair, total in zip(numbers, outcomes, strict=True)
+            if not isinstance(total, Exception)
         }
-        return {"rows": size, "digest": hashed, "totals": known}
+        return {"rows": row_count, "digest": row_digest, "totals": totals}
 
     def default_name(self) -> str:
         return f"{self.target.name} has the checksum of {self.source.name}"

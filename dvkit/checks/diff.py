@@ -1,3 +1,5 @@
+"""The `diff` check. It picks the key and the columns, and `query.compare` finds the differing rows."""
+
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +20,8 @@ from dvkit.query.measure import count
 from dvkit.query.request import together
 from dvkit.tables.equality import NUMBERS, Pair
 from dvkit.tables.rows import Rows
+
+MAX_COLUMNS_NAMED = 3
 
 
 class Diff(TwoTableCheck):
@@ -44,101 +48,105 @@ class Diff(TwoTableCheck):
         key = self._key(sides)
         values, lacking = self.column_pairs(sides, key)
         size = sum(await together(*map(_rough_count, sides)))
-        comparison = Comparison(sides, key, self._tolerant(sides, values), size, self.strategy)
+        comparison = Comparison(sides, key, self._with_tolerances(sides, values), size, self.strategy)
         if not size:
             return self._without_rows(lacking)
         found = await run_comparison(comparison if key else comparison.keyless(), moves=bool(key))
-        sizes = found.sizes or await together(*map(count, sides))
-        if not any(sizes):  # An estimate may be stale.
+        source_rows, target_rows = found.sizes or await together(*map(count, sides))
+        if not source_rows and not target_rows:
+            # The rough count was a stale estimate.
             return self._without_rows(lacking)
-        evidence = DiffEvidence(found, keyed=bool(key)) if found.total else None
+
         details = {
             **found.counts,
             "moved": found.moved,
-            "same": max(0, sizes[0] - found.counts["missing"] - found.counts["changed"]),
-            "source_rows": sizes[0],
-            "target_rows": sizes[1],
+            "same": max(0, source_rows - found.counts["missing"] - found.counts["changed"]),
+            "source_rows": source_rows,
+            "target_rows": target_rows,
             "key": [pair.name for pair in found.comparison.key],
             "columns": found.changes,
             "lacking": lacking,
             "strategy": found.strategy,
         }
-        status = "fail" if lacking else self.grade(found.total, sizes[0])
-        message = self._told(found, sizes[0]) + ", within the tolerance" * bool(
-            found.total and status == "pass"
-        )
-        return Finding(
-            status,
-            f"{self.lacking_message(lacking)}; in the others, {message}" if lacking else message,
-            found.total,
-            details,
-            await evidence.sample() if evidence else [],
-            1 if lacking else found.total / max(found.total, sizes[0] + found.counts["extra"]),
-            evidence,
-        )
+        status = "fail" if lacking else self.grade(found.total, source_rows)
+        message = self._message(found, source_rows)
+        if lacking:
+            message = f"{self.lacking_message(lacking)}; in the others, {message}"
+        elif found.total and status == "pass":
+            message += ", within the tolerance"
+        impact = 1 if lacking else found.total / max(found.total, source_rows + found.counts["extra"])
+        evidence = DiffEvidence(found, keyed=bool(key)) if found.total else None
+        sample = await evidence.sample() if evidence else []
+        return Finding(status, message, found.total, details, sample, impact, evidence)
 
     def _key(self, sides: tuple[Rows, Rows]) -> tuple[Pair, ...]:
+        """The check's key, else a table's that both sides have, else each table's own, else a primary key."""
         source, target = sides
 
-        def named(names: Sequence[str]) -> tuple[Pair, ...]:
-            return tuple(Pair.of(sides, source.column(n), target.column(n)) for n in dict.fromkeys(names))
+        def by_name(names: Sequence[str]) -> tuple[Pair, ...]:
+            distinct = dict.fromkeys(names)
+            return tuple(Pair.of(sides, source.column(name), target.column(name)) for name in distinct)
 
-        def on_both(names: Sequence[str]) -> bool:
+        def on_both_sides(names: Sequence[str]) -> bool:
             return bool(names) and all(rows.relation.has(name) for rows in sides for name in names)
 
         if self.key:
-            return named(self.key)
+            return by_name(self.key)
         for rows in sides:
-            if on_both(rows.relation.table.key):
-                return named(rows.relation.table.key)
-        near, far = source.relation.key, target.relation.key
-        if len(near) == len(far) > 0:
-            return tuple(Pair.of(sides, a, b) for a, b in zip(near, far, strict=True))
+            if on_both_sides(rows.relation.table.key):
+                return by_name(rows.relation.table.key)
+        source_key = source.relation.key
+        target_key = target.relation.key
+        if source_key and len(source_key) == len(target_key):
+            return tuple(Pair.of(sides, *columns) for columns in zip(source_key, target_key, strict=True))
         for rows in sides:
             entry = rows.relation.origin.entry
-            if entry and on_both(names := rows.engine.primary_key(entry)):
-                return named(names)
+            primary_key = rows.engine.primary_key(entry) if entry else ()
+            if on_both_sides(primary_key):
+                return by_name(primary_key)
         return ()
 
-    def _tolerant(self, sides: tuple[Rows, Rows], values: Sequence[Pair]) -> tuple[Pair, ...]:
+    def _with_tolerances(self, sides: tuple[Rows, Rows], values: Sequence[Pair]) -> tuple[Pair, ...]:
         pairs = {pair.name: pair for pair in values}
-        for given, tolerance in self.tolerances.items():
-            pair = pairs.get(given) or next(
-                (p for p in values if p.name.casefold() == given.casefold()), None
-            )
-            if not pair:
+        for name, tolerance in self.tolerances.items():
+            in_any_case = [pair for pair in values if pair.name.casefold() == name.casefold()]
+            if not in_any_case:
                 raise DvkitError(
-                    f"{given} has a tolerance, but is no compared value. {suggestion(given, pairs)}"
+                    f"{name} has a tolerance, but is no compared value. {suggestion(name, pairs)}"
                 )
+            pair = pairs.get(name, in_any_case[0])
             # A tolerance says that a file's values are amounts, whatever the other side's type.
-            columns = (rows.relation.columns[c.name] for rows, c in zip(sides, pair.columns, strict=True))
+            columns = [
+                rows.relation.columns[column.name] for rows, column in zip(sides, pair.columns, strict=True)
+            ]
             pair = Pair.of(sides, *columns, as_written=False)
             is_number = pair.kind in NUMBERS and any(column.numeric for column in pair.columns)
             if not is_number and (tolerance.percent or pair.kind != "timestamp"):
                 raise DvkitError(
-                    f"{given} cannot have this tolerance: numbers take any, and timestamps seconds."
+                    f"{name} cannot have this tolerance: numbers take any, and timestamps seconds."
                 )
             pairs[pair.name] = replace(pair, tolerance=tolerance.of(1), relative=tolerance.percent)
         return tuple(pairs.values())
 
-    def _told(self, found: Differences, rows: int) -> str:
-        source, target = self.source.name, self.target.name
+    def _message(self, found: Differences, source_rows: int) -> str:
         if not found.total:
-            width = formatting.counted(len(found.comparison.pairs), "column")
-            return f"{target} matches {source} in {formatting.counted(rows, 'row')} and {width}"
-        share = f" ({formatting.percent(found.total / rows)})" if found.total <= rows else ""
-        start = f"{target} differs from {source} in {formatting.counted(found.total, 'row')}{share}"
+            return self.match_message(source_rows, len(found.comparison.pairs))
+        differing = formatting.counted(found.total, "row")
+        message = f"{self.target.name} differs from {self.source.name} in {differing}"
+        if found.total <= source_rows:
+            message += f" ({formatting.percent(found.total / source_rows)})"
         if found.moved == found.total:
-            return f"{start}, which only moved to another day"
-        columns = sorted(filter(found.changes.get, found.changes), key=lambda name: -found.changes[name])
-        where = {"changed": f" in {formatting.listed(columns, 3)}"}
-        parts = [
-            f"{formatting.number(found.counts[kind])} {kind}{where.get(kind, '')}"
-            for kind in ("missing", "extra", "changed")
-            if found.counts[kind]
-        ]
-        moved = f"; {formatting.number(found.moved)} of them only moved to another day" * bool(found.moved)
-        return f"{start}: {', '.join(parts)}{moved}"
+            return f"{message}, which only moved to another day"
+
+        kinds = [kind for kind in ("missing", "extra", "changed") if found.counts[kind]]
+        message += ": " + ", ".join(f"{formatting.number(found.counts[kind])} {kind}" for kind in kinds)
+        if "changed" in kinds:
+            columns = [name for name, changes in found.changes.items() if changes]
+            columns.sort(key=lambda name: -found.changes[name])
+            message += f" in {formatting.listed(columns, MAX_COLUMNS_NAMED)}"
+        if found.moved:
+            message += f"; {formatting.number(found.moved)} of them only moved to another day"
+        return message
 
     def _without_rows(self, lacking: Sequence[str]) -> Finding:
         return Finding("fail", self.lacking_message(lacking)) if lacking else both_sides_empty(self)

@@ -1,10 +1,13 @@
-"""The judged totals of a reconciliation, summed up as a finding."""
+"""The `reconcile` check: source = target + rejects.
+
+`Reconcile` fetches a balance for each measure and group, and grades each as a `Line`. `ReconcileSummary`
+turns the lines into one finding. `Total` is one entry of the check's `measures`.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice, zip_longest
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_serializer, model_validator
@@ -16,21 +19,24 @@ from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import WORST_FIRST, Finding, Status, worst
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.tolerance import Amount
+from dvkit.checks.base.two_tables import both_sides_empty
 from dvkit.checks.base.uniqueness import keys_differ
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Model, Names, as_list
-from dvkit.query.formula import Aggregate, formula
+from dvkit.query.formula import Aggregate, Formula, formula
 from dvkit.query.measure import SAMPLE_ROWS, Key, segment
 from dvkit.query.request import together
 from dvkit.query.value import MetricValue
 from dvkit.tables.equality import Pair, require_one_currency
 from dvkit.tables.local_keys import are_equal
-from dvkit.tables.rows import require_one_window
+from dvkit.tables.rows import Rows, require_one_window
 from dvkit.tables.table import Table, Tables
 
 
 @dataclass(slots=True)
 class Line:
+    """The graded balance of one measure in one group."""
+
     key: Key
     balance: Balance
     status: Status
@@ -39,184 +45,212 @@ class Line:
 
     @property
     def size(self) -> float:
+        """The absolute gap. One that is no number counts as the largest."""
         return math.inf if self.gap is None or math.isnan(self.gap) else abs(float(self.gap))
 
 
 @dataclass(frozen=True)
 class ReconcileSummary:
+    """All the lines of a reconciliation, from which it writes the finding."""
+
     evidence: ReconcileEvidence
     by: Sequence[str]
     lines: Mapping[str, Sequence[Line]]
     """For each measure, a line for each group."""
 
     @cached_property
-    def wrong(self) -> dict[str, list[Line]]:
+    def unbalanced(self) -> dict[str, list[Line]]:
         """The measures that are out of balance, furthest first, each with its lines, worst first."""
-        found = {
-            name: [line for line in lines if line.status != "pass"] for name, lines in self.lines.items()
-        }
-        wrong = {
-            name: sorted(lines, key=lambda line: (WORST_FIRST.index(line.status), -line.size))
-            for name, lines in found.items()
-            if lines
-        }
-        return {name: wrong[name] for name in sorted(wrong, key=lambda name: self._rank(name, wrong[name]))}
+        unbalanced = {}
+        for name, lines in self.lines.items():
+            failing = [line for line in lines if line.status != "pass"]
+            if failing:
+                failing.sort(key=lambda line: (WORST_FIRST.index(line.status), -line.size))
+                unbalanced[name] = failing
+        return dict(sorted(unbalanced.items(), key=lambda item: self._rank(*item)))
 
     def _rank(self, name: str, lines: Sequence[Line]) -> tuple[int, bool, float]:
-        """Failures before warnings, sums and counts before the rest, and then by the part that is off."""
-        is_amount = self.evidence.ends[0].measures[name].is_amount
-        share = self._share(name, sum(line.size for line in lines)) or 1
-        # Parts that read alike keep the order in which the measures were written.
-        return WORST_FIRST.index(lines[0].status), not is_amount, -float(f"{share:.2g}")
+        """Failures before warnings, sums and counts before the rest, and then by the share that is off."""
+        # Shares that are shown alike keep the order in which the measures were written.
+        rounded_share = float(f"{self._share_off(name, lines):.2g}")
+        return WORST_FIRST.index(lines[0].status), not self._is_amount(name), -rounded_share
 
     @cached_property
     def totals(self) -> dict[str, Balance]:
-        """Each measure over all groups, where that means something."""
-        return {
-            name: lines[0].balance
-            if len(lines) == 1
-            else Balance(*(MetricValue.total([getattr(x.balance, role) for x in lines]) for role in ROLES))
-            for name, lines in self.lines.items()
-            if len(lines) == 1 or self.evidence.ends[0].measures[name].is_amount
-        }
+        """Each measure over all groups. Averages and the like have no such total."""
+        totals = {}
+        for name, lines in self.lines.items():
+            if len(lines) == 1:
+                totals[name] = lines[0].balance
+            elif self._is_amount(name):
+                totals[name] = Balance(
+                    MetricValue.total([line.balance.source for line in lines]),
+                    MetricValue.total([line.balance.target for line in lines]),
+                    MetricValue.total([line.balance.rejects for line in lines]),
+                )
+        return totals
 
-    async def with_doubled_rows(self, grade: Callable[[str, int, int], Status]) -> Finding:
+    def finding(self) -> Finding:
+        status = worst({line.status for lines in self.lines.values() for line in lines})
+        message = self._disagreement() if self.unbalanced else self._agreement()
+        value = sum(len(lines) for lines in self.unbalanced.values())
+        details = {
+            "totals": {name: _figures(total) for name, total in self.totals.items()},
+            "groups": max(len(lines) for lines in self.lines.values()),
+        }
+        shares = [min(1, self._share_off(name, lines)) for name, lines in self.unbalanced.items()]
+        main_measure = next(iter(self.unbalanced or self.lines))
+        evidence = replace(self.evidence, measure=main_measure, off=tuple(self.unbalanced))
+        return Finding(status, message, value, details, self._sample(), max(shares, default=0), evidence)
+
+    async def finding_by_key(self, grade: Callable[[str, int, int], Status]) -> Finding:
         """The finding, in which doubled rows do not make up for lost ones.
 
-        `grade` judges so many stray rows of a measure, out of so many.
+        `grade` takes the name of a measure, the number of unmatched rows, and that of the source's rows.
         """
-        finding, gap = self.finding(), self.evidence
-        name = next(filter(gap.counts_rows, self.lines), None)
-        if not name or not await _has_repeated_key(gap):
+        finding = self.finding()
+        name = next(filter(self.evidence.counts_rows, self.lines), None)
+        if not name or not await _may_repeat_a_key(self.evidence):
             return finding
-        found = await strays(gap)
-        if not found or not (found.lost and found.doubled):
+        counts = await strays(self.evidence)
+        if not counts or not (counts.lost and counts.doubled):
             return finding
-        sent = int(self.totals[name].source.or_zero().exact)
-        size = max(found.lost, found.doubled + found.extra)
-        status = grade(name, size, sent)
+        source_rows = int(self.totals[name].source.or_zero().exact)
+        unmatched = max(counts.lost, counts.doubled + counts.extra)
+        status = grade(name, unmatched, source_rows)
         if status == "pass":
             return finding
-        return self._with_strays(finding, name, found, status, min(1, size / sent))
+        return self._with_key_counts(finding, name, counts, status, min(1, unmatched / source_rows))
 
-    def _with_strays(
-        self, finding: Finding, name: str, found: KeyCounts, status: Status, impact: float
+    def _with_key_counts(
+        self, finding: Finding, name: str, counts: KeyCounts, status: Status, impact: float
     ) -> Finding:
-        off = tuple(dict.fromkeys([*self.wrong, name]))
-        if self.wrong:
-            message = f"{finding.message}. Key by key, {found}"
+        measures = tuple(dict.fromkeys([*self.unbalanced, name]))
+        if self.unbalanced:
+            message = f"{finding.message}. Key by key, {counts}"
         else:
-            message = f"{self._tables('target')} differs from {self._tables('source')} key by key: {found}"
+            message = f"{self._tables('target')} differs from {self._tables('source')} key by key: {counts}"
         return replace(
             finding,
             status=worst([finding.status, status]),
             message=message,
-            value=finding.value + len(off) - len(self.wrong),
-            details=finding.details | {"rows": found.counts()},
+            value=finding.value + len(measures) - len(self.unbalanced),
+            details=finding.details | {"rows": counts.counts()},
             impact=max(finding.impact, impact),
-            evidence=replace(self.evidence, measure=off[0], off=off),
+            evidence=replace(self.evidence, measure=measures[0], off=measures),
         )
 
-    def finding(self) -> Finding:
-        status = worst({line.status for lines in self.lines.values() for line in lines})
-        # Measures have different units, so each gives its next worst group in turn.
-        listed = self.wrong or self.lines
-        rows = [
-            [self._row(name, x) for x in listed[name][:SAMPLE_ROWS]] for name in self.lines if name in listed
-        ]
-        sample = list(
-            islice(filter(None, chain.from_iterable(zip_longest(*rows))), max(SAMPLE_ROWS, len(rows)))
-        )
-        details = {
-            "totals": {name: _values(total) for name, total in self.totals.items()},
-            "groups": max(map(len, self.lines.values())),
-        }
-        return Finding(
-            status,
-            self._disagreement() if self.wrong else self._agreement(),
-            sum(map(len, self.wrong.values())),
-            details,
-            sample,
-            max(
-                (
-                    min(1, self._share(name, sum(x.size for x in lines)) or 1)
-                    for name, lines in self.wrong.items()
-                ),
-                default=0,
-            ),
-            replace(self.evidence, measure=next(iter(self.wrong or self.lines)), off=tuple(self.wrong)),
-        )
+    def _sample(self) -> list[dict[str, Any]]:
+        """Measures have different units, so each gives its next worst group in turn."""
+        listed = self.unbalanced or self.lines
+        names = [name for name in self.lines if name in listed]
+        rows = []
+        for rank in range(SAMPLE_ROWS):
+            rows += [self._sample_row(name, listed[name][rank]) for name in names if rank < len(listed[name])]
+        return rows[: max(SAMPLE_ROWS, len(names))]
 
-    def _row(self, name: str, line: Line) -> dict[str, Any]:
-        group = segment(self.evidence.sides[0], self.by, line.key)
-        return {"measure": name, "group": group, **_values(line.balance), "gap": line.gap}
+    def _sample_row(self, name: str, line: Line) -> dict[str, Any]:
+        return {"measure": name, "group": self._group(line), **_figures(line.balance), "gap": line.gap}
+
+    def _group(self, line: Line) -> dict[str, Any]:
+        return segment(self.evidence.sides[0], self.by, line.key)
 
     def _tables(self, role: str) -> str:
         return " + ".join(side.rows.name for side in self.evidence.ends if side.role == role)
 
-    def _share(self, name: str, size: float) -> float | None:
+    def _is_amount(self, name: str) -> bool:
+        return self.evidence.ends[0].measures[name].is_amount
+
+    def _share_of_source(self, name: str, size: float) -> float | None:
         whole = abs(float(self.totals[name].source)) if name in self.totals else 0
         return size / whole if whole > 0 else None
 
+    def _share_off(self, name: str, lines: Sequence[Line]) -> float:
+        """The lines' gaps as a share of the source's total; 1 where there is no such total."""
+        return self._share_of_source(name, sum(line.size for line in lines)) or 1
+
     def _agreement(self) -> str:
         amounts = [
-            _amount(self.totals[name].source.value, name) if name in self.totals else name
+            _amount_text(self.totals[name].source.value, name) if name in self.totals else name
             for name in self.lines
         ]
-        tolerated = any(line.gap for lines in self.lines.values() for line in lines)
-        within = ", within the tolerance" if tolerated else ""
-        source, target = self._tables("source"), self._tables("target")
-        return f"{target} agrees with {source} on {formatting.listed(amounts)}{within}"
+        message = f"{self._tables('target')} agrees with {self._tables('source')}"
+        message += f" on {formatting.listed(amounts)}"
+        if any(line.gap for lines in self.lines.values() for line in lines):
+            message += ", within the tolerance"
+        return message
 
     def _disagreement(self) -> str:
+        """`sales is short of orders by 3 rows (1%), and exceeds orders by ..., where channel = web`."""
         source = self._tables("source")
-        short, over, other = f"is short of {source} by", f"exceeds {source} by", f"differs from {source} in"
-        furthest = next(iter(self.wrong.values()))[0]
-        has_surplus = math.isfinite(furthest.size) and furthest.gap < 0
-        verbs = (over, short, other) if has_surplus else (short, over, other)
-        amounts: dict[str, list[str]] = {verb: [] for verb in verbs}
-        for name, lines in self.wrong.items():
-            if math.isinf(lines[0].size) or not self.evidence.ends[0].measures[name].is_amount:
-                both = (
-                    formatting.number(f.value) for f in (lines[0].balance.target, lines[0].balance.source)
-                )
-                amounts[other].append(f"{name} ({' against '.join(both)})")
-                continue
-            for verb, sign in ((short, 1), (over, -1)):
-                if size := MetricValue.total(
-                    [MetricValue.of(abs(x.gap)) for x in lines if x.gap * sign > 0]
-                ).value:
-                    share = None if amounts[verb] else self._share(name, float(size))
-                    amounts[verb].append(
-                        _amount(size, name) + (f" ({formatting.percent(share)})" if share else "")
-                    )
-        clauses = (f"{verb} {formatting.listed(parts)}" for verb, parts in amounts.items() if parts)
-        message = f"{self._tables('target')} {', and '.join(clauses)}"
+        worst_line = next(iter(self.unbalanced.values()))[0]
+        clauses = [
+            (f"is short of {source} by", self._gap_texts(direction=1)),
+            (f"exceeds {source} by", self._gap_texts(direction=-1)),
+        ]
+        if math.isfinite(worst_line.size) and worst_line.gap < 0:
+            clauses.reverse()
+        clauses.append((f"differs from {source} in", self._mismatch_texts()))
+        sentence = ", and ".join(f"{verb} {formatting.listed(texts)}" for verb, texts in clauses if texts)
+        message = f"{self._tables('target')} {sentence}"
         if not self.by:
             return message
-        groups = len({line.key for lines in self.wrong.values() for line in lines})
-        first = segment(self.evidence.sides[0], self.by, next(iter(self.wrong.values()))[0].key)
+        groups = len({line.key for lines in self.unbalanced.values() for line in lines})
         among = f" in {groups:,} groups, most" if groups > 1 else ""
-        return f"{message},{among} where {formatting.segment(first)}"
+        return f"{message},{among} where {formatting.segment(self._group(worst_line))}"
+
+    def _gaps_add_up(self, name: str) -> bool:
+        return self._is_amount(name) and not math.isinf(self.unbalanced[name][0].size)
+
+    def _gap_texts(self, direction: int) -> list[str]:
+        """Each measure's shortfall, or with a direction of -1 its surplus. The first has a percentage."""
+        texts: list[str] = []
+        for name in filter(self._gaps_add_up, self.unbalanced):
+            gaps = [line.gap for line in self.unbalanced[name] if line.gap * direction > 0]
+            size = MetricValue.total([MetricValue.of(abs(gap)) for gap in gaps]).value
+            if not size:
+                continue
+            text = _amount_text(size, name)
+            share = self._share_of_source(name, float(size))
+            if share and not texts:
+                text += f" ({formatting.percent(share)})"
+            texts.append(text)
+        return texts
+
+    def _mismatch_texts(self) -> list[str]:
+        """Both sides' figures, for the measures whose gaps cannot be added up."""
+        texts = []
+        for name, lines in self.unbalanced.items():
+            if not self._gaps_add_up(name):
+                target = formatting.number(lines[0].balance.target.value)
+                source = formatting.number(lines[0].balance.source.value)
+                texts.append(f"{name} ({target} against {source})")
+        return texts
 
 
-async def _has_repeated_key(gap: ReconcileEvidence) -> bool:
+async def _may_repeat_a_key(evidence: ReconcileEvidence) -> bool:
     """Whether a target may have a key twice. Only then is it worth matching the sides key by key."""
-    if not (keys := gap.shared_key):
+    keys = evidence.shared_key
+    if not keys:
         return False
-    targets = [(side.rows, key) for side, key in zip(gap.ends, keys, strict=True) if side.role == "target"]
-    proofs = (keys_differ(rows, list(rows.relation.key) or key, rows) for rows, key in targets)
+    proofs = [
+        keys_differ(side.rows, list(side.rows.relation.key) or key, side.rows)
+        for side, key in zip(evidence.ends, keys, strict=True)
+        if side.role == "target"
+    ]
     return not all(await together(*proofs))
 
 
-def _amount(size: Any, name: str) -> str:
+def _amount_text(size: Any, name: str) -> str:
+    """`3 orders`, `1 order` or `no revenue`."""
     is_plural = name.endswith("s") and not name.endswith(("ss", "us", "ies"))
     amount = "no" if size is None else formatting.number(size)
-    return f"{amount} {name[:-1] if size == 1 and is_plural else name}"
+    noun = name[:-1] if size == 1 and is_plural else name
+    return f"{amount} {noun}"
 
 
-def _values(balance: Balance) -> dict[str, Any]:
-    """The figures of a balance, with nothing as 0 beside numbers."""
+def _figures(balance: Balance) -> dict[str, Any]:
+    """The figures of a balance. Beside numbers, a side without a figure shows as 0."""
     figures = {role: getattr(balance, role) for role in ROLES}
     if any(figure.exact is not None and not figure.is_number for figure in figures.values()):
         return {role: figure.value for role, figure in figures.items()} | {"gap": None}
@@ -255,6 +289,7 @@ class Total(Model):
         return self.measure if self.model_fields_set == {"measure"} else standard(self)
 
     def on(self, role: Role, table: Table | None = None) -> str:
+        """The expression for a side, or for one table of it."""
         own = self.tables.get(table.name) if table else None
         return str(own or getattr(self, role) or self.measure or self.source)
 
@@ -295,8 +330,10 @@ class Reconcile(Check):
     @model_validator(mode="after")
     def _knows_the_tables(self) -> Self:
         known = [table.name for table in (*self.tables, *self.extra_tables)]
-        for name in {name for total in self.measures.values() for name in total.tables}.difference(known):
-            raise ValueError(f"{name} is on no side of this check. {suggestion(name, known)}")
+        for total in self.measures.values():
+            for name in total.tables:
+                if name not in known:
+                    raise ValueError(f"{name} is on no side of this check. {suggestion(name, known)}")
         return self
 
     @property
@@ -312,105 +349,124 @@ class Reconcile(Check):
         return True
 
     async def examine(self, scope: Scope) -> Finding:
-        gap = ReconcileEvidence(tuple(self._sides(scope)), next(iter(self.measures)), self.by)
-        self._refuse_what_does_not_add_up(gap)
-        self._refuse_different_currencies(gap)
-        counts, *found = await together(
-            gap.balances(None),
-            *(gap.balances(name, self.by, precise=True) for name in self.measures),
+        evidence = ReconcileEvidence(tuple(self._sides(scope)), next(iter(self.measures)), self.by)
+        self._require_additive_measures(evidence)
+        self._require_one_currency(evidence)
+        row_counts, *balances_by_measure = await together(
+            evidence.balances(None),
+            *(evidence.balances(name, self.by, precise=True) for name in self.measures),
         )
-        if not any(getattr(counts[()], role).exact for role in ROLES):
-            return Finding("skip", "Neither side has rows" + f" where {self.where}" * bool(self.where))
-        judged = {
-            name: self._lines(gap, name, balances)
-            for name, balances in zip(self.measures, found, strict=True)
-        }
-        if not (judged := {name: lines for name, lines in judged.items() if lines}):
-            return Finding("skip", f"{', '.join(self.measures)} divides by zero on both sides")
-        if all(line.balance == Balance() for lines in judged.values() for line in lines):
-            return Finding("skip", f"{', '.join(self.measures)} finds nothing but NULL on both sides")
-        return await ReconcileSummary(gap, self.by, judged).with_doubled_rows(self._grade_strays)
+        if not any(getattr(row_counts[()], role).exact for role in ROLES):
+            return both_sides_empty(self)
 
-    def _grade_strays(self, name: str, strays: int, rows: int) -> Status:
-        return self.grade(strays, rows, tolerance=self.measures[name].tolerance)
+        graded = {}
+        for name, balances in zip(self.measures, balances_by_measure, strict=True):
+            lines = self._lines(evidence, name, balances)
+            if lines:
+                graded[name] = lines
+        if not graded:
+            return Finding("skip", f"{', '.join(self.measures)} divides by zero on both sides")
+        if all(line.balance == Balance() for lines in graded.values() for line in lines):
+            return Finding("skip", f"{', '.join(self.measures)} finds nothing but NULL on both sides")
+        return await ReconcileSummary(evidence, self.by, graded).finding_by_key(self._grade_unmatched)
+
+    def _grade_unmatched(self, name: str, unmatched: int, rows: int) -> Status:
+        return self.grade(unmatched, rows, tolerance=self.measures[name].tolerance)
 
     def _sides(self, scope: Scope) -> list[Side]:
-        sides, relations = [], map(scope.catalogue.relation, (*self.tables, *self.extra_tables))
-        # What is secret on one side would show in the groups and rows of another.
-        secret = {c.name for relation in relations for c in relation.columns.values() if c.sensitive}
+        # What is sensitive on one side would show in the groups and rows of another.
+        sensitive: set[str] = set()
+        for table in (*self.tables, *self.extra_tables):
+            columns = scope.catalogue.relation(table).columns.values()
+            sensitive.update(column.name for column in columns if column.sensitive)
+        sides = []
         for role in ROLES:
             for table in getattr(self, role) or ():
-                rows = scope.rows(scope.catalogue.hiding(table, secret))
+                rows = scope.rows(scope.catalogue.hiding(table, sensitive))
                 for name in self.by:
+                    # Raises a clear error for an unknown column, before any SQL does.
                     rows.column(name)
-                sides.append(
-                    Side(role, rows, {n: formula(t.on(role, table), rows) for n, t in self.measures.items()})
-                )
+                measures = {
+                    name: formula(total.on(role, table), rows) for name, total in self.measures.items()
+                }
+                sides.append(Side(role, rows, measures))
         require_one_window([side.rows for side in sides])
         return sides
 
-    def _refuse_what_does_not_add_up(self, gap: ReconcileEvidence) -> None:
-        for side in gap.ends if len(gap.ends) > 2 else ():
+    def _require_additive_measures(self, evidence: ReconcileEvidence) -> None:
+        """With rejects or a list of tables, figures are added, which is wrong for an average."""
+        if len(evidence.ends) <= 2:
+            return
+        for side in evidence.ends:
             for name, measure in side.measures.items():
-                # Distinct counts add up where each thing counted is one row, or one key, of the source.
-                if (
-                    isinstance(measure, Aggregate)
-                    and measure.function == "count"
-                    and (side.role != "source" or measure.column in side.rows.relation.key[:1])
-                ):
-                    continue
-                if not measure.additive:
+                if not _adds_up(measure, side):
                     raise DvkitError(
                         f"{self.measures[name].on(side.role)} does not add up over rejects or several end "
                         "points. Use sums and counts, or reconcile it in a check of its own."
                     )
 
-    def _refuse_different_currencies(self, gap: ReconcileEvidence) -> None:
+    def _require_one_currency(self, evidence: ReconcileEvidence) -> None:
         for name, total in self.measures.items():
-            measures = [side.measures[name] for side in gap.ends]
-            has_one_text = len({total.on(side.role, side.rows.relation.table) for side in gap.ends}) == 1
-            amounts = []
-            for rows, measure in zip(gap.sides, measures, strict=True):
-                parts = [each for each in measure.aggregates() if each.function != "count"]
-                # A side's own arithmetic may be the conversion.
-                if not has_one_text:
-                    is_plain = isinstance(measure, Aggregate) and measure.column in measure.reads(rows)
-                    parts = parts if is_plain else []
-                amounts.append(rows.columns_in(" ".join(each.argument for each in parts)))
-            require_one_currency(gap.sides, amounts)
+            expressions = {total.on(side.role, side.rows.relation.table) for side in evidence.ends}
+            amount_columns = []
+            for rows, side in zip(evidence.sides, evidence.ends, strict=True):
+                measure = side.measures[name]
+                amounts = [each.argument for each in measure.aggregates() if each.function != "count"]
+                if len(expressions) > 1 and not _is_plain_column(measure, rows):
+                    # A side's own arithmetic may be the conversion.
+                    amounts = []
+                amount_columns.append(rows.columns_in(" ".join(amounts)))
+            require_one_currency(evidence.sides, amount_columns)
 
-    def _lines(self, gap: ReconcileEvidence, name: str, balances: Mapping[Key, Balance]) -> list[Line]:
+    def _lines(self, evidence: ReconcileEvidence, name: str, balances: Mapping[Key, Balance]) -> list[Line]:
         """A line for each group. Dates, texts and the like are compared as a diff would compare them."""
         lines = [
-            self.judge(gap, name, key, balance)
+            self.judge(evidence, name, key, balance)
             for key, balance in balances.items()
             if not (balance.source.undefined and balance.target.undefined)
         ]
-        others = [line for line in lines if line.gap is None]
-        if others:
-            columns = [measure_column(side.rows, side.measures[name]) for side in gap.ends[:2]]
-            pair = Pair.of(gap.sides[:2], *columns, or_as_text=True, as_written=False)
-            source = [line.balance.source.exact for line in others]
-            target = [line.balance.target.exact for line in others]
-            for line, is_equal in zip(others, are_equal(pair, source, target), strict=True):
+        without_gap = [line for line in lines if line.gap is None]
+        if without_gap:
+            columns = [measure_column(side.rows, side.measures[name]) for side in evidence.ends[:2]]
+            pair = Pair.of(evidence.sides[:2], *columns, or_as_text=True, as_written=False)
+            source = [line.balance.source.exact for line in without_gap]
+            target = [line.balance.target.exact for line in without_gap]
+            for line, is_equal in zip(without_gap, are_equal(pair, source, target), strict=True):
                 line.status = "pass" if is_equal else "fail"
         return lines
 
-    def judge(self, gap: ReconcileEvidence, name: str, key: Key, balance: Balance) -> Line:
-        """Values that cannot be subtracted get a line without a gap, which fails until they are compared."""
-        source, target = balance.source, balance.target
+    def judge(self, evidence: ReconcileEvidence, name: str, key: Key, balance: Balance) -> Line:
+        """Grade one balance. Values that cannot be subtracted get no gap, and fail until compared."""
+        source = balance.source
+        target = balance.target
         # Of many groups nearly all agree exactly, and need no arithmetic.
         is_finite = source.is_number and source.exact.is_finite()
         if is_finite and source.exact == target.exact and not balance.rejects.exact:
             return Line(key, balance, "pass", 0)
-        zero_when_empty = gap.ends[0].measures[name].is_amount
-        if all(each.is_number or (each.exact is None and zero_when_empty) for each in (source, target)):
-            found = balance.gap
-            size, whole = found.exact.copy_abs(), source.or_zero().exact
-            status = self.grade(size, whole, found.noise, self.measures[name].tolerance)
-            return Line(key, balance, status, 0 if not found.is_nan and size <= found.noise else found.value)
-        return Line(key, balance, "fail", None)
+        zero_when_empty = evidence.ends[0].measures[name].is_amount
+        if not all(each.is_number or (each.exact is None and zero_when_empty) for each in (source, target)):
+            return Line(key, balance, "fail", None)
+        gap = balance.gap
+        size = gap.exact.copy_abs()
+        status = self.grade(size, source.or_zero().exact, gap.noise, self.measures[name].tolerance)
+        is_noise = not gap.is_nan and size <= gap.noise
+        return Line(key, balance, status, 0 if is_noise else gap.value)
 
     def default_name(self) -> str:
-        source, target = (" + ".join(table.name for table in side) for side in (self.source, self.target))
+        source = " + ".join(table.name for table in self.source)
+        target = " + ".join(table.name for table in self.target)
         return f"{target} reconciles with {source}"
+
+
+def _adds_up(measure: Formula, side: Side) -> bool:
+    if measure.additive:
+        return True
+    if not (isinstance(measure, Aggregate) and measure.function == "count"):
+        return False
+    # Distinct counts add up where each thing counted is one row, or one key, of the source.
+    return side.role != "source" or measure.column in side.rows.relation.key[:1]
+
+
+def _is_plain_column(measure: Formula, rows: Rows) -> bool:
+    """Whether the measure is one aggregate of one column, such as `sum(amount)`."""
+    return isinstance(measure, Aggregate) and measure.column in measure.reads(rows)

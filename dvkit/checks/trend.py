@@ -1,3 +1,9 @@
+"""The `trend` check.
+
+The forecast is in `analysis.forecast`. This module grades each group's figure against its forecast band, as a
+`_GroupVerdict`, and writes the finding from those verdicts.
+"""
+
 import math
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -21,29 +27,36 @@ from dvkit.query.measure import SAMPLE_ROWS, Key, segment
 from dvkit.query.value import MetricValue
 from dvkit.tables.window import DAY
 
-PERIODS_MISSED = 8
-PERIODS_STEADY, TIME_STEADY, ROWS_BEYOND_CHANCE = 28, 63 * DAY, 4
+# A group that cannot be judged is named only if it had rows within this many periods.
+RECENT_PERIODS = 8
+# A group counts as steady if it had rows in every period for the longer of these two.
+MIN_STEADY_PERIODS = 28
+MIN_STEADY_TIME = 63 * DAY
+# Where other groups come and go, a group with fewer rows a period may be absent by chance.
+MIN_STEADY_ROWS = 4
+MAX_GROUPS_NAMED = 3
+# Beyond this multiple of the expected figure, a percentage is hard to read.
+MAX_MULTIPLE_AS_PERCENT = 10
 
 
 @dataclass(frozen=True)
-class _Verdict:
+class _GroupVerdict:
+    """One group's figure against its forecast. Without `by`, the whole table is the one group."""
+
     key: Key
     figure: MetricValue
     cell: Cell
     status: Status
     age: float
     """How many periods ago its open change began; NaN without one."""
-    before: float
-    unclear: bool
+    level_before: float
+    """The usual level before that change."""
+    inconclusive: bool
+    """Whether this period cannot show that an earlier change is over."""
 
     @property
-    def miss(self) -> float:
+    def deviation(self) -> float:
         return self.cell.actual - self.cell.expected
-
-    @property
-    def reach(self) -> float:
-        """How far the figure could have gone its way and passed."""
-        return abs((self.cell.high if self.miss > 0 else self.cell.low) - self.cell.expected)
 
     @property
     def smallest_change(self) -> float:
@@ -51,29 +64,57 @@ class _Verdict:
         cell = self.cell
         return cell.expected - cell.low if cell.low else cell.high - cell.expected
 
-    def sight(self) -> str:
-        """What the check could have seen."""
-        if self.cell.low == 0 < self.cell.expected:
-            return f"no drop could have shown, only a figure above {estimate(self.cell.high)}"
-        drop, rise = map(self.part, (self.smallest_change, self.cell.high - self.cell.expected))
-        change = (
-            f"change of more than {drop}"
-            if drop == rise
-            else f"drop of more than {drop} or a rise of more than {rise}"
-        )
-        return f"a {change} would have shown"
+    @property
+    def relative_smallest_change(self) -> float:
+        return self.smallest_change / (abs(self.cell.expected) + ROUNDING)
 
-    def order(self) -> tuple[int, float]:
-        far = abs(self.miss) / (self.reach + ROUNDING) if self.status == "pass" else abs(self.miss)
-        return WORST_FIRST.index(self.status), -math.inf if math.isnan(far) else -far
+    def sort_key(self) -> tuple[int, float]:
+        """The worst status first. Within one, the largest deviation, or of passes the nearest to a limit."""
+        distance = abs(self.deviation)
+        if self.status == "pass":
+            limit = self.cell.high if self.deviation > 0 else self.cell.low
+            distance /= abs(limit - self.cell.expected) + ROUNDING
+        if math.isnan(distance):
+            distance = math.inf
+        return WORST_FIRST.index(self.status), -distance
 
     def limits(self) -> dict[str, float]:
-        return {name: getattr(self.cell, name) for name in ("expected", "low", "high")}
+        return {"expected": self.cell.expected, "low": self.cell.low, "high": self.cell.high}
 
-    def part(self, amount: float) -> str:
+    def figure_text(self) -> str:
+        """Completes "The number of rows is ..."."""
+        value = formatting.number(self.figure.value)
+        expected = estimate(self.cell.expected)
+        if self.status == "pass":
+            return f"{value}, where about {expected} was expected"
+        if self.deviation == 0:
+            return f"{value}, as expected"
+        if not math.isfinite(self.deviation):
+            if self.figure.exact is None:
+                value = "nothing but NULLs" if self.cell.rows else "without any row"
+            return f"{value}, and not about {expected}"
+        size = abs(self.deviation)
+        if size >= MAX_MULTIPLE_AS_PERCENT * abs(self.cell.expected):
+            return f"{value} instead of about {expected}"
+        direction = "above" if self.deviation > 0 else "below"
+        return f"{value}, which is {self._change_text(size)} {direction} the expected {expected}"
+
+    def sensitivity_text(self) -> str:
+        """Which change the check would have noticed, so that a pass says how much it is worth."""
+        if self.cell.low == 0 < self.cell.expected:
+            return f"no drop could have shown, only a figure above {estimate(self.cell.high)}"
+        drop = self._change_text(self.smallest_change)
+        rise = self._change_text(self.cell.high - self.cell.expected)
+        if drop == rise:
+            return f"a change of more than {drop} would have shown"
+        return f"a drop of more than {drop} or a rise of more than {rise} would have shown"
+
+    def _change_text(self, amount: float) -> str:
         """An amount as a percentage of the expected figure, where that reads well."""
         expected = abs(self.cell.expected)
-        return formatting.percent(amount / expected) if amount < 10 * expected else estimate(amount)
+        if amount < MAX_MULTIPLE_AS_PERCENT * expected:
+            return formatting.percent(amount / expected)
+        return estimate(amount)
 
 
 class Trend(LearnedCheck):
@@ -94,60 +135,52 @@ class Trend(LearnedCheck):
     judges_volume = True
 
     async def examine(self, scope: Scope) -> Finding:
-        drift = TrendEvidence(**await self.baseline_fields(scope, self.by), method=self.method)
-        verdicts = sorted(await self._verdicts(drift), key=_Verdict.order)
+        evidence = TrendEvidence(**await self.baseline_fields(scope, self.by), method=self.method)
+        verdicts = sorted(await self._verdicts(evidence), key=_GroupVerdict.sort_key)
         if not verdicts or verdicts[0].status == "skip":
-            return await self.finalize(self._unjudged(drift), drift, scope)
-        drift = replace(drift, focus=verdicts[0].key)
-        finding = self._of_groups(drift, verdicts) if self.by else self._of_one(drift, verdicts[0])
-        if finding.status == "pass" and any(each.unclear for each in verdicts):
-            finding = self.inconclusive(finding, drift)
-        listed = self.subject.allow_empty is not True and not drift.past.rows[-1].any()
-        if finding.status != "pass" and listed and scope.may_be_empty(drift.now.rows):
-            finding = Finding("skip", f"Not judged, since {self.subject.name} may be empty on this day", 0)
-        period = drift.period
-        uneven = period.length < DAY and elapsed(period.start, period.end) != period.length
-        if finding.status != "pass" and uneven and drift.now.measure.is_amount:
-            finding = replace(
-                finding, status="skip", message=f"Not judged, since the clocks changed in {period}", impact=0
-            )
-        return await self.finalize(self._with_age(finding, drift, verdicts), drift, scope)
+            return await self.finalize(self._not_judged(evidence), evidence, scope)
 
-    def _with_age(self, finding: Finding, drift: TrendEvidence, verdicts: list[_Verdict]) -> Finding:
-        going_on = [each for each in verdicts if each.status == "fail" and each.age > 0]
-        if not going_on:
-            return finding
-        oldest = max(going_on, key=lambda each: each.age)
-        before = f"before which about {estimate(oldest.before)} was usual"
+        evidence = replace(evidence, focus=verdicts[0].key)
         if self.by:
-            before += f" where {formatting.segment(segment(drift.now.rows, drift.by, oldest.key))}"
-        return self.with_onset(finding, drift, oldest.age, before)
+            finding = self._finding_by_group(evidence, verdicts)
+        else:
+            finding = self._finding_of_table(evidence, verdicts[0])
+        if finding.status == "pass" and any(verdict.inconclusive for verdict in verdicts):
+            finding = self.inconclusive(finding, evidence)
+        if finding.status != "pass":
+            finding = self._skip_if_excused(finding, evidence, scope)
+        finding = self._with_oldest_change(finding, evidence, verdicts)
+        return await self.finalize(finding, evidence, scope)
 
-    async def _verdicts(self, drift: TrendEvidence) -> list[_Verdict]:
-        past, band = drift.past, await drift.bands()
-        arrays = (
-            past.values,
-            past.rows,
-            band.age,
-            band.before,
-            band.unclear,
-            band.expected,
-            band.low,
-            band.high,
-        )
-        nothing = MetricValue.of(0) if drift.now.measure.is_amount else MetricValue(None)
-        verdicts, missed = [], _missed(drift)
-        for key, value, rows, age, before, unclear, *limits in zip(
-            past.keys, *(array[-1].tolist() for array in arrays), strict=True
-        ):
-            expected, low, high = (float(f"{each:.13g}") for each in limits)
-            figure, cell = past.latest.get(key, nothing), Cell(value, expected, int(rows), low=low, high=high)
+    async def _verdicts(self, evidence: TrendEvidence) -> list[_GroupVerdict]:
+        past = evidence.past
+        band = await evidence.bands()
+        # Each array has a row for each period, of which the last is judged, and a column for each group.
+        actuals = past.values[-1].tolist()
+        row_counts = past.rows[-1].tolist()
+        forecasts = _without_float_noise(band.expected[-1].tolist())
+        lows = _without_float_noise(band.low[-1].tolist())
+        highs = _without_float_noise(band.high[-1].tolist())
+        ages = band.age[-1].tolist()
+        levels_before = band.before[-1].tolist()
+        inconclusive = band.unclear[-1].tolist()
+
+        figure_if_absent = MetricValue.of(0) if evidence.now.measure.is_amount else MetricValue(None)
+        vanished = _vanished_groups(evidence)
+        verdicts = []
+        for n, key in enumerate(past.keys):
+            figure = past.latest.get(key, figure_if_absent)
+            cell = Cell(actuals[n], forecasts[n], int(row_counts[n]), low=lows[n], high=highs[n])
             status = self._status(figure, cell)
-            if key in missed and not math.isnan(expected):
-                status, age, before = "fail", missed[key], expected
+            age = ages[n]
+            level_before = levels_before[n]
+            if key in vanished and not math.isnan(cell.expected):
+                status = "fail"
+                age = vanished[key]
+                level_before = cell.expected
             elif age > 0 and status != "skip":
                 status = "fail"
-            verdicts.append(_Verdict(key, figure, cell, status, age, before, unclear))
+            verdicts.append(_GroupVerdict(key, figure, cell, status, age, level_before, inconclusive[n]))
         return verdicts
 
     def _status(self, figure: MetricValue, cell: Cell) -> Status:
@@ -157,116 +190,158 @@ class Trend(LearnedCheck):
             return "fail"
         if not (self.tolerance or self.warn_above):
             return "pass"
-        distance, noise = abs(cell.actual - cell.expected), ROUNDING * abs(cell.expected)
+        distance = abs(cell.actual - cell.expected)
+        noise = ROUNDING * abs(cell.expected)
         return self.grade(Decimal(distance), Decimal(cell.expected), Decimal(noise))
 
+    def _skip_if_excused(self, finding: Finding, evidence: TrendEvidence, scope: Scope) -> Finding:
+        """No verdict on a day that `allow_empty` lists, nor on hours that daylight saving has changed."""
+        is_empty = not evidence.past.rows[-1].any()
+        if is_empty and self.subject.allow_empty is not True and scope.may_be_empty(evidence.now.rows):
+            finding = Finding("skip", f"Not judged, since {self.subject.name} may be empty on this day", 0)
+        period = evidence.period
+        clocks_changed = period.length < DAY and elapsed(period.start, period.end) != period.length
+        if clocks_changed and evidence.now.measure.is_amount:
+            message = f"Not judged, since the clocks changed in {period}"
+            finding = replace(finding, status="skip", message=message, impact=0)
+        return finding
+
+    def _with_oldest_change(
+        self, finding: Finding, evidence: TrendEvidence, verdicts: list[_GroupVerdict]
+    ) -> Finding:
+        ongoing = [verdict for verdict in verdicts if verdict.status == "fail" and verdict.age > 0]
+        if not ongoing:
+            return finding
+        oldest = max(ongoing, key=lambda verdict: verdict.age)
+        before = f"before which about {estimate(oldest.level_before)} was usual"
+        if self.by:
+            before += f" where {formatting.segment(_group(evidence, oldest))}"
+        return self.with_onset(finding, evidence, oldest.age, before)
+
     @property
-    def _what(self) -> str:
+    def _label(self) -> str:
+        """`The total amount in sales`."""
         words = measure_text(self.measure)
-        return f"{'The ' * (words != self.measure)}{words} in {self.subject.name}"
+        article = "" if words == self.measure else "The "
+        return f"{article}{words} in {self.subject.name}"
 
-    def _unjudged(self, drift: TrendEvidence) -> Finding:
-        figure = drift.past.latest.get((), MetricValue(None))
+    def _not_judged(self, evidence: TrendEvidence) -> Finding:
+        figure = evidence.past.latest.get((), MetricValue(None))
         if figure.undefined:
-            message = f"{self._what} is {formatting.DASH}, since it divides by zero"
-        elif not drift.now.measure.is_amount and not drift.past.rows[-1].any():
-            message = f"{self._what} has no rows to go by"
+            message = f"{self._label} is {formatting.DASH}, since it divides by zero"
+        elif not evidence.now.measure.is_amount and not evidence.past.rows[-1].any():
+            message = f"{self._label} has no rows to go by"
         else:
-            message = self.too_little_past(drift, self._what, self.method)
-        return Finding("skip", message, figure.value, evidence=drift)
+            message = self.too_little_past(evidence, self._label, self.method)
+        return Finding("skip", message, figure.value, evidence=evidence)
 
-    def _of_one(self, drift: TrendEvidence, verdict: _Verdict) -> Finding:
-        message = f"{self._what} is {self._told(verdict)}"
+    def _finding_of_table(self, evidence: TrendEvidence, verdict: _GroupVerdict) -> Finding:
+        cell = verdict.cell
+        message = f"{self._label} is {verdict.figure_text()}"
         if verdict.status == "pass":
-            message += f"; {verdict.sight()}"
+            message += f"; {verdict.sensitivity_text()}"
+        elif verdict.status == "fail" and verdict.age > 0 and cell.low <= cell.actual <= cell.high:
+            message += ", but this period cannot show a return"
         elif verdict.status == "fail":
-            limits = f"{estimate(verdict.cell.low)} to {estimate(verdict.cell.high)}"
-            if verdict.age > 0 and verdict.cell.low <= verdict.cell.actual <= verdict.cell.high:
-                message += ", but this period cannot show a return"
-            else:
-                message += f" ({limits} {'is accepted' if self.tolerance else 'would be normal'})"
-        return self._finding(drift, [verdict], message)
+            meaning = "is accepted" if self.tolerance else "would be normal"
+            message += f" ({estimate(cell.low)} to {estimate(cell.high)} {meaning})"
+        return _finding(evidence, [verdict], message)
 
-    def _of_groups(self, drift: TrendEvidence, verdicts: list[_Verdict]) -> Finding:
-        judged = [each for each in verdicts if each.status != "skip"]
-        outside = [each for each in judged if each.status != "pass"]
+    def _finding_by_group(self, evidence: TrendEvidence, verdicts: list[_GroupVerdict]) -> Finding:
+        judged = [verdict for verdict in verdicts if verdict.status != "skip"]
+        outside = [verdict for verdict in judged if verdict.status != "pass"]
+        skipped = _recent_but_skipped(evidence, verdicts)
+
         groups = formatting.counted(len(judged), "group")
-
-        def group(verdict: _Verdict) -> dict[str, Any]:
-            return segment(drift.now.rows, drift.by, verdict.key)
-
         if outside:
-            named = (f"where {formatting.segment(group(x))}, it is {self._told(x)}" for x in outside[:3])
-            message = f"{self._what} is unusual in {len(outside):,} of {groups}: {'; '.join(named)}"
+            named = "; ".join(
+                f"where {formatting.segment(_group(evidence, verdict))}, it is {verdict.figure_text()}"
+                for verdict in outside[:MAX_GROUPS_NAMED]
+            )
+            message = f"{self._label} is unusual in {len(outside):,} of {groups}: {named}"
         else:
-            sight = sorted(judged, key=lambda x: x.smallest_change / (abs(x.cell.expected) + ROUNDING))
-            message = f"{self._what} is as usual in all {groups}; in a typical one, "
-            message += sight[len(sight) // 2].sight()
-        # An average of no rows has no figure, so a group that has just vanished is among these.
-        lately = set(compress(drift.past.keys, drift.past.rows[-PERIODS_MISSED:].sum(axis=0).tolist()))
-        if left := [each for each in verdicts if each.status == "skip" and each.key in lately]:
-            names = formatting.listed((formatting.segment(group(each)) for each in left), most=3)
-            message += f". Not judged, for too little past or no figure: {names}"
-        finding = self._finding(drift, judged, message)
-        counts: dict[str, Any] = {"group": group(judged[0]), "groups": len(judged), "outside": len(outside)}
+            median = sorted(judged, key=lambda verdict: verdict.relative_smallest_change)[len(judged) // 2]
+            message = f"{self._label} is as usual in all {groups}; in a typical one, "
+            message += median.sensitivity_text()
+        if skipped:
+            names = [formatting.segment(_group(evidence, verdict)) for verdict in skipped]
+            message += ". Not judged, for too little past or no figure: "
+            message += formatting.listed(names, MAX_GROUPS_NAMED)
+
+        finding = _finding(evidence, judged, message)
+        details = finding.details | {
+            "group": _group(evidence, judged[0]),
+            "groups": len(judged),
+            "outside": len(outside),
+        }
         if outside:
-            counts["pattern"] = hash_of_moves((group(each), each.miss > 0) for each in outside)
-        return replace(
-            finding,
-            details=finding.details | counts | {"not_judged": len(left)},
-            sample=[
-                {"group": group(x), "value": x.figure.value, **x.limits()} for x in outside[:SAMPLE_ROWS]
-            ],
-        )
-
-    def _told(self, verdict: _Verdict) -> str:
-        value, expected = formatting.number(verdict.figure.value), estimate(verdict.cell.expected)
-        if verdict.status == "pass":
-            return f"{value}, where about {expected} was expected"
-        if verdict.miss == 0:
-            return f"{value}, as expected"
-        if not math.isfinite(verdict.miss):
-            nothing = "nothing but NULLs" if verdict.cell.rows else "without any row"
-            return f"{nothing if verdict.figure.exact is None else value}, and not about {expected}"
-        if abs(verdict.miss) >= 10 * abs(verdict.cell.expected):
-            return f"{value} instead of about {expected}"
-        way = "above" if verdict.miss > 0 else "below"
-        return f"{value}, which is {verdict.part(abs(verdict.miss))} {way} the expected {expected}"
-
-    def _finding(self, drift: TrendEvidence, judged: list[_Verdict], message: str) -> Finding:
-        first = judged[0]
-        off = sum(abs(each.miss) for each in judged if each.status != "pass")
-        whole = sum(abs(each.cell.expected) for each in judged)
-        impact = off / whole if off < whole else float(first.status != "pass")
-        details = first.limits() | {"smallest_change": first.smallest_change, "periods": drift.past.known}
-        return Finding(first.status, message, first.figure.value, details, impact=impact, evidence=drift)
+            moves = [(_group(evidence, verdict), verdict.deviation > 0) for verdict in outside]
+            details["pattern"] = hash_of_moves(moves)
+        details["not_judged"] = len(skipped)
+        sample = [
+            {"group": _group(evidence, verdict), "value": verdict.figure.value, **verdict.limits()}
+            for verdict in outside[:SAMPLE_ROWS]
+        ]
+        return replace(finding, details=details, sample=sample)
 
     def default_name(self) -> str:
-        return f"{self._what} is as usual" + f" for each {formatting.listed(self.by)}" * bool(self.by)
+        groups = f" for each {formatting.listed(self.by)}" if self.by else ""
+        return f"{self._label} is as usual{groups}"
 
 
-def _missed(drift: TrendEvidence) -> dict[Key, int]:
+def _finding(evidence: TrendEvidence, judged: list[_GroupVerdict], message: str) -> Finding:
+    """The status and the figures are those of the worst group, which comes first."""
+    worst = judged[0]
+    deviation = sum(abs(verdict.deviation) for verdict in judged if verdict.status != "pass")
+    expected = sum(abs(verdict.cell.expected) for verdict in judged)
+    impact = deviation / expected if deviation < expected else float(worst.status != "pass")
+    details = worst.limits() | {"smallest_change": worst.smallest_change, "periods": evidence.past.known}
+    return Finding(worst.status, message, worst.figure.value, details, impact=impact, evidence=evidence)
+
+
+def _group(evidence: TrendEvidence, verdict: _GroupVerdict) -> dict[str, Any]:
+    return segment(evidence.now.rows, evidence.by, verdict.key)
+
+
+def _without_float_noise(numbers: list[float]) -> list[float]:
+    return [float(f"{number:.13g}") for number in numbers]
+
+
+def _recent_but_skipped(evidence: TrendEvidence, verdicts: list[_GroupVerdict]) -> list[_GroupVerdict]:
+    """An average of no rows has no figure, so a group that has just vanished is among these."""
+    recent_rows = evidence.past.rows[-RECENT_PERIODS:].sum(axis=0).tolist()
+    recent_keys = set(compress(evidence.past.keys, recent_rows))
+    return [verdict for verdict in verdicts if verdict.status == "skip" and verdict.key in recent_keys]
+
+
+def _vanished_groups(evidence: TrendEvidence) -> dict[Key, int]:
     """The groups of an average or a ratio that have no rows, where that can hardly be chance.
 
-    Each comes with the number of periods before this one in which it had none either.
+    Each comes with its age: the number of periods before this one in which it had none either.
     """
-    past, outlook, step = drift.past, drift.outlook, drift.period.length
-    if drift.now.measure.is_amount or not past.rows[-1].any():
+    past = evidence.past
+    settings = evidence.outlook
+    step = evidence.period.length
+    if evidence.now.measure.is_amount or not past.rows[-1].any():
         return {}
-    periods = max(PERIODS_STEADY, TIME_STEADY // step)
-    accepted, failed = falls_on(past.times, outlook.accept), falls_on(past.times, past.failed)
-    ages = (past.rows[::-1] > 0).argmax(axis=0) - 1
-    missed: dict[Key, int] = {}
+    steady_periods = max(MIN_STEADY_PERIODS, MIN_STEADY_TIME // step)
+    accepted = falls_on(past.times, settings.accept)
+    failed = falls_on(past.times, past.failed)
+    periods_since_rows = (past.rows[::-1] > 0).argmax(axis=0)
+    ages = periods_since_rows - 1
+
+    vanished: dict[Key, int] = {}
     for age in np.unique(ages[ages >= 0]).tolist():
-        start = len(past.times) - 1 - age
+        first_absent = len(past.times) - 1 - age
         has_lapsed = age >= periods_open(step) and not failed[-periods_open(step) :].any()
-        may_be_closed = all(
-            is_holiday(outlook.holidays, (time + step - DAY.resolution).date()) for time in past.times[start:]
-        )
-        if has_lapsed or may_be_closed or accepted[start:-1].any():
+        absent_days = ((start + step - DAY.resolution).date() for start in past.times[first_absent:])
+        only_holidays = all(is_holiday(settings.holidays, day) for day in absent_days)
+        if has_lapsed or only_holidays or accepted[first_absent:-1].any():
             continue
-        before = past.rows[max(start - periods, 0) : start]
-        some_come_and_go = ((before.cumsum(axis=0) > 0) & (before == 0)).any()
-        steady = before.min(axis=0) >= (ROWS_BEYOND_CHANCE if some_come_and_go else 1)
-        missed |= dict.fromkeys(compress(past.keys, (steady & (ages == age)).tolist()), age)
-    return missed
+        rows_before = past.rows[max(first_absent - steady_periods, 0) : first_absent]
+        had_begun = rows_before.cumsum(axis=0) > 0
+        groups_come_and_go = (had_begun & (rows_before == 0)).any()
+        was_steady = rows_before.min(axis=0) >= (MIN_STEADY_ROWS if groups_come_and_go else 1)
+        for key in compress(past.keys, (was_steady & (ages == age)).tolist()):
+            vanished[key] = age
+    return vanished

@@ -76,6 +76,10 @@ class TwoTableCheck(Check):
             if not any(_matches(name, pattern) for name in known):
                 raise DvkitError(f"There is no column {pattern} to ignore. {suggestion(pattern, known)}")
 
+    def match_message(self, rows: int, columns: int) -> str:
+        size = f"{formatting.counted(rows, 'row')} and {formatting.counted(columns, 'column')}"
+        return f"{self.target.name} matches {self.source.name} in {size}"
+
     def lacking_message(self, names: Sequence[str]) -> str:
         noun = "columns" if len(names) > 1 else "column"
         return f"{self.target.name} lacks the {noun} {formatting.listed(names)}"
