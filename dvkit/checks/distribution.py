@@ -1,4 +1,4 @@
-"""The `distribution` check. The share that moved is the total variation distance between two distributions."""
+"""The `distribution` check. The share that moved is the total variation distance."""
 
 import math
 from collections.abc import Mapping, Sequence

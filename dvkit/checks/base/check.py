@@ -191,6 +191,7 @@ class Check(Model, Shown):
         holidays: str | None = None,
         sensitive: str | Sequence[str] | None = None,
         causes: bool | None = None,
+        history: str | None = None,
     ) -> "Result":
         """Run this check alone. Where it gives several results, this is the worst, with the others `related`.
 
@@ -202,12 +203,19 @@ class Check(Model, Shown):
             holidays: A country or a region, such as "DE-BY".
             sensitive: Columns, or patterns such as "*_name", whose values are masked.
             causes: Whether a failure is explained unasked.
+            history: A SQLAlchemy URL, where runs are recorded and earlier ones are read.
 
-        The last four default to those of the suite that the check's table comes from, if there is one.
+        The last five default to those of the suite that the check's table comes from, if there is one.
         """
         from dvkit.runs.suite import run_alone
 
-        settings = {"timezone": timezone, "holidays": holidays, "sensitive": sensitive, "causes": causes}
+        settings = {
+            "timezone": timezone,
+            "holidays": holidays,
+            "sensitive": sensitive,
+            "causes": causes,
+            "history": history,
+        }
         given = {name: value for name, value in settings.items() if value is not None}
         return run_alone(self, date, until=until, record=record, **given)
 
