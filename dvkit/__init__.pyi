@@ -31,6 +31,7 @@ from dvkit.checks.hash_parity import HashParity as _HashParity
 from dvkit.checks.hub import Hub as _Hub
 from dvkit.checks.link import Link as _Link
 from dvkit.checks.metric import Metric as _Metric
+from dvkit.checks.monitor import Monitor as _Monitor
 from dvkit.checks.not_null import NotNull as _NotNull
 from dvkit.checks.pattern import Pattern as _Pattern
 from dvkit.checks.pipeline import Pipeline as _Pipeline
@@ -430,6 +431,32 @@ class Metric(_Metric):
         min: Any = ...,
         max: Any = ...,
         equals: Any = ...,
+        name: str | None = ...,
+        id: str | None = ...,
+        where: str | None = ...,
+        window: str | None = ...,
+        recheck: datetime.timedelta | str | float | None = ...,
+        tolerance: _Amount | None = ...,
+        warn_above: _Amount | None = ...,
+        severity: Literal['fail', 'warn'] = ...,
+        tags: _OneOrMany[str] = ...,
+        owner: _OneOrMany[str] = ...,
+        causes: bool = ...,
+        on_fail: _OneOrMany[Check | Mapping[str, Any]] = ...,
+    ) -> None: ...
+
+class Monitor(_Monitor):
+    """A table is as usual in every way, as learned from its own past."""
+    def __init__(
+        self,
+        *,
+        table: _OneOrMany[_TableLike],
+        columns: _OneOrMany[str] = ...,
+        ignore: _OneOrMany[str] = ...,
+        dimensions: _OneOrMany[str] = ...,
+        sensitivity: float = ...,
+        lookback: datetime.timedelta | str | float | None = ...,
+        exclude: _OneOrMany[datetime.date | str] = ...,
         name: str | None = ...,
         id: str | None = ...,
         where: str | None = ...,

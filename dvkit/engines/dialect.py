@@ -46,6 +46,7 @@ class Dialect:
     scans_in_parallel: ClassVar[bool] = True
     hash_joins: ClassVar[bool] = True
     """Whether NOT EXISTS is quick without an index."""
+    has_grouping_sets: ClassVar[bool] = True
     has_bitmaps: ClassVar[bool] = False
     """Whether `count_places` is written, and far quicker than a distinct count."""
     spells: ClassVar[bool] = False
@@ -150,6 +151,13 @@ class Dialect:
 
     def floor(self, sql: str) -> str:
         return f"FLOOR({sql})"
+
+    def ln(self, sql: str) -> str:
+        return f"LN({sql})"
+
+    def length(self, sql: str) -> str:
+        """The number of characters in a text."""
+        return f"LENGTH({sql})"
 
     def nearest_whole(self, sql: str) -> str:
         return f"ROUND({sql})"

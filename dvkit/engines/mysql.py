@@ -45,6 +45,7 @@ class MySQL(AlchemyEngine):
     double = "DOUBLE"
     single = "FLOAT"
     varchar = "CHAR"
+    has_grouping_sets = False
     integer_booleans = True
     hash_joins = False
     lenient_times = True
@@ -161,6 +162,9 @@ class MySQL(AlchemyEngine):
 
     def epoch(self, sql: str) -> str:
         return f"TIMESTAMPDIFF(SECOND, '1970-01-01', {sql})"
+
+    def length(self, sql: str) -> str:
+        return f"CHAR_LENGTH({sql})"
 
     def remainder(self, sql: str, divisor: int) -> str:
         return f"MOD({sql}, {divisor})"

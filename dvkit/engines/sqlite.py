@@ -29,6 +29,7 @@ class SQLite(AlchemyEngine):
     sums_overflow = True
     scans_in_parallel = False
     hash_joins = False
+    has_grouping_sets = False
     guard = ("PRAGMA query_only = ON",)
     unguard = ("PRAGMA query_only = OFF",)
 

@@ -101,6 +101,12 @@ class SQLServer(AlchemyEngine):
     def nearest_whole(self, sql: str) -> str:
         return f"ROUND({sql}, 0)"
 
+    def ln(self, sql: str) -> str:
+        return f"LOG({sql})"
+
+    def length(self, sql: str) -> str:
+        return f"LEN({sql})"
+
     def remainder(self, sql: str, divisor: int) -> str:
         return f"(CAST({sql} AS BIGINT) % {divisor})"
 

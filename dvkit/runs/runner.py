@@ -10,6 +10,7 @@ from dvkit.analysis.diagnosis.remarks import Diagnosis
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
+from dvkit.checks.base.split_finding import SplitFinding, part_of
 from dvkit.errors import DvkitError
 from dvkit.query.request import Answer, together, traced
 from dvkit.query.scanner import Scanner
@@ -74,7 +75,8 @@ class _Runner:
         self, check: Check, jobs: list[Job], leaders: Mapping[date, Result]
     ) -> list[Result]:
         first = next(iter(leaders.values()), None)
-        outcomes = await together(*(self._result(job, leaders.get(job.scope.date, first)) for job in jobs))
+        by_job = await together(*(self._outcomes(job, leaders.get(job.scope.date, first)) for job in jobs))
+        outcomes = [outcome for of_job in by_job for outcome in of_job]
         failed: dict[date, Result] = {}
         for result in (result for result, has_failed in outcomes if has_failed):
             # A follow-up that is read by no day passes on those of its own leaders.
@@ -83,10 +85,22 @@ class _Runner:
         results, follow_ups = [result for result, _ in outcomes], check.follow_ups if failed else ()
         return results + await self.results(follow_ups, failed) if follow_ups else results
 
-    async def _result(self, job: Job, after: Result | None) -> tuple[Result, bool]:
-        """The result, and whether the check failed before its severity softened that."""
+    async def _outcomes(self, job: Job, after: Result | None) -> list[tuple[Result, bool]]:
+        """The job's result or, where its finding is split, one for each part."""
         answers: list[Answer] = []
         finding = await traced(or_error(self._finding(job)), answers)
+        parts = finding.parts if isinstance(finding, SplitFinding) else {None: finding}
+        return await together(
+            *(
+                self._result(_job_of_part(job, label), part, [*answers], after)
+                for label, part in parts.items()
+            )
+        )
+
+    async def _result(
+        self, job: Job, finding: Finding, answers: list[Answer], after: Result | None
+    ) -> tuple[Result, bool]:
+        """The result, and whether the check failed before its severity softened that."""
         diagnosis = Diagnosis()
         if finding.status in ("fail", "warn") and finding.evidence and job.check.causes and self.scope.causes:
             try:
@@ -119,12 +133,29 @@ class _Runner:
         if job.error:
             raise job.error
         finding = await self.presence.finding(job.check, job.scope)
-        if finding.status == "error":
-            return finding
-        if finding.status in ("pass", "warn", "fail") and job.check.reads_rows:
-            sides = [job.scope.whole(table) for table in job.check.tables]
-            finding = replace(finding, message=naming_filters(finding.message, sides, job.where))
-        return with_readings(finding, [*job.check.tables, *job.check.extra_tables], job.scope.catalogue)
+        if isinstance(finding, SplitFinding):
+            parts = {label: _with_notes(part, job) for label, part in finding.parts.items()}
+            return replace(finding, parts=parts)
+        return _with_notes(finding, job)
+
+
+def _with_notes(finding: Finding, job: Job) -> Finding:
+    """The finding, with the filters that applied and with how its files were read."""
+    if finding.status == "error":
+        return finding
+    if finding.status in ("pass", "warn", "fail") and job.check.reads_rows:
+        sides = [job.scope.whole(table) for table in job.check.tables]
+        finding = replace(finding, message=naming_filters(finding.message, sides, job.where))
+    return with_readings(finding, [*job.check.tables, *job.check.extra_tables], job.scope.catalogue)
+
+
+def _job_of_part(job: Job, label: str | None) -> Job:
+    if label is None:
+        return job
+    check = part_of(job.check, label)
+    return replace(
+        job, check=check, name=f"{check.title}: {job.scope.date}" if job.is_recheck else check.title
+    )
 
 
 def _window_of(job: Job) -> Window | None:

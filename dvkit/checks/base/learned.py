@@ -44,7 +44,7 @@ MAX_GROUPS = 10_000
 WEEK = 7 * DAY
 
 
-def _in_days(given: Any) -> Any:
+def in_days(given: Any) -> Any:
     return f"{given}d" if str(given).strip().isdigit() else given
 
 
@@ -64,7 +64,7 @@ def hash_of_moves(moves: Iterable[tuple[Any, bool]]) -> int:
     return zlib.crc32(repr(sorted(map(repr, moves))).encode())
 
 
-def _recent_failures(failed: Sequence[date], period: Window) -> tuple[date, ...]:
+def recent_failures(failed: Sequence[date], period: Window) -> tuple[date, ...]:
     """The failures that may belong to a change that is still open, since no long run of passes followed."""
     max_gap = periods_open(period.length) * period.length
     later = period.last_day
@@ -80,7 +80,7 @@ class LearnedCheck(TableCheck):
 
     measure: str = "count(*)"
     """The figure to watch: SQL aggregates, or arithmetic on them."""
-    lookback: Annotated[Duration, BeforeValidator(_in_days)] | None = None
+    lookback: Annotated[Duration, BeforeValidator(in_days)] | None = None
     """How much past is read, such as `90d`; by default 800 days, or nine weeks for windows of hours."""
     exclude: Annotated[tuple[date, ...], BeforeValidator(as_list)] = ()
     """Dates that teach nothing and are not judged."""
@@ -127,7 +127,7 @@ class LearnedCheck(TableCheck):
                 raise DvkitError(f"The baseline {self.baseline.name} needs a time column. Give it a time.")
             baseline = self.level(scope.whole(self.baseline).during(period).filtered(self.where))
         groups = await self._count_groups((baseline or now).rows, by) if by else 1
-        failed = _recent_failures(scope.memory.failed_days(self, scope.date), period) if self.learns else ()
+        failed = recent_failures(scope.memory.failed_days(self, scope.date), period) if self.learns else ()
         periods = self._periods_to_read(period, groups, failed)
         if not self.learns:
             past = await without_past(now, by, period)

@@ -1,0 +1,135 @@
+"""The evidence of a monitor: a trend of the volume or of one share, with the limits that the monitor set."""
+
+import math
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from dvkit import formatting
+from dvkit.analysis.evidence.base import Cell
+from dvkit.analysis.evidence.baseline import BaselineSettings
+from dvkit.analysis.evidence.level import LevelEvidence
+from dvkit.analysis.evidence.past import Past
+from dvkit.analysis.evidence.trend import TrendEvidence
+from dvkit.analysis.monitoring.histograms import Aspect
+from dvkit.analysis.monitoring.problems import Problem, Watch
+from dvkit.analysis.monitoring.wording import COPIES, Description
+from dvkit.query.formula import COUNT, Aggregate, Operation
+from dvkit.tables.layers import Derived
+from dvkit.tables.rows import Rows
+from dvkit.tables.window import Window
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonitorEvidence(TrendEvidence):
+    watch: Watch = field(compare=False, repr=False)
+    line: Sequence[Cell] = field(compare=False, repr=False)
+    """Each period's figure and limits. A segment's are learned as those of any trend."""
+    description: Description | None = None
+    """The rows whose share is the figure; None for the volume."""
+    problem: Problem | None = field(default=None, compare=False, repr=False)
+
+    def judge(self, past: Past, outlook: BaselineSettings, periods: int) -> list[Cell]:
+        if not np.shares_memory(past.values, self.past.values):
+            return super().judge(past, outlook, periods)
+        return list(self.line[: len(past.times)][-periods:])
+
+    def like_periods(self) -> list[Window]:
+        """Those before the problem began, since its figure need not be the one that shows it."""
+        if not self.problem:
+            return super().like_periods()
+        began = self.past.times[self.problem.start]
+        cycle = self.watch.cycle
+        since = (self.period.start.replace(tzinfo=None) - began) // self.period.length
+        return TrendEvidence.like_periods(self.during(self.period.earlier(max(since, 0) // cycle * cycle)))
+
+    def describe(self, actual: float, expected: float) -> str:
+        if not self.description:
+            return super().describe(actual, expected)
+        return f"{formatting.percent(actual)} of its rows, where {usual_share(expected)} is usual"
+
+    async def offending(self) -> Rows:
+        return self.now.rows.where(self.description and f"({self.description.condition})")
+
+    def searching(self, dimensions: Sequence[str]) -> Self:
+        """The same evidence, whose causes are sought among these dimensions."""
+
+        def with_dimensions(rows: Rows) -> Rows:
+            relation = copy(rows.relation)
+            relation.table = relation.table.model_copy(update={"dimensions": tuple(dimensions)})
+            return replace(rows, relation=relation)
+
+        return self.changed(with_dimensions)
+
+
+def usual_share(share: float) -> str:
+    if not share >= 0.0005:
+        return "next to none"
+    return "nearly all" if share >= 0.9995 else f"about {formatting.percent(share)}"
+
+
+def evidence_of(
+    watch: Watch,
+    rows: Rows,
+    settings: BaselineSettings,
+    channel: int,
+    description: Description | None = None,
+    problem: Problem | None = None,
+) -> MonitorEvidence:
+    """The evidence for one channel, which `description` describes unless it is the volume."""
+    scoring = watch.scoring
+    signal = scoring.signal_of(channel)
+    measure = COUNT
+    if signal and description:
+        counted = Aggregate("count", "*", where=description.condition)
+        measure = Operation("/", counted, Aggregate("count", "*", where=description.among))
+        if signal.histogram.binning.aspect is Aspect.COPIES:
+            # With the time in the partition, a database can pick the period's rows before it counts.
+            partition = f"{rows.relation.clock().column.sql}, {signal.histogram.binning.sql}"
+            copies = Derived(COPIES, f"count(*) OVER (PARTITION BY {partition})")
+            rows = replace(rows, steps=(*rows.steps, copies))
+
+    line = _line(watch, channel, problem, is_inverted=bool(description and description.is_inverted))
+    values = np.array([[cell.actual] for cell in line])
+    assert rows.window
+    return MonitorEvidence(
+        now=LevelEvidence(rows, measure),
+        baseline=None,
+        period=rows.window,
+        by=(),
+        outlook=settings,
+        past=Past(scoring.times, [()], values, scoring.volume[:, None], {}),
+        watch=watch,
+        line=line,
+        description=description,
+        problem=problem,
+    )
+
+
+def _line(watch: Watch, channel: int, problem: Problem | None, is_inverted: bool) -> list[Cell]:
+    """While the problem is open, a period is held against the level before it."""
+    scoring = watch.scoring
+    signal = scoring.signal_of(channel)
+    actual = scoring.figures[:, channel].copy()
+    expected = scoring.expected[:, channel].copy()
+    if problem:
+        for period in problem.failing:
+            expected[period] = watch.level_before(problem, period)[channel]
+            if signal and signal.totals[period]:
+                actual[period] = signal.counts_since(problem.start)[period] / signal.totals[period]
+    down = np.full(len(actual), math.nan)
+    up = np.full(len(actual), math.nan)
+    for period, limits in watch.limits.items():
+        down[period] = limits.down[channel]
+        up[period] = limits.up[channel]
+    low, high = np.where(np.isnan(down), math.nan, scoring.normal_range(channel, expected, down, up))
+    figures = [actual, expected, low, high]
+    if is_inverted:
+        figures = [1 - actual, 1 - expected, 1 - high, 1 - low]
+    return [
+        Cell(value, due, int(rows), low=least, high=most)
+        for value, due, least, most, rows in np.column_stack([*figures, scoring.volume]).tolist()
+    ]

@@ -1,0 +1,175 @@
+"""Puts a problem into one sentence, and picks the evidence from which its cause can be found."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from dvkit import formatting
+from dvkit.analysis.diagnosis.diagnose import diagnose
+from dvkit.analysis.evidence.baseline import BaselineSettings
+from dvkit.analysis.evidence.trend import estimate
+from dvkit.analysis.monitoring.evidence import MonitorEvidence, evidence_of, usual_share
+from dvkit.analysis.monitoring.problems import Problem, Watch
+from dvkit.analysis.monitoring.signals import Family, Signal
+from dvkit.analysis.monitoring.wording import describe
+from dvkit.engines.column import Column
+from dvkit.errors import DvkitError
+from dvkit.query.formula import Aggregate, Operation
+from dvkit.query.request import together
+from dvkit.tables.rows import Rows
+
+if TYPE_CHECKING:
+    from dvkit.analysis.causes import Cause
+
+# The sentence names a segment that accounts for this part of the change.
+MAIN_CAUSE = 0.6
+# A segment with less than this part of its usual rows is lost.
+LOST = 0.2
+# From this factor on, the sentence says how many times its usual size a number is.
+MIN_FACTOR = 4
+REPEATS = (Family.DOUBLED, Family.REPEATED)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    sentence: str
+    evidence: MonitorEvidence
+    impact: float
+    """The part of the rows that is affected."""
+    is_secret: bool = False
+    """Whether it is about the values of a sensitive column, so that none of its figures may be shown."""
+
+
+@dataclass(frozen=True)
+class Explainer:
+    watch: Watch
+    rows: Rows
+    """Those of the judged period, which is the watch's last."""
+    settings: BaselineSettings
+    dimensions: Sequence[str]
+    seeks_causes: bool
+
+    def volume(self, problem: Problem | None = None) -> MonitorEvidence:
+        channel = self.watch.scoring.volume_channel
+        return evidence_of(self.watch, self.rows, self.settings, channel, None, problem).searching(
+            self.dimensions
+        )
+
+    async def explain(self, problem: Problem) -> Explanation:
+        channel = self._most_telling(problem)
+        signal = self.watch.scoring.signal_of(channel)
+        if signal:
+            explanation = await self._of_share(problem, channel, signal)
+        else:
+            explanation = await self._of_volume(problem)
+        columns = self.watch.columns_of(problem)
+        others = [name for name in columns if not (signal and signal.column and name == signal.column.name)]
+        if not others:
+            return explanation
+        sentence = f"{explanation.sentence}. It also shows in {formatting.listed(others)}"
+        return Explanation(sentence, explanation.evidence, explanation.impact, explanation.is_secret)
+
+    def _most_telling(self, problem: Problem) -> int:
+        """Repeated rows say more than the volume, which says more than the mix of values that follows it."""
+        scoring = self.watch.scoring
+
+        def rank(channel: int) -> tuple[int, float]:
+            signal = scoring.signal_of(channel)
+            error = abs(scoring.errors[problem.start, channel])
+            if not signal:
+                return 2, error
+            if signal.family in REPEATS:
+                return 3, error
+            return int(self.watch.is_beyond_rows(channel, problem.start) or not signal.column), error
+
+        return max(problem.channels, key=rank)
+
+    async def _of_volume(self, problem: Problem) -> Explanation:
+        evidence = self.volume(problem)
+        today = evidence.line[-1]
+        sentence = f"{self._counted(evidence)}{self._hours(problem)}"
+        if cause := await self._main_cause(evidence):
+            sentence += f": {_rows_in(cause)}"
+        return Explanation(sentence, evidence, min(abs(today.actual / max(today.expected, 1) - 1), 1))
+
+    def _counted(self, evidence: MonitorEvidence) -> str:
+        today = evidence.line[-1]
+        rows = formatting.counted(today.rows, "row")
+        return f"{self.rows.name} has {rows}, where about {estimate(today.expected)} were expected"
+
+    def _hours(self, problem: Problem) -> str:
+        signals = map(self.watch.scoring.signal_of, problem.channels)
+        if not any(signal and signal.family is Family.HOUR for signal in signals):
+            return ""
+        return f", and the hours of {self.rows.relation.clock().column.name} are unusual"
+
+    async def _of_share(self, problem: Problem, channel: int, signal: Signal) -> Explanation:
+        rises = bool(self.watch.scoring.errors[problem.start, channel] > 0)
+        description = describe(signal, self.rows, problem.start, rises)
+        evidence = evidence_of(self.watch, self.rows, self.settings, channel, description, problem)
+        evidence = evidence.searching(self.dimensions)
+        today = evidence.line[-1]
+        impact = 0 if math.isnan(today.miss) else abs(today.miss)
+        if description.is_secret:
+            assert signal.column
+            aspect = "size" if signal.column.numeric else "length or form"
+            sentence = f"The sensitive values of {signal.column.name} have changed in {aspect}"
+            return Explanation(sentence, self.volume(), 1, is_secret=True)
+
+        share = f"{formatting.percent(today.actual)} of the rows" if today.actual else "no row"
+        sentence = f"{description.clause} in {share}, where {usual_share(today.expected)} is usual"
+        if not signal.column:
+            sentence = f"In {self.rows.name}, {sentence}"
+        if signal.family not in REPEATS and not self.watch.is_beyond_rows(channel, problem.start):
+            # A segment that is lost moves the shares of whatever was common in it.
+            volume = self.volume(problem)
+            cause = await self._main_cause(volume, least_share=0)
+            if cause and cause.actual < LOST * cause.expected:
+                return Explanation(f"{self.rows.name} has {_rows_in(cause)}. So {sentence}", volume, impact)
+
+        cause = await self._main_cause(evidence)
+        where = f" where {formatting.segment(cause.segment)}" if cause else ""
+        if signal.family in (Family.SIZE, Family.FAR_SIZE) and signal.column:
+            size = await self._size(evidence.within(cause.segment) if cause else evidence, signal.column)
+            if size:
+                return Explanation(f"{signal.column.name} is about {size}{where}", evidence, impact)
+        if cause and not cause.mix:
+            sentence = f"{sentence}; mostly{where}"
+        return Explanation(sentence, evidence, impact)
+
+    async def _main_cause(self, evidence: MonitorEvidence, least_share: float = MAIN_CAUSE) -> "Cause | None":
+        if not self.seeks_causes:
+            return None
+        try:
+            causes = (await diagnose(evidence)).causes
+        except DvkitError:  # The run seeks the causes again, from the same answers, and reports the error.
+            return None
+        return causes[0] if causes and causes[0].share >= least_share else None
+
+    async def _size(self, evidence: MonitorEvidence, column: Column) -> str | None:
+        """`100 times its usual size`, by the geometric mean, which a few large values do not sway."""
+        if not self.seeks_causes:
+            return None
+        engine = self.rows.engine
+        size = f"ABS(CAST({column.sql} AS {engine.double}))"
+        logarithm = f"CASE WHEN {size} > 0 THEN {engine.ln(size)} END"
+        mean = Operation("average", Aggregate("sum", logarithm), Aggregate("count", logarithm))
+        try:
+            today, usual = await together(mean.total(evidence.now.rows), evidence.usual(mean, ()))
+        except DvkitError:  # The segment may be one that only the cause search can select.
+            return None
+        if not (today.is_number and usual) or not math.log(MIN_FACTOR) <= abs(float(today) - usual[()]) < 100:
+            return None
+        factor = math.exp(abs(float(today) - usual[()]))
+        rounded = formatting.number(float(f"{factor:.1g}"))
+        return (
+            f"{rounded} times its usual size"
+            if float(today) > usual[()]
+            else f"1/{rounded} of its usual size"
+        )
+
+
+def _rows_in(cause: "Cause") -> str:
+    rows = formatting.counted(round(cause.actual), "row") if cause.actual else "no rows"
+    return f"{rows} where {formatting.segment(cause.segment)}, instead of about {estimate(cause.expected)}"

@@ -1,0 +1,257 @@
+"""Counts each period's rows by bins, for every column at once.
+
+No bin's edges depend on the data. So the histograms of different periods can be read apart and added up.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from enum import Enum
+
+import numpy as np
+
+from dvkit.analysis.arrays import Floats
+from dvkit.engines.base import Engine, Row
+from dvkit.engines.column import Column
+from dvkit.query.grouping_sets import GroupingSet, count_by_each
+from dvkit.query.measure import query
+from dvkit.query.request import together
+from dvkit.tables.rows import HOUR, Rows
+
+# A column with at most so many values among the probed rows is a category.
+MAX_CATEGORY_VALUES = 300
+PROBED_ROWS = 20_000
+PROBED_PERIODS = 28
+COLUMNS_IN_A_PROBE = 200
+# Past this many bins the rarest are merged, so that a flood of new values takes little memory.
+MAX_BINS = 1000
+# Each further column doubles the patterns of empty and filled that rows can have.
+MAX_PATTERN_COLUMNS = 10
+# Size bin b > 0 holds the numbers from 2 ** (b - OCTAVE_OF_ONE) to twice that; bin -b their negatives.
+OCTAVE_OF_ONE = 101
+SMALLEST = "1e-30"
+LARGEST = "1e30"
+# Text lengths have a bin each up to here, and one for each doubling beyond.
+MAX_EXACT_LENGTH = 32
+LONG_LENGTHS = (4096, 2048, 1024, 512, 256, 128, 64, MAX_EXACT_LENGTH)
+PLACEHOLDERS = ("", "-", "?", "N/A", "#N/A", "NA", "NAN", "NONE", "NULL", "UNKNOWN", "UNDEFINED")
+REAL_DATES = (date(1970, 1, 2), date(2900, 1, 1))
+RARE = object()
+"""The bin into which the rarest values are merged."""
+
+
+class Aspect(Enum):
+    """What the bins of a histogram tell apart."""
+
+    COPIES = "how often the same row occurs"
+    HOUR = "the hour of the day"
+    PATTERN = "which columns are empty together"
+    SIZE = "the sign and the power of two of a number"
+    LENGTH = "the length of a text"
+    FORM = "a `Form`"
+    VALUE = "each value of a category"
+
+
+class Form(Enum):
+    OTHER = 0
+    PLACEHOLDER = 1
+    PADDED = 2
+    NO_LETTERS = 3
+    UPPER_CASE = 4
+    LOWER_CASE = 5
+    WHOLE = 6
+
+
+@dataclass(frozen=True)
+class Binning:
+    """How rows are put into bins. The bin is NULL where the column is empty."""
+
+    aspect: Aspect
+    columns: tuple[Column, ...]
+    sql: str
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    binning: Binning
+    bins: Sequence[object]
+    """Whole numbers in rising order or, for a category, its values as text."""
+    counts: Floats
+    """Rows, as [periods, bins]."""
+    empty: Floats
+    """For each period, the rows that are in no bin."""
+
+
+async def choose_binnings(rows: Rows, columns: Sequence[Column]) -> list[Binning]:
+    """The binnings for the table as a whole and for the columns. It reads a sample of earlier rows."""
+    categories, sometimes_empty = await _probe(rows, columns)
+    binnings = [Binning(Aspect.COPIES, (), fingerprint(rows, columns))]
+    if len(sometimes_empty) > 1:
+        binnings.append(_pattern(sometimes_empty[:MAX_PATTERN_COLUMNS]))
+    for column in columns:
+        binnings += column_binnings(rows.engine, column, is_category=column in categories)
+    assert rows.window
+    if rows.relation.clock(rows.window.by_load_time).has_hours and rows.window.length > timedelta(hours=1):
+        binnings.append(Binning(Aspect.HOUR, (), ""))
+    return binnings
+
+
+def column_binnings(engine: Engine, column: Column, is_category: bool) -> list[Binning]:
+    """The first of them also tells how often the column is empty."""
+    bins = {}
+    if column.numeric:
+        bins[Aspect.SIZE] = _size(engine, column)
+        if column.kind != "integer" and column.scale != 0:
+            bins[Aspect.FORM] = _form(column, {Form.WHOLE: f"{column.sql} = {engine.floor(column.sql)}"})
+    if is_category:
+        bins[Aspect.VALUE] = engine.exact(column)
+    elif column.kind == "text":
+        bins[Aspect.LENGTH] = _length(engine, column)
+        bins[Aspect.FORM] = _text_form(engine, column)
+    elif column.temporal:
+        first, last = (engine.literal_for(column, day) for day in REAL_DATES)
+        bins[Aspect.FORM] = _form(column, {Form.PLACEHOLDER: f"{column.sql} NOT BETWEEN {first} AND {last}"})
+    elif not column.numeric:
+        bins[Aspect.FORM] = _form(column, {})
+    return [Binning(aspect, (column,), sql) for aspect, sql in bins.items()]
+
+
+def fingerprint(rows: Rows, columns: Sequence[Column]) -> str:
+    """An expression that is equal for rows with the same time and the same values in the table's columns."""
+    engine = rows.engine
+    own = [column for column in columns if column.name in rows.relation.own]
+    compared = [column for column in own if column.kind not in ("binary", "other")]
+    compared.append(rows.relation.clock().column)
+    text = engine.joined(compared)
+    return engine.fingerprint(compared) or engine.digest("md5", text) or text
+
+
+async def read_histograms(
+    rows: Rows, binnings: Sequence[Binning], starts: Sequence[datetime], step: timedelta
+) -> list[Histogram]:
+    """The histograms of the periods that begin at `starts`, from one scan of the rows, which span them."""
+    period = rows.grouping(step)
+    # The SQL for the hour holds only within the window for which it is written.
+    binnings = [
+        replace(each, sql=rows.grouping(HOUR).sql) if each.aspect is Aspect.HOUR else each
+        for each in binnings
+    ]
+    sets = [GroupingSet(each.sql, by_size=each.aspect is Aspect.COPIES) for each in binnings]
+    answers = await count_by_each(rows, period.sql, sets)
+    position_of_start = {start: position for position, start in enumerate(starts)}
+    positions = {stored: position_of_start.get(period.decode(stored), -1) for stored, _, _ in answers[0]}
+    return [
+        _histogram(binning, groups, positions, len(starts))
+        for binning, groups in zip(binnings, answers, strict=True)
+    ]
+
+
+def _histogram(
+    binning: Binning, groups: Sequence[Row], positions: dict[object, int], periods: int
+) -> Histogram:
+    if not groups:
+        return Histogram(binning, [], np.zeros((periods, 0)), np.zeros(periods))
+    stored_periods, labels, sizes = zip(*groups, strict=True)
+    names = sorted(set(labels) - {None}, key=str if binning.aspect is Aspect.VALUE else float)
+    numbers = {name: number for number, name in enumerate([*names, None])}
+    period = np.fromiter(map(positions.__getitem__, stored_periods), int)
+    bin_number = np.fromiter(map(numbers.__getitem__, labels), int)
+    # A date such as 20260231 lies within the span, but in none of its periods.
+    rows = np.array(sizes, float) * (period >= 0)
+
+    bins: list[object] = [name if binning.aspect is Aspect.VALUE else int(float(name)) for name in names]
+    if binning.aspect is Aspect.VALUE and len(bins) > MAX_BINS:
+        totals = np.bincount(bin_number, rows)[: len(bins)]
+        kept = np.sort(np.argsort(-totals, kind="stable")[:MAX_BINS])
+        merged = np.full(len(numbers), MAX_BINS)
+        merged[kept] = np.arange(MAX_BINS)
+        merged[-1] = MAX_BINS + 1
+        bin_number = merged[bin_number]
+        bins = [*(bins[number] for number in kept), RARE]
+    counts = np.zeros((periods, len(bins) + 1))
+    np.add.at(counts, (period, bin_number), rows)
+    return Histogram(binning, bins, counts[:, :-1], counts[:, -1])
+
+
+async def _probe(rows: Rows, columns: Sequence[Column]) -> tuple[set[Column], list[Column]]:
+    """The columns that are categories, and those that are empty in some rows but not in all."""
+    window = rows.window
+    assert window
+    earlier = rows.during(window.earlier(1).with_past(PROBED_PERIODS))
+    probed = [column for column in columns if column.kind not in ("binary", "other")]
+    starts = range(0, len(probed), COLUMNS_IN_A_PROBE)
+    batches = [probed[start : start + COLUMNS_IN_A_PROBE] for start in starts]
+    answers = await together(*(query(rows, _probe_sql(earlier, batch)) for batch in batches))
+    categories = set()
+    sometimes_empty = []
+    for batch, ((total, *figures),) in zip(batches, answers, strict=True):
+        for column, filled, values in zip(batch, figures[::2], figures[1::2], strict=True):
+            # In a small table even an identifier has few values, but they hardly repeat.
+            if 0 < values <= min(MAX_CATEGORY_VALUES, filled / 2):
+                categories.add(column)
+            if 0 < filled < total:
+                sometimes_empty.append(column)
+    return categories, sometimes_empty
+
+
+def _probe_sql(rows: Rows, columns: Sequence[Column]) -> str:
+    selected = []
+    figures = []
+    for number, column in enumerate(columns):
+        selected.append(f"{rows.engine.exact(column)} AS dv_{number}")
+        # The values of a sensitive column never leave the database.
+        may_be_category = column.kind in ("text", "integer", "boolean") and not column.sensitive
+        figures += [f"count(dv_{number})", f"count(DISTINCT dv_{number})" if may_be_category else "0"]
+    return (
+        f"SELECT count(*), {', '.join(figures)}\nFROM ({rows.select(selected, limit=PROBED_ROWS)}) dv_sample"
+    )
+
+
+def _pattern(columns: Sequence[Column]) -> Binning:
+    bits = (f"CASE WHEN {column.sql} IS NULL THEN {2**n} ELSE 0 END" for n, column in enumerate(columns))
+    return Binning(Aspect.PATTERN, tuple(columns), f"({' + '.join(bits)})")
+
+
+def _size(engine: Engine, column: Column) -> str:
+    """NaN, and text among SQLite's numbers, count as empty."""
+    number = f"CAST({column.sql} AS {engine.double})"
+    # The small addition keeps an exact power of two from being rounded into the bin below.
+    octave = engine.floor(f"{engine.ln(f'ABS({number})')} * {1 / math.log(2)} + {OCTAVE_OF_ONE}.000000001")
+    no_number = engine.is_no_number(column)
+    branches = [f"WHEN {no_number} THEN NULL"] if no_number else []
+    branches += [
+        f"WHEN {number} > {LARGEST} THEN {2 * OCTAVE_OF_ONE}",
+        f"WHEN {number} > {SMALLEST} THEN {octave}",
+        f"WHEN {number} >= -{SMALLEST} THEN 0",
+        f"WHEN {number} >= -{LARGEST} THEN -{octave}",
+        f"WHEN {number} < 0 THEN {-2 * OCTAVE_OF_ONE}",
+    ]
+    return f"CASE {' '.join(branches)} END"
+
+
+def _length(engine: Engine, column: Column) -> str:
+    length = engine.length(engine.exact(column))
+    long = " ".join(f"WHEN {length} >= {least} THEN {least}" for least in LONG_LENGTHS)
+    return f"CASE WHEN {length} < {MAX_EXACT_LENGTH} THEN {length} {long} END"
+
+
+def _text_form(engine: Engine, column: Column) -> str:
+    text = engine.exact(column)
+    upper = engine.exact_text(f"UPPER({text})")
+    lower = engine.exact_text(f"LOWER({text})")
+    placeholders = ", ".join(map(engine.string, PLACEHOLDERS))
+    tests = {
+        Form.PLACEHOLDER: f"{upper} IN ({placeholders})",
+        Form.PADDED: f"{text} LIKE ' %' OR {text} LIKE '% '",
+        Form.NO_LETTERS: f"{upper} = {lower}",
+        Form.UPPER_CASE: f"{text} = {upper}",
+        Form.LOWER_CASE: f"{text} = {lower}",
+    }
+    return _form(column, tests)
+
+
+def _form(column: Column, tests: dict[Form, str]) -> str:
+    """The first form whose test the value meets."""
+    branches = "".join(f" WHEN {test} THEN {form.value}" for form, test in tests.items())
+    return f"CASE WHEN {column.sql} IS NULL THEN NULL{branches} ELSE {Form.OTHER.value} END"
