@@ -181,9 +181,10 @@ class _Mixes:
             return _Move(expected, today, self.tolerance, 0)
         limit = self._limit(now + self.lead, origin + self.lead, expected)
         leeway = 0.0
-        if rest := self.calendar[now + self.lead].rest:
+        time_off = self.calendar[now + self.lead].time_off
+        if time_off:
             limit *= HOLIDAY_WIDENING
-            leeway = max(np.maximum(below, above).sum() / 2, rest * np.nanmax(moved(week, expected)))
+            leeway = max(np.maximum(below, above).sum() / 2, time_off * np.nanmax(moved(week, expected)))
         elif (below + above).any():
             # Only a move towards another likely mix is allowed for, and not any move that is as large.
             likely = np.minimum(own - below, expected), np.maximum(own + above, expected)
