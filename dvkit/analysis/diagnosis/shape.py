@@ -1,203 +1,208 @@
-"""What kind of fault a reconciliation's gap looks like."""
+"""What kind of fault a deviation looks like: lost or doubled rows, a shifted date, or a wrong unit.
+
+Each test gives a `Shape`, or None. They work on figures that have been fetched, and send no query.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import timedelta
 from itertools import accumulate
 from statistics import pstdev
-from typing import Any
 
 from dvkit import formatting
 from dvkit.analysis.diagnosis.cubes import Cube, total
-from dvkit.analysis.diagnosis.dimensions import MAX_COLUMNS, barred_columns
 from dvkit.analysis.diagnosis.remarks import Remark
-from dvkit.analysis.evidence.base import MAX_ROWS, Cell, conditions
-from dvkit.analysis.evidence.matching import KeyCounts, strays
+from dvkit.analysis.diagnosis.since import Timeline
+from dvkit.analysis.evidence.base import Cell
+from dvkit.analysis.evidence.matching import KeyCounts
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
-from dvkit.errors import DvkitError
-from dvkit.query.measure import Key, count
-from dvkit.query.request import together
-from dvkit.tables.rows import Rows, all_of
+from dvkit.query.measure import Key
 from dvkit.tables.window import DAY, Window
+
+Shape = tuple[str, str]
+"""The kind of fault, and the sign by which it was recognised."""
 
 SHIFTED = "a shifted date"
 UNIT = "a unit factor"
 CHANGED = "changed values"
-UNITS = [10.0**n for n in (-6, -3, -2, -1, 1, 2, 3, 6)]
-# A number of rows that is smaller may equal another by chance.
-MIN_TELLING_COUNT = 10
-MIN_TELLING_MISS = 100
-# Stray rows are not taken to be more than this many times as large as the others of their cell.
-LARGEST_STRAY = 10
+UNIT_FACTORS = [10.0**power for power in (-6, -3, -2, -1, 1, 2, 3, 6)]
+FACTOR_TOLERANCE = 1e-3
+# What may be chance once or twice is taken for a pattern the third time.
+MIN_REPEATS = 3
+# Whole numbers that differ by less than this are often equal by chance.
+MIN_DISTINCTIVE_MISS = 100
+# Gaps cancel if so many periods have one, and their running sum varies less than this part of them.
+MIN_CANCELLING_PERIODS = 14
+MAX_RUNNING_SPREAD = 0.85
+# A lost or surplus row is not taken to be more than this many times as large as the others of its cell.
+MAX_ROW_SIZE = 10
 
 
-async def empty_in_lost_rows(gap: ReconcileEvidence, cube: Cube, segment: Mapping[str, Any]) -> list[str]:
-    """The source's columns that are empty in just as many rows as the segment lost, and hardly elsewhere.
-
-    An inner join drops such rows, and the target seldom has the column to compare by.
-    """
-    source = gap.ends[0].rows
-    lost = -total(cube.counts, cube.inside(segment)).miss if cube.counts else 0
-    if lost < MIN_TELLING_COUNT or gap.ends[1].role == "source":
-        return []
-    barred = barred_columns(source, gap.reads) | {name.casefold() for name in cube.names}
-    columns = [source.relation.columns[name] for name in source.relation.own if name.casefold() not in barred]
-    columns = [column for column in columns if not column.sensitive][:MAX_COLUMNS]
-    inside = all_of(conditions(source, segment))
-    empties = [f"{column.sql} IS NULL" for column in columns]
-    found = await together(
-        *(count(source, all_of([empty, where])) for empty in empties for where in (inside, None))
-    )
-    return [
-        column.name
-        for column, here, everywhere in zip(columns, found[::2], found[1::2], strict=True)
-        if lost <= here <= 1.02 * lost and everywhere <= 1.1 * here
-    ]
-
-
-async def stray_rows(gap: ReconcileEvidence) -> KeyCounts | None:
-    """The sides matched key by key, where that can be afforded."""
-    amounts = [each.measure for each in gap.each_measure() if each.adds_up]
-    if not amounts or max(await together(*map(count, gap.sides))) > MAX_ROWS:
-        return None
-    try:
-        return await strays(gap, amounts)
-    except DvkitError:  # Keys that cannot be matched are no reason to keep quiet about the segments.
-        return None
-
-
-def shape(
-    gap: ReconcileEvidence, cube: Cube, line: Mapping[datetime, Cell], found: KeyCounts | None, rejected: int
-) -> Remark:
-    """`line` holds the periods around the window. `rejected` rows are missing from the cube, but not lost."""
-    if shifted := gap.window and _shifted(gap.window, line):
-        return told(shifted)
-    source = gap.ends[0].rows
-    rows_are_alike = cube.counts or any(map(gap.counts_rows, gap.ends[0].measures))
-    if cube.finite and found and found.counts() and (rows_are_alike or found.are_copies):
-        if gap.measure in found.in_values:
-            remark = told(_in_values(cube.cells, cube.counts or {}, all_arrived=False))
-        else:
-            remark = told(_in_keys(found, source))
-        return replace(remark, details=remark.details | {"rows": found.counts()})
-    if not cube.counts:
+def as_remark(shape: Shape | None) -> Remark:
+    if not shape:
         return Remark()
-    in_rows = _in_segments(cube.counts, source, rejected)
-    if in_rows and _is_mostly_in_rows(cube.cells, cube.counts):
-        return told(in_rows)
-    return told(_in_values(cube.cells, cube.counts, all_arrived=not in_rows))
+    kind, sign = shape
+    return Remark((f"It looks like {kind}: {sign}.",), {"shape": kind})
 
 
-def of_clock(gap: ReconcileEvidence, hours_later: int) -> Remark:
-    source, target = (next(e.rows.name for e in gap.ends if e.role == role) for role in ("source", "target"))
-    off = f"{formatting.counted(abs(hours_later), 'hour')} {'later' if hours_later > 0 else 'earlier'}"
-    return told((SHIFTED, f"the times in {target} are {off} than in {source}, as when time zones differ"))
-
-
-def of_forecast(cubes: Sequence[Cube]) -> tuple[str, str] | None:
+def against_forecast(cubes: Sequence[Cube]) -> Shape | None:
     """A unit factor: about the usual rows, with a power of ten times the usual figure in most segments."""
-    if not cubes or cubes[0].exact or not (cube := cubes[0]).names:
+    if not cubes or cubes[0].exact or not cubes[0].names:
         return None
+    cube = cubes[0]
     whole = total(cube.cells)
     rows = total(cube.counts) if cube.counts else Cell(whole.actual_of or 0, whole.expected_of or 0)
     if not (rows.expected and whole.due and 1 / 2 < rows.actual / rows.expected < 2):
         return None
     factors = [cell.found / cell.due for cell in cube.margin(cube.names[0]).values() if cell.due]
-    for unit in UNITS:
-        near = [1 / 2 < factor / unit < 2 for factor in factors]
-        if 2 / 3 < whole.found / whole.due / unit < 3 / 2 and sum(near) > max(len(near) / 2, 1):
+    for unit in UNIT_FACTORS:
+        fits_total = 2 / 3 < whole.found / whole.due / unit < 3 / 2
+        fitting_segments = sum(1 / 2 < factor / unit < 2 for factor in factors)
+        if fits_total and fitting_segments > max(len(factors) / 2, 1):
             return UNIT, f"about the usual rows are there, with about {unit:g} times the usual amount"
     return None
 
 
-def told(found: tuple[str, str] | None) -> Remark:
-    """A shape with its sign."""
-    return Remark((f"It looks like {found[0]}: {found[1]}.",), {"shape": found[0]}) if found else Remark()
+def of_clock(evidence: ReconcileEvidence, hours_later: int) -> Remark:
+    source = evidence.tables_in_role("source")[0]
+    target = evidence.tables_in_role("target")[0]
+    direction = "later" if hours_later > 0 else "earlier"
+    offset = f"{formatting.counted(abs(hours_later), 'hour')} {direction}"
+    sign = f"the times in {target} are {offset} than in {source}, as when time zones differ"
+    return as_remark((SHIFTED, sign))
 
 
-def _shifted(window: Window, line: Mapping[datetime, Cell]) -> tuple[str, str] | None:
-    start, unit = window.start.replace(tzinfo=None), "day" if window.length == DAY else "period"
-    if (
-        not (today := line.get(start))
-        or not today.miss
-        or not all(math.isfinite(c.actual + c.expected) for c in line.values())
-    ):
+def of_gap(
+    evidence: ReconcileEvidence, cube: Cube, timeline: Timeline, keys: KeyCounts | None, rejected: int
+) -> Remark:
+    """The shape of a gap. So many `rejected` rows are missing from the cube, but not lost."""
+    shifted = _shifted_date(evidence.window, timeline) if evidence.window else None
+    if shifted:
+        return as_remark(shifted)
+    source = evidence.sides[0].name
+    rows_are_comparable = cube.counts or any(map(evidence.counts_rows, evidence.measure_names))
+    if cube.finite and keys and keys.counts() and (rows_are_comparable or keys.are_copies):
+        if evidence.measure in keys.in_values:
+            remark = as_remark(_wrong_values(cube.cells, cube.counts or {}, all_arrived=False))
+        else:
+            remark = as_remark(_wrong_rows_by_key(keys, source))
+        return replace(remark, details=remark.details | {"rows": keys.counts()})
+    if not cube.counts:
+        return Remark()
+    wrong_rows = _wrong_rows_by_segment(cube.counts, source, rejected)
+    if wrong_rows and _rows_explain_most(cube.cells, cube.counts):
+        return as_remark(wrong_rows)
+    return as_remark(_wrong_values(cube.cells, cube.counts, all_arrived=not wrong_rows))
+
+
+def _shifted_date(window: Window, timeline: Timeline) -> Shape | None:
+    """Whether what a period lacks turns up in its neighbour."""
+    start = window.start.replace(tzinfo=None)
+    unit = "day" if window.length == DAY else "period"
+    today = timeline.get(start)
+    if not today or not today.miss:
         return None
-    for direction, word in ((1, "after"), (-1, "before")):
-        if not (other := line.get(start + direction * window.length)):
+    if not all(math.isfinite(cell.actual + cell.expected) for cell in timeline.values()):
+        return None
+    for step, direction in ((window.length, "after"), (-window.length, "before")):
+        neighbour = timeline.get(start + step)
+        if not neighbour:
             continue
-        if math.isclose(today.miss, -other.miss, rel_tol=1e-6):
-            return SHIFTED, f"the {unit} {word} is off by just as much the other way"
-        pairs = [(cell, line.get(at + direction * window.length)) for at, cell in line.items() if cell.miss]
-        moved = [math.isclose(cell.actual, near.expected) for cell, near in pairs[-4:] if near]
-        # Whole numbers that lie close together often meet by chance, so these must do it three times.
-        by_chance = float(today.actual).is_integer() and abs(today.miss) < MIN_TELLING_MISS
-        needed = 3 if by_chance else min(3, len(moved))
-        if today.actual and math.isclose(today.actual, other.expected) and sum(moved) >= needed:
-            return SHIFTED, f"the target has the source's figure of the {unit} {word}"
-    # Gaps of any other origin pile up or wander off. These keep cancelling, so their running sum stays put.
-    gaps = [cell.miss for cell in line.values()]
-    if sum(map(bool, gaps)) >= 14 and pstdev(accumulate(gaps)) < 0.85 * pstdev(gaps):
+        if math.isclose(today.miss, -neighbour.miss, rel_tol=1e-6):
+            return SHIFTED, f"the {unit} {direction} is off by just as much the other way"
+        has_its_figure = today.actual and math.isclose(today.actual, neighbour.expected)
+        if has_its_figure and _shift_repeats(today, timeline, step):
+            return SHIFTED, f"the target has the source's figure of the {unit} {direction}"
+    if _gaps_cancel([cell.miss for cell in timeline.values()]):
         return SHIFTED, f"what one {unit} lacks the next has, as when the sides differ in time zone"
     return None
 
 
-def _in_keys(found: KeyCounts, source: Rows) -> tuple[str, str]:
-    kinds = list(found.counts())
+def _shift_repeats(today: Cell, timeline: Timeline, step: timedelta) -> bool:
+    """Whether the latest periods with a gap also have their neighbour's figure."""
+    latest = [start for start, cell in timeline.items() if cell.miss][-(MIN_REPEATS + 1) :]
+    matches = [
+        math.isclose(timeline[start].actual, timeline[start + step].expected)
+        for start in latest
+        if start + step in timeline
+    ]
+    may_be_chance = float(today.actual).is_integer() and abs(today.miss) < MIN_DISTINCTIVE_MISS
+    needed = MIN_REPEATS if may_be_chance else min(MIN_REPEATS, len(matches))
+    return sum(matches) >= needed
+
+
+def _gaps_cancel(gaps: Sequence[float]) -> bool:
+    """Gaps of any other origin pile up or wander off. Where they cancel, their running sum stays put."""
+    if sum(1 for gap in gaps if gap) < MIN_CANCELLING_PERIODS:
+        return False
+    return pstdev(accumulate(gaps)) < MAX_RUNNING_SPREAD * pstdev(gaps)
+
+
+def _wrong_rows_by_key(keys: KeyCounts, source: str) -> Shape:
+    kinds = list(keys.counts())
     if kinds == ["lost"]:
-        return "lost rows", f"{formatting.counted(found.lost, 'row')} of {source.name} did not arrive"
+        return "lost rows", f"{formatting.counted(keys.lost, 'row')} of {source} did not arrive"
     if kinds == ["doubled"]:
-        return "doubled rows", str(found)
-    return "lost and surplus rows" if found.lost else "surplus rows", str(found)
+        return "doubled rows", str(keys)
+    if keys.lost:
+        return "lost and surplus rows", str(keys)
+    return "surplus rows", str(keys)
 
 
-def _in_segments(counts: Mapping[Key, Cell], source: Rows, rejected: int) -> tuple[str, str] | None:
+def _wrong_rows_by_segment(counts: Mapping[Key, Cell], source: str, rejected: int) -> Shape | None:
     """Lost and surplus rows cancel within a segment, so these numbers are the least that there can be."""
     wrong = [cell for cell in counts.values() if cell.miss]
     lost = max(int(sum(-cell.miss for cell in wrong if cell.miss < 0)) - rejected, 0)
     extra = int(sum(cell.miss for cell in wrong if cell.miss > 0))
-    if not (lost or extra):
-        return None
     if lost and extra:
-        sign = f"some segments have {formatting.counted(lost, 'row')} too few, and others {extra:,} too many"
-        return "rows in the wrong segment" if lost == extra else "lost and surplus rows", sign
+        kind = "rows in the wrong segment" if lost == extra else "lost and surplus rows"
+        too_few = formatting.counted(lost, "row")
+        return kind, f"some segments have {too_few} too few, and others {extra:,} too many"
     if lost:
-        return "lost rows", f"at least {formatting.counted(lost, 'row')} of {source.name} did not arrive"
+        return "lost rows", f"at least {formatting.counted(lost, 'row')} of {source} did not arrive"
+    if not extra:
+        return None
     surplus = f"the target has {formatting.counted(extra, 'row')} too many"
-    if all(cell.actual == 2 * cell.expected for cell in wrong) and extra >= 3:
+    if extra >= MIN_REPEATS and all(cell.actual == 2 * cell.expected for cell in wrong):
         return "doubled rows", f"{surplus}, exactly twice the number wherever it is off"
     return "surplus rows", surplus
 
 
-def _is_mostly_in_rows(cells: Mapping[Key, Cell], counts: Mapping[Key, Cell]) -> bool:
-    """Whether the rows too few or too many, at a plausible size, can make up most of the gap."""
+def _rows_explain_most(cells: Mapping[Key, Cell], counts: Mapping[Key, Cell]) -> bool:
+    """Whether the rows too few or too many, at a plausible size, can make up half of the gap."""
     explained = 0.0
     for key, cell in cells.items():
         rows = counts[key]
         if rows.miss:
-            usual_row = abs(cell.size / rows.size)
-            explained += min(abs(cell.miss), LARGEST_STRAY * usual_row * abs(rows.miss))
+            mean_row = abs(cell.size / rows.size)
+            explained += min(abs(cell.miss), MAX_ROW_SIZE * mean_row * abs(rows.miss))
     return 2 * explained >= sum(abs(cell.miss) for cell in cells.values())
 
 
-def _in_values(
-    cells: Mapping[Key, Cell], counts: Mapping[Key, Cell], all_arrived: bool
-) -> tuple[str, str] | None:
+def _wrong_values(cells: Mapping[Key, Cell], counts: Mapping[Key, Cell], all_arrived: bool) -> Shape | None:
     """From the cells that have the right number of rows and the wrong amount."""
-    if not (wrong := [cells[key] for key, rows in counts.items() if cells[key].miss and not rows.miss]):
+    wrong = [cells[key] for key, rows in counts.items() if cells[key].miss and not rows.miss]
+    if not wrong:
         return None
-    there = "the rows are all there," if all_arrived else "rows arrived"
+    opening = "the rows are all there," if all_arrived else "rows arrived"
     factors = [cell.actual / cell.expected if cell.expected else math.nan for cell in wrong]
-    factor = factors[0]
-    if factor and all(math.isclose(each, factor, rel_tol=1e-3) for each in factors):
-        power = math.log10(abs(factor))
-        round_number = abs(power - round(power)) < 1e-3 and not math.isclose(factor, 1, rel_tol=0.01)
-        if round_number or (len(wrong) >= 3 and abs(factor - 1) > 0.02):
-            return UNIT, f"{there} with {factor:.4g} times the amount"
+    if _is_one_unit_factor(factors):
+        return UNIT, f"{opening} with {factors[0]:.4g} times the amount"
     # Where only some rows have the wrong unit, the cells that hold both kinds lie in between.
-    for unit in UNITS:
-        exact = sum(math.isclose(each, unit, rel_tol=1e-3) for each in factors)
-        if exact >= max(3, len(factors) / 2):
+    for unit in UNIT_FACTORS:
+        matching = sum(math.isclose(factor, unit, rel_tol=FACTOR_TOLERANCE) for factor in factors)
+        if matching >= max(MIN_REPEATS, len(factors) / 2):
             return UNIT, f"some rows arrived with {unit:g} times the amount"
-    return CHANGED, f"{there} with other amounts"
+    return CHANGED, f"{opening} with other amounts"
+
+
+def _is_one_unit_factor(factors: Sequence[float]) -> bool:
+    """Whether all are the same, and either a power of ten or a repeated factor such as an exchange rate."""
+    first = factors[0]
+    if not first or not all(math.isclose(factor, first, rel_tol=FACTOR_TOLERANCE) for factor in factors):
+        return False
+    power = math.log10(abs(first))
+    if abs(power - round(power)) < FACTOR_TOLERANCE and not math.isclose(first, 1, rel_tol=0.01):
+        return True
+    return len(factors) >= MIN_REPEATS and abs(first - 1) > 0.02

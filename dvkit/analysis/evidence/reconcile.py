@@ -114,6 +114,11 @@ class ReconcileEvidence(Evidence):
         """A copy for each measure that is out of balance, or else for the one that is followed."""
         return [self.with_measure(name) for name in self.off or [self.measure]]
 
+    @property
+    def amounts_off(self) -> list[str]:
+        """The names of those of `each_measure` that are sums or counts."""
+        return [each.measure for each in self.each_measure() if each.adds_up]
+
     def counts_rows(self, measure: str) -> bool:
         return all(side.measures[measure] == COUNT for side in self.ends)
 

@@ -274,7 +274,7 @@ def test_since_when(orders, rate, sentence):
 
 
 def test_a_big_day_is_compared_with_the_day_before_alone(orders, monkeypatch):
-    monkeypatch.setattr(base, "MOST_ROWS", 300)
+    monkeypatch.setattr(base, "MAX_ROWS", 300)
     result = dv.Range(table=table(orders), column="amount", max=20).run(DAY)
     assert result.why[-1] == "It is not new: the day before had it too."
 

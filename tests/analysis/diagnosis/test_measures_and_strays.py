@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dvkit as dv
-from dvkit.analysis.diagnosis import shape
+from dvkit.analysis.evidence import matching
 from dvkit.views.charts import charts_of
 
 DAY = dt.date(2026, 3, 11)
@@ -147,7 +147,7 @@ def test_a_net_loss_is_only_a_least_number(reason, monkeypatch):
     source = sales()[:1200][["id", "day"]]
     target = source[28:].assign(id=lambda rows: rows.id + 5000 * (reason == "keys of its own"))
     if reason == "too many rows":
-        monkeypatch.setattr(shape, "MOST_ROWS", 1000)
+        monkeypatch.setattr(matching, "MAX_ROWS", 1000)
     result = reconcile(source, target, () if reason == "no key" else "id")
     assert "It looks like lost rows: at least 28 rows of source did not arrive." in result.why
 

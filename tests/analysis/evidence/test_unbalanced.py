@@ -60,7 +60,7 @@ def test_on_one_connection_only_the_unequal_keys_leave_it_and_text_is_matched_ex
 
 
 def test_very_many_keys_are_described_too(monkeypatch):
-    monkeypatch.setattr(unbalanced, "MOST_KEYS_NAMED", 2)
+    monkeypatch.setattr(unbalanced, "MAX_KEYS_NAMED", 2)
     orders = pd.DataFrame({"order_id": range(9), "channel": list("abcdefghi")})
     source, target = (dv.table(part, key="order_id") for part in (orders[:6], orders[3:8]))
     rows = dv.Reconcile(source=source, target=target).run().rows()
