@@ -17,8 +17,8 @@ from dvkit.analysis.diagnosis.dimensions import MAX_COLUMNS, barred_columns
 from dvkit.analysis.diagnosis.remarks import Diagnosis, Explanation, Remark, join_measures
 from dvkit.analysis.diagnosis.since import since_when
 from dvkit.analysis.diagnosis.survey import fetch_cube
-from dvkit.analysis.evidence.base import MAX_ROWS, ROUNDING, Cell, Evidence, conditions
-from dvkit.analysis.evidence.matching import KeyCounts, strays
+from dvkit.analysis.evidence.base import ROUNDING, Cell, Evidence, conditions
+from dvkit.analysis.evidence.matching import KeyCounts, count_keys, is_cheap_to_match
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
@@ -48,10 +48,10 @@ async def diagnose_reconciliation(evidence: ReconcileEvidence, dimensions: Seque
 
 async def _match_keys(evidence: ReconcileEvidence) -> KeyCounts | None:
     """The sides matched key by key, where that can be afforded."""
-    if not evidence.amounts_off or max(await together(*map(count, evidence.sides))) > MAX_ROWS:
+    if not evidence.amounts_off or not await is_cheap_to_match(evidence):
         return None
     try:
-        return await strays(evidence, evidence.amounts_off)
+        return await count_keys(evidence)
     except DvkitError:  # Keys that cannot be matched are no reason to keep quiet about the segments.
         return None
 

@@ -1,35 +1,230 @@
-"""The totals of a gap's sides, matched key by key: in their database if they share one, and else locally."""
+"""Matches the sides of a reconciliation key by key, since totals show only what is left on balance.
+
+`Matching` totals each side by key and keeps the keys whose totals differ: in the sides' database if they
+share one, and else locally. `count_keys` sums those up as lost, doubled and extra rows, and the module
+`unbalanced` lists them. Unlike a diff, it allows any number of sides, and any number of rows for a key.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
 from dvkit import formatting
-from dvkit.analysis.evidence.base import ROUNDING
+from dvkit.analysis.evidence.base import MAX_ROWS, ROUNDING
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.engines.workspace import workspace
 from dvkit.query.formula import COUNT, Aggregate, Constant, Formula, Operation
-from dvkit.query.measure import aggregate_sql
+from dvkit.query.measure import aggregate_sql, count
 from dvkit.query.request import Task, together
 from dvkit.tables.equality import Pair
 from dvkit.tables.local_keys import fitted, local_key, to_copy
 from dvkit.tables.origin import Origin, copied
 from dvkit.tables.rows import Rows
 
+Keys = list[list[Column]]
+"""For each side, the columns by which its rows are matched."""
+
+_OPERATOR_SQL = {"average": "{0} / NULLIF({1}, 0)", "/": "{0} / NULLIF({1}, 0)", "abs": "ABS({0})"}
+
+
+class Matching:
+    """The queries that total each side by key, and set the totals beside each other."""
+
+    def __init__(self, evidence: ReconcileEvidence, keys: Keys) -> None:
+        self.evidence = evidence
+        self.pairs = tuple(
+            Pair.of(evidence.sides, *columns, or_as_text=True) for columns in zip(*keys, strict=True)
+        )
+        """For each part of the key, how its columns are compared."""
+        self.keys = [
+            [to_copy(pair, side, rows) for pair in self.pairs] for side, rows in enumerate(evidence.sides)
+        ]
+        """For each side, the columns to read for the key."""
+        self.key_names = [f"k{n}" for n in range(len(self.pairs))]
+        self.measures = {
+            name: [_total_column(side.rows.engine, side.measures[name], f"m{n}") for side in evidence.ends]
+            for n, name in enumerate(evidence.measure_names)
+        }
+        """Each measure as a column of each side."""
+
+    async def unequal_keys(self) -> Origin:
+        """A local table of the keys whose totals are not exactly equal.
+
+        It holds the key as `k0`, `k1`; the rows `sent` and `arrived`; and totals such as `m0_source`.
+        """
+        engine = self.evidence.sides[0].engine
+        if self._can_match_in(engine):
+            return await self._match_in_database(engine)
+        return await self._match_locally()
+
+    def common_key(self, side: int, copy: Origin, names: Sequence[str]) -> list[str]:
+        """SQL for the key in a side's local copy, which is equal on all sides where the keys are."""
+        parts = []
+        for n, (pair, name) in enumerate(zip(self.pairs, names, strict=True)):
+            sql = local_key(pair, side, copy, name)
+            # People read these keys, so times stay times.
+            if not pair.alike and all(key[n].temporal for key in self.keys):
+                sql = f"CAST({sql} AS TIMESTAMP)"
+            parts.append(sql)
+        return parts
+
+    def _can_match_in(self, engine: Engine) -> bool:
+        """Whether the sides can be stacked there. Engines convert unlike types each in their own way."""
+        if any(rows.engine is not engine for rows in self.evidence.sides):
+            return False
+        if not all(pair.alike and pair.kind in ("integer", "text", "uuid", "date") for pair in self.pairs):
+            return False
+        return all(
+            column.numeric and column.epsilon == columns[0].epsilon
+            for columns in self.measures.values()
+            for column in columns
+        )
+
+    async def _match_in_database(self, engine: Engine) -> Origin:
+        sides = range(len(self.keys))
+        sources = [f"({self._side_totals(side)[0]}) dv_side" for side in sides]
+        sql, figures = self._unequal_query(sources, [self.key_names for _ in sides])
+        key = [replace(column, name=name) for column, name in zip(self.keys[0], self.key_names, strict=True)]
+        return await _store(engine, sql, [*key, *figures])
+
+    async def _match_locally(self) -> Origin:
+        copies: list[Origin] = await together(
+            *(_store(rows.engine, *self._side_totals(side)) for side, rows in enumerate(self.evidence.sides))
+        )
+        self.pairs = fitted(self.pairs, copies, [self.key_names for _ in copies])
+        keys = [self.common_key(side, copy, self.key_names) for side, copy in enumerate(copies)]
+        sql, figures = self._unequal_query([copy.sql for copy in copies], keys)
+        # Counts stay integers, though their sums have a wider type.
+        integers = {column.name: column for column in figures if column.kind == "integer"}
+        columns = [integers.get(column.name, column) for column in workspace().describe(f"({sql})")]
+        return await _store(workspace(), sql, columns, shows_sql=False)
+
+    def _side_totals(self, side: int) -> tuple[str, list[Column]]:
+        """The query for one side's totals by key, and its columns."""
+        rows = self.evidence.sides[side]
+        engine = rows.engine
+        key = []
+        for column, name in zip(self.keys[side], self.key_names, strict=True):
+            sql = engine.exact(column)
+            # SQLite may keep numbers in a column of text, and they would not match their own digits.
+            if engine.loose_types and column.kind == "text":
+                sql = engine.exact_text(engine.as_text(sql))
+            key.append(replace(column, name=name, sql=sql))
+        totals = [by_side[side] for by_side in self.measures.values()]
+        columns = [*key, Column("n", "count(*)", "integer"), *totals]
+        return rows.select(_aliased(columns), by=[column.sql for column in key]), columns
+
+    def _unequal_query(
+        self, sources: Sequence[str], keys: Sequence[Sequence[str]]
+    ) -> tuple[str, list[Column]]:
+        """The query that stacks the sides' totals and keeps the unequal keys, and its columns of figures.
+
+        For each side, `sources` has the SQL of its totals, and `keys` that of the parts of its key.
+        """
+        figures = ["n", *(by_side[0].name for by_side in self.measures.values())]
+        selects = []
+        for side, source, key in zip(self.evidence.ends, sources, keys, strict=True):
+            named_key = [f"{sql} AS {name}" for sql, name in zip(key, self.key_names, strict=True)]
+            selects.append(f"SELECT '{side.role}' AS dv_role, {', '.join(named_key + figures)} FROM {source}")
+        stacked = "\nUNION ALL ".join(selects)
+
+        columns = [
+            Column("sent", "sum(CASE WHEN dv_role = 'source' THEN n ELSE 0 END)", "integer"),
+            Column("arrived", "sum(CASE WHEN dv_role <> 'source' THEN n ELSE 0 END)", "integer"),
+        ]
+        inequalities = []
+        for by_side in self.measures.values():
+            totals, inequality = self._totals_by_role(by_side)
+            columns += totals
+            inequalities.append(inequality)
+        sql = (
+            f"SELECT {', '.join([*self.key_names, *_aliased(columns)])}\n"
+            f"FROM ({stacked}) dv_sides\n"
+            f"GROUP BY {', '.join(self.key_names)}\n"
+            f"HAVING {' OR '.join(inequalities)}"
+        )
+        return sql, columns
+
+    def _totals_by_role(self, by_side: Sequence[Column]) -> tuple[list[Column], str]:
+        """One measure's total in each role, and the condition that they do not balance."""
+        widest = max(by_side, key=lambda column: (column.kind != "integer", column.scale or 0))
+        is_numeric = all(column.numeric for column in by_side)
+        totals = []
+        for role in self.evidence.roles:
+            value = f"CASE WHEN dv_role = '{role}' THEN {widest.name} END"
+            sql = f"COALESCE(sum({value}), 0)" if is_numeric else f"max({value})"
+            totals.append(replace(widest, name=f"{widest.name}_{role}", sql=sql))
+        if is_numeric:
+            return totals, f"{' - '.join(total.sql for total in totals)} <> 0"
+        return totals, f"{totals[0].sql} IS DISTINCT FROM {totals[1].sql}"
+
+
+def _aliased(columns: Sequence[Column]) -> list[str]:
+    return [f"{column.sql} AS {column.name}" for column in columns]
+
+
+def _store(engine: Engine, sql: str, columns: Sequence[Column], shows_sql: bool = True) -> Task[Origin]:
+    """The query's rows, streamed into the local workspace."""
+    statements = [sql] if shows_sql else []
+    return Task(engine, lambda: copied("totals", columns, engine.stream(sql, columns)), statements)
+
+
+def _total_column(engine: Engine, measure: Formula, name: str) -> Column:
+    """The measure as one column: exact where it is one aggregate of exact values, and else a float."""
+    sql = _measure_sql(engine, measure)
+    if isinstance(measure, Aggregate) and measure.function == "count":
+        return Column(name, sql, "integer")
+    column = measure.column if isinstance(measure, Aggregate) and measure.function else None
+    if not column or column.epsilon or (column.kind == "decimal" and column.scale is None):
+        return Column.typed(name, f"CAST({sql} AS {engine.double})", "double")
+    if column.kind in ("integer", "boolean") and measure.additive:
+        return Column(name, sql, "decimal", scale=0)
+    return replace(column, name=name, sql=sql)
+
+
+def measure_column(rows: Rows, measure: Formula) -> Column:
+    """The type of a measure's values."""
+    if isinstance(measure, Aggregate) and measure.function in ("min", "max") and measure.column:
+        return measure.column
+    return rows.relation.typed(_measure_sql(rows.engine, measure))
+
+
+def _measure_sql(engine: Engine, measure: Formula) -> str:
+    """The whole formula as one SQL expression."""
+    if isinstance(measure, Constant):
+        return engine.literal(measure.value)
+    if isinstance(measure, Aggregate):
+        if not measure.function:
+            return measure.argument
+        return aggregate_sql(
+            engine, measure.function, measure.argument, measure.where, None, measure.distinct
+        )
+    assert isinstance(measure, Operation)
+    # The factor keeps an engine from dividing whole numbers without their remainder.
+    left = f"{engine.exact_one} * {_measure_sql(engine, measure.left)}"
+    right = _measure_sql(engine, measure.right)
+    if measure.operator in _OPERATOR_SQL:
+        return f"({_OPERATOR_SQL[measure.operator].format(left, right)})"
+    if measure.operator.isalpha():
+        return f"({measure.operator}({left}, {right}))"
+    return f"({left} {measure.operator} {right})"
+
 
 @dataclass(frozen=True)
 class KeyCounts:
+    """How many rows are out of place, once the sides are matched by key."""
+
     lost: int
     doubled: int
-    """The copies too many of keys that the source has."""
+    """The surplus copies of keys that the source has."""
     extra: int
     """The rows of keys that the source lacks."""
     in_values: tuple[str, ...] = ()
     """The measures whose gap lies mostly in keys that arrived just as often as they were sent."""
     are_copies: bool = False
-    """Whether keys with more or fewer rows have as much more or less. Not so an order's lines."""
+    """Whether a key's amount grows in step with its rows, as it does for copies but not an order's lines."""
 
     def counts(self) -> dict[str, int]:
         """The kinds that occur."""
@@ -45,192 +240,63 @@ class KeyCounts:
         return formatting.listed(parts)
 
 
-async def strays(gap: ReconcileEvidence, amounts: Sequence[str] = ()) -> KeyCounts | None:
-    """The rows and these sums, matched by key. None where the sides share no key, or no value of it."""
-    if not (keys := gap.shared_key):
+async def is_cheap_to_match(evidence: ReconcileEvidence) -> bool:
+    """Whether the sides are small enough to be matched just to explain a gap."""
+    counts: list[int] = await together(*map(count, evidence.sides))
+    return max(counts) <= MAX_ROWS
+
+
+async def count_keys(evidence: ReconcileEvidence) -> KeyCounts | None:
+    """The lost, doubled and extra rows. None where the sides share no key, or no value of it.
+
+    Where that is cheap, it also matches the sums that are off. The answer is kept with the evidence, so that
+    a check and its diagnosis match the keys only once.
+    """
+    keys = evidence.shared_key
+    if not keys:
         return None
-    ends = []
-    for side in gap.ends:
-        measures = {f"m{n}": side.measures[name] for n, name in enumerate(amounts)}
-        ends.append(replace(side, measures=measures | {"rows": COUNT}))
-    matching = Matching(replace(gap, ends=tuple(ends)), keys)
-    unequal, totals = await together(matching.unequal(), gap.balances(None))
+    sums = [name for name in evidence.amounts_off if name in evidence.off and not evidence.counts_rows(name)]
+    if sums and not await is_cheap_to_match(evidence):
+        sums = []
+    question = (*evidence.sides, *sums)
+    if question not in evidence.key_counts:
+        evidence.key_counts[question] = await _count_keys(evidence, keys, sums)
+    return evidence.key_counts[question]
+
+
+async def _count_keys(evidence: ReconcileEvidence, keys: Keys, sums: Sequence[str]) -> KeyCounts | None:
+    sides = []
+    for side in evidence.ends:
+        measures = {f"m{n}": side.measures[name] for n, name in enumerate(sums)}
+        sides.append(replace(side, measures=measures | {"rows": COUNT}))
+    matching = Matching(replace(evidence, ends=tuple(sides)), keys)
+    unequal, row_totals = await together(matching.unequal_keys(), evidence.balances(None))
+
     figures = [
         "COALESCE(sum(sent - arrived) FILTER (sent > arrived), 0)",
         "COALESCE(sum(arrived - sent) FILTER (arrived > sent AND sent > 0), 0)",
         "COALESCE(sum(arrived) FILTER (sent = 0), 0)",
     ]
-    for n in range(len(amounts)):
-        figures += _signs(f"m{n}", matching.roles)
+    for n in range(len(sums)):
+        figures += _tests_of_sum(f"m{n}", evidence.roles)
     sql = f"SELECT {', '.join(figures)} FROM {unequal.sql}"
-    ((lost, doubled, extra, *signs),) = await Task(workspace(), lambda: workspace().fetch(sql))
-    # If not one key arrived, each side numbers its rows in its own way.
-    if extra and lost == totals[()].source.exact:
+    (answer,) = await Task(workspace(), lambda: workspace().fetch(sql))
+    lost, doubled, extra, *tests = answer
+    if extra and lost == row_totals[()].source.exact:
+        # Not one key arrived, so each side numbers its rows in its own way.
         return None
-    return KeyCounts(
-        int(lost), int(doubled), int(extra), tuple(compress(amounts, signs[::2])), any(signs[1::2])
-    )
+    in_values = tuple(compress(sums, tests[::2]))
+    return KeyCounts(int(lost), int(doubled), int(extra), in_values, are_copies=any(tests[1::2]))
 
 
-def _signs(measure: str, roles: Sequence[str]) -> list[str]:
-    """The aggregates that test one measure for `in_values` and for `are_copies`."""
-    sent, *ends = (f"CAST({measure}_{role} AS DOUBLE)" for role in roles)
-    arrived = f"({' + '.join(ends)})"
-    size = f"abs({sent} - {arrived})"
-    recounted = "sent > 0 AND arrived > 0 AND sent <> arrived"
-    in_step = f"abs({arrived} * sent - {sent} * arrived) <= {ROUNDING} * abs({sent} * arrived)"
+def _tests_of_sum(measure: str, roles: Sequence[str]) -> list[str]:
+    """The two aggregates that test one measure: for `in_values`, and for `are_copies`."""
+    source, *others = (f"CAST({measure}_{role} AS DOUBLE)" for role in roles)
+    target = f"({' + '.join(others)})"
+    gap = f"abs({source} - {target})"
+    counts_differ = "sent > 0 AND arrived > 0 AND sent <> arrived"
+    is_proportional = f"abs({target} * sent - {source} * arrived) <= {ROUNDING} * abs({source} * arrived)"
     return [
-        f"2 * sum({size}) FILTER (sent = arrived) > sum({size})",
-        f"2 * count(*) FILTER ({recounted} AND {in_step}) > count(*) FILTER ({recounted})",
+        f"2 * sum({gap}) FILTER (sent = arrived) > sum({gap})",
+        f"2 * count(*) FILTER ({counts_differ} AND {is_proportional}) > count(*) FILTER ({counts_differ})",
     ]
-
-
-Keys = list[list[Column]]
-"""For each side, the columns by which its rows are matched."""
-SPELLINGS = {"average": "{0} / NULLIF({1}, 0)", "/": "{0} / NULLIF({1}, 0)", "abs": "ABS({0})"}
-
-
-class Matching:
-    def __init__(self, gap: ReconcileEvidence, keys: Keys) -> None:
-        self.gap = gap
-        self.pairs = tuple(Pair.of(gap.sides, *part, or_as_text=True) for part in zip(*keys, strict=True))
-        self.keys = [
-            [to_copy(pair, side, rows) for pair in self.pairs] for side, rows in enumerate(gap.sides)
-        ]
-        """For each side, the columns to read for the key."""
-        self.roles = list(dict.fromkeys(side.role for side in gap.ends))
-        self.measured = {
-            name: [_measured(side.rows.engine, side.measures[name], f"m{n}") for side in gap.ends]
-            for n, name in enumerate(gap.ends[0].measures)
-        }
-        """Each measure as a column of each side."""
-
-    async def unequal(self) -> Origin:
-        """A local table of the keys whose totals are not exactly equal.
-
-        It holds the key as `k0`, `k1`; the rows `sent` and `arrived`; and totals such as `m0_source`.
-        """
-        engine, places = self.gap.sides[0].engine, range(len(self.keys))
-        key = [replace(column, name=f"k{n}") for n, column in enumerate(self.keys[0])]
-        totals = [self._totals(place) for place in places]
-        if self._can_stay_in(engine):
-            stored = [[column.name for column in key]] * len(places)
-            sql, figures = self._matched([f"({sql}) dv_side" for sql, _ in totals], stored)
-            return await _kept(engine, sql, [*key, *figures])
-        copies: list[Origin] = await together(*(_kept(self.gap.sides[n].engine, *totals[n]) for n in places))
-        names = [column.name for column in key]
-        self.pairs = fitted(self.pairs, copies, [names] * len(places))
-        common = [self.common_key(place, copies[place], names) for place in places]
-        sql, figures = self._matched([origin.sql for origin in copies], common)
-        columns = workspace().describe(f"({sql})")
-        # Counts stay integers, though their sums have a wider type.
-        whole = {column.name: column for column in figures if column.kind == "integer"}
-        return await _kept(workspace(), sql, [whole.get(c.name, c) for c in columns], shown=False)
-
-    def common_key(self, side: int, copy: Origin, names: Sequence[str]) -> list[str]:
-        """SQL for the key in a side's local copy, which is equal on all sides where the keys are."""
-        parts = []
-        for n, (pair, name) in enumerate(zip(self.pairs, names, strict=True)):
-            sql = local_key(pair, side, copy, name)
-            # People read these keys, so times stay times.
-            if not pair.alike and all(key[n].temporal for key in self.keys):
-                sql = f"CAST({sql} AS TIMESTAMP)"
-            parts.append(sql)
-        return parts
-
-    def _can_stay_in(self, engine: Engine) -> bool:
-        """Whether the sides can be stacked there. Engines convert unlike types each in their own way."""
-        return (
-            all(rows.engine is engine for rows in self.gap.sides)
-            and all(pair.alike and pair.kind in ("integer", "text", "uuid", "date") for pair in self.pairs)
-            and all(
-                c.numeric and c.epsilon == each[0].epsilon for each in self.measured.values() for c in each
-            )
-        )
-
-    def _totals(self, place: int) -> tuple[str, list[Column]]:
-        """The query for one side's totals by key, and its columns."""
-        rows = self.gap.sides[place]
-        engine, key = rows.engine, []
-        for n, column in enumerate(self.keys[place]):
-            sql = engine.exact(column)
-            # SQLite may keep numbers in a column of text, and they would not match their own digits.
-            if engine.loose_types and column.kind == "text":
-                sql = engine.exact_text(engine.as_text(sql))
-            key.append(replace(column, name=f"k{n}", sql=sql))
-        columns = [
-            *key,
-            Column("n", "count(*)", "integer"),
-            *(each[place] for each in self.measured.values()),
-        ]
-        return rows.select([f"{c.sql} AS {c.name}" for c in columns], by=[c.sql for c in key]), columns
-
-    def _matched(self, totals: Sequence[str], parts: Sequence[Sequence[str]]) -> tuple[str, list[Column]]:
-        """The query that sets the sides' totals beside each other, and its columns after the key.
-
-        `parts` has each side's SQL for the parts of its key.
-        """
-        key = [f"k{n}" for n in range(len(self.keys[0]))]
-        figures = ["n", *(each[0].name for each in self.measured.values())]
-        selects = []
-        for side, source, own in zip(self.gap.ends, totals, parts, strict=True):
-            named = [f"{sql} AS {name}" for sql, name in zip(own, key, strict=True)]
-            selects.append(f"SELECT '{side.role}' AS dv_role, {', '.join(named + figures)} FROM {source}")
-        every = "\nUNION ALL ".join(selects)
-        columns = [
-            Column(name, f"sum(CASE WHEN dv_role {test} 'source' THEN n ELSE 0 END)", "integer")
-            for name, test in (("sent", "="), ("arrived", "<>"))
-        ]
-        unequal = []
-        for each in self.measured.values():
-            widest = max(each, key=lambda column: (column.kind != "integer", column.scale or 0))
-            numeric = all(column.numeric for column in each)
-            total = "COALESCE(sum({}), 0)" if numeric else "max({})"
-            sums = [total.format(f"CASE WHEN dv_role = '{r}' THEN {widest.name} END") for r in self.roles]
-            columns += [
-                replace(widest, name=f"{widest.name}_{role}", sql=sql)
-                for role, sql in zip(self.roles, sums, strict=True)
-            ]
-            unequal.append(f"{' - '.join(sums)} <> 0" if numeric else " IS DISTINCT FROM ".join(sums[:2]))
-        listed = [*key, *(f"{column.sql} AS {column.name}" for column in columns)]
-        rest = f"GROUP BY {', '.join(key)}\nHAVING {' OR '.join(unequal)}"
-        return f"SELECT {', '.join(listed)}\nFROM ({every}) dv_sides\n{rest}", columns
-
-
-def _kept(engine: Engine, sql: str, columns: Sequence[Column], shown: bool = True) -> Task[Origin]:
-    """The query's rows, streamed into the workspace."""
-    return Task(engine, lambda: copied("totals", columns, engine.stream(sql, columns)), [sql] * shown)
-
-
-def _measured(engine: Engine, measure: Formula, name: str) -> Column:
-    """The measure as one column: exact where it is one aggregate of exact values, and else a float."""
-    sql = _sql(engine, measure)
-    if isinstance(measure, Aggregate) and measure.function == "count":
-        return Column(name, sql, "integer")
-    column = measure.column if isinstance(measure, Aggregate) and measure.function else None
-    if column and (column.scale is not None or column.kind != "decimal") and not column.epsilon:
-        summed = column.kind in ("integer", "boolean") and measure.additive
-        return Column(name, sql, "decimal", scale=0) if summed else replace(column, name=name, sql=sql)
-    return Column.typed(name, f"CAST({sql} AS {engine.double})", "double")
-
-
-def measure_column(rows: Rows, measure: Formula) -> Column:
-    """The type of a measure's values."""
-    if isinstance(measure, Aggregate) and measure.function in ("min", "max") and measure.column:
-        return measure.column
-    return rows.relation.typed(_sql(rows.engine, measure))
-
-
-def _sql(engine: Engine, measure: Formula) -> str:
-    if isinstance(measure, Constant):
-        return engine.literal(measure.value)
-    if isinstance(measure, Aggregate):
-        if not measure.function:
-            return measure.argument
-        return aggregate_sql(
-            engine, measure.function, measure.argument, measure.where, None, measure.distinct
-        )
-    assert isinstance(measure, Operation)
-    left, right, operator = _sql(engine, measure.left), _sql(engine, measure.right), measure.operator
-    spelling = f"{operator}({{0}}, {{1}})" if operator.isalpha() else f"{{0}} {operator} {{1}}"
-    return f"({SPELLINGS.get(operator, spelling).format(f'{engine.exact_one} * {left}', right)})"

@@ -1,8 +1,8 @@
 """Evidence about totals that must balance: source = target + rejects."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from dvkit.analysis.evidence.base import Cell, Evidence, Segment
 from dvkit.analysis.evidence.groups import SharedGroups
@@ -13,6 +13,9 @@ from dvkit.query.measure import Key, count, query
 from dvkit.query.request import together
 from dvkit.query.value import MetricValue
 from dvkit.tables.rows import Dimension, Rows
+
+if TYPE_CHECKING:
+    from dvkit.analysis.evidence.matching import KeyCounts
 
 Role = Literal["source", "target", "rejects"]
 ROLES: tuple[Role, ...] = ("source", "target", "rejects")
@@ -68,6 +71,8 @@ class ReconcileEvidence(Evidence):
     """The groups that must each balance."""
     off: tuple[str, ...] = ()
     """The measures that are out of balance, furthest first."""
+    key_counts: dict[object, "KeyCounts | None"] = field(default_factory=dict, compare=False, repr=False)
+    """The cache of `count_keys`, which all copies share."""
 
     chart_kind = "gap"
     compares_totals = True
