@@ -29,7 +29,11 @@ _MODULES = {
     "ColumnRule": "checks.base.row_rule",
     "Finding": "checks.base.finding",
     "Scope": "checks.base.scope",
-    "count": "query.measure",
+    "Evidence": "analysis.evidence.base",
+    "TableEvidence": "analysis.evidence.base",
+    "FailingRows": "analysis.evidence.failing_rows",
+    "Cell": "analysis.evidence.base",
+    "count": "checks.base.counting",
     "formula": "query.formula",
     "together": "query.request",
 }

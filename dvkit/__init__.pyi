@@ -10,10 +10,15 @@ from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from dvkit.views import plots as plots
 from dvkit.analysis.backtest import backtest as backtest
+from dvkit.analysis.evidence.base import Cell as Cell
+from dvkit.analysis.evidence.base import Evidence as Evidence
+from dvkit.analysis.evidence.base import TableEvidence as TableEvidence
+from dvkit.analysis.evidence.failing_rows import FailingRows as FailingRows
 from dvkit.analysis.explain import explain as explain
 from dvkit.checks.accepted_values import AcceptedValues as _AcceptedValues
 from dvkit.checks.base.check import Check as Check
 from dvkit.checks.base.check import TableCheck as _TableCheck
+from dvkit.checks.base.counting import count as count
 from dvkit.checks.base.finding import Finding as Finding
 from dvkit.checks.base.row_rule import ColumnRule as _ColumnRule
 from dvkit.checks.base.scope import Scope as Scope
@@ -51,7 +56,6 @@ from dvkit.checks.unknown_ratio import UnknownRatio as _UnknownRatio
 from dvkit.errors import ChecksFailed as ChecksFailed
 from dvkit.errors import DvkitError as DvkitError
 from dvkit.query.formula import formula as formula
-from dvkit.query.measure import count as count
 from dvkit.query.request import together as together
 from dvkit.reports.archive import Report as Report
 from dvkit.reports.reporting import report as report

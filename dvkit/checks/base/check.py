@@ -18,6 +18,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, PlainSerializer, model_validator
 
 from dvkit import formatting
+from dvkit.checks.base.counting import note_grade
 from dvkit.checks.base.finding import Finding, Status
 from dvkit.checks.base.registry import built_in_kinds, check_class, kind_of
 from dvkit.checks.base.scope import Scope
@@ -170,7 +171,13 @@ class Check(Model, Shown):
 
         `noise` is the rounding error of floats, which is always accepted. `tolerance` replaces the check's.
         """
-        tolerance = tolerance or self.tolerance
+        status = self._status(excess, whole, noise, tolerance or self.tolerance)
+        note_grade(excess, status)
+        return status
+
+    def _status(
+        self, excess: Decimal | int, whole: Decimal | int, noise: Decimal, tolerance: Tolerance | None
+    ) -> Status:
         if not tolerance and not self.warn_above:
             tolerance = ZERO_TOLERANCE
         if isinstance(excess, Decimal) and not (excess.is_finite() and Decimal(whole).is_finite()):
