@@ -255,10 +255,11 @@ async def strays(evidence: ReconcileEvidence) -> KeyCounts | None:
     keys = evidence.shared_key
     if not keys:
         return None
-    sums = [name for name in evidence.amounts_off if name in evidence.off and not evidence.counts_rows(name)]
+    sums = [name for name in evidence.amounts_off if name in evidence.off]
     if sums and not await is_cheap_to_match(evidence):
         sums = []
-    question = (*evidence.sides, *sums)
+    # Rows are matched in any case, so a measure that counts them does not change the answer.
+    question = (*evidence.sides, *(name for name in sums if not evidence.counts_rows(name)))
     if question not in evidence.key_counts:
         evidence.key_counts[question] = await _count_keys(evidence, keys, sums)
     return evidence.key_counts[question]

@@ -55,7 +55,7 @@ def test_a_check_gets_causes_rows_a_chart_and_the_explorer(sales, check, rows):
     assert explorer.split == "channel"
     assert len(explorer.bars()) == 3
     assert set(explorer.narrow(channel="phone").selection.channel) == {"phone"}
-    assert "phone" in result._repr_html_()
+    assert "phone" in result._repr_mimebundle_()["text/html"]
 
 
 @pytest.mark.parametrize("check", [MANUAL["FewReturns"], AllIsPaid])
