@@ -171,22 +171,17 @@ class Check(Model, Shown):
 
         `noise` is the rounding error of floats, which is always accepted. `tolerance` replaces the check's.
         """
-        status = self._status(excess, whole, noise, tolerance or self.tolerance)
-        note_grade(excess, status)
-        return status
-
-    def _status(
-        self, excess: Decimal | int, whole: Decimal | int, noise: Decimal, tolerance: Tolerance | None
-    ) -> Status:
+        tolerance = tolerance or self.tolerance
         if not tolerance and not self.warn_above:
             tolerance = ZERO_TOLERANCE
-        if isinstance(excess, Decimal) and not (excess.is_finite() and Decimal(whole).is_finite()):
-            return "fail"
-        if tolerance and excess > tolerance.of(whole) + noise:
-            return "fail"
-        if self.warn_above and excess > self.warn_above.of(whole) + noise:
-            return "warn"
-        return "pass"
+        is_finite = not isinstance(excess, Decimal) or (excess.is_finite() and Decimal(whole).is_finite())
+        status: Status = "pass"
+        if not is_finite or (tolerance and excess > tolerance.of(whole) + noise):
+            status = "fail"
+        elif self.warn_above and excess > self.warn_above.of(whole) + noise:
+            status = "warn"
+        note_grade(excess, status)
+        return status
 
     def run(
         self,
