@@ -15,6 +15,7 @@ from dvkit.analysis.forecast.seasons import MONTH
 from dvkit.errors import DvkitError
 
 MAX_PERIODS = 200_000
+# Times that fill less of their grid than this are events, not periods.
 MIN_FILLED = 0.2
 
 
@@ -27,6 +28,10 @@ def backtest(
     `ongoing` while the figure has not returned from one, and `skip` where the value is missing or has
     too little past. `holidays` is a code such as `DE` or `DE-BY`, a higher
     `sensitivity` narrows the band, and `method` is `learned` or `classic`.
+
+    Example:
+        judged = dv.backtest(daily_revenue, holidays="DE")
+        judged[judged.status == "fail"]
     """
     if not isinstance(series, pd.Series) or not isinstance(series.index, pd.DatetimeIndex):
         raise DvkitError(
@@ -37,14 +42,19 @@ def backtest(
     index = series.index.tz_localize(None)
     if series.index.tz is not None and index.has_duplicates:
         index = series.index.tz_convert(None) + (series.index.min().utcoffset() or timedelta())
-    values, grid = _numbers(series), _grid(index.sort_values())
+    values = _numbers(series)
+    grid = _grid(index.sort_values())
     at = grid.get_indexer(index)
-    spread = np.full(len(grid), np.nan)
-    spread[at] = values
+    on_grid = np.full(len(grid), np.nan)
+    on_grid[at] = values
     times = list(grid.to_pydatetime())
-    band = forecast(spread, times, holidays=holidays, sensitivity=sensitivity, method=method, judge=len(grid))
-    levels = judge_levels(spread[:, None], band, Timeline.of(times, len(grid), accept=(), failed=()))
-    expected, low, high = levels.expected[at, 0], levels.low[at, 0], levels.high[at, 0]
+    band = forecast(
+        on_grid, times, holidays=holidays, sensitivity=sensitivity, method=method, judge=len(grid)
+    )
+    levels = judge_levels(on_grid[:, None], band, Timeline.of(times, len(grid), accept=(), failed=()))
+    expected = levels.expected[at, 0]
+    low = levels.low[at, 0]
+    high = levels.high[at, 0]
     outside = (values < low) | (values > high)
     status = np.select(
         [np.isnan(values + expected), levels.age[at, 0] > 0, outside],

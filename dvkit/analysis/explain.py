@@ -31,7 +31,7 @@ def explain(
     >>> explain(sales, actual="revenue", expected="forecast", dimensions=["region", "channel"])
     """
     if not isinstance(frame, pd.DataFrame):
-        cure = " Convert it with to_pandas()." * hasattr(frame, "to_pandas")
+        cure = " Convert it with to_pandas()." if hasattr(frame, "to_pandas") else ""
         raise DvkitError(f"explain needs a pandas DataFrame, not {type(frame).__name__}.{cure}")
     sides = _names(actual), _names(expected)
     if [len(side) for side in sides] not in ([1, 1], [2, 2]):
@@ -44,7 +44,7 @@ def explain(
         others: list[Any] = [
             name for name in (*frame.index.names, *frame) if name is not None and name not in measures
         ]
-        dimensions = [name for name in others if _labels(_column(frame, name))]
+        dimensions = [name for name in others if _holds_labels(_column(frame, name))]
     columns = {name: _column(frame, name) for name in _names(dimensions)}
     if not columns:
         raise DvkitError("There is no dimension to search. Name some columns in dimensions=[...].")
@@ -68,13 +68,15 @@ def _column(frame: pd.DataFrame, name: Any) -> pd.Series:
         if name is not None and name in frame.index.names:
             return pd.Series(frame.index.get_level_values(name), name=name)
         raise DvkitError(f"The frame has no column {name}. {suggestion(str(name), frame.columns)}")
-    if isinstance(column := frame[name], pd.DataFrame):
+    column = frame[name]
+    if isinstance(column, pd.DataFrame):
         raise DvkitError(f"The frame has several columns called {name}. Rename or drop all but one.")
     return pd.Series(column)
 
 
 def _numbers(column: pd.Series) -> Floats:
-    if missing := column.isna().sum():
+    missing = column.isna().sum()
+    if missing:
         raise DvkitError(
             f"Column {column.name} is empty in {missing} of {len(column)} rows. "
             "Use fillna(0) if that means nothing was there, or drop those rows."
@@ -89,7 +91,7 @@ def _numbers(column: pd.Series) -> Floats:
     return numbers
 
 
-def _labels(column: pd.Series) -> bool:
+def _holds_labels(column: pd.Series) -> bool:
     """Whole floats count as labels, since one NULL turns a column of integer codes into floats."""
     kind = pd.api.types.infer_dtype(column)
     return kind not in ("floating", "decimal") or bool((column.dropna().astype(float) % 1 == 0).all())

@@ -1,7 +1,8 @@
-"""The few segments that account for a deviation. docs/methods.md gives the method.
+"""Root cause search: the few segments that account for a deviation. See docs/methods.md.
 
-`locating` turns sums and ratios into deviations, `segments` proposes where they may lie, and `culprits`
-keeps those that are more than chance.
+- `deviations` is the entry point. It turns sums and ratios into a deviation and a size for each cell.
+- `segments` proposes where the deviation may lie, by a beam search over combinations of values.
+- `significance` keeps the segments that are more than chance.
 """
 
 from dvkit.analysis.causes.locating import Cause, search

@@ -1,4 +1,4 @@
-"""Cells described by dimension values, and a bounded walk over the segments that they form."""
+"""Cells, which are combinations of dimension values, and a beam search over the segments that they form."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from dvkit.analysis.arrays import Flags, Floats
 from dvkit.errors import DvkitError
 
 MAX_DIMENSIONS = 3
-WIDEST_BEAM = 24
-# Past this many cells a step of the walk narrows its beam, though never below NARROWEST_BEAM.
+MAX_BEAM_WIDTH = 24
+# Past this many cells a step of the search narrows its beam, so that time grows in line with the cells.
 CELLS_PER_STEP = 200_000
-NARROWEST_BEAM = 3
+MIN_BEAM_WIDTH = 3
 MAX_EQUIVALENTS = 3
 
 Ints = NDArray[np.intp]
-Column = Sequence[Any] | NDArray[Any]
+DimensionValues = Sequence[Any] | NDArray[Any]
 # A term is one "dimension = value", numbered across all dimensions. A segment is sorted terms.
 Segment = tuple[int, ...]
 
@@ -36,9 +36,10 @@ class Candidate:
 class Cells:
     """The dimension values of every cell, as term numbers."""
 
-    def __init__(self, dimensions: Mapping[str, Column], count: int) -> None:
+    def __init__(self, dimensions: Mapping[str, DimensionValues], count: int) -> None:
         self.labels: list[tuple[str, Any]] = []
-        columns, sizes = [], []
+        columns = []
+        sizes = []
         for name, column in dimensions.items():
             values, codes = _encode(name, column, count)
             if len(values) > 1:
@@ -50,6 +51,7 @@ class Cells:
         self.term_cost = np.log(np.repeat(sizes, sizes) * len(sizes))
 
     def inside(self, segment: Segment) -> Flags:
+        """Which cells belong to the segment."""
         mask = np.ones(self.terms.shape[1], bool)
         for term in segment:
             mask &= self.terms[self.dimension_of[term]] == term
@@ -84,6 +86,7 @@ class Cells:
             members = self._members(beam, size > 0)
             if not members:
                 break
+            # One bincount sums every (segment in the beam, further term) pair at once.
             cells = np.concatenate(members)
             offsets = np.repeat(np.arange(len(members)) * width, [len(each) for each in members])
             slots = (self.terms.take(cells, axis=1) + offsets).ravel()
@@ -96,21 +99,23 @@ class Cells:
             costs = np.array([each.cost for each in beam])[parents] + self.term_cost[terms] - np.log(length)
             narrower: dict[Segment, Candidate] = {}
             for best in np.argsort(noise * costs - np.abs(gains), kind="stable"):
-                parent, term = beam[parents[best]].segment, int(terms[best])
+                parent = beam[parents[best]].segment
+                term = int(terms[best])
                 if term not in parent:
                     segment = tuple(sorted((*parent, term)))
                     narrower[segment] = Candidate(segment, float(gains[best]), float(costs[best]))
-                if len(narrower) == WIDEST_BEAM:
+                if len(narrower) == MAX_BEAM_WIDTH:
                     break
             beam = list(narrower.values())
             found += beam
         return found
 
     def _members(self, beam: list[Candidate], live: Flags) -> list[Ints]:
+        """The cells of as many of the beam's segments as one step can afford."""
         members: list[Ints] = []
         total = 0
         for candidate in beam:
-            if total > CELLS_PER_STEP and len(members) >= NARROWEST_BEAM:
+            if total > CELLS_PER_STEP and len(members) >= MIN_BEAM_WIDTH:
                 break
             members.append(np.flatnonzero(self.inside(candidate.segment) & live))
             total += len(members[-1])

@@ -1,8 +1,10 @@
-"""The band in which a figure is normal, judged from its own past. docs/methods.md gives the method.
+"""Forecasting: the band in which a figure is normal, judged from its own past. See docs/methods.md.
 
-`limits` is the way in. The `learned` band is a `baseline` with the effects of the `seasons`, on an axis that
-suits the series' `texture`. `shares` does the same for a mix of categories. `levels` gives the verdicts
-on figures, in which a change that was flagged stays open by the rule in `lasting`.
+- `bands` is the entry point. Its `forecast` gives each period's expected value and limits.
+- `learned` makes those limits, from `smoothing` (exponential smoothing), `seasons` (the calendar)
+  and `traits` (what kind of series it is).
+- `levels` turns bands into verdicts on figures, and `shares` on a mix of categories.
+- `lasting` keeps a flagged change open until the figure returns, for both of them.
 """
 
 from dvkit.analysis.forecast.limits import Band, forecast, least_past, periods_of_past

@@ -28,6 +28,7 @@ PERIODS_AVERAGED = 7
 # One period that looks normal may be chance, so a change that has lasted is over only after two.
 PERIODS_TO_BE_OVER = 2
 YEAR = timedelta(days=365.25)
+# A move that was seen on the same dates of so many earlier years is a season.
 YEARS_COMPARED = 2
 # The forecaster is back at a level once it expects it within this part of the band's reach.
 NEAR = 0.5
@@ -50,7 +51,7 @@ class State(Enum):
 class Timeline:
     """The periods in which changes are followed, and what is known of them besides their figures."""
 
-    rhythm: Seasonality
+    seasonality: Seasonality
     accepted: Flags
     failed: Flags
     """The periods for which a run recorded a failure. Each keeps a change open for longer."""
@@ -60,12 +61,12 @@ class Timeline:
         cls, times: Sequence[datetime], judge: int, accept: Iterable[date], failed: Iterable[date]
     ) -> "Timeline":
         """The last `judge` periods, and as many before them as a change that is open in them may need."""
-        rhythm = Seasonality(times[1] - times[0] if len(times) > 1 else DAY)
+        seasonality = Seasonality(times[1] - times[0] if len(times) > 1 else DAY)
         recorded = falls_on(times, failed)
         first = int(recorded.argmax()) if recorded.any() else len(times)
-        first = min(first, len(times) - judge) - 2 * periods_open(rhythm.step) - rhythm.warm_up
+        first = min(first, len(times) - judge) - 2 * periods_open(seasonality.step) - seasonality.warm_up
         first = max(first, 0)
-        return cls(rhythm, falls_on(times, accept)[first:], recorded[first:])
+        return cls(seasonality, falls_on(times, accept)[first:], recorded[first:])
 
     def pick(self, past: Floats, periods: Positions) -> Floats:
         """Some periods of a past that ends with the timeline. NaN is what lies outside the past."""
@@ -138,15 +139,17 @@ def episodes(alarms: Flags, timeline: Timeline, compare: Compare, exact: bool) -
     def from_each(starts: Flags, stride: int) -> Iterator[Episode]:
         stops = [0] * stride
         for start in np.flatnonzero(starts).tolist():
-            slot, origin = start % stride, start
+            slot = start % stride
+            origin = start
             relapsed = start >= stops[slot]
             while relapsed:
-                episode = _followed(Episode(origin, start, stride), alarms, timeline, compare, exact)
+                episode = _follow(Episode(origin, start, stride), alarms, timeline, compare, exact)
                 yield episode
-                start = stops[slot] = episode.stop
+                start = episode.stop
+                stops[slot] = episode.stop
                 relapsed = episode.relapsed
 
-    cycle = timeline.rhythm.cycle
+    cycle = timeline.seasonality.cycle
     in_long_change = np.zeros(len(alarms), bool)
     for episode in from_each(alarms, stride=1):
         if cycle < len(episode.states) and episode.states[1:cycle].count(State.BACK) < PERIODS_TO_BE_OVER:
@@ -163,69 +166,113 @@ def episodes(alarms: Flags, timeline: Timeline, compare: Compare, exact: bool) -
             yield episode
 
 
-def _followed(first: Episode, alarms: Flags, timeline: Timeline, compare: Compare, exact: bool) -> Episode:
+def _follow(first: Episode, alarms: Flags, timeline: Timeline, compare: Compare, exact: bool) -> Episode:
     """Most episodes are short, so a few periods are compared first."""
     count = 8
     while True:
         episode = Episode(first.origin, first.start, first.stride)
         periods = episode.periods(count)
         periods = periods[periods < len(timeline)]
-        _walk(episode, compare(episode.origin, periods), alarms, timeline, exact)
+        _Tracker(episode, compare(episode.origin, periods), alarms, timeline, exact).run()
         if len(episode.states) < count:
             return episode
         count *= 8
 
 
-def _walk(episode: Episode, compared: Comparison, alarms: Flags, timeline: Timeline, exact: bool) -> None:
-    """Add periods to the episode until it ends, or the comparison does."""
-    least, most = compared.least.tolist(), compared.most.tolist()
-    clarity = np.nan_to_num(compared.clarity / compared.clarity[0], posinf=1).tolist()
-    patience = periods_open(timeline.rhythm.step)
-    size = least[0] if 1 < least[0] < inf else 1
-    renewed = episode.start
-    periods_away = 1
-    periods_back = periods_relearned = 0
+class _Tracker:
+    """Adds periods to an episode, one by one, until it ends or the comparison does."""
 
-    for n in range(1, len(least)):
-        now = episode.start + n * episode.stride
-        last = now - episode.stride
-        if timeline.failed[last] and not periods_back:
-            renewed = last
-        if timeline.accepted[last:now].any() or now - renewed >= patience:
-            return
-        is_open = periods_back < min(periods_away, PERIODS_TO_BE_OVER)
-        if not is_open and periods_relearned >= min(periods_away, timeline.rhythm.cycle // episode.stride):
-            return
+    def __init__(
+        self, episode: Episode, compared: Comparison, alarms: Flags, timeline: Timeline, exact: bool
+    ) -> None:
+        self.episode = episode
+        self.compared = compared
+        self.alarms = alarms
+        self.timeline = timeline
+        self.exact = exact
+        # Lists, since reading single entries of an array is slow.
+        self.least = compared.least.tolist()
+        self.most = compared.most.tolist()
+        self.clarity = np.nan_to_num(compared.clarity / compared.clarity[0], posinf=1).tolist()
 
-        is_clear = clarity[n] > MIN_CLARITY or size * clarity[n] > 1
+        self.size = self.least[0] if 1 < self.least[0] < inf else 1
+        """The running mean of the change, in widths of the band."""
+        self.renewed = episode.start
+        """The period from which the time is counted that the episode may stay open."""
+        self.periods_away = 1
+        self.periods_back = 0
+        self.periods_relearned = 0
+
+    @property
+    def is_open(self) -> bool:
+        return self.periods_back < min(self.periods_away, PERIODS_TO_BE_OVER)
+
+    def run(self) -> None:
+        for n in range(1, len(self.least)):
+            period = self.episode.start + n * self.episode.stride
+            if self.timeline.failed[period - self.episode.stride] and not self.periods_back:
+                self.renewed = period - self.episode.stride
+            if self._is_over(period):
+                return
+            state = self._judge(n, period)
+            if state is None:
+                return
+            self.episode.states.append(state)
+
+    def _is_over(self, period: int) -> bool:
+        """Whether the change was accepted, has expired, or is gone and forgotten by the forecaster too."""
+        stride = self.episode.stride
+        seasonality = self.timeline.seasonality
+        if self.timeline.accepted[period - stride : period].any():
+            return True
+        if period - self.renewed >= periods_open(seasonality.step):
+            return True
+        return not self.is_open and self.periods_relearned >= min(
+            self.periods_away, seasonality.cycle // stride
+        )
+
+    def _judge(self, n: int, period: int) -> State | None:
+        """The state of the episode's nth period, or None if a different change begins there."""
+        is_clear = self.clarity[n] > MIN_CLARITY or self.size * self.clarity[n] > 1
         edge = 1.0
-        if is_open and is_clear and not exact:
-            edge = min(max(PART_LEFT * size * clarity[n], MIN_LEFT), 1)
+        if self.is_open and is_clear and not self.exact:
+            edge = min(max(PART_LEFT * self.size * self.clarity[n], MIN_LEFT), 1)
         # One alarm is too little to overrule the forecaster in a period that cannot show the change.
-        is_held = is_clear or periods_away > 1
-        episode.edges.append(edge if is_held else nan)
+        is_held = is_clear or self.periods_away > 1
+        self.episode.edges.append(edge if is_held else nan)
 
-        if is_open and least[n] > edge and (is_held or alarms[now]):
-            state = State.AWAY
-            periods_away += 1
-            periods_back = periods_relearned = 0
-            if is_clear and least[n] < inf:
-                size += (least[n] / clarity[n] - size) / min(periods_away, PERIODS_AVERAGED)
-            if n > 2 and alarms[now] and alarms[last] and not alarms[last - episode.stride]:
-                # A second step on top of the first stays open for its own time.
-                renewed = max(renewed, last)
-        elif compared.outside[n] if is_held else alarms[now]:
-            episode.relapsed = is_held
-            return
-        elif not periods_back and not (is_clear and most[n] <= edge):
-            state = State.UNCLEAR if periods_away == 1 else State.PRESUMED_AWAY
-        else:
-            state = State.BACK
-            if not periods_back:
-                renewed = now
-            periods_back += 1
-            periods_relearned = periods_relearned + 1 if compared.relearned[n] else 0
-        episode.states.append(state)
+        if self.is_open and self.least[n] > edge and (is_held or self.alarms[period]):
+            self._count_away(n, period, is_clear)
+            return State.AWAY
+        is_unusual = self.compared.outside[n] if is_held else self.alarms[period]
+        if is_unusual:
+            self.episode.relapsed = is_held
+            return None
+        shows_return = is_clear and self.most[n] <= edge
+        if not self.periods_back and not shows_return:
+            return State.UNCLEAR if self.periods_away == 1 else State.PRESUMED_AWAY
+        self._count_back(n, period)
+        return State.BACK
+
+    def _count_away(self, n: int, period: int, is_clear: bool) -> None:
+        self.periods_away += 1
+        self.periods_back = 0
+        self.periods_relearned = 0
+        if is_clear and self.least[n] < inf:
+            error = self.least[n] / self.clarity[n] - self.size
+            self.size += error / min(self.periods_away, PERIODS_AVERAGED)
+
+        # A second step on top of the first stays open for its own time.
+        previous = period - self.episode.stride
+        alarms_twice = self.alarms[period] and self.alarms[previous]
+        if n > 2 and alarms_twice and not self.alarms[previous - self.episode.stride]:
+            self.renewed = max(self.renewed, previous)
+
+    def _count_back(self, n: int, period: int) -> None:
+        if not self.periods_back:
+            self.renewed = period
+        self.periods_back += 1
+        self.periods_relearned = self.periods_relearned + 1 if self.compared.relearned[n] else 0
 
 
 def like_periods(origin: int, periods: Positions, cycle: int) -> Positions:
@@ -234,23 +281,23 @@ def like_periods(origin: int, periods: Positions, cycle: int) -> Positions:
 
 
 def in_earlier_years(
-    figure: Callable[[Positions, int], Floats], origin: int, periods: Positions, rhythm: Seasonality
+    figure: Callable[[Positions, int], Floats], origin: int, periods: Positions, seasonality: Seasonality
 ) -> Iterator[tuple[Floats, Floats]]:
     """For each earlier year, a figure's level just before the origin's date and on the periods' dates.
 
     `figure` takes some periods, and the number of periods to go back from each.
     """
-    step = rhythm.step
+    step = seasonality.step
     year = round(YEAR / step) if step >= MONTH else round(52 * WEEK / step)
     # Single periods are noisy, so each level is the median of a week.
-    margin = rhythm.cycle // 2
-    before = np.arange(origin - margin - 2 * rhythm.cycle, origin - margin)
+    margin = seasonality.cycle // 2
+    before = np.arange(origin - margin - 2 * seasonality.cycle, origin - margin)
     around = np.add.outer(np.arange(-margin, margin + 1), periods)
     for years in range(1, YEARS_COMPARED + 1):
         reference = median(figure(before, years * year))
         if not (year and np.isfinite(reference)):
             continue
         # A season goes by the weekday or by the date, which falls a day or two further back each year.
-        for shift in {0, (years + 1) * rhythm.per_day if margin else 0}:
+        for shift in {0, (years + 1) * seasonality.per_day if margin else 0}:
             figures = figure(around.ravel() - shift, years * year)
             yield reference, median(figures.reshape(around.shape))

@@ -52,10 +52,12 @@ def judge_levels(
 
     NaN in `values` is a period that is missing or excluded.
     """
-    low, high = band.low, band.high
+    low = band.low
+    high = band.high
     if tolerance:
         width = _widths(tolerance, band.expected)
-        low, high = band.expected - width, band.expected + width
+        low = band.expected - width
+        high = band.expected + width
     unknown = np.full(low.shape, np.nan)
     levels = Levels(
         band.expected.copy(), low.copy(), high.copy(), unknown, unknown.copy(), np.zeros(low.shape, bool)
@@ -67,7 +69,7 @@ def judge_levels(
         for group in np.flatnonzero(alarms.any(axis=0)).tolist():
             series = _Series(values[:, group], band.of_groups(group), alarms[:, group], timeline, tolerance)
             for episode in episodes(series.alarms, timeline, series.compare, exact=bool(tolerance)):
-                _enter(levels, group, episode, series)
+                _apply_episode(levels, group, episode, series)
     return levels
 
 
@@ -75,15 +77,17 @@ def _widths(tolerance: Tolerance, expected: Floats) -> Floats:
     return np.asarray(np.vectorize(tolerance, otypes=[float])(np.nan_to_num(expected)))
 
 
-def _enter(levels: Levels, group: int, episode: Episode, series: "_Series") -> None:
+def _apply_episode(levels: Levels, group: int, episode: Episode, series: "_Series") -> None:
     """Put the earlier level's limits in place of the forecaster's."""
     edges = np.array(episode.edges)
     held = np.flatnonzero(~np.isnan(edges))
     if held.size:
-        former = _Former(series, episode.origin, episode.periods(len(edges)))
+        former = _FormerLevel(series, episode.origin, episode.periods(len(edges)))
         low, high = former.limits(edges)
-        for target, source in ((levels.expected, former.expected), (levels.low, low), (levels.high, high)):
-            target[former.periods[held], group] = source[held]
+        held_periods = former.periods[held]
+        levels.expected[held_periods, group] = former.expected[held]
+        levels.low[held_periods, group] = low[held]
+        levels.high[held_periods, group] = high[held]
     states = np.array(episode.states)
     periods = episode.periods(len(states))
     still_open = periods[(states == State.AWAY) | (states == State.PRESUMED_AWAY)]
@@ -110,19 +114,20 @@ class _Series:
         return np.maximum([band.expected - band.below - band.low, band.high - band.above - band.expected], 0)
 
     def compare(self, origin: int, periods: Positions) -> Comparison:
-        return _Former(self, origin, periods).comparison()
+        return _FormerLevel(self, origin, periods).comparison()
 
 
-class _Former:
+class _FormerLevel:
     """What an episode's periods would be at the level that the series had at `origin`."""
 
     def __init__(self, series: _Series, origin: int, periods: Positions) -> None:
         band = series.band
-        self.series, self.origin = series, origin
+        self.series = series
+        self.origin = origin
         self.periods = periods
         start = periods[0]
         self.values = series.timeline.pick(series.past, periods)
-        self.cycle = 1 if np.isnan(band.usual[origin]) else series.timeline.rhythm.cycle
+        self.cycle = 1 if np.isnan(band.usual[origin]) else series.timeline.seasonality.cycle
 
         growth = self._growth()
         self.usual = self._profile(periods) * growth
@@ -140,7 +145,8 @@ class _Former:
         if not series.tolerance:
             likely = np.vstack([likely, *self._seasons()])
         self.likely = likely
-        self.lowest, self.highest = np.fmin.reduce(likely), np.fmax.reduce(likely)
+        self.lowest = np.fmin.reduce(likely)
+        self.highest = np.fmax.reduce(likely)
 
     def _like(self, periods: Positions) -> Positions:
         return like_periods(self.origin, periods, self.cycle)
@@ -164,9 +170,8 @@ class _Former:
         like = self._like(self.periods) - self.cycle * np.arange(cycles)[:, None]
         known = np.where(like >= 0, reaches[:, np.maximum(like, 0)], np.nan)
         typical = median(known.swapaxes(0, 1))
-        at_origin = reaches[:, [self.origin]] * np.nan_to_num(
-            np.abs(self._profile(self.periods) / self._profile(np.array([self.origin]))), nan=1, posinf=1
-        )
+        size_ratio = np.abs(self._profile(self.periods) / self._profile(np.array([self.origin])))
+        at_origin = reaches[:, [self.origin]] * np.nan_to_num(size_ratio, nan=1, posinf=1)
         down, up = np.where(np.isnan(typical), at_origin, typical)
         # A band that was cut off at zero reaches zero still.
         is_cut_off = (self.series.band.low[np.maximum(like, 0)] == 0).mean(axis=0) > 0.5
@@ -179,11 +184,10 @@ class _Former:
         def level(periods: Positions, back: int) -> Floats:
             return timeline.pick(self.series.past, periods - back) / self._profile(periods)
 
-        for before, during in in_earlier_years(level, self.origin, self.periods, timeline.rhythm):
+        for before, during in in_earlier_years(level, self.origin, self.periods, timeline.seasonality):
             factors = during / before
-            yield np.where(np.isfinite(factors) & (factors > 0), factors, np.nan) * self._profile(
-                self.periods
-            )
+            is_usable = np.isfinite(factors) & (factors > 0)
+            yield np.where(is_usable, factors, np.nan) * self._profile(self.periods)
 
     def limits(self, edges: Floats | float) -> tuple[Floats, Floats]:
         """The band, which reaches as far as `edges` on the side of the change.
@@ -213,7 +217,8 @@ class _Former:
         return np.where(is_closed, 0, 1 / reach)
 
     def comparison(self) -> Comparison:
-        band, periods = self.series.band, self.periods
+        band = self.series.band
+        periods = self.periods
         slack = ROUNDING * np.abs(self.expected)
         if self.falls:
             reach = self.down + slack

@@ -1,4 +1,4 @@
-"""The way into the forecaster: its settings, its result, and the classic rule."""
+"""The forecaster's entry point: `forecast` gives a `Band`, by the learned method or the classic rule."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -16,9 +16,11 @@ from dvkit.analysis.forecast.seasons import DAY, MONTH, Seasonality, falls_on
 from dvkit.errors import DvkitError, suggestion
 
 METHODS = ("learned", "classic")
+# The classic rule: so many standard deviations of the last 30 changes, of which 7 must be known.
 CLASSIC_DEVIATIONS = 3
 CLASSIC_WINDOW = 30
-CLASSIC_LEAST = 7
+CLASSIC_MIN_CHANGES = 7
+# Groups are forecast in batches, which bounds the memory.
 GROUPS_AT_ONCE = 2000
 
 
@@ -49,12 +51,15 @@ class Band:
 
 def periods_of_past(step: timedelta) -> int:
     """How many periods are worth fetching: two years and a bit, or eight weeks of parts of a day."""
-    return ceil(timedelta(days=800 if step >= DAY else 56) / step) if step < MONTH else 36
+    if step >= MONTH:
+        return 36
+    days = 800 if step >= DAY else 56
+    return ceil(timedelta(days=days) / step)
 
 
 def least_past(step: timedelta, method: str = "learned") -> int:
     """How many periods must come before the first that is judged."""
-    return CLASSIC_LEAST + 1 if method == "classic" else Seasonality(step).warm_up
+    return CLASSIC_MIN_CHANGES + 1 if method == "classic" else Seasonality(step).warm_up
 
 
 def forecast(
@@ -82,37 +87,45 @@ def forecast(
     if not isinstance(sensitivity, Real) or not 0 < sensitivity < inf:
         raise DvkitError(f"sensitivity must be a number above 0, such as 1 or 1.5, not {sensitivity!r}.")
     is_holiday(holidays, date.today())  # refuses an unknown code, even where no holiday is looked up
+
     past = np.array(values, dtype=float)
-    past = past[:, None] if past.ndim == 1 else past
+    if past.ndim == 1:
+        past = past[:, None]
     past[np.isinf(past) | falls_on(times, exclude)[:, None]] = np.nan
-    bands = np.full((len(fields(Band)), judge, past.shape[1]), np.nan)
-    if len(past) > 1 and past.size:
-        # The largest of many errors is larger than one, by a factor that grows with the log of their number.
-        reach = (1 + 0.1 * log(groups or past.shape[1])) / sensitivity
-        rows = None if rows is None else np.asarray(rows, dtype=float).reshape(past.shape)
-        accepted = falls_on(times, accept)
-        for first in range(0, past.shape[1], GROUPS_AT_ONCE):
-            some = np.s_[..., first : first + GROUPS_AT_ONCE]
-            counts = None if rows is None else rows[some]
-            with np.errstate(all="ignore"):
-                found = (
-                    _classic_band(past[some], reach, judge)
-                    if method == "classic"
-                    else learned_band(past[some], times, holidays, accepted, counts, reach, judge)
+    periods, group_count = past.shape
+    bands = np.full((len(fields(Band)), judge, group_count), np.nan)
+    if periods < 2 or not group_count:
+        return Band(*bands)
+
+    # The largest of many errors is larger than one, by a factor that grows with the log of their number.
+    width_factor = (1 + 0.1 * log(groups or group_count)) / sensitivity
+    row_counts = None if rows is None else np.asarray(rows, dtype=float).reshape(past.shape)
+    accepted = falls_on(times, accept)
+    for first in range(0, group_count, GROUPS_AT_ONCE):
+        batch = slice(first, first + GROUPS_AT_ONCE)
+        batch_rows = None if row_counts is None else row_counts[:, batch]
+        with np.errstate(all="ignore"):
+            if method == "classic":
+                found = _classic_band(past[:, batch], width_factor, judge)
+            else:
+                found = learned_band(
+                    past[:, batch], times, holidays, accepted, batch_rows, width_factor, judge
                 )
-            bands[: len(found), -len(past) :][some] = found
+        bands[: len(found), -periods:, batch] = found
     return Band(*bands)
 
 
-def _classic_band(past: Floats, reach: float, judge: int) -> Floats:
+def _classic_band(past: Floats, width_factor: float, judge: int) -> Floats:
     """The period before, give or take a multiple of the standard deviation of recent changes."""
     changes = np.diff(past, axis=0)
     bands = []
-    for now in range(max(len(past) - judge, 0), len(past)):
-        recent = changes[max(now - 1 - CLASSIC_WINDOW, 0) : max(now - 1, 0)]
+    for period in range(max(len(past) - judge, 0), len(past)):
+        end = max(period - 1, 0)
+        recent = changes[max(end - CLASSIC_WINDOW, 0) : end]
         count = (~np.isnan(recent)).sum(axis=0)
         deviation = np.sqrt(np.nansum((recent - mean(recent)) ** 2, axis=0) / (count - 1))
-        before = np.where(count >= CLASSIC_LEAST, past[now - 1], np.nan)
-        width = CLASSIC_DEVIATIONS * reach * deviation
-        bands.append((before, before - width, before + width, 0 * before, 0 * before))
+        expected = np.where(count >= CLASSIC_MIN_CHANGES, past[period - 1], np.nan)
+        width = CLASSIC_DEVIATIONS * width_factor * deviation
+        no_leeway = 0 * expected
+        bands.append((expected, expected - width, expected + width, no_leeway, no_leeway))
     return np.stack(bands, axis=1)

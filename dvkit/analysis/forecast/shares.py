@@ -27,6 +27,8 @@ from dvkit.analysis.forecast.seasons import Occasion, falls_on, occasions
 
 OFFSET = 0.1
 """Added to every share, so that a category that appears or vanishes is a change of level like any other."""
+# The limit is the median move of so many weeks, plus so many robust standard deviations, plus a margin
+# that keeps a perfectly steady mix from failing on a trifle.
 MEMORY_CYCLES = 12
 SPREADS = 5
 MARGIN = 0.01
@@ -66,7 +68,7 @@ def judge_shares(
     shares = mix_of(values)
     accept = tuple(accept)
     timeline = Timeline.of(times, judge, accept, failed)
-    memory = MEMORY_CYCLES * max(timeline.rhythm.cycle, 7)
+    memory = MEMORY_CYCLES * max(timeline.seasonality.cycle, 7)
     count = min(len(shares), memory + len(timeline) - 1)
     past = np.where(falls_on(times, exclude)[:, None], np.nan, shares)
     band = forecast(
@@ -77,7 +79,7 @@ def judge_shares(
         return [Shares(expected[-1], nan, nan)] * judge
 
     # Before the forecaster has warmed up, the same slot of the cycle before stands in for it.
-    cycle = timeline.rhythm.cycle
+    cycle = timeline.seasonality.cycle
     cycle_before = np.vstack([np.full_like(past[:cycle], np.nan), past[:-cycle]])[-count:]
     mixes = _Mixes(
         shares,
@@ -86,7 +88,7 @@ def judge_shares(
         expected,
         moves=moved(past[-count:], np.where(np.isnan(expected), cycle_before, expected)),
         totals=None if rows is None else np.nansum(np.asarray(rows, dtype=float)[-count:], axis=1),
-        calendar=occasions(times, timeline.rhythm.step, holidays)[-count:],
+        calendar=occasions(times, timeline.seasonality.step, holidays)[-count:],
         timeline=timeline,
         memory=memory,
         sensitivity=sensitivity,
@@ -150,13 +152,14 @@ class _Mixes:
         """Against what the forecaster expects by now."""
         at = now + self.lead
         own = self.band.expected[at] - OFFSET
-        week = self.expected[at :: -self.timeline.rhythm.per_day][:7]
+        week = self.expected[at :: -self.timeline.seasonality.per_day][:7]
         return self._move(now, now, week, own, self.band.below[at], self.band.above[at])
 
     def _held(self, now: int, origin: int) -> _Move:
         """Against the mix before the origin."""
-        at, band = now + self.lead, self.band
-        week = self._profile(origin, now - self.timeline.rhythm.per_day * np.arange(7))
+        at = now + self.lead
+        band = self.band
+        week = self._profile(origin, now - self.timeline.seasonality.per_day * np.arange(7))
         effect, least, most = np.nan_to_num([band.effect[at], band.least_effect[at], band.most_effect[at]])
         own = week[0] + effect
         week[0] = mix_of(np.maximum(own, 0))
@@ -164,7 +167,7 @@ class _Mixes:
 
     def _profile(self, origin: int, periods: Positions) -> Floats:
         """The periods' mixes as they were usual before the origin."""
-        like = like_periods(origin, periods, self.timeline.rhythm.cycle) + self.lead
+        like = like_periods(origin, periods, self.timeline.seasonality.cycle) + self.lead
         usual = mix_of(np.maximum(self.band.usual[np.maximum(like, 0)] - OFFSET, 0))
         return np.asarray(np.where(np.isnan(usual), self.expected[origin + self.lead], usual))
 
@@ -173,7 +176,8 @@ class _Mixes:
 
         `own` is each share's forecast, and `below` and `above` how far from it other likely shares lie.
         """
-        expected, shares = week[0], self.shares[now - len(self.timeline)]
+        expected = week[0]
+        shares = self.shares[now - len(self.timeline)]
         if np.isnan(expected).any():
             return _Move(expected, nan, nan, 0)
         today = float(moved(shares, expected))
@@ -192,7 +196,7 @@ class _Mixes:
         return _Move(expected, today, limit, float(leeway))
 
     def _limit(self, at: int, until: int, expected: Floats) -> float:
-        cycle = self.timeline.rhythm.cycle
+        cycle = self.timeline.seasonality.cycle
         # The moves end on the period's own weekday and hour, which `_usual_limit` counts back from.
         until = max(until - (until - at) % cycle, 1)
         first = max(until + 1 - self.memory, 0)
@@ -218,7 +222,7 @@ class _Mixes:
 
         season = np.zeros(len(periods))
         if self.tolerance is None:
-            for before, during in in_earlier_years(level, origin, periods, self.timeline.rhythm):
+            for before, during in in_earlier_years(level, origin, periods, self.timeline.seasonality):
                 season = np.fmax(season, during - before)
         reach = limit + ROUNDING
         at = periods + self.lead
@@ -242,7 +246,7 @@ def mix_of(values: ArrayLike) -> Floats:
 
 
 def moved(shares: Floats, expected: Floats) -> Floats:
-    """The share that would have to move back."""
+    """The total variation distance: the share that would have to move back."""
     return np.asarray(np.abs(shares - expected).sum(axis=-1) / 2)
 
 
