@@ -5,6 +5,6 @@
 - `significance` keeps the segments that are more than chance.
 """
 
-from dvkit.analysis.causes.locating import Cause, search
+from dvkit.analysis.causes.deviations import Cause, search
 
 __all__ = ["Cause", "search"]

@@ -7,7 +7,7 @@
 - `lasting` keeps a flagged change open until the figure returns, for both of them.
 """
 
-from dvkit.analysis.forecast.limits import Band, forecast, least_past, periods_of_past
+from dvkit.analysis.forecast.bands import Band, forecast, least_past, periods_of_past
 from dvkit.analysis.forecast.seasons import falls_on
 
 __all__ = ["Band", "falls_on", "forecast", "least_past", "periods_of_past"]

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dvkit.analysis.arrays import Flags, Floats, median, sum_before
-from dvkit.analysis.forecast.baseline import Smoother
 from dvkit.analysis.forecast.seasons import BEFORE_START, DAY, Occasion, Seasonality, occasions
+from dvkit.analysis.forecast.smoothing import Smoother
 from dvkit.analysis.forecast.traits import (
     PLENTY_OF_ROWS,
     geometric_mean_before,

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dvkit.analysis.arrays import Flags, Floats, median
+from dvkit.analysis.forecast.bands import Band
 from dvkit.analysis.forecast.lasting import (
     NEAR,
     ROUNDING,
@@ -19,7 +20,6 @@ from dvkit.analysis.forecast.lasting import (
     in_earlier_years,
     like_periods,
 )
-from dvkit.analysis.forecast.limits import Band
 
 CYCLES_OF_REACH = 3
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dvkit.analysis.arrays import Floats, mean, median
+from dvkit.analysis.forecast.bands import Band, forecast
 from dvkit.analysis.forecast.lasting import (
     NEAR,
     ROUNDING,
@@ -22,7 +23,6 @@ from dvkit.analysis.forecast.lasting import (
     like_periods,
 )
 from dvkit.analysis.forecast.learned import HOLIDAY_WIDENING
-from dvkit.analysis.forecast.limits import Band, forecast
 from dvkit.analysis.forecast.seasons import Occasion, falls_on, occasions
 
 OFFSET = 0.1

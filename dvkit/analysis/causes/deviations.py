@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dvkit.analysis.arrays import Flags, Floats
-from dvkit.analysis.causes.culprits import MIN_CONTROL_SHARE, significant_segments
 from dvkit.analysis.causes.segments import Cells, DimensionValues, Segment
+from dvkit.analysis.causes.significance import MIN_CONTROL_SHARE, significant_segments
 from dvkit.errors import DvkitError
 
 # Sums that differ by less than this part differ only in the order in which floats were added.
