@@ -16,13 +16,17 @@ from dvkit.tables.rows import Rows
 MONTHS = "January February March April May June July August September October November December"
 SHORT_FORMS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y"}
 _DIRECTIVE = re.compile(r"(%[-:]?.?)", re.S)
-_FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
+_MULTIPLE_OF_4 = "(?:0[48]|[2468][048]|[13579][26])"
 _ANY_YEAR = {
     "%Y": "[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9]",
     "%y": "[0-9]{2}",
     "%j": "00[1-9]|0[1-9][0-9]|[12][0-9]{2}|3[0-5][0-9]|36[0-5]",
 }
-_LEAP_DAY = {"%Y": f"[0-9]{{2}}{_FOURTH}|{_FOURTH}00", "%y": f"{_FOURTH}|00", "%j": "366"}
+_LEAP_DAY = {
+    "%Y": f"[0-9]{{2}}{_MULTIPLE_OF_4}|{_MULTIPLE_OF_4}00",
+    "%y": f"{_MULTIPLE_OF_4}|00",
+    "%j": "366",
+}
 _TIME = {
     "%H": "[01][0-9]|2[0-3]",
     "%-H": "1?[0-9]|2[0-3]",
@@ -39,8 +43,11 @@ _TIME = {
 
 def date_regex(format: str) -> str:
     """Raises ValueError for a format that it cannot hold text to."""
+    # Plain text and directives take turns.
     pieces = _DIRECTIVE.split(_DIRECTIVE.sub(lambda match: SHORT_FORMS.get(match[0], match[0]), format))
-    every_month, but_february = range(1, 13), [1, *range(3, 13)]
+    every_month = range(1, 13)
+    but_february = [1, *range(3, 13)]
+    # A real date is one of these four cases. Each gives a pattern for every directive.
     cases = [
         _ANY_YEAR | _days(every_month, "0[1-9]|1[0-9]|2[0-8]"),
         _ANY_YEAR | _days(but_february, "29|30"),
@@ -49,18 +56,24 @@ def date_regex(format: str) -> str:
     ]
     directives = set(pieces[1::2])
     known = [*cases[0], *_TIME, *SHORT_FORMS]
-    for unknown in sorted(directives.difference(known)):
-        raise ValueError(f"{unknown} is not supported. Use {' '.join(known)}")
+    unknown = directives.difference(known)
+    if unknown:
+        raise ValueError(f"{min(unknown)} is not supported. Use {' '.join(known)}")
     if not directives - {"%%"}:
         raise ValueError("give a strftime format, such as %Y-%m-%d")
-    spelt = (
-        "".join(
-            f"(?:{(case | _TIME)[piece]})" if n % 2 else re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", piece)
-            for n, piece in enumerate(pieces)
-        )
-        for case in cases
-    )
-    return "|".join(dict.fromkeys(spelt))
+    alternatives = [_regex_of(pieces, case | _TIME) for case in cases]
+    return "|".join(dict.fromkeys(alternatives))
+
+
+def _regex_of(pieces: list[str], patterns: dict[str, str]) -> str:
+    regex = ""
+    for position, piece in enumerate(pieces):
+        if position % 2:
+            regex += f"(?:{patterns[piece]})"
+        else:
+            # Escape only the characters that are special on every engine.
+            regex += re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", piece)
+    return regex
 
 
 def _days(months: Iterable[int], days: str) -> dict[str, str]:

@@ -22,7 +22,8 @@ from dvkit.tables.window import DAY, Window
 
 
 def _time_of_day(given: Any) -> Any:
-    if not (match := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", str(given).strip())):
+    match = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", str(given).strip())
+    if not match:
         raise ValueError("give a time of day, such as 06:00")
     return time(int(match[1]), int(match[2]))
 
@@ -72,6 +73,7 @@ class Freshness(TableCheck):
         return next((day for day in days if not is_among(day, quiet, scope.holidays)), scope.date)
 
     def _due(self, day: date, scope: Scope) -> datetime | None:
+        """The deadline for a day's rows, which is on the next day or the next business day."""
         day += DAY
         while self.business_days and is_among(day, DAYS_OFF, scope.holidays):
             day += DAY
@@ -79,38 +81,43 @@ class Freshness(TableCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         table = self.subject
-        if not (column := self.column or table.time or table.loaded_at):
+        column = self.column or table.time or table.loaded_at
+        if not column:
             raise DvkitError(
                 f"{table.name} has no time column. Give the check a column, or the table a time."
             )
-        rows = scope.whole(table if column == table.time else table.replace(time=column)).filtered(self.where)
+        timed_table = table if column == table.time else table.replace(time=column)
+        rows = scope.whole(timed_table).filtered(self.where)
         if rows.column(column).sensitive:
             raise DvkitError(f"The age of the newest {column} would show a sensitive value.")
         as_of = _as_of(scope)
-        newest, (punctuality, remark) = await together(
-            _newest(rows, as_of, shares_scan=not scope.window(table)), self._punctuality(rows, scope)
+        newest, (deadline_status, deadline_clause) = await together(
+            _newest(rows, as_of, shares_scan=not scope.window(table)), self._check_deadline(rows, scope)
         )
         evidence = LevelEvidence(scope.rows(table)) if table.time else None
         details = {"newest": newest, "as_of": as_of}
         if newest is None:
-            status: Status = "pending" if punctuality == "pending" else "fail"
+            status: Status = "pending" if deadline_status == "pending" else "fail"
             message = f"{rows.name} has no row with a {column} up to {as_of:%Y-%m-%d %H:%M}"
             return Finding(status, message, details=details, impact=1, evidence=evidence)
         age = elapsed(newest, as_of)
         if self.business_days:
             age = business_time(newest, as_of, scope.zone, scope.holidays)
+        # A date counts as the midnight that ends it, which already belongs to the next day.
         day = (newest - timedelta.resolution).date()
         when = f"{newest.astimezone(scope.zone):%Y-%m-%d %H:%M}" if rows.relation.clock().has_hours else day
         message = f"The newest row of {rows.name}, of {when}, is {self._age_text(age)} old"
-        message += f" as of {as_of:%Y-%m-%d %H:%M}" * (as_of != scope.now)
+        if as_of != scope.now:
+            message += f" as of {as_of:%Y-%m-%d %H:%M}"
         status = "pass"
         if self.max_age is not None and age > self.max_age:
             status = self.grade(Decimal((age - self.max_age) / HOUR), Decimal(self.max_age / HOUR))
             message += f", which is over the limit of {duration_text(self.max_age)}"
-        status = worst([status, punctuality])
-        return Finding(status, message + remark, age / HOUR, details, [], status == "fail", evidence)
+        status = worst([status, deadline_status])
+        return Finding(status, message + deadline_clause, age / HOUR, details, [], status == "fail", evidence)
 
-    async def _punctuality(self, rows: Rows, scope: Scope) -> tuple[Status, str]:
+    async def _check_deadline(self, rows: Rows, scope: Scope) -> tuple[Status, str]:
+        """Whether the last expected day's rows came by the deadline, and a clause that says so if not."""
         day = self._last_expected(scope)
         due = self._due(day, scope)
         if not due or await count(rows.during(Window.of_day(day, scope.zone))):
@@ -120,9 +127,11 @@ class Freshness(TableCheck):
         return "fail", f"; the rows for {day} were due at {due:%H:%M on %Y-%m-%d} and have not come"
 
     def _age_text(self, age: timedelta) -> str:
-        length, unit = (DAY, "day") if age >= 3 * DAY else (HOUR, "hour")
-        amount: Any = round(age / length, 1 if age >= HOUR else 2)
-        return formatting.counted(amount, unit) + " (business days only)" * self.business_days
+        in_days = age >= 3 * DAY
+        digits = 1 if age >= HOUR else 2
+        amount: Any = round(age / (DAY if in_days else HOUR), digits)
+        text = formatting.counted(amount, "day" if in_days else "hour")
+        return f"{text} (business days only)" if self.business_days else text
 
     def default_name(self) -> str:
         return f"{self.subject.name} is fresh"
@@ -139,29 +148,37 @@ def _as_of(scope: Scope) -> datetime:
 
 
 async def _newest(rows: Rows, as_of: datetime, shares_scan: bool) -> datetime | None:
+    """The latest time in the rows, leaving out any after `as_of`."""
     clock = rows.relation.clock()
     past = Window(datetime.combine(EARLIEST, time(), as_of.tzinfo), as_of)
     if not clock.has_hours:
         past = Window(past.start, datetime.combine(past.last_day + DAY, time(), as_of.tzinfo))
 
-    async def highest(sql: str, window: Window, spelt: str | None = None) -> Any:
+    async def highest(sql: str, window: Window, in_format: str | None = None) -> Any:
         # A table that is read whole anyway shares its scan; elsewhere the bounds let an index answer.
-        some, when = (rows, clock.between(window)) if shares_scan else (rows.during(window), None)
-        return (await aggregate(some, "max", sql, where=all_of([spelt, when])))[()]
+        if shares_scan:
+            maximum = aggregate(rows, "max", sql, where=all_of([in_format, clock.between(window)]))
+        else:
+            maximum = aggregate(rows.during(window), "max", sql, where=all_of([in_format]))
+        return (await maximum)[()]
 
     async def newest_in(window: Window) -> datetime | None:
-        ways = clock.spellings()
-        found = await together(*(highest(reader.sortable(), window, spelt) for spelt, reader in ways))
-        return max(
-            (way.moment(x) for (_, way), x in zip(ways, found, strict=True) if x is not None), default=None
-        )
+        # A column may hold times in several formats, each of which sorts in its own way.
+        formats = clock.spellings()
+        maxima = await together(*(highest(reader.sortable(), window, test) for test, reader in formats))
+        moments = [
+            reader.moment(maximum)
+            for (_, reader), maximum in zip(formats, maxima, strict=True)
+            if maximum is not None
+        ]
+        return max(moments, default=None)
 
     if clock.sortable() != clock.column.sql:
         # Text sorts well enough to tell the day, so only the rows around that need be parsed.
         with suppress(ValueError):
             day = date.fromisoformat(str(await highest(clock.column.sql, past))[:10])
-            if newest := await newest_in(
-                Window(datetime.combine(day - 2 * DAY, time(), as_of.tzinfo), as_of)
-            ):
+            since = datetime.combine(day - 2 * DAY, time(), as_of.tzinfo)
+            newest = await newest_in(Window(since, as_of))
+            if newest:
                 return newest
     return await newest_in(past)

@@ -13,6 +13,7 @@ from dvkit.errors import DvkitError
 from dvkit.models import Duration, duration_text
 from dvkit.query.formula import COUNT
 from dvkit.query.measure import SAMPLE_ROWS, sample
+from dvkit.tables.rows import Rows
 from dvkit.tables.time_column import EARLIEST, HOUR
 from dvkit.tables.window import DAY, Span, Window
 
@@ -37,43 +38,57 @@ class Gaps(TableCheck):
     judges_volume = True
 
     async def examine(self, scope: Scope) -> Finding:
-        rows, step = scope.rows(self.subject), self.every
-        if not (window := scope.window(self.subject)) or self.window == "since_last_run":
-            raise DvkitError("gaps needs a table with a time, and a window such as 30d.")
-        if self.subject.snapshot:
-            rows = rows.during(window := scope.window(self.subject.replace(snapshot=False)))
-        assert window
-        if not 0 < window.length // step <= MAX_PERIODS:
-            raise DvkitError(
-                f"The window must hold from 1 to {MAX_PERIODS:,} periods of {duration_text(step)}."
-            )
-        rows = rows.during(window := replace(window, start=window.start + window.length % step))
+        window = self._whole_periods(scope)
+        rows = scope.rows(self.subject).during(window)
         clock = rows.relation.clock()
-        if step % DAY and not clock.has_hours:
+        if self.every % DAY and not clock.has_hours:
             raise DvkitError(f"{clock.column.name} holds dates, so every must be whole days.")
-        filled = {start for (start,) in await COUNT.over(rows, [step]) if start}
-        starts = [window.start + step * n for n in range(window.length // step)]
+
+        # The database gives the start of each period that has rows, as a local time without a zone.
+        filled = {start for (start,) in await COUNT.over(rows, [self.every]) if start}
+        starts = [window.start + self.every * n for n in range(window.length // self.every)]
         if filled and starts[0].replace(tzinfo=None) not in filled:
             before = Window(datetime.combine(EARLIEST, time(), scope.zone), window.start)
             if not await sample(rows.during(before), [clock.column], limit=1):
-                starts = starts[starts.index(min(filled).replace(tzinfo=scope.zone)) :]
-        expected = [start for start in starts if self._is_expected(Window(start, start + step), scope)]
+                # The table begins within the window.
+                first_filled = min(filled).replace(tzinfo=scope.zone)
+                starts = starts[starts.index(first_filled) :]
+        periods = [Window(start, start + self.every) for start in starts]
+        expected = [period for period in periods if self._is_expected(period, scope)]
         if not expected:
             return Finding("skip", f"No rows of {rows.name} are expected for {window}")
-        empty = [
-            Window(start, start + step) for start in expected if start.replace(tzinfo=None) not in filled
-        ]
-        periods = formatting.counted(len(expected), {DAY: "day", HOUR: "hour"}.get(step, "period"))
-        message = f"{rows.name} has rows in all {periods}"
-        stretches = _joined(empty)[::-1]
-        if empty:
-            named = formatting.listed(map(str, stretches))
+        empty = [period for period in expected if period.start.replace(tzinfo=None) not in filled]
+        return self._finding(rows, empty, len(expected))
+
+    def _whole_periods(self, scope: Scope) -> Window:
+        """The window, less any part of a period at its start."""
+        window = scope.window(self.subject)
+        if not window or self.window == "since_last_run":
+            raise DvkitError("gaps needs a table with a time, and a window such as 30d.")
+        if self.subject.snapshot:
+            # Other checks read only the last date of a snapshot table.
+            window = scope.window(self.subject.replace(snapshot=False))
+            assert window
+        if not 0 < window.length // self.every <= MAX_PERIODS:
+            raise DvkitError(
+                f"The window must hold from 1 to {MAX_PERIODS:,} periods of {duration_text(self.every)}."
+            )
+        return replace(window, start=window.start + window.length % self.every)
+
+    def _finding(self, rows: Rows, empty: list[Window], expected: int) -> Finding:
+        unit = {DAY: "day", HOUR: "hour"}.get(self.every, "period")
+        periods = formatting.counted(expected, unit)
+        gaps = _merge_adjacent(empty)
+        gaps.reverse()
+        if gaps:
+            named = formatting.listed(map(str, gaps))
             message = f"{rows.name} has no rows in {len(empty):,} of {periods}: {named}"
-        shown = [{"start": each.start, "end": each.end} for each in stretches[:SAMPLE_ROWS]]
-        status, details = self.grade(len(empty), len(expected)), {"periods": len(expected)}
-        return Finding(
-            status, message, len(empty), details, shown, len(empty) / len(expected), LevelEvidence(rows)
-        )
+        else:
+            message = f"{rows.name} has rows in all {periods}"
+        shown = [{"start": gap.start, "end": gap.end} for gap in gaps[:SAMPLE_ROWS]]
+        status = self.grade(len(empty), expected)
+        impact = len(empty) / expected
+        return Finding(status, message, len(empty), {"periods": expected}, shown, impact, LevelEvidence(rows))
 
     def _is_expected(self, period: Window, scope: Scope) -> bool:
         quiet = quiet_days(self.subject, self.business_days)
@@ -85,9 +100,11 @@ class Gaps(TableCheck):
         return f"{self.subject.name} has no gaps"
 
 
-def _joined(periods: list[Window]) -> list[Window]:
-    stretches: list[Window] = []
+def _merge_adjacent(periods: list[Window]) -> list[Window]:
+    merged: list[Window] = []
     for period in periods:
-        follows = stretches and stretches[-1].end == period.start
-        stretches.append(Window(stretches.pop().start, period.end) if follows else period)
-    return stretches
+        if merged and merged[-1].end == period.start:
+            merged[-1] = Window(merged[-1].start, period.end)
+        else:
+            merged.append(period)
+    return merged

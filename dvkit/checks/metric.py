@@ -16,6 +16,8 @@ from dvkit.query.formula import COUNT, Figures, formula
 from dvkit.query.measure import SAMPLE_ROWS, segment
 from dvkit.query.request import together
 
+MAX_GROUPS_NAMED = 3
+
 
 class Metric(TableCheck):
     """A measure lies within bounds, inclusive. The value is the figure, or with `by` the groups outside.
@@ -68,36 +70,39 @@ class Metric(TableCheck):
                 with suppress(OverflowError):
                     judged[key] = replace(figure, exact=figure.exact.astimezone(scope.zone))
         if self.by:
-            return self._of_groups(level, judged, what, len(figures) - len(judged))
+            return self._finding_by_group(level, judged, what, len(figures) - len(judged))
         figure = judged[()]
         status, impact = grade_between(self, figure, *self.bounds)
-        found = (
-            "has nothing but NULLs to go by"
-            if figure.exact is None
-            else f"is {formatting.number(figure.value)}"
-        )
-        wanted = f", and should be {bounds_text(*self.bounds)}" if impact else ""
-        return Finding(status, f"{what} {found}{wanted}", figure.value, impact=impact, evidence=level)
+        if figure.exact is None:
+            message = f"{what} has nothing but NULLs to go by"
+        else:
+            message = f"{what} is {formatting.number(figure.value)}"
+        if impact:
+            message += f", and should be {bounds_text(*self.bounds)}"
+        return Finding(status, message, figure.value, impact=impact, evidence=level)
 
-    def _of_groups(self, level: LevelEvidence, figures: Figures, what: str, undefined: int) -> Finding:
-        graded = {key: grade_between(self, figure, *self.bounds) for key, figure in figures.items()}
-        outside = [key for key, (status, _) in graded.items() if status != "pass"]
-        outside.sort(key=lambda key: (WORST_FIRST.index(graded[key][0]), -graded[key][1]))
+    def _finding_by_group(self, level: LevelEvidence, figures: Figures, what: str, undefined: int) -> Finding:
+        statuses = {}
+        excesses = {}
+        for key, figure in figures.items():
+            statuses[key], excesses[key] = grade_between(self, figure, *self.bounds)
+        outside = [key for key, status in statuses.items() if status != "pass"]
+        outside.sort(key=lambda key: (WORST_FIRST.index(statuses[key]), -excesses[key]))
         sample = [
-            {"group": segment(level.rows, self.by, k), "value": figures[k].value}
-            for k in outside[:SAMPLE_ROWS]
+            {"group": segment(level.rows, self.by, key), "value": figures[key].value}
+            for key in outside[:SAMPLE_ROWS]
         ]
         groups = formatting.counted(len(figures), "group")
         message = f"{what} is {bounds_text(*self.bounds)} in all {groups}"
         if outside:
             named = "; ".join(
                 f"{formatting.number(row['value'])} where {formatting.segment(row['group'])}"
-                for row in sample[:3]
+                for row in sample[:MAX_GROUPS_NAMED]
             )
             message = f"{what} is not {bounds_text(*self.bounds)} in {len(outside):,} of {groups}: {named}"
         if undefined:
             message += f" ({undefined:,} more not judged, for a division by zero)"
-        status = worst(status for status, _ in graded.values())
+        status = worst(statuses.values())
         details = {"groups": len(figures), "not_judged": undefined}
         return Finding(status, message, len(outside), details, sample, len(outside) / len(figures), level)
 

@@ -1,8 +1,14 @@
+"""The `pipeline` check.
+
+It expands into `Stretch` checks. Each is a reconciliation over one step, or over a chain of steps from end to
+end. A chain is a set of steps that feed one another and carry the same invariant.
+"""
+
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, PrivateAttr
 
@@ -48,15 +54,17 @@ class Pipeline(Check):
 
     @property
     def follow_ups(self) -> Sequence[Check]:
-        return [*self._standing_alone(self._stretches()[1]), *self.on_fail]
+        _, after_failure = self._stretches()
+        return [*self._with_full_names(after_failure), *self.on_fail]
 
     def parts(self, scope: Scope) -> Mapping[str, Check]:
-        return self._stretches()[0]
+        always, _ = self._stretches()
+        return always
 
     def reconciliations(self) -> list[Check]:
         """All that it expands into, under the names that their results have."""
-        first, later = self._stretches()
-        return self._standing_alone(later | first)
+        always, after_failure = self._stretches()
+        return self._with_full_names(after_failure | always)
 
     async def examine(self, scope: Scope) -> Finding:
         return Finding("skip", "No step has invariants, so there is nothing to reconcile")
@@ -64,66 +72,105 @@ class Pipeline(Check):
     def default_name(self) -> str:
         return "Pipeline"
 
-    def _standing_alone(self, parts: Mapping[str, Check]) -> list[Check]:
-        return [
-            part.model_copy(
-                update={"name": f"{self.title}: {label}", "id": self.id and f"{self.id}: {label}"}
-            )
-            for label, part in parts.items()
-        ]
+    def _with_full_names(self, parts: Mapping[str, Check]) -> list[Check]:
+        named = []
+        for label, part in parts.items():
+            names = {"name": f"{self.title}: {label}", "id": self.id and f"{self.id}: {label}"}
+            named.append(part.model_copy(update=names))
+        return named
 
     def _stretches(self) -> tuple[dict[str, Check], dict[str, Check]]:
         """The reconciliations that always run, and those that wait for a failure."""
-        shared = _shared(self)
-        first: dict[str, Check] = {}
-        later: dict[str, Check] = {}
+        shared = _shared_fields(self)
+        always: dict[str, Check] = {}
+        after_failure: dict[str, Check] = {}
         chains = _chains(self.steps)
-        covered = {(n, name) for chain, names in chains.items() for n in chain for name in names}
-        for n, step in enumerate(self.steps):
-            if step.invariants:
-                waits = self.quick and all((n, name) in covered for name in step.invariants)
-                (later if waits else first)[step.title] = Stretch.of([step], list(step.invariants), shared)
+        for position, step in enumerate(self.steps):
+            if not step.invariants:
+                continue
+            stretch = Stretch.of([step], list(step.invariants), shared)
+            covered = {name for chain, names in chains.items() if position in chain for name in names}
+            if self.quick and covered.issuperset(step.invariants):
+                after_failure[step.title] = stretch
+            else:
+                always[step.title] = stretch
         for chain, names in chains.items():
-            steps = [self.steps[n] for n in chain]
+            steps = [self.steps[position] for position in chain]
             label = f"{formatting.listed(names)} end to end, up to {names_of(steps[-1].outputs)}"
-            # The step that it names has the causes, and more columns in which to seek them.
-            first[label] = Stretch.of(steps, names, shared | {"causes": False})
-        return first, later
+            # The step that it names has the causes, and more columns in which to look for them.
+            always[label] = Stretch.of(steps, names, shared | {"causes": False})
+        return always, after_failure
 
 
-def _shared(check: Check) -> dict[str, Any]:
+def _shared_fields(check: Check) -> dict[str, Any]:
     return check.inherited() | {"tolerance": check.tolerance, "warn_above": check.warn_above}
 
 
 def _chains(steps: Sequence[Step]) -> dict[tuple[int, ...], list[str]]:
-    """Each last step with all the steps that lead to it, and the invariants that they all carry."""
+    """The longest chains of two or more steps, as positions, each with the invariants that it carries."""
     chains: dict[tuple[int, ...], list[str]] = {}
     for name in dict.fromkeys(name for step in steps for name in step.invariants):
-        writers: dict[object, int] = {}
-        leading: dict[int, set[int]] = {}
-        for n, step in enumerate(steps):
-            # What one step may lose has no meaning for the whole way, so a tolerance ends the chain.
-            if name in step.invariants and not step.invariants[name].tolerance:
-                fed = [(writers[identity(t)], t) for t in step.inputs if identity(t) in writers]
-                # Only a table that both steps measure alike cancels out.
-                alike = all(_measure(steps[k], name, t) == _measure(step, name, t) for k, t in fed)
-                feeders = [k for k, _ in fed if alike]
-                leading[n] = {n}.union(*(leading[k] for k in feeders))
-                writers |= dict.fromkeys(map(identity, step.written), n)
-        passed_on = {k for n, chain in leading.items() for k in chain if k != n}
-        for n, chain in leading.items():
-            if len(chain) > 1 and n not in passed_on:
+        chain_up_to = _chain_up_to_each_step(steps, name)
+        continued: set[int] = set()
+        for last, chain in chain_up_to.items():
+            continued |= chain - {last}
+        for last, chain in chain_up_to.items():
+            if len(chain) > 1 and last not in continued:
                 chains.setdefault(tuple(sorted(chain)), []).append(name)
     return chains
 
 
-def _ends(step: Step) -> list[tuple[Role, Table]]:
+def _chain_up_to_each_step(steps: Sequence[Step], name: str) -> dict[int, set[int]]:
+    """For each step that carries the invariant, its position and those of the steps that pass it on to it."""
+    writers: dict[object, int] = {}
+    chain_up_to: dict[int, set[int]] = {}
+    for position, step in enumerate(steps):
+        # What one step may lose has no meaning for the whole way, so a tolerance ends the chain.
+        if name not in step.invariants or step.invariants[name].tolerance:
+            continue
+        fed = [(writers[identity(table)], table) for table in step.inputs if identity(table) in writers]
+        chain = {position}
+        # Only a table that both steps measure alike cancels out.
+        if all(_measure(steps[writer], name, table) == _measure(step, name, table) for writer, table in fed):
+            for writer, _ in fed:
+                chain |= chain_up_to[writer]
+        chain_up_to[position] = chain
+        for table in step.written:
+            writers[identity(table)] = position
+    return chain_up_to
+
+
+class _Term(NamedTuple):
+    """A table in a step's equation."""
+
+    role: Role
+    table: Table
+    step: Step
+
+
+def _terms(step: Step) -> list[_Term]:
     sides = zip(ROLES, (step.inputs, step.outputs, step.rejects or ()), strict=True)
-    return [(role, table) for role, tables in sides for table in tables]
+    return [_Term(role, table, step) for role, tables in sides for table in tables]
+
+
+def _remaining_terms(steps: Sequence[Step]) -> list[_Term]:
+    """The sum of the steps' equations, in which a table that one writes and another reads cancels out."""
+    read = Counter(identity(table) for step in steps for table in step.inputs)
+    written = Counter(identity(table) for step in steps for table in step.written)
+    remaining = []
+    for step in steps:
+        for term in _terms(step):
+            opposite = written if term.role == "source" else read
+            if opposite[identity(term.table)]:
+                opposite[identity(term.table)] -= 1
+            else:
+                remaining.append(term)
+    return remaining
 
 
 def _measure(step: Step, name: str, table: Table) -> str:
-    role = next(role for role, each in _ends(step) if identity(each) == identity(table))
+    """The step's expression for an invariant on a table, without quotes, spaces or letter case."""
+    role = next(term.role for term in _terms(step) if identity(term.table) == identity(table))
     return re.sub(r'[\s"`]', "", step.invariants[name].on(role, table).casefold())
 
 
@@ -134,23 +181,17 @@ class Stretch(Reconcile):
 
     @classmethod
     def of(cls, steps: Sequence[Step], names: Sequence[str], shared: dict[str, Any]) -> "Stretch":
-        """The sum of the steps' equations, in which the tables in between cancel out."""
-        read = Counter(identity(table) for step in steps for table in step.inputs)
-        written = Counter(identity(table) for step in steps for table in step.written)
-        ends: list[tuple[Role, Table, Step]] = []
-        for step in steps:
-            for role, table in _ends(step):
-                opposite = written if role == "source" else read
-                opposite[identity(table)] -= 1
-                if opposite[identity(table)] < 0:
-                    ends.append((role, table, step))
-        roles: dict[str, Any] = {role: [t for its, t, _ in ends if its == role] or None for role in ROLES}
-        stretch = cls(
-            **roles,
-            measures={name: _total(name, ends) if steps[1:] else steps[0].invariants[name] for name in names},
-            by=tuple(column for column in steps[0].grain if all(column in step.grain for step in steps)),
-            **shared,
-        )
+        """The reconciliation of these invariants over these steps."""
+        terms = _remaining_terms(steps)
+        sides: dict[str, Any] = {}
+        for role in ROLES:
+            sides[role] = [term.table for term in terms if term.role == role] or None
+        if len(steps) == 1:
+            measures = {name: steps[0].invariants[name] for name in names}
+        else:
+            measures = {name: _total(name, terms) for name in names}
+        common_grain = [column for column in steps[0].grain if all(column in step.grain for step in steps)]
+        stretch = cls(**sides, measures=measures, by=tuple(common_grain), **shared)
         stretch._steps = steps
         return stretch
 
@@ -165,10 +206,11 @@ class Stretch(Reconcile):
     async def examine(self, scope: Scope) -> Finding:
         finding = await super().examine(scope)
         details = finding.details | {"steps": [step.title for step in self._steps]}
-        if finding.status not in ("fail", "warn") or not self._steps[1:]:
+        if finding.status not in ("fail", "warn") or len(self._steps) < 2:
             return replace(finding, details=details)
+        # Reconcile each step alone, to name the first one that is out of balance.
         names = list(dict.fromkeys(row["measure"] for row in finding.sample))
-        singles = [Stretch.of([step], names, _shared(self)) for step in self._steps]
+        singles = [Stretch.of([step], names, _shared_fields(self)) for step in self._steps]
         found = await settled([single.examine(replace(scope, check=single)) for single in singles])
         place = "No step is out of balance alone: small gaps add up"
         for step, each in zip(self._steps, found, strict=True):
@@ -182,8 +224,8 @@ class Stretch(Reconcile):
         return replace(finding, message=f"{finding.message}. {place}", details=details)
 
 
-def _total(name: str, ends: Sequence[tuple[Role, Table, Step]]) -> Total:
+def _total(name: str, terms: Sequence[_Term]) -> Total:
     """Each table is measured as its own step measures it."""
-    measured = [(role, table.name, step.invariants[name].on(role, table)) for role, table, step in ends]
+    measured = [(role, table.name, step.invariants[name].on(role, table)) for role, table, step in terms]
     usual: dict[str, Any] = {role: expression for role, _, expression in measured}
     return Total(**usual, tables={table: sql for role, table, sql in measured if sql != usual[role]})

@@ -16,21 +16,24 @@ class RowCount(TableCheck):
     """
 
     min: int = Field(default=1, ge=0)
-    """1 unless given; 0 where `max` is 0."""
+    """The fewest rows accepted: 1 unless given, or 0 where `max` is 0."""
     max: int | None = Field(default=None, ge=0)
-    """By default there is none."""
+    """The most rows accepted; by default there is no limit."""
 
     judges_volume = True
 
     @property
     def bounds(self) -> tuple[int, int | None]:
-        return 0 if self.max == 0 and "min" not in self.model_fields_set else self.min, self.max
+        if self.max == 0 and "min" not in self.model_fields_set:
+            return 0, 0
+        return self.min, self.max
 
     async def examine(self, scope: Scope) -> Finding:
         rows = scope.rows(self.subject)
         found = await COUNT.total(rows)
-        listed = self.subject.allow_empty is not True and scope.may_be_empty(rows)
-        if listed and not found.value and "min" not in self.model_fields_set and self.max != 0:
+        is_quiet_day = self.subject.allow_empty is not True and scope.may_be_empty(rows)
+        has_default_min = "min" not in self.model_fields_set and self.max != 0
+        if is_quiet_day and has_default_min and not found.value:
             return Finding("skip", f"Not judged, since {rows.name} may be empty on this day", 0)
         status, impact = grade_between(self, found, *self.bounds)
         message = f"{rows.name} has {formatting.counted(found.value, 'row')}"

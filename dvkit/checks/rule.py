@@ -15,10 +15,12 @@ class Rule(RowRule):
     async def offenders(self, scope: Scope) -> FailingRows:
         rows = scope.rows(self.subject)
         holds = rows.expression(self.expression)
-        broken, columns = f"CASE WHEN {holds} THEN 0 ELSE 1 END", tuple(rows.columns_in(holds))
+        broken = f"CASE WHEN {holds} THEN 0 ELSE 1 END"
+        columns = tuple(rows.columns_in(holds))
         if "over" in rows.engine.lexer.names(holds):
             # A window function cannot stand inside an aggregate.
-            rows, broken = rows.adding("dv_broken", broken), rows.engine.quote("dv_broken")
+            rows = rows.adding("dv_broken", broken)
+            broken = rows.engine.quote("dv_broken")
         return FailingRows(rows, f"{broken} = 1", columns)
 
     def fault(self) -> str:

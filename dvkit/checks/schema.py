@@ -1,4 +1,5 @@
 import re
+from collections.abc import Container, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -14,6 +15,8 @@ from dvkit.tables.window import DAY
 Type = Literal[
     "integer", "decimal", "float", "text", "boolean", "date", "timestamp", "binary", "other", "any"
 ]
+Sizes = dict[str, int | None]
+"""Each column's declared length or precision."""
 
 
 def _typed(given: Any) -> Any:
@@ -39,43 +42,68 @@ class Schema(TableCheck):
     can_backfill = False
 
     async def examine(self, scope: Scope) -> Finding:
-        name, origin = self.subject.name, scope.catalogue.relation(self.subject).origin
-        found = {column.name: column for column in origin.columns}
-        found |= {unread: Column(unread, "", "other", "unknown") for unread in origin.unreadable}
-        memo = {column.name: _remembered(column, origin) for column in found.values()}
+        table = self.subject.name
+        origin = scope.catalogue.relation(self.subject).origin
+        columns = {column.name: column for column in origin.columns}
+        columns |= {name: Column(name, "", "other", "unknown") for name in origin.unreadable}
+        types = {name: _type_to_keep(column, origin) for name, column in columns.items()}
         sizes = self._sizes(origin)
-        kept = None if self.columns else {name: [kind, sizes.get(name)] for name, kind in memo.items()}
-        expected, earlier_sizes = (self.columns, {}) if self.columns else self._baseline(scope)
+        details = {"columns": types}
+
+        expected: Mapping[str, str]
+        if self.columns:
+            expected = self.columns
+            earlier_sizes: Sizes = {}
+            memo = None
+        else:
+            expected, earlier_sizes = self._baseline(scope)
+            memo = {name: [kind, sizes.get(name)] for name, kind in types.items()}
         if not expected:
             message = (
-                f"There is no earlier schema of {name} yet; a recorded run keeps this one to compare with"
+                f"There is no earlier schema of {table} yet; a recorded run keeps this one to compare with"
             )
-            return Finding("skip", message, details={"columns": memo}, memo=kept)
-        changes = []
-        for wanted, kind in expected.items():
-            spelt = (each for each in found if each.casefold() == wanted.casefold() and each not in expected)
-            column = found.pop(wanted, None) or found.pop(next(spelt, wanted), None)
-            if not column:
-                changes.append(_change(wanted, "gone", kind, None))
-            elif not self._fits(column, kind, origin):
-                now = column.kind if self.columns else memo[column.name]
-                changes.append(_change(wanted, "retyped", kind, now))
-            elif wanted in earlier_sizes and _is_smaller(sizes.get(column.name), earlier_sizes[wanted]):
-                before = _sized(kind, earlier_sizes[wanted])
-                changes.append(_change(wanted, "retyped", before, _sized(kind, sizes[column.name])))
-        changes += [_change(added, "new", None, memo[added]) for added in found if not self.allow_added]
-        message = f"{name} has the {formatting.counted(len(expected), 'column')} expected"
-        if changes:
-            message = f"The schema of {name} has changed: {formatting.listed(map(_sentence, changes))}"
-        status, impact = self.grade(len(changes), len(expected)), min(1, len(changes) / len(expected))
-        return Finding(status, message, len(changes), {"columns": memo}, changes, impact, memo=kept)
+            return Finding("skip", message, details=details, memo=memo)
 
-    def _sizes(self, origin: Origin) -> dict[str, int | None]:
+        changes = self._changes(origin, columns, sizes, expected, earlier_sizes)
+        if changes:
+            message = f"The schema of {table} has changed: {formatting.listed(map(_sentence, changes))}"
+        else:
+            message = f"{table} has the {formatting.counted(len(expected), 'column')} expected"
+        status = self.grade(len(changes), len(expected))
+        impact = min(1, len(changes) / len(expected))
+        return Finding(status, message, len(changes), details, changes, impact, memo=memo)
+
+    def _changes(
+        self,
+        origin: Origin,
+        columns: Mapping[str, Column],
+        sizes: Sizes,
+        expected: Mapping[str, str],
+        earlier_sizes: Sizes,
+    ) -> list[dict[str, Any]]:
+        unmatched = dict(columns)
+        changes = []
+        for name, kind in expected.items():
+            column = _pop_column(unmatched, name, expected)
+            if not column:
+                changes.append(_change(name, "gone", kind, None))
+            elif not self._fits(column, kind, origin):
+                now = column.kind if self.columns else _type_to_keep(column, origin)
+                changes.append(_change(name, "retyped", kind, now))
+            elif name in earlier_sizes and _is_smaller(sizes.get(column.name), earlier_sizes[name]):
+                before = _sized(kind, earlier_sizes[name])
+                changes.append(_change(name, "retyped", before, _sized(kind, sizes[column.name])))
+        if not self.allow_added:
+            for name, column in unmatched.items():
+                changes.append(_change(name, "new", None, _type_to_keep(column, origin)))
+        return changes
+
+    def _sizes(self, origin: Origin) -> Sizes:
         if self.columns or not origin.entry:
             return {}
         return origin.engine.column_sizes(origin.entry, origin.columns)
 
-    def _baseline(self, scope: Scope) -> tuple[dict[str, str], dict[str, int | None]]:
+    def _baseline(self, scope: Scope) -> tuple[dict[str, str], Sizes]:
         """The columns' types and sizes, which history keeps as a pair for each."""
         baseline = scope.memory.baseline(self) or {}
         if _has_sizes(baseline):
@@ -90,7 +118,7 @@ class Schema(TableCheck):
         if "unknown" in (kind, column.type) or kind == "any":
             return True
         if not self.columns:
-            now = _remembered(column, origin)
+            now = _type_to_keep(column, origin)
             return _unsized(kind) == _unsized(now) if column.kind == "text" else kind == now
         if column.kind == "integer" and kind != "integer":
             # A file's amounts may happen to be whole.
@@ -104,11 +132,21 @@ class Schema(TableCheck):
         return f"Schema of {self.subject.name}"
 
 
-def _remembered(column: Column, origin: Origin) -> str:
-    """Only a stored table declares its types. Others' may follow the day's values, so less counts."""
+def _type_to_keep(column: Column, origin: Origin) -> str:
+    """Only a stored table declares its types. Those of a file or a query vary, so a coarser one is kept."""
     if origin.entry or column.type == "unknown":
         return column.type.lower()
     return "number" if column.numeric else column.kind
+
+
+def _pop_column(columns: dict[str, Column], name: str, expected: Container[str]) -> Column | None:
+    """Remove the column of this name, or else one that differs in letter case and is not itself expected."""
+    if name in columns:
+        return columns.pop(name)
+    for other in columns:
+        if other.casefold() == name.casefold() and other not in expected:
+            return columns.pop(other)
+    return None
 
 
 def _has_sizes(memo: dict[str, Any] | None) -> bool:
@@ -133,5 +171,6 @@ def _change(column: str, change: str, expected: str | None, found: str | None) -
 
 
 def _sentence(change: dict[str, Any]) -> str:
-    ending = "{found} instead of {expected}" if change["change"] == "retyped" else "{change}"
-    return f"{change['column']} is {ending.format(**change)}"
+    if change["change"] == "retyped":
+        return f"{change['column']} is {change['found']} instead of {change['expected']}"
+    return f"{change['column']} is {change['change']}"

@@ -43,9 +43,14 @@ class Unchanged(TableCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         rows = scope.whole(self.subject).filtered(self.where)
-        memo = await (self._of_rows(rows) if self.watch == "rows" else _of_definition(rows))
-        what = rows.name if self.watch == "rows" else f"The definition of {rows.name}"
-        if not (earlier := scope.memory.memos(self, scope.date, most=1)):
+        if self.watch == "rows":
+            memo = await self._memo_of_rows(rows)
+            what = rows.name
+        else:
+            memo = await _memo_of_definition(rows)
+            what = f"The definition of {rows.name}"
+        earlier = scope.memory.memos(self, scope.date, most=1)
+        if not earlier:
             message = f"{what} has no earlier run to compare with; a recorded run keeps this one"
             return Finding("skip", message, memo=memo)
         day = max(earlier)
@@ -56,21 +61,24 @@ class Unchanged(TableCheck):
             return Finding("pass", f"{message}, and that was accepted", 1, {"since": day}, memo=memo)
         return Finding("fail", message, 1, {"since": day}, memo=memo)
 
-    async def _of_rows(self, rows: Rows) -> dict[str, Any]:
+    async def _memo_of_rows(self, rows: Rows) -> dict[str, Any]:
         columns = [rows.column(name) for name in self.columns] or rows.relation.whole_row()
         columns.sort(key=lambda column: column.name)
         found = await query(rows, rows.select([column.sql for column in columns], limit=MAX_ROWS + 1))
         if len(found) > MAX_ROWS:
             raise DvkitError(f"{rows.name} has over {MAX_ROWS:,} rows, too many to watch. Give it a where.")
-        spelt = [[_spelt(c.decode(value)) for c, value in zip(columns, row, strict=True)] for row in found]
-        each = {column.name: _digest(row[n] for row in spelt) for n, column in enumerate(columns)}
-        return {"digest": _digest([*each, *map(repr, spelt)]), "rows": len(found), "columns": each}
+        texts = []
+        for row in found:
+            texts.append([_as_text(column.decode(value)) for column, value in zip(columns, row, strict=True)])
+        by_column = {column.name: _digest(row[n] for row in texts) for n, column in enumerate(columns)}
+        return {"digest": _digest([*by_column, *map(repr, texts)]), "rows": len(found), "columns": by_column}
 
     def default_name(self) -> str:
-        return f"{'Definition of ' * (self.watch == 'definition')}{self.subject.name} is unchanged"
+        prefix = "Definition of " if self.watch == "definition" else ""
+        return f"{prefix}{self.subject.name} is unchanged"
 
 
-async def _of_definition(rows: Rows) -> dict[str, Any]:
+async def _memo_of_definition(rows: Rows) -> dict[str, Any]:
     entry = rows.relation.origin.entry
     sql = await Task(rows.engine, lambda: rows.engine.view_definition(entry)) if entry else None
     if not sql:
@@ -78,7 +86,7 @@ async def _of_definition(rows: Rows) -> dict[str, Any]:
     return {"digest": _digest([sql])}
 
 
-def _spelt(value: Any) -> str:
+def _as_text(value: Any) -> str:
     # In a file, one new value with more decimals would otherwise change all the others.
     return str(value.normalize(EXACT)) if isinstance(value, Decimal) else repr(value)
 
@@ -90,6 +98,7 @@ def _digest(texts: Iterable[str]) -> str:
 def _difference(old: dict[str, Any], new: dict[str, Any]) -> str:
     if old.get("rows") != new.get("rows"):
         return f": it has {formatting.counted(new['rows'], 'row')} instead of {old['rows']:,}"
-    before, now = old.get("columns", {}), new.get("columns", {})
+    before = old.get("columns", {})
+    now = new.get("columns", {})
     changed = [name for name in before | now if before.get(name) != now.get(name)]
     return f", in {formatting.listed(changed)}" if changed else ""

@@ -23,44 +23,51 @@ class Unique(RowRule):
     """
 
     key: Names = ()
-    """By default the table's key."""
+    """The columns that identify a row; by default the table's key."""
 
     def shortcut(self, rows: Rows) -> Awaitable[bool]:
         # Counting distinct keys is several times cheaper than finding the repeated ones.
         return self._all_differ(rows, self._key(rows))
 
     def _key(self, rows: Rows) -> list[Column]:
-        if not (key := [rows.column(name) for name in self.key] or list(rows.relation.key)):
+        key = [rows.column(name) for name in self.key] or list(rows.relation.key)
+        if not key:
             raise DvkitError(f"Which columns of {rows.name} should be unique? Give the check a key.")
         return key
 
     async def _all_differ(self, rows: Rows, key: list[Column]) -> bool:
-        return await keys_differ(rows, key, await self._rivals(rows, key))
+        return await keys_differ(rows, key, await self._candidates(rows, key))
 
-    async def _rivals(self, rows: Rows, key: list[Column]) -> Rows:
+    async def _candidates(self, rows: Rows, key: list[Column]) -> Rows:
         """The rows of any day that could share a key with one of the window's."""
         if not rows.window or self.subject.snapshot:
             return rows
-        empty = await together(*(count(rows, f"{column.sql} IS NULL") for column in key)) if key[1:] else [0]
-        filled = [rows.engine.exact(column) for column, nulls in zip(key, empty, strict=True) if not nulls]
-        return rows.during(None).where(*(f"{part} IN ({rows.select([part])})" for part in filled))
+        usable = key
+        if len(key) > 1:
+            # IN never matches NULL, so a part that has any cannot narrow the search.
+            null_counts = await together(*(count(rows, f"{column.sql} IS NULL") for column in key))
+            usable = [column for column, nulls in zip(key, null_counts, strict=True) if not nulls]
+        parts = [rows.engine.exact(column) for column in usable]
+        return rows.during(None).where(*(f"{part} IN ({rows.select([part])})" for part in parts))
 
     async def offenders(self, scope: Scope) -> FailingRows:
         rows = scope.rows(self.subject)
         key = self._key(rows)
         exact = [rows.engine.exact(column) for column in key]
-        same = f"PARTITION BY {', '.join(exact)}"
-        marked, order = await self._rivals(rows, key), exact[0]
+        same_key = f"PARTITION BY {', '.join(exact)}"
+        marked = await self._candidates(rows, key)
+        order = exact[0]
         if rows.period:
             # The window's rows come last, since the earlier copy is not the surplus one.
             order = f"CASE WHEN {rows.period} THEN 1 ELSE 0 END"
-            marked = marked.adding("dv_today", f"max({order}) OVER ({same})")
+            marked = marked.adding("dv_today", f"max({order}) OVER ({same_key})")
         marked = (
-            marked.adding("dv_copies", f"count(*) OVER ({same})")
-            .adding("dv_copy", f"row_number() OVER ({same} ORDER BY {order})")
+            marked.adding("dv_copies", f"count(*) OVER ({same_key})")
+            .adding("dv_copy", f"row_number() OVER ({same_key} ORDER BY {order})")
             .where(rows.period and f"{rows.engine.quote('dv_today')} = 1")
         )
-        copy, copies = map(rows.engine.quote, ("dv_copy", "dv_copies"))
+        copy = rows.engine.quote("dv_copy")
+        copies = rows.engine.quote("dv_copies")
         return FailingRows(
             replace(marked, window=rows.window),
             f"{copy} > 1 AND {is_filled(key)}",
