@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from dvkit.checks.vault.entity import Entity, Parts, Rules
+from dvkit.checks.vault.entity import Entity, Parts, RuleBuilder
 from dvkit.models import Names
 from dvkit.tables.table import Lookup, Table
 
@@ -30,12 +30,12 @@ class Bridge(Entity):
 
     @property
     def extra_tables(self) -> Sequence[Table]:
-        return [far.to for far in self.references.values()]
+        return [reference.to for reference in self.references.values()]
 
-    def rules(self, write: Rules) -> Parts:
+    def rules(self, build: RuleBuilder) -> Parts:
         snapshot = [self.snapshot] if self.snapshot else []
         return {
-            **write.unique([*(self.key or self.references), *snapshot]),
-            **write.filled([*self.key, *snapshot], blank=True),
-            **write.pointing(self.references),
+            **build.unique([*(self.key or self.references), *snapshot]),
+            **build.filled([*self.key, *snapshot], blank=True),
+            **build.foreign_keys(self.references),
         }

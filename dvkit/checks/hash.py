@@ -35,15 +35,17 @@ class Hash(RowRule):
 
     async def offenders(self, scope: Scope) -> FailingRows:
         rows = scope.rows(self.subject)
-        if (kind := rows.column(self.column).kind) not in ("text", "binary") and await count(rows):
+        kind = rows.column(self.column).kind
+        if kind not in ("text", "binary") and await count(rows):
             raise DvkitError(f"{self.column} holds {kind} values. A hash is hex text, a UUID or bytes.")
-        if is_copy := not rows.engine.digest(self.recipe.algorithm, "''"):
+        is_copy = not rows.engine.digest(self.recipe.algorithm, "''")
+        if is_copy:
             rows = await self._copied(rows)
         stored = rows.column(self.column)
         wrong = f"CASE WHEN {self._is_right(rows, stored)} THEN 0 ELSE 1 END = 1"
         ghosts = [is_key_of(rows, stored, digit) for digit in (ZERO, ERROR)]
 
-        def share(exempt: list[str]) -> FailingRows:
+        def failing_rows(exempt: list[str]) -> FailingRows:
             failure_condition = f"CASE WHEN {any_of(exempt)} THEN 0 WHEN {wrong} THEN 1 END = 1"
             return FailingRows(
                 rows, failure_condition, (stored, *map(rows.column, self.of)), timeless=is_copy
@@ -51,25 +53,26 @@ class Hash(RowRule):
 
         # The usual outcome is asked for at once, so that it comes from the same scan.
         _, *copies = await together(
-            share(ghosts).parts(self.by), *(count(rows, f"{ghost} AND {wrong}") for ghost in ghosts)
+            failing_rows(ghosts).parts(self.by), *(count(rows, f"{ghost} AND {wrong}") for ghost in ghosts)
         )
-        return share([ghost for ghost, found in zip(ghosts, copies, strict=True) if found <= 1])
+        # A ghost key is exempt only if a single row has it.
+        return failing_rows([ghost for ghost, found in zip(ghosts, copies, strict=True) if found <= 1])
 
     async def _copied(self, rows: Rows) -> Rows:
-        """The rows in the local workspace, which can hash. Their own database still spells the values."""
+        """A local copy, for an engine that cannot hash. Their own database still turns the values into text."""
         inputs = {rows.column(name).name for name in self.of}
-        return await copy_locally(
-            rows,
-            [
-                replace(c, sql=rows.engine.as_text(c.sql), kind="text", type="text", epsilon=0, zoned=False)
-                if c.name in inputs
-                else c
-                for c in rows.relation.columns.values()
-            ],
-        )
+        columns = []
+        for column in rows.relation.columns.values():
+            if column.name in inputs:
+                as_text = rows.engine.as_text(column.sql)
+                column = replace(column, sql=as_text, kind="text", type="text", epsilon=0, zoned=False)
+            columns.append(column)
+        return await copy_locally(rows, columns)
 
     def _is_right(self, rows: Rows, stored: Column) -> str:
-        engine, recipe = rows.engine, self.recipe
+        """The SQL condition that the stored hash is the one that the recipe gives."""
+        engine = rows.engine
+        recipe = self.recipe
         names = sorted(self.of, key=str.upper) if self.hash_diff and recipe.sort_diffs else self.of
         values = [recipe.value(engine, engine.as_text(rows.column(name).sql)) for name in names]
         digest = engine.digest(recipe.algorithm, recipe.joined(engine, values, self.hash_diff))

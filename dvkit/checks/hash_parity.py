@@ -1,4 +1,4 @@
-"""Pairs of values on which two databases are apt to hash differently."""
+"""The `hash_parity` check, with the test vectors on which two databases are most likely to differ."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -50,7 +50,9 @@ VECTORS: dict[Family, list[list[Vector]]] = {
 
 
 def _as_engine(given: Any) -> Any:
-    if isinstance(given, str) and (reader := table_reader.get()):
+    reader = table_reader.get()
+    if isinstance(given, str) and reader:
+        # Only the reader of the suite file knows connections by name, and only through a table.
         return reader({"connection": given, "sql": "SELECT 1"}).connection
     return given.engine if isinstance(given, Connection) else given
 
@@ -103,10 +105,11 @@ class HashParity(Check):
     async def examine(self, scope: Scope) -> Finding:
         # In YAML a bare null is no text.
         families = [family or "null" for family in self.vectors]
-        tried = await together(*(self._tried(each, some) for each in families for some in VECTORS[each]))
-        rows = [row for some in tried for row in some]
+        queries = [self._hashes(family, batch) for family in families for batch in VECTORS[family]]
+        rows = [row for batch in await together(*queries) for row in batch]
         vectors = formatting.counted(len(rows), "test vector")
-        if wrong := [row for row in rows if not _agree(row["source"], row["target"])]:
+        wrong = [row for row in rows if not _agree(row["source"], row["target"])]
+        if wrong:
             kinds = formatting.listed(dict.fromkeys(row["vectors"] for row in wrong), most=len(VECTORS))
             message = f"{self._sides} hash {len(wrong)} of {vectors} differently: {kinds}"
             status = self.grade(len(wrong), len(rows))
@@ -119,10 +122,11 @@ class HashParity(Check):
 
     @property
     def _sides(self) -> str:
-        source, target = self.source.connection.name, self.target.connection.name
+        source = self.source.connection.name
+        target = self.target.connection.name
         return f"The two expressions on {source}" if source == target else f"{source} and {target}"
 
-    async def _tried(self, family: str, vectors: Sequence[Vector]) -> list[dict[str, Any]]:
+    async def _hashes(self, family: str, vectors: Sequence[Vector]) -> list[dict[str, Any]]:
         sides = await together(self.source.results(vectors), self.target.results(vectors))
         return [
             {"vectors": family, "a": a, "b": b, "source": source, "target": target}
@@ -133,7 +137,11 @@ class HashParity(Check):
         return f"{self.source.connection.name} and {self.target.connection.name} hash alike"
 
 
-def _agree(*hashes: Any) -> bool:
-    if None not in hashes and any(isinstance(each, bytes) for each in hashes):
-        hashes = tuple(each.hex() if isinstance(each, bytes) else str(each).lower() for each in hashes)
-    return bool(hashes[0] == hashes[1])
+def _agree(source: Any, target: Any) -> bool:
+    if source is not None and target is not None and (isinstance(source, bytes) or isinstance(target, bytes)):
+        return _as_hex(source) == _as_hex(target)
+    return bool(source == target)
+
+
+def _as_hex(value: Any) -> str:
+    return value.hex() if isinstance(value, bytes) else str(value).lower()

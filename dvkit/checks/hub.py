@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from dvkit.checks.vault.entity import Entity, Parts, Rules
+from dvkit.checks.vault.entity import Entity, Parts, RuleBuilder
 from dvkit.models import SomeNames
 
 
@@ -14,14 +14,20 @@ class Hub(Entity):
     """
 
     business_key: SomeNames
-    """One of several columns may be empty, but not all."""
+    """The column or columns of the business key. One of several may be empty, but not all."""
 
     @property
-    def identity(self) -> Sequence[str]:
-        return super().identity or self.business_key
+    def entity_key(self) -> Sequence[str]:
+        return super().entity_key or self.business_key
 
-    def rules(self, write: Rules) -> Parts:
+    def rules(self, build: RuleBuilder) -> Parts:
         parts: Parts = {}
         if self.hash_key:
-            parts = write.unique([self.hash_key]) | write.filled([self.hash_key], blank=True, ghosts=True)
-        return parts | write.unique(self.business_key, ghosts=False) | write.partly_filled(self.business_key)
+            parts = build.unique([self.hash_key]) | build.filled(
+                [self.hash_key], blank=True, with_ghosts=True
+            )
+        return (
+            parts
+            | build.unique(self.business_key, with_ghosts=False)
+            | build.partly_filled(self.business_key)
+        )

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from dvkit.checks.vault.entity import Entity, Parts, Rules
+from dvkit.checks.vault.entity import Entity, Parts, RuleBuilder
 from dvkit.models import Names
 from dvkit.tables.table import Lookup, Table
 
@@ -19,7 +19,7 @@ class Link(Entity):
     """
 
     hash_key: str
-    """As text, UUID or bytes."""
+    """The column with the link's hash key, as text, UUID or bytes."""
     hubs: dict[str, Lookup] = Field(min_length=1)
     """For each column its hub, or `{to, to_key}`."""
     transaction_key: Names = ()
@@ -29,11 +29,11 @@ class Link(Entity):
     def extra_tables(self) -> Sequence[Table]:
         return [hub.to for hub in self.hubs.values()]
 
-    def rules(self, write: Rules) -> Parts:
+    def rules(self, build: RuleBuilder) -> Parts:
         return {
-            **write.unique([self.hash_key]),
-            **write.filled([self.hash_key], blank=True, ghosts=True),
-            **write.unique([*self.hubs, *self.transaction_key], ghosts=False),
-            **write.filled(self.transaction_key, blank=True),
-            **write.pointing(self.hubs),
+            **build.unique([self.hash_key]),
+            **build.filled([self.hash_key], blank=True, with_ghosts=True),
+            **build.unique([*self.hubs, *self.transaction_key], with_ghosts=False),
+            **build.filled(self.transaction_key, blank=True),
+            **build.foreign_keys(self.hubs),
         }

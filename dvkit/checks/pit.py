@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from dvkit.checks.vault.entity import Entity, Parts, Rules
+from dvkit.checks.vault.entity import Entity, Parts, RuleBuilder
 from dvkit.checks.vault.held_version import HeldVersion
 from dvkit.models import Model, Names
 from dvkit.tables.table import Table, TableLike
@@ -35,7 +35,7 @@ class Pit(Entity):
     """
 
     hash_key: str
-    """That of the hub or link."""
+    """The column with the hash key of the hub or link."""
     snapshot: str = "snapshot_date"
     """The column with the point in time."""
     satellites: tuple[Pointer, ...] = Field(min_length=1)
@@ -49,18 +49,19 @@ class Pit(Entity):
 
     @property
     def extra_tables(self) -> Sequence[Table]:
-        return [*filter(None, [self.parent]), *(pointer.to for pointer in self.satellites)]
+        satellites = [pointer.to for pointer in self.satellites]
+        return [self.parent, *satellites] if self.parent else satellites
 
-    def rules(self, write: Rules) -> Parts:
+    def rules(self, build: RuleBuilder) -> Parts:
         key = [self.hash_key, self.snapshot]
-        parts = write.unique(key) | write.filled(key, blank=True, ghosts=True)
+        parts = build.unique(key) | build.filled(key, blank=True, with_ghosts=True)
         if self.parent:
-            parts |= write.exists([self.hash_key], self.parent, self.parent_key)
+            parts |= build.exists([self.hash_key], self.parent, self.parent_key)
         for pointer in self.satellites:
             pair = [pointer.hash_key or self.hash_key, pointer.load_date]
             to_key = pointer.to_key or [self.hash_key, self.load_date or "load_date"]
-            parts |= write.filled(pair, blank=True) | write.exists(pair, pointer.to, to_key)
-            parts[f"{', '.join(pair)} held in {pointer.to.name}"] = write.part(
+            parts |= build.filled(pair, blank=True) | build.exists(pair, pointer.to, to_key)
+            parts[f"{', '.join(pair)} held in {pointer.to.name}"] = build.part(
                 HeldVersion,
                 hash_key=self.hash_key,
                 snapshot=self.snapshot,

@@ -19,9 +19,9 @@ class References(RowRule):
     key: SomeNames
     """The column, or the columns of a composite key."""
     to: TableLike
-    """The far table, which is read whole."""
+    """The parent table, which is read whole."""
     to_key: Names = ()
-    """By default the far table's key, else the columns of the same names, else its primary key."""
+    """By default the parent table's key, else the columns of the same names, else its primary key."""
 
     names_values = True
 
@@ -32,7 +32,7 @@ class References(RowRule):
     @property
     def pointers(self) -> dict[str, Lookup]:
         # With a `where`, only some rows point there. A check that the explorer keeps could not name a file.
-        if self.key[1:] or self.where or not self.to.connection:
+        if len(self.key) > 1 or self.where or not self.to.connection:
             return {}
         return {self.key[0]: Lookup(to=self.to, to_key=next(iter(self.to_key), None))}
 
@@ -43,16 +43,18 @@ class References(RowRule):
         )
 
     def shortcut(self, rows: Rows) -> Awaitable[bool] | None:
-        far = rows.relation.catalogue.relation(self.to).rows
+        """An anti-join, on the engines where that is quicker than marking every row."""
+        parent = rows.relation.catalogue.relation(self.to).rows
         key = [rows.column(name) for name in self.key]
-        if far.engine is not rows.engine or not rows.engine.hash_joins or any(c.temporal for c in key):
+        has_times = any(column.temporal for column in key)
+        if parent.engine is not rows.engine or not rows.engine.hash_joins or has_times:
             return None
-        pairs = key_pairs(rows, self.key, far, rows.relation.far_key(key, far.relation, self.to_key))
-        if not rows.can_join(pairs, far):
+        pairs = key_pairs(rows, self.key, parent, rows.relation.far_key(key, parent.relation, self.to_key))
+        if not rows.can_join(pairs, parent):
             return None
-        lacking = rows.lacking(pairs, far)
+        lacking = rows.lacking(pairs, parent)
         # Tested in the WHERE clause, on every row, this would double the time that DuckDB takes.
-        return _none(lacking, all_of(f"{column.sql} IS NOT NULL" for column in key))
+        return _has_no_rows(lacking, all_of(f"{column.sql} IS NOT NULL" for column in key))
 
     def fault(self) -> str:
         return f"whose {', '.join(self.key)} is not in {self.to.name}"
@@ -61,5 +63,5 @@ class References(RowRule):
         return f"{self.subject.name}.{', '.join(self.key)} exists in {self.to.name}"
 
 
-async def _none(rows: Rows, where: str | None) -> bool:
+async def _has_no_rows(rows: Rows, where: str | None) -> bool:
     return not await count(rows, where)

@@ -1,4 +1,7 @@
-"""The rules that set a satellite's rows against the other versions of their key."""
+"""The `satellite` check, after the two rules that only it has.
+
+`NewVersion` and `OneOpen` compare a row with the other versions of its key, with window functions.
+"""
 
 from collections.abc import Awaitable, Sequence
 from typing import Self
@@ -11,7 +14,7 @@ from dvkit.checks.base.row_rule import RowRule
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.uniqueness import fingerprints_differ
 from dvkit.checks.references import References
-from dvkit.checks.vault.entity import Entity, Parts, Rules
+from dvkit.checks.vault.entity import Entity, Parts, RuleBuilder
 from dvkit.models import Names, SomeNames
 from dvkit.tables.rows import Rows, all_of, any_of
 from dvkit.tables.table import Lookup, Table, TableLike
@@ -19,11 +22,13 @@ from dvkit.tables.time_column import LATEST
 
 
 class VersionRule(RowRule):
+    """A rule on the versions of each key, in the order of their load dates."""
+
     key: SomeNames
     load_date: str
 
 
-def _listed(rows: Rows, names: Sequence[str]) -> str:
+def _columns_sql(rows: Rows, names: Sequence[str]) -> str:
     return ", ".join(rows.engine.exact(rows.column(name)) for name in names)
 
 
@@ -40,19 +45,23 @@ class NewVersion(VersionRule):
 
     async def offenders(self, scope: Scope) -> FailingRows:
         rows = scope.rows(self.subject)
-        key, loaded, diff = (_listed(rows, names) for names in (self.key, [self.load_date], [self.hash_diff]))
+        key = _columns_sql(rows, self.key)
+        loaded = _columns_sql(rows, [self.load_date])
+        diff = _columns_sql(rows, [self.hash_diff])
         versions = rows.during(None)
         if rows.window:
-            first = _listed(rows, self.key[:1])
+            # Only the keys that have a row in the window need their earlier versions read.
+            first = _columns_sql(rows, self.key[:1])
             versions = versions.where(f"{first} IN ({rows.select([first])})")
-        line = f"PARTITION BY {_listed(rows, self.key + self.multi_active_key)} ORDER BY {loaded}, {diff}"
-        same = f"lag({diff}) OVER ({line}) = {diff}"
+        row_key = _columns_sql(rows, self.key + self.multi_active_key)
+        ordered = f"PARTITION BY {row_key} ORDER BY {loaded}, {diff}"
+        same = f"lag({diff}) OVER ({ordered}) = {diff}"
         if self.multi_active_key:
             version = f"PARTITION BY {key}, {loaded}"
             versions = (
                 versions.adding("dv_size", f"count(*) OVER ({version})")
                 .adding("dv_version", f"dense_rank() OVER (PARTITION BY {key} ORDER BY {loaded})")
-                .adding("dv_kept", _flag(f"{same} AND {_follows(rows, line)}"))
+                .adding("dv_kept", _flag(f"{same} AND {_follows_version_of_same_size(rows, ordered)}"))
             )
             same = f"min({rows.engine.quote('dv_kept')}) OVER ({version}) = 1"
         marked = versions.adding("dv_same", _flag(same)).during(rows.window)
@@ -63,10 +72,10 @@ class NewVersion(VersionRule):
         return f"repeating the {self.hash_diff} of the version just before"
 
 
-def _follows(rows: Rows, line: str) -> str:
-    """The row's forerunner is in the very last version, which had as many rows."""
+def _follows_version_of_same_size(rows: Rows, ordered: str) -> str:
+    """The previous row is in the version just before, which had as many rows."""
     version, size = map(rows.engine.quote, ("dv_version", "dv_size"))
-    return f"lag({version}) OVER ({line}) + 1 = {version} AND lag({size}) OVER ({line}) = {size}"
+    return f"lag({version}) OVER ({ordered}) + 1 = {version} AND lag({size}) OVER ({ordered}) = {size}"
 
 
 def _flag(condition: str) -> str:
@@ -85,22 +94,24 @@ class OneOpen(VersionRule):
     async def offenders(self, scope: Scope) -> FailingRows:
         rows = scope.rows(self.subject)
         driving = [self.prefix + name for name in self.driving_key]
-        latest, is_open, rivals = map(rows.engine.quote, ("dv_latest", "dv_open", "dv_rivals"))
+        latest, is_open, open_count = map(rows.engine.quote, ("dv_latest", "dv_open", "dv_rivals"))
         # A row that closes a relationship may come in the same load as the one that opened it.
-        order = f"{_listed(rows, [self.load_date])} DESC, {is_open}"
+        order = f"{_columns_sql(rows, [self.load_date])} DESC, {is_open}"
         marked = (
             rows.adding("dv_open", _flag(self._is_open(rows)))
             .adding(
-                "dv_latest", f"row_number() OVER (PARTITION BY {_listed(rows, self.key)} ORDER BY {order})"
+                "dv_latest",
+                f"row_number() OVER (PARTITION BY {_columns_sql(rows, self.key)} ORDER BY {order})",
             )
             .where(f"{latest} = 1")
-            .adding("dv_rivals", f"sum({is_open}) OVER (PARTITION BY {_listed(rows, driving)})")
+            .adding("dv_rivals", f"sum({is_open}) OVER (PARTITION BY {_columns_sql(rows, driving)})")
         )
         known = [f"{rows.column(name).sql} IS NOT NULL" for name in driving]
-        failure_condition = f"({all_of([f'{is_open} = 1', f'{rivals} > 1', *known])})"
+        conditions = [f"{is_open} = 1", f"{open_count} > 1", *known]
+        failure_condition = f"({all_of(conditions)})"
         shown = map(rows.column, (*driving, *self.key, self.load_date))
         return FailingRows(
-            marked, failure_condition, tuple(shown), worst_first=_listed(rows, driving), timeless=True
+            marked, failure_condition, tuple(shown), worst_first=_columns_sql(rows, driving), timeless=True
         )
 
     def _is_open(self, rows: Rows) -> str:
@@ -134,7 +145,7 @@ class Satellite(Entity):
     parent_key: Names = ()
     """By default the parent's key, else the columns of the same names, else its primary key."""
     hash_diff: str | None = None
-    """Must be filled, and differ from that of the version before."""
+    """The column with the hash diff. It must be filled, and differ from that of the version before."""
     multi_active_key: Names = ()
     """Tells apart the rows of one version. A version then repeats only if its whole set of rows does."""
     historized: bool = True
@@ -165,60 +176,67 @@ class Satellite(Entity):
         return self
 
     @property
-    def identity(self) -> Sequence[str]:
-        return super().identity or self.business_key
+    def entity_key(self) -> Sequence[str]:
+        return super().entity_key or self.business_key
 
     @property
     def extra_tables(self) -> Sequence[Table]:
         return [self.parent]
 
-    def rules(self, write: Rules) -> Parts:
-        key = self.identity
-        version = [self.load_date if self.historized else None, self.record_source if self.tracking else None]
+    def rules(self, build: RuleBuilder) -> Parts:
+        key = self.entity_key
+        load_date = [self.load_date] if self.historized and self.load_date else []
+        source = [self.record_source] if self.tracking and self.record_source else []
+        required = [name for name in (self.hash_diff, self.effective_from) if name]
         parts = {
-            **write.unique([*key, *filter(None, version), *self.multi_active_key]),
-            **write.partly_filled(key),
-            **write.filled(self.multi_active_key, blank=True),
-            **write.filled([*filter(None, [self.hash_diff, self.effective_from])], blank=True),
-            **write.exists(key, self.parent, self.parent_key),
+            **build.unique([*key, *load_date, *source, *self.multi_active_key]),
+            **build.partly_filled(key),
+            **build.filled(self.multi_active_key, blank=True),
+            **build.filled(required, blank=True),
+            **build.exists(key, self.parent, self.parent_key),
         }
         if not self.historized:
-            parts[f"covers {self.parent.name}"] = self._covers_parent(write)
+            parts[f"covers {self.parent.name}"] = self._covers_parent(build)
         elif self.hash_diff:
-            parts[f"{self.hash_diff} changes"] = write.part(
+            parts[f"{self.hash_diff} changes"] = build.part(
                 NewVersion,
-                key=[*key, *filter(None, version[1:])],
+                key=[*key, *source],
                 load_date=self.load_date,
                 hash_diff=self.hash_diff,
                 multi_active_key=self.multi_active_key,
             )
         if self.effective_from and self.effective_to:
             parts["ends after it starts"] = self._ends_after_start(
-                write, self.effective_from, self.effective_to
+                build, self.effective_from, self.effective_to
             )
         if self.driving_key:
-            parts[f"one open for each {', '.join(self.driving_key)}"] = self._one_open(write)
+            parts[f"one open for each {', '.join(self.driving_key)}"] = self._one_open(build)
         return parts
 
-    def _covers_parent(self, write: Rules) -> Check:
-        relation = write.rows.relation
+    def _covers_parent(self, build: RuleBuilder) -> Check:
+        """Every row of the parent is in the satellite: a `references` check in the other direction."""
+        relation = build.rows.relation
         parent = relation.catalogue.relation(self.parent)
-        far_key = relation.far_key([relation.column(name) for name in self.identity], parent, self.parent_key)
-        key = tuple(column.name for column in far_key)
+        parent_key = relation.far_key(
+            [relation.column(name) for name in self.entity_key], parent, self.parent_key
+        )
+        key = tuple(column.name for column in parent_key)
         naming = {"hash_key": self.hash_key and key[0], "business_key": key, "where": None}
-        of_parent = Rules(self.model_copy(update={"table": (self.parent,), **naming}), parent.rows)
-        return of_parent.part(References, key=key, to=self.subject, to_key=self.identity, window="all")
+        parent_builder = RuleBuilder(self.model_copy(update={"table": (self.parent,), **naming}), parent.rows)
+        return parent_builder.part(References, key=key, to=self.subject, to_key=self.entity_key, window="all")
 
-    def _ends_after_start(self, write: Rules, first: str, last: str) -> Check:
-        start, end = (write.rows.engine.exact(write.rows.column(name)) for name in (first, last))
+    def _ends_after_start(self, build: RuleBuilder, first: str, last: str) -> Check:
+        start, end = (build.rows.engine.exact(build.rows.column(name)) for name in (first, last))
         holds = f"{start} IS NULL OR {end} IS NULL OR {start} <= {end}"
-        return write.rule(holds, f"whose {last} is before its {first}")
+        return build.rule(holds, f"whose {last} is before its {first}")
 
-    def _one_open(self, write: Rules) -> Check:
-        table, prefix = self.subject, ""
-        if not all(map(write.rows.relation.has, self.driving_key)):
+    def _one_open(self, build: RuleBuilder) -> Check:
+        table = self.subject
+        prefix = ""
+        if not all(map(build.rows.relation.has, self.driving_key)):
+            # The driving key is in the parent link, from which a lookup brings it.
             prefix = LINK_PREFIX
             link = Lookup(to=self.parent, to_key=next(iter(self.parent_key), None), prefix=prefix)
-            table = table.replace(lookups={**table.lookups, self.identity[0]: link})
+            table = table.replace(lookups={**table.lookups, self.entity_key[0]: link})
         fields = self.model_dump(include={"load_date", "driving_key", "effective_to", "active"})
-        return write.part(OneOpen, table=table, key=self.identity, prefix=prefix, window="all", **fields)
+        return build.part(OneOpen, table=table, key=self.entity_key, prefix=prefix, window="all", **fields)

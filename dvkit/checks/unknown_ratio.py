@@ -21,7 +21,7 @@ from dvkit.tables.rows import Rows, any_of
 from dvkit.tables.table import Table, TableLike
 
 
-def _listed(given: Any) -> Any:
+def _as_values(given: Any) -> Any:
     if isinstance(given, str) and "," in given:
         raise ValueError("put several values in brackets, and one that holds a comma in brackets and quotes")
     return as_list(given)
@@ -33,7 +33,7 @@ class UnknownRatio(ColumnCheck):
     - {check: unknown_ratio, table: sales, column: geography_key, unknown: [-1], tolerance: 5%}
     """
 
-    unknown: Annotated[tuple[Any, ...], BeforeValidator(_listed)] = (-1,)
+    unknown: Annotated[tuple[Any, ...], BeforeValidator(_as_values)] = (-1,)
     """The values that stand for "not known"."""
     to: TableLike | None = None
     """The dimension. With it, keys that it lacks are unknown too."""
@@ -51,8 +51,8 @@ class UnknownRatio(ColumnCheck):
         return [self.to] if self.to else []
 
     async def examine(self, scope: Scope) -> Finding:
-        share = await self._unknown(scope)
-        parts, offending = await together(share.parts(), count(share.rows, share.failure_condition))
+        failing = await self._unknown_rows(scope)
+        parts, offending = await together(failing.parts(), count(failing.rows, failing.failure_condition))
         part, whole = parts[()]
         if not whole.exact:
             return Finding(
@@ -60,28 +60,30 @@ class UnknownRatio(ColumnCheck):
             )
         ratio = part / whole
         status = self.grade(ratio.exact, 1, ratio.noise)
-        of = "rows" if self.measure == "count(*)" else self.measure
+        unit = "rows" if self.measure == "count(*)" else self.measure
         message = (
             f"{self.column[0]} is unknown for {formatting.percent(float(ratio))} of {self.subject.name}: "
-            f"{formatting.number(part.value)} of {formatting.number(whole.value)} {of}"
+            f"{formatting.number(part.value)} of {formatting.number(whole.value)} {unit}"
         )
         if self.tolerance:
             message += f", where {formatting.percent(self.tolerance.of(1))} is accepted"
         details = {"unknown": part.value, "total": whole.value, "rows": offending}
-        sample = await share.sample(offending) if status != "pass" else []
-        return Finding(status, message, float(ratio), details, sample, float(ratio), share)
+        sample = await failing.sample(offending) if status != "pass" else []
+        return Finding(status, message, float(ratio), details, sample, float(ratio), failing)
 
-    async def _unknown(self, scope: Scope) -> FailingRows:
-        lost = Orphans(scope.rows(self.subject), "")
+    async def _unknown_rows(self, scope: Scope) -> FailingRows:
+        orphans = Orphans(scope.rows(self.subject), "")
         if self.to:
             to_key = [self.to_key] if self.to_key else ()
-            lost = await find_orphans(scope, self.subject, self.column, self.to, to_key)
-        rows = lost.rows
+            orphans = await find_orphans(scope, self.subject, self.column, self.to, to_key)
+        rows = orphans.rows
         column = rows.column(self.column[0])
-        fits = "unknown" in self.model_fields_set or column.numeric or column.kind == "text"
-        marked = rows.is_among(column.name, [*self.unknown * fits, None])
-        failure_condition = any_of([marked, rows.engine.is_nan(column), lost.condition])
-        return FailingRows(rows, failure_condition, (column,), self._weight(rows), timeless=lost.timeless)
+        # The default of -1 has no meaning in a column of dates or flags.
+        applies = "unknown" in self.model_fields_set or column.numeric or column.kind == "text"
+        unknown_values = self.unknown if applies else ()
+        marked = rows.is_among(column.name, [*unknown_values, None])
+        failure_condition = any_of([marked, rows.engine.is_nan(column), orphans.condition])
+        return FailingRows(rows, failure_condition, (column,), self._weight(rows), timeless=orphans.timeless)
 
     def _weight(self, rows: Rows) -> Formula:
         weight = formula(self.measure, rows)

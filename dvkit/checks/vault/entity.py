@@ -1,4 +1,8 @@
-"""What all tables of a vault have in common, and the simple checks into which they expand."""
+"""The base of the Data Vault checks.
+
+An `Entity` (a hub, link, satellite, bridge or point-in-time table) does not examine its table itself. It
+expands into simple checks such as `unique`, which a `RuleBuilder` makes with the entity's settings.
+"""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -20,19 +24,23 @@ from dvkit.models import as_list
 from dvkit.tables.rows import Rows, all_of, any_of
 from dvkit.tables.table import Lookup, Table
 
-C = TypeVar("C", bound=Check)
+CheckT = TypeVar("CheckT", bound=Check)
 Parts = dict[str, Check]
+"""Checks by the label that their results get."""
+
+NO_TOLERANCE: dict[str, Any] = {"tolerance": None, "warn_above": None}
+ALL_ROWS: dict[str, Any] = {"window": "all", "where": None}
 
 
 class Entity(TableCheck):
     """A table of a vault. A subclass says which rules it stands for."""
 
     hash_key: str | None = None
-    """As text, UUID or bytes."""
+    """The column with the hash key, as text, UUID or bytes."""
     load_date: str | None = "load_date"
-    """Must be filled. Write `null` where the table has none."""
+    """The column with the load date, which must be filled. Write `null` where the table has none."""
     record_source: str | None = "record_source"
-    """Must be filled. Write `null` where the table has none."""
+    """The column with the record source, which must be filled. Write `null` where the table has none."""
     source_pattern: str | None = None
     """A regular expression that the whole record source must match."""
     ghost_keys: Annotated[tuple[Any, ...], BeforeValidator(as_list)] = ()
@@ -44,32 +52,36 @@ class Entity(TableCheck):
     """Whether it is built from the vault, and so need not have the usual load date and record source."""
 
     @abstractmethod
-    def rules(self, write: "Rules") -> Parts:
+    def rules(self, build: "RuleBuilder") -> Parts:
         """Its own rules by label, apart from those on the load date and the record source."""
 
     @property
-    def identity(self) -> Sequence[str]:
-        """The columns that tell a ghost record."""
+    def entity_key(self) -> Sequence[str]:
+        """The columns that identify the entity, and so mark a ghost record."""
         return [self.hash_key] if self.hash_key else []
 
     def parts(self, scope: Scope) -> Mapping[str, Check]:
-        if each_table := super().parts(scope):
-            return each_table
-        write = Rules(self, scope.whole(self.subject))
-        parts = self.rules(write)
-        if load_date := self._audit_column("load_date", write.rows):
-            parts |= write.filled([load_date], ghosts=True)
-        if source := self._audit_column("record_source", write.rows):
-            parts |= write.filled([source], blank=True)
+        by_table = super().parts(scope)
+        if by_table:
+            return by_table
+        build = RuleBuilder(self, scope.whole(self.subject))
+        parts = self.rules(build)
+        load_date = self._audit_column("load_date", build.rows)
+        if load_date:
+            parts |= build.filled([load_date], with_ghosts=True)
+        source = self._audit_column("record_source", build.rows)
+        if source:
+            parts |= build.filled([source], blank=True)
         if self.source_pattern:
             column = source or "record_source"
-            parts[f"{column} matches"] = write.part(Pattern, column=column, regex=self.source_pattern)
+            parts[f"{column} matches"] = build.part(Pattern, column=column, regex=self.source_pattern)
         if self.requires_ghost:
-            zero = write.is_ghost(ZERO) or "1 = 0"
-            parts["has a ghost record"] = write.part(HasGhost, ghost=zero, **UNGRADED, **OF_ALL_TIME)
+            zero = build.is_ghost(ZERO) or "1 = 0"
+            parts["has a ghost record"] = build.part(HasGhost, ghost=zero, **NO_TOLERANCE, **ALL_ROWS)
         return parts
 
     def _audit_column(self, field: str, rows: Rows) -> str | None:
+        """The name of the load date or the record source column, if it is to be checked."""
         name: str | None = getattr(self, field)
         optional = self.is_derived and field not in self.model_fields_set
         return None if optional and not rows.relation.has(field) else name
@@ -78,21 +90,18 @@ class Entity(TableCheck):
         raise NotImplementedError("An entity runs as its parts.")
 
 
-UNGRADED: dict[str, Any] = {"tolerance": None, "warn_above": None}
-OF_ALL_TIME: dict[str, Any] = {"window": "all", "where": None}
-
-
 @dataclass(frozen=True)
-class Rules:
-    """Writes an entity's rules. Ghost records are left out by a `where`, which does not split the scan."""
+class RuleBuilder:
+    """Makes an entity's rules. Ghost records are left out by a `where`, which does not split the scan."""
 
     entity: Entity
     rows: Rows
 
     def is_ghost(self, *digits: str) -> str | None:
+        """The SQL condition that a row is a ghost record; None if the entity cannot have any."""
         entity = self.entity
         if entity.ghost_keys:
-            return all_of(self.rows.is_among(name, entity.ghost_keys) for name in entity.identity)
+            return all_of(self.rows.is_among(name, entity.ghost_keys) for name in entity.entity_key)
         return entity.hash_key and is_key_of(self.rows, self.rows.column(entity.hash_key), *digits)
 
     @cached_property
@@ -106,47 +115,58 @@ class Rules:
             return where
         return all_of([where and self.rows.expression(where), f"{is_real(self._ghost)} = 1"])
 
-    def part(self, check: type[C], ghosts: bool = False, **fields: Any) -> C:
+    def part(self, check: type[CheckT], with_ghosts: bool = False, **fields: Any) -> CheckT:
+        """A check of the entity's table, with its settings. It skips ghost records unless `with_ghosts`."""
         entity = self.entity
-        shared = entity.inherited() | {field: getattr(entity, field) for field in UNGRADED}
-        shared.update(table=entity.subject, where=entity.where if ghosts else self._without_ghosts)
+        shared = entity.inherited() | {"tolerance": entity.tolerance, "warn_above": entity.warn_above}
+        shared.update(table=entity.subject, where=entity.where if with_ghosts else self._without_ghosts)
         return check(**shared | fields)
 
-    def filled(self, columns: Sequence[str], blank: bool = False, ghosts: bool = False) -> Parts:
-        fields: dict[str, Any] = {"blank": blank, "ghost": None if ghosts else self._ghost}
+    def filled(self, columns: Sequence[str], blank: bool = False, with_ghosts: bool = False) -> Parts:
+        fields: dict[str, Any] = {"blank": blank, "ghost": None if with_ghosts else self._ghost}
         return {
-            f"{name} is filled": self.part(Filled, ghosts=True, column=name, **fields) for name in columns
+            f"{name} is filled": self.part(Filled, with_ghosts=True, column=name, **fields)
+            for name in columns
         }
 
     def partly_filled(self, key: Sequence[str]) -> Parts:
+        """At least one column of the key has a value."""
         if len(key) == 1:
             return self.filled(key, blank=True)
-        engine, names = self.rows.engine, ", ".join(key)
-        holds = any_of(
-            f"NOT ({engine.is_blank(engine.text_of(c))})" if c.kind == "text" else f"{c.sql} IS NOT NULL"
-            for c in map(self.rows.column, key)
-        )
+        engine = self.rows.engine
+        has_value = []
+        for column in map(self.rows.column, key):
+            if column.kind == "text":
+                has_value.append(f"NOT ({engine.is_blank(engine.text_of(column))})")
+            else:
+                has_value.append(f"{column.sql} IS NOT NULL")
+        holds = any_of(has_value)
+        names = ", ".join(key)
         return {f"{names} is filled": self.rule(holds, f"with no value in any of {names}")}
 
     def rule(self, holds: str, fault: str) -> Check:
+        """Every row meets the SQL condition. `fault` describes one that does not."""
         return self.part(WordedRule, expression=holds, offence=fault)
 
-    def unique(self, key: Sequence[str], ghosts: bool = True) -> Parts:
-        return {f"{', '.join(key)} is unique": self.part(Unique, ghosts, key=key)}
+    def unique(self, key: Sequence[str], with_ghosts: bool = True) -> Parts:
+        return {f"{', '.join(key)} is unique": self.part(Unique, with_ghosts, key=key)}
 
     def exists(self, key: Sequence[str], to: Table, to_key: Sequence[str] = ()) -> Parts:
         label = f"{', '.join(key)} exists in {to.name}"
         return {label: self.part(References, key=key, to=to, to_key=to_key)}
 
-    def pointing(self, pointers: Mapping[str, Lookup]) -> Parts:
+    def foreign_keys(self, lookups: Mapping[str, Lookup]) -> Parts:
         """Each column is filled, if only with a zero key, and is found in its table."""
-        parts = self.filled(list(pointers), blank=True)
-        for name, far in pointers.items():
-            parts |= self.exists([name], _narrowed(far), [far.to_key] if far.to_key else ())
+        parts = self.filled(list(lookups), blank=True)
+        for name, lookup in lookups.items():
+            parts |= self.exists([name], _parent_table(lookup), [lookup.to_key] if lookup.to_key else ())
         return parts
 
 
-def _narrowed(far: Lookup) -> Table:
-    if not far.where:
-        return far.to
-    return far.to.replace(where=all_of(f"({where}\n)" for where in (far.to.where, far.where) if where))
+def _parent_table(lookup: Lookup) -> Table:
+    """The lookup's table, with the lookup's `where` added to its own."""
+    if not lookup.where:
+        return lookup.to
+    return lookup.to.replace(
+        where=all_of(f"({where}\n)" for where in (lookup.to.where, lookup.where) if where)
+    )

@@ -38,70 +38,85 @@ class HeldVersion(RowRule):
 
     async def offenders(self, scope: Scope) -> FailingRows:
         versions = scope.whole(self.to)
-        far_key, far_date = map(versions.column, self.to_key)
-        twins = [(self.hash_key, far_key), (self.pointer[0], far_key), (self.pointer[1], far_date)]
-        secret = [name for name, there in twins if there.sensitive]
-        rows = scope.rows(scope.catalogue.hiding(self.subject, secret))
+        satellite_key, satellite_date = map(versions.column, self.to_key)
+        counterparts = [
+            (self.hash_key, satellite_key),
+            (self.pointer[0], satellite_key),
+            (self.pointer[1], satellite_date),
+        ]
+        sensitive = [name for name, column in counterparts if column.sensitive]
+        rows = scope.rows(scope.catalogue.hiding(self.subject, sensitive))
         is_copied = not rows.can_join(self._version_key(rows, versions), versions)
         if is_copied:
             rows, versions = await together(
                 copy_locally(rows, list(rows.relation.columns.values())),
-                copy_locally(versions, [far_key, far_date], distinct=True),
+                copy_locally(versions, [satellite_key, satellite_date], distinct=True),
             )
         names = dict.fromkeys([self.hash_key, self.snapshot, *self.pointer])
         shown = tuple(map(rows.column, names))
         return FailingRows(
-            self._joined(rows, versions), self._offence(rows, versions), shown, timeless=is_copied
+            self._with_load_dates(rows, versions),
+            self._failure_condition(rows, versions),
+            shown,
+            timeless=is_copied,
         )
 
     def _version_key(self, rows: Rows, versions: Rows) -> tuple[Pair, ...]:
-        far_key = list(map(versions.column, self.to_key))
-        return tuple(key_pairs(rows, [self.hash_key, self.pointer[1]], versions, far_key))
+        satellite_key = list(map(versions.column, self.to_key))
+        return tuple(key_pairs(rows, [self.hash_key, self.pointer[1]], versions, satellite_key))
 
     def _time(self, column: Column, rows: Rows, versions: Rows) -> str:
         """A snapshot or a load date, in a form in which the two can be compared."""
         are_numbers = rows.column(self.snapshot).numeric and versions.column(self.to_key[1]).numeric
         return instant(rows, column) if are_numbers else timestamp(rows, column)
 
-    def _joined(self, rows: Rows, versions: Rows) -> Rows:
+    def _with_load_dates(self, rows: Rows, versions: Rows) -> Rows:
         """With the load dates of the version pointed at, of the one after it, and of the key's first."""
         quote = rows.engine.quote
-        far_key, far_date = map(versions.column, self.to_key)
-        key = rows.engine.exact(far_key)
-        loaded = self._time(far_date, rows, versions)
-        dated = versions.where(f"{far_date.sql} IS NOT NULL")
-        # A multi-active version has several rows, of which only the last is followed by the next version.
-        followed = dated.adding("dv_lead", f"lead({loaded}) OVER (PARTITION BY {key} ORDER BY {loaded})")
-        followed = followed.adding("dv_then", f"max({quote('dv_lead')}) OVER (PARTITION BY {key}, {loaded})")
-        begun = dated.adding("dv_begun", f"min({loaded}) OVER (PARTITION BY {key})")
+        satellite_key, satellite_date = map(versions.column, self.to_key)
+        key = rows.engine.exact(satellite_key)
+        loaded = self._time(satellite_date, rows, versions)
+        dated = versions.where(f"{satellite_date.sql} IS NOT NULL")
+        # A multi-active version has several rows, of which only the last is with_next by the next version.
+        with_next = dated.adding("dv_lead", f"lead({loaded}) OVER (PARTITION BY {key} ORDER BY {loaded})")
+        with_next = with_next.adding(
+            "dv_then", f"max({quote('dv_lead')}) OVER (PARTITION BY {key}, {loaded})"
+        )
+        with_first = dated.adding("dv_begun", f"min({loaded}) OVER (PARTITION BY {key})")
         version = self._version_key(rows, versions)
-        pointed_at = Join(version, followed, (("dv_loaded", loaded), ("dv_next", quote("dv_then"))))
-        first = Join(version[:1], begun, (("dv_first", quote("dv_begun")),))
+        pointed_at = Join(version, with_next, (("dv_loaded", loaded), ("dv_next", quote("dv_then"))))
+        first = Join(version[:1], with_first, (("dv_first", quote("dv_begun")),))
         return replace(rows, steps=(*rows.steps, pointed_at, first))
 
-    def _offence(self, rows: Rows, versions: Rows) -> str:
+    def _failure_condition(self, rows: Rows, versions: Rows) -> str:
         engine = rows.engine
-        loaded, following, first = map(engine.quote, ("dv_loaded", "dv_next", "dv_first"))
+        loaded, next_loaded, first = map(engine.quote, ("dv_loaded", "dv_next", "dv_first"))
         columns = [rows.column(name) for name in (self.hash_key, self.snapshot, *self.pointer)]
         own_key, snapshot, pointer_key, _ = columns
-        taken = self._time(snapshot, rows, versions)
-        is_loaded = f"{loaded} <= {taken}"
+        snapshot_time = self._time(snapshot, rows, versions)
+        is_loaded = f"{loaded} <= {snapshot_time}"
         if snapshot.kind != "timestamp" and not versions.column(self.to_key[1]).numeric:
-            # A date does not tell whether the snapshot was taken as its day began or as it ended.
+            # A date does not tell whether the snapshot was snapshot_time as its day began or as it ended.
             is_date = f"LENGTH({engine.as_text(snapshot.sql)}) <= 10"
-            same_day = f"{engine.epoch(loaded)} - {engine.epoch(taken)} < {DAY_SECONDS}"
+            same_day = f"{engine.epoch(loaded)} - {engine.epoch(snapshot_time)} < {DAY_SECONDS}"
             is_loaded = f"({is_loaded} OR ({is_date} AND {same_day}))"
         is_own = f"{engine.text_of(pointer_key)} = {engine.text_of(own_key)}"
-        verdicts = {
+        # The first condition that a row meets decides: 1 offends, 0 does not.
+        outcomes = {
+            # Left to the rule that the columns are filled.
             any_of(f"{column.sql} IS NULL" for column in columns): 0,
-            f"{taken} IS NULL": 1,
+            # The snapshot is no time.
+            f"{snapshot_time} IS NULL": 1,
+            # Left to the rule that the version exists.
             f"{is_own} AND {loaded} IS NULL": 0,
-            f"{is_own} AND {following} > {loaded} AND {following} <= {taken}": 1,
+            # A later version had been loaded by then.
+            f"{is_own} AND {next_loaded} > {loaded} AND {next_loaded} <= {snapshot_time}": 1,
             f"{is_own} AND {is_loaded}": 0,
-            f"{is_own} OR {first} <= {taken}": 1,
+            # Its version had not been loaded yet, or it points elsewhere although the key had a version.
+            f"{is_own} OR {first} <= {snapshot_time}": 1,
             self._points_at_ghost(rows): 0,
         }
-        cases = " ".join(f"WHEN {condition} THEN {offends}" for condition, offends in verdicts.items())
+        cases = " ".join(f"WHEN {condition} THEN {offends}" for condition, offends in outcomes.items())
         return f"CASE {cases} ELSE 1 END = 1"
 
     def _points_at_ghost(self, rows: Rows) -> str:

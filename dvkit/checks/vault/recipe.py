@@ -68,7 +68,8 @@ class Recipe(Model):
         given = {"preset": given} if isinstance(given, str) else given
         if not isinstance(given, dict):
             return given
-        if (preset := str(given.get("preset", "automate_dv"))) not in PRESETS:
+        preset = str(given.get("preset", "automate_dv"))
+        if preset not in PRESETS:
             raise ValueError(f"there is no preset {preset}. {suggestion(preset, PRESETS)}")
         return PRESETS[preset] | given
 
@@ -86,13 +87,15 @@ class Recipe(Model):
 
     def joined(self, engine: Engine, values: Sequence[str], is_diff: bool) -> str:
         """The SQL for the text that is hashed."""
+        replacements = [*self.escapes.items(), *((character, "") for character in self.strip)]
+        upper_case = self.upper_diffs if is_diff else self.upper_keys
         parts = []
         for sql in values:
-            for old, new in [*self.escapes.items(), *((character, "") for character in self.strip)]:
+            for old, new in replacements:
                 sql = f"REPLACE({sql}, {engine.string(old)}, {engine.string(new)})"
             if self.quote:
                 sql = engine.concat([engine.string(self.quote), sql, engine.string(self.quote)])
-            if self.upper_diffs if is_diff else self.upper_keys:
+            if upper_case:
                 sql = f"UPPER({sql})"
             parts += [f"COALESCE({sql}, {engine.string(self.null_as)})", engine.string(self.delimiter)]
         return engine.concat(parts[:-1])

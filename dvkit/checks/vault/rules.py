@@ -1,4 +1,4 @@
-"""The plain checks as a vault uses them."""
+"""Variants of the plain checks, as parts of a vault check. Their fields are part of their history keys."""
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ from dvkit.tables.rows import Rows
 
 
 class Filled(NotNull):
-    """Only the few rows without a value are asked whether they are ghost records, which is slow to tell."""
+    """A `not_null` that exempts ghost records. That test is slow, so only rows without a value get it."""
 
     ghost: str | None = Field(exclude=True)
 
@@ -29,6 +29,8 @@ class Filled(NotNull):
 
 
 class WordedRule(Rule):
+    """A rule whose message says what is wrong in words, and not in SQL."""
+
     offence: str = Field(exclude=True)
 
     @property
@@ -40,6 +42,8 @@ class WordedRule(Rule):
 
 
 class HasGhost(TableCheck):
+    """The table has a row that meets the SQL condition `ghost`."""
+
     ghost: str
 
     judges_volume = True
