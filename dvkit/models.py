@@ -79,8 +79,8 @@ def _without_pydantic(names: Iterable[str], model: Any) -> list[str]:
 class ModelType(ModelMetaclass):
     """Hides pydantic's methods from tab completion on a class."""
 
-    def __dir__(cls) -> list[str]:
-        return _without_pydantic(super().__dir__(), cls)
+    def __dir__(self) -> list[str]:
+        return _without_pydantic(super().__dir__(), self)
 
 
 class Model(BaseModel, metaclass=ModelType):

@@ -59,7 +59,7 @@ class Hash(RowRule):
         return failing_rows([ghost for ghost, found in zip(ghosts, copies, strict=True) if found <= 1])
 
     async def _copied(self, rows: Rows) -> Rows:
-        """A local copy, for an engine that cannot hash. Their own database still turns the values into text."""
+        """A local copy, for an engine that cannot hash. That engine still turns the values into text."""
         inputs = {rows.column(name).name for name in self.of}
         columns = []
         for column in rows.relation.columns.values():
