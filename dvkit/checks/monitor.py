@@ -94,7 +94,10 @@ class Monitor(TableCheck):
         if np.count_nonzero(volume) <= MIN_ERRORS:
             return self._too_little_past(period, volume)
         # Before its first rows the table did not exist, which is not the same as being empty.
-        volume[: np.flatnonzero(volume)[0]] = np.nan
+        first = int(np.flatnonzero(volume)[0])
+        times = times[first:]
+        volume = volume[first:]
+        histograms = [histogram.since(first) for histogram in histograms]
 
         @cache
         def records(name: str) -> Records:
@@ -247,7 +250,7 @@ class Monitor(TableCheck):
             message += ". For a table that is filled once a week, use window: 7d" if step == DAY else ""
         else:
             message += f"{len(filled)} {unit} with rows, where about {needed} are needed"
-            message += ". Lengthen the lookback" if len(volume) <= needed else ""
+            message += ". Lengthen the lookback" if self.lookback and self.lookback < needed * step else ""
         return Finding("skip", message)
 
 

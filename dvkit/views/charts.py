@@ -155,7 +155,7 @@ async def over_time(result: Result, periods: int | None = None) -> Figure | None
         return figures.share_over_time(times, column("actual"), column("high"), f"Share that moved, {each}")
     measure = _field(result, "measure") or "count(*)"
     group = evidence.knows_past and result.details.get("group")
-    title = sentence(f"{measure_text(measure)} in {result.table}")
+    title = evidence.series_title or sentence(f"{measure_text(measure)} in {result.table}")
     title += f" where {formatting.segment(group)}, {each}" if group else f", {each}"
     values = column("actual", 0 if measure == "count(*)" else None)
     if result.kind in ("metric", "row_count") and not _field(result, "by"):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.errors import DvkitError
@@ -10,6 +11,9 @@ from dvkit.redaction import redact
 from dvkit.runs.result import Result
 from dvkit.views.cells import Grid
 from dvkit.views.figures import Figure
+
+if TYPE_CHECKING:
+    from dvkit.analysis.monitoring.overview import Overview
 
 PROBLEMS = ("error", "fail", "warn")
 MAX_TOLD_IN_FULL = 30
@@ -26,6 +30,7 @@ class Item:
     """Whether it is shown with charts, rows and SQL."""
     charts: list[Figure] = field(default_factory=list)
     chart_error: str = ""
+    overview: "Overview | None" = None
 
     @property
     def sample(self) -> Grid:
@@ -128,6 +133,13 @@ def _illustrate(items: list[Item]) -> None:
     broken = [item for item in items if item.result.status == "error"]
     judged = [item for item in items if item.result.status != "error"]
     chosen = judged[:MAX_TOLD_IN_FULL] + broken[: MAX_TOLD_IN_FULL // 10]
+    overviews = []
+    for item in chosen:
+        overview = item.result.evidence and item.result.evidence.overview
+        # The results of one monitor share their overview, which only the first shows.
+        if overview and overview not in overviews:
+            overviews.append(overview)
+            item.overview = overview
     for item, charts in zip(chosen, charts_of([item.result for item in chosen]), strict=True):
         item.in_full = True
         item.charts = [chart for chart in charts if not isinstance(chart, Exception)]

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from dvkit import formatting
 from dvkit.engines.column import Column
@@ -18,6 +18,9 @@ from dvkit.query.measure import Key, count
 from dvkit.tables.rows import HOUR, Dimension, Rows
 from dvkit.tables.time_column import EARLIEST
 from dvkit.tables.window import Window
+
+if TYPE_CHECKING:
+    from dvkit.analysis.monitoring.overview import Overview
 
 PERIODS_SHOWN = 28
 # A timeline reads about this many rows, but always the period before.
@@ -289,6 +292,16 @@ class Evidence(ABC):
     def figure_title(self) -> str:
         """What a chart of the cells is called."""
         return "Found against expected"
+
+    @property
+    def series_title(self) -> str | None:
+        """What the chart over time is called, where the check's fields do not tell."""
+        return None
+
+    @property
+    def overview(self) -> "Overview | None":
+        """What changed when in each column, where a whole table was watched."""
+        return None
 
     @property
     def expected_label(self) -> str:

@@ -15,6 +15,7 @@ from dvkit.analysis.evidence.level import LevelEvidence
 from dvkit.analysis.evidence.past import Past
 from dvkit.analysis.evidence.trend import TrendEvidence
 from dvkit.analysis.monitoring.histograms import Aspect
+from dvkit.analysis.monitoring.overview import Overview, overview_of
 from dvkit.analysis.monitoring.problems import Problem, Watch
 from dvkit.analysis.monitoring.wording import COPIES, Description
 from dvkit.query.formula import COUNT, Aggregate, Operation
@@ -31,6 +32,8 @@ class MonitorEvidence(TrendEvidence):
     description: Description | None = None
     """The rows whose share is the figure; None for the volume."""
     problem: Problem | None = field(default=None, compare=False, repr=False)
+    is_own_cause: bool = False
+    """Whether a value has changed everywhere, so that no segment that had more of it is to blame."""
 
     def judge(self, past: Past, outlook: BaselineSettings, periods: int) -> list[Cell]:
         if not np.shares_memory(past.values, self.past.values):
@@ -51,6 +54,26 @@ class MonitorEvidence(TrendEvidence):
             return super().describe(actual, expected)
         return f"{formatting.percent(actual)} of its rows, where {usual_share(expected)} is usual"
 
+    @property
+    def is_explainable(self) -> bool:
+        return not self.is_own_cause and super().is_explainable
+
+    @property
+    def has_offending_rows(self) -> bool:
+        return self.description is not None
+
+    @property
+    def figure_title(self) -> str:
+        return self.series_title or super().figure_title
+
+    @property
+    def series_title(self) -> str | None:
+        return self.description and f"Share of rows where {self.description.clause.rstrip(',')}"
+
+    @property
+    def overview(self) -> Overview | None:
+        return overview_of(self.watch)
+
     async def offending(self) -> Rows:
         return self.now.rows.where(self.description and f"({self.description.condition})")
 
@@ -66,9 +89,9 @@ class MonitorEvidence(TrendEvidence):
 
 
 def usual_share(share: float) -> str:
-    if not share >= 0.0005:
+    if not share >= 0.001:
         return "next to none"
-    return "nearly all" if share >= 0.9995 else f"about {formatting.percent(share)}"
+    return "nearly all" if share > 0.999 else f"about {formatting.percent(share)}"
 
 
 def evidence_of(

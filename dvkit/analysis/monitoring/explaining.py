@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from dvkit import formatting
@@ -12,12 +12,12 @@ from dvkit.analysis.evidence.trend import estimate
 from dvkit.analysis.monitoring.evidence import MonitorEvidence, evidence_of, usual_share
 from dvkit.analysis.monitoring.problems import Problem, Watch
 from dvkit.analysis.monitoring.signals import Family, Signal
-from dvkit.analysis.monitoring.wording import describe
+from dvkit.analysis.monitoring.wording import describe, value_text
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.query.formula import Aggregate, Operation
 from dvkit.query.request import together
-from dvkit.tables.rows import Rows
+from dvkit.tables.rows import HOUR, Rows
 
 if TYPE_CHECKING:
     from dvkit.analysis.causes import Cause
@@ -28,6 +28,9 @@ MAIN_CAUSE = 0.6
 LOST = 0.2
 # From this factor on, the sentence says how many times its usual size a number is.
 MIN_FACTOR = 4
+# These say more to a reader than a threshold does, and are told unless another error is far larger.
+PLAINEST = (Family.EMPTY, Family.NEGATIVE, Family.ZERO)
+PREFERENCE = 1.5
 REPEATS = (Family.DOUBLED, Family.REPEATED)
 
 
@@ -81,6 +84,8 @@ class Explainer:
                 return 2, error
             if signal.family in REPEATS:
                 return 3, error
+            if signal.family in PLAINEST:
+                error *= PREFERENCE
             return int(self.watch.is_beyond_rows(channel, problem.start) or not signal.column), error
 
         return max(problem.channels, key=rank)
@@ -108,7 +113,11 @@ class Explainer:
         rises = bool(self.watch.scoring.errors[problem.start, channel] > 0)
         description = describe(signal, self.rows, problem.start, rises)
         evidence = evidence_of(self.watch, self.rows, self.settings, channel, description, problem)
-        evidence = evidence.searching(self.dimensions)
+        # That late rows lie in late hours explains nothing.
+        is_of_hours = signal.family is Family.HOUR
+        evidence = evidence.searching(
+            [name for name in self.dimensions if not (is_of_hours and name == HOUR)]
+        )
         today = evidence.line[-1]
         impact = 0 if math.isnan(today.miss) else abs(today.miss)
         if description.is_secret:
@@ -119,14 +128,21 @@ class Explainer:
 
         share = f"{formatting.percent(today.actual)} of the rows" if today.actual else "no row"
         sentence = f"{description.clause} in {share}, where {usual_share(today.expected)} is usual"
-        if not signal.column:
-            sentence = f"In {self.rows.name}, {sentence}"
+        if signal.family in REPEATS:
+            sentence = f"{self.rows.name} repeats {share}, where {usual_share(today.expected)} is usual"
         if signal.family not in REPEATS and not self.watch.is_beyond_rows(channel, problem.start):
             # A segment that is lost moves the shares of whatever was common in it.
             volume = self.volume(problem)
             cause = await self._main_cause(volume, least_share=0)
-            if cause and cause.actual < LOST * cause.expected:
-                return Explanation(f"{self.rows.name} has {_rows_in(cause)}. So {sentence}", volume, impact)
+            if (
+                cause
+                and cause.actual < LOST * cause.expected
+                and not isinstance(cause.segment.get(HOUR), int)
+            ):
+                return Explanation(f"{self.rows.name} has {_rows_in(cause)}", volume, impact)
+        if gone := self._values_gone(problem, signal):
+            sentence += f". No row has {formatting.listed(gone, last='or')}"
+            return Explanation(sentence, replace(evidence, is_own_cause=True), impact)
 
         cause = await self._main_cause(evidence)
         where = f" where {formatting.segment(cause.segment)}" if cause else ""
@@ -135,8 +151,25 @@ class Explainer:
             if size:
                 return Explanation(f"{signal.column.name} is about {size}{where}", evidence, impact)
         if cause and not cause.mix:
-            sentence = f"{sentence}; mostly{where}"
+            sentence += f". It lies{where}"
         return Explanation(sentence, evidence, impact)
+
+    def _values_gone(self, problem: Problem, signal: Signal) -> list[str]:
+        """The column's other values that have vanished, as when they were renamed or merged."""
+        scoring = self.watch.scoring
+        gone = []
+        for channel in filter(scoring.has_vanished, problem.channels):
+            other = scoring.signal_of(channel)
+            is_sibling = other and other is not signal and other.histogram is signal.histogram
+            if (
+                other
+                and other.column
+                and is_sibling
+                and other.family is Family.VALUE
+                and not other.counts[-1]
+            ):
+                gone.append(value_text(other.column, other.subject))
+        return gone
 
     async def _main_cause(self, evidence: MonitorEvidence, least_share: float = MAIN_CAUSE) -> "Cause | None":
         if not self.seeks_causes:
@@ -162,7 +195,9 @@ class Explainer:
         if not (today.is_number and usual) or not math.log(MIN_FACTOR) <= abs(float(today) - usual[()]) < 100:
             return None
         factor = math.exp(abs(float(today) - usual[()]))
-        rounded = formatting.number(float(f"{factor:.1g}"))
+        # The usual size varies from day to day, and a wrong unit is a power of ten.
+        unit = 10 ** round(math.log10(factor))
+        rounded = formatting.number(unit if 1 / 2 < factor / unit < 2 else float(f"{factor:.1g}"))
         return (
             f"{rounded} times its usual size"
             if float(today) > usual[()]

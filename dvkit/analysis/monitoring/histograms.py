@@ -82,6 +82,9 @@ class Histogram:
     empty: Floats
     """For each period, the rows that are in no bin."""
 
+    def since(self, period: int) -> "Histogram":
+        return replace(self, counts=self.counts[period:], empty=self.empty[period:])
+
 
 async def choose_binnings(rows: Rows, columns: Sequence[Column]) -> list[Binning]:
     """The binnings for the table as a whole and for the columns. It reads a sample of earlier rows."""
