@@ -1,4 +1,8 @@
-"""Tells a table that is filled once a month or week, which windows of days cut at random."""
+"""The base of evidence that compares a period with the ones before it.
+
+The check's `Past` is fetched once. `judge` turns it into limits, and `usual` fetches what each segment had
+in the latest periods that are like the judged one.
+"""
 
 from abc import abstractmethod
 from collections import defaultdict
@@ -22,8 +26,15 @@ from dvkit.query.measure import Key
 from dvkit.tables.rows import Dimension, Rows, any_of
 from dvkit.tables.window import DAY, Window
 
+# A segment's usual figure is its mean in so many periods on the same weekday and hour.
 LIKE_PERIODS = 4
+# Earlier incidents are sought in so many weekly or daily cycles.
 CYCLES_SEARCHED = 8
+# Rows are totals if their number repeats, from one cycle to the next, within this many standard deviations
+# of a Poisson count; in this share of the periods, of which there must be so many.
+MAX_STEADY_DEVIATIONS = 1 / 5
+MIN_STEADY_SHARE = 0.7
+MIN_STEADY_PERIODS = 7
 
 Amounts = dict[Key, float]
 
@@ -41,11 +52,14 @@ class BaselineSettings:
 
     @property
     def learning(self) -> dict[str, Any]:
+        """The settings that a forecast takes, by name."""
         return {name: value for name, value in vars(self).items() if name != "tolerance"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineEvidence(Evidence):
+    """A measure in one period, with its past. A subclass says how the past gives limits."""
+
     now: LevelEvidence
     baseline: LevelEvidence | None
     """The table that gives the past, where it is another."""
@@ -55,6 +69,7 @@ class BaselineEvidence(Evidence):
     past: Past
     """That of the check's own rows, however the evidence is narrowed afterwards."""
     narrowed: bool = False
+    """Whether the rows are a segment of those that `past` describes."""
     _judged: dict[object, dict[datetime, Cell]] = field(default_factory=dict, compare=False, repr=False)
     _pasts: dict[object, Past] = field(default_factory=dict, compare=False, repr=False)
 
@@ -88,12 +103,14 @@ class BaselineEvidence(Evidence):
     @property
     def rows_are_totals(self) -> bool:
         """Events come in numbers that vary by chance; a row for each shop and day does not."""
-        counts, cycle = (
-            self.past.rows[:-1].sum(axis=1)[-self._searched :],
-            Seasonality(self.period.length).cycle,
-        )
-        steady = [abs(a - b) <= a**0.5 / 5 for a, b in zip(counts, counts[cycle:], strict=False) if a and b]
-        return len(steady) >= 7 and fmean(steady) >= 0.7
+        counts = self.past.rows[:-1].sum(axis=1)[-self._periods_searched :]
+        cycle = Seasonality(self.period.length).cycle
+        is_steady = [
+            abs(earlier - later) <= MAX_STEADY_DEVIATIONS * earlier**0.5
+            for earlier, later in zip(counts, counts[cycle:], strict=False)
+            if earlier and later
+        ]
+        return len(is_steady) >= MIN_STEADY_PERIODS and fmean(is_steady) >= MIN_STEADY_SHARE
 
     @property
     def is_explainable(self) -> bool:
@@ -101,7 +118,8 @@ class BaselineEvidence(Evidence):
         return bool(self.source.rows.window and self.like_periods())
 
     def changed(self, change: Callable[[Rows], Rows]) -> Self:
-        now, baseline = self.now.changed(change), self.baseline and self.baseline.changed(change)
+        now = self.now.changed(change)
+        baseline = self.baseline and self.baseline.changed(change)
         narrowed = self.narrowed or now.rows.conditions != self.now.rows.conditions
         return replace(self, now=now, baseline=baseline, narrowed=narrowed)
 
@@ -129,7 +147,8 @@ class BaselineEvidence(Evidence):
         """The point in this period that the time is in its own, and the same in each period before."""
         if time is None:
             return [None]
-        clock, zone = rows.relation.clock(self.period.by_load_time), self.period.end.tzinfo
+        clock = rows.relation.clock(self.period.by_load_time)
+        zone = self.period.end.tzinfo
         time = clock.column.coerce(time)
         moment = clock.moment(time).astimezone(zone)
         if not clock.has_hours:
@@ -149,10 +168,12 @@ class BaselineEvidence(Evidence):
     def backtest(self, sensitivity: float | None = None, periods: int | None = None) -> dict[datetime, Cell]:
         """The fetched past, or its last periods, judged under any sensitivity. It sends no query."""
         outlook = replace(self.outlook, sensitivity=sensitivity or self.outlook.sensitivity)
-        asked = outlook, periods
-        if asked not in self._judged:
-            self._judged[asked] = self._line(self.past, outlook, periods or len(self.past.times))
-        return self._judged[asked]
+        cache_key = outlook, periods
+        if cache_key not in self._judged:
+            self._judged[cache_key] = self._judge_timeline(
+                self.past, outlook, periods or len(self.past.times)
+            )
+        return self._judged[cache_key]
 
     async def periods_to_show(self) -> int:
         """All the past is read in any case, since each limit is learned from it."""
@@ -162,14 +183,14 @@ class BaselineEvidence(Evidence):
         """The period and those before it, each with what was `expected`, and from `low` to `high`."""
         past = await self._past_in_view(periods)
         if past is self.past:
-            return dict(list(self.backtest(periods=max(periods, self._searched)).items())[-periods:])
-        asked = self.outlook, periods, self.now, self.baseline, self.period
-        if asked not in self._judged:
-            self._judged[asked] = self._line(past, self.outlook, periods)
-        return self._judged[asked]
+            return dict(list(self.backtest(periods=max(periods, self._periods_searched)).items())[-periods:])
+        cache_key = self.outlook, periods, self.now, self.baseline, self.period
+        if cache_key not in self._judged:
+            self._judged[cache_key] = self._judge_timeline(past, self.outlook, periods)
+        return self._judged[cache_key]
 
     async def _past_in_view(self, periods: int) -> Past:
-        """That of the rows as they are narrowed, up to the period."""
+        """The past of the rows as they are narrowed, up to the period. It is fetched only if need be."""
         start = start_of(self.period)
         timeless = not self.source.rows.window
         if (self.knows_past or (timeless and not self.narrowed)) and start == self.past.times[-1]:
@@ -178,17 +199,17 @@ class BaselineEvidence(Evidence):
             return self.past.until(start)
         self._require_time()
         longest = max(len(self.past.times), periods)
-        asked = self.now, self.baseline, self.period, longest
-        if asked not in self._pasts:
-            self._pasts[asked] = await fetch_past(self.now, self.baseline, self.by, self.period, longest)
-        return self._pasts[asked]
+        cache_key = self.now, self.baseline, self.period, longest
+        if cache_key not in self._pasts:
+            self._pasts[cache_key] = await fetch_past(self.now, self.baseline, self.by, self.period, longest)
+        return self._pasts[cache_key]
 
-    def _line(self, past: Past, outlook: BaselineSettings, periods: int) -> dict[datetime, Cell]:
+    def _judge_timeline(self, past: Past, outlook: BaselineSettings, periods: int) -> dict[datetime, Cell]:
         periods = min(periods, len(past.times))
         return dict(zip(past.times[-periods:], self.judge(past, outlook, periods), strict=True))
 
     @property
-    def _searched(self) -> int:
+    def _periods_searched(self) -> int:
         return max(Seasonality(self.period.length).cycle * CYCLES_SEARCHED + 1, PERIODS_SHOWN)
 
     def _require_time(self) -> None:
@@ -197,69 +218,79 @@ class BaselineEvidence(Evidence):
 
     def like_periods(self) -> list[Window]:
         """The latest periods on the same weekday and hour that were ordinary: no incident, no holiday."""
-        cycle, times = Seasonality(self.period.length).cycle, self.past.times
-        judged = self.backtest(periods=self._searched)
-        usable = (self.past.rows.sum(axis=1) > 0) & ~falls_on(times, self.outlook.exclude)
-        filled = {start for start, counts in zip(times, usable, strict=True) if counts}
+        cycle = Seasonality(self.period.length).cycle
+        times = self.past.times
+        judged = self.backtest(periods=self._periods_searched)
+        is_usable = (self.past.rows.sum(axis=1) > 0) & ~falls_on(times, self.outlook.exclude)
+        usable = set(compress(times, is_usable))
         earlier = [self.period.earlier(cycle * n) for n in range(1, len(times) // cycle + 1)]
-        earlier = [each for each in earlier if start_of(each) in filled]
+        earlier = [window for window in earlier if start_of(window) in usable]
 
-        def ordinary(window: Window) -> bool:
+        def is_ordinary(window: Window) -> bool:
             cell = judged.get(start_of(window))
             holiday = window.length <= DAY and is_holiday(self.outlook.holidays, window.last_day)
             return not (holiday or (cell and cell.outside))
 
-        return ([each for each in earlier[: 2 * CYCLES_SEARCHED] if ordinary(each)] or earlier)[:LIKE_PERIODS]
+        ordinary = [window for window in earlier[: 2 * CYCLES_SEARCHED] if is_ordinary(window)]
+        return (ordinary or earlier)[:LIKE_PERIODS]
 
     async def usual(self, measure: Formula, by: Sequence[Dimension], where: str | None = None) -> Amounts:
         """Each cell's mean figure in the like periods, which alone are read."""
         self._require_time()
-        rows = self.source.rows
-        if not (like := self.like_periods()):
+        like = self.like_periods()
+        if not like:
             return {}
-        clock = rows.relation.clock(self.period.by_load_time)
+        clock = self.source.rows.relation.clock(self.period.by_load_time)
         span = replace(self.period, start=like[-1].start, end=like[0].end)
-        rows = rows.during(span).where(any_of(f"({clock.between(each)})" for each in like))
-        times = [self._is_time(rows, dimension) for dimension in by]
-        if measure.additive and not any(times):
-            sums = await measure.over(rows, by, where=where)
-            return {key: float(figure.or_zero()) / len(like) for key, figure in sums.items()}
-        found = defaultdict(list)
-        figures = await measure.over(rows, [*by, self.period.length], where=where)
-        for (*values, start), figure in figures.items():
+        rows = self.source.rows.during(span).where(any_of(f"({clock.between(each)})" for each in like))
+        are_times = [self._is_time(rows, dimension) for dimension in by]
+        if measure.additive and not any(are_times):
+            sums = await amounts(measure, rows, by, where)
+            return {key: total / len(like) for key, total in sums.items()}
+
+        by_period = await measure.over(rows, [*by, self.period.length], where=where)
+        figures = defaultdict(list)
+        for (*values, start), figure in by_period.items():
             if figure.is_number:
                 # An earlier period's times count for the same points in this one.
-                since = start_of(self.period) - start
+                shift = start_of(self.period) - start
                 key = tuple(
-                    clock.shifted(value, since, self.period.end.tzinfo) if is_time else value
-                    for value, is_time in zip(values, times, strict=True)
+                    clock.shifted(value, shift, self.period.end.tzinfo) if is_time else value
+                    for value, is_time in zip(values, are_times, strict=True)
                 )
-                found[key].append(float(figure))
-        return {
-            key: sum(each) / len(like) if measure.is_amount else fmean(each) for key, each in found.items()
-        }
+                figures[key].append(float(figure))
+        if measure.is_amount:
+            # A period without the cell counts as 0.
+            return {key: sum(found) / len(like) for key, found in figures.items()}
+        return {key: fmean(found) for key, found in figures.items()}
 
 
 def ratio_cells(
-    top: Amounts, bottom: Amounts, rows: Amounts, usual_top: Amounts, usual_bottom: Amounts
+    numerators: Amounts,
+    denominators: Amounts,
+    rows: Amounts,
+    usual_numerators: Amounts,
+    usual_denominators: Amounts,
 ) -> dict[Key, Cell]:
     """A cell for each group that is there today, or usually is."""
     return {
         key: Cell(
-            top.get(key, 0),
-            usual_top.get(key, 0),
-            int(rows.get(key, 0)),
-            bottom.get(key, 0),
-            usual_bottom.get(key, 0),
+            actual=numerators.get(key, 0),
+            expected=usual_numerators.get(key, 0),
+            rows=int(rows.get(key, 0)),
+            actual_of=denominators.get(key, 0),
+            expected_of=usual_denominators.get(key, 0),
         )
-        for key in bottom | usual_bottom
+        for key in denominators | usual_denominators
     }
 
 
 async def amounts(measure: Formula, rows: Rows, by: Sequence[Dimension], where: str | None = None) -> Amounts:
+    """Each group's figure as a float, with NULL as 0."""
     return {key: float(each.or_zero()) for key, each in (await measure.over(rows, by, where=where)).items()}
 
 
+# Enough days to see four monthly loads.
 DAYS_READ = 130
 MIN_DATES = 3
 # The last working day of a month comes this long after the one before.
@@ -268,7 +299,7 @@ LONGEST_MONTH = timedelta(days=35)
 
 
 async def missed_cadence(evidence: BaselineEvidence) -> Literal["month", "week"] | None:
-    """How often rows come, if the evidence's periods do not each hold the same number of such loads."""
+    """Whether a table is loaded once a month or week, in a way that the evidence's periods cut at random."""
     period = evidence.period
     rows = evidence.source.rows
     if not rows.window or period.length < DAY:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from itertools import chain, islice, zip_longest
 from typing import Any, Self
 
@@ -13,14 +12,16 @@ from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.query.compare.comparison import SOURCE, TARGET, Comparison
 from dvkit.query.compare.differences import KINDS, Differences
-from dvkit.query.formula import COUNT
+from dvkit.query.formula import COUNT, Figures
 from dvkit.query.measure import SAMPLE_ROWS, Key, sample
 from dvkit.query.request import Task, together
 from dvkit.query.scanner import Scanner
 from dvkit.tables.equality import Pair
 from dvkit.tables.rows import Dimension, Rows
 
+# A column that changed in more than this part of the differing rows is the fault, and cannot be its cause.
 NOTABLE_SHARE = 0.1
+# The listing's own columns take an underscore where a compared column has their name.
 USUAL_NAMES = {"_difference": "difference", "_changed": "changed"}
 
 
@@ -34,19 +35,22 @@ async def run_comparison(comparison: Comparison, moves: bool = False) -> Differe
             differences.find_moved()
         return differences
 
-    return await Task(_host(comparison), work, log)
+    return await Task(_task_engine(comparison), work, log)
 
 
-def _host(comparison: Comparison) -> Engine:
+def _task_engine(comparison: Comparison) -> Engine:
     """A connection that is bound to its thread decides where the work runs."""
     return max((rows.engine for rows in comparison.sides), key=lambda engine: engine.thread_bound)
 
 
 @dataclass(frozen=True)
 class DiffEvidence(ShareEvidence):
+    """Its cells and rows come from a local listing of the differences, which is made when first needed."""
+
     differences: Differences
     keyed: bool = True
     changes: tuple[Callable[[Rows], Rows], ...] = ()
+    """What `changed` was given, to be applied to the sides and to the listing alike."""
     _listings: dict[tuple[str, ...], Rows] = field(default_factory=dict, compare=False)
 
     chart_kind = "diff"
@@ -63,28 +67,32 @@ class DiffEvidence(ShareEvidence):
     @property
     def reads(self) -> Sequence[Column]:
         """The key, and the columns in which many rows changed. The other compared columns can be causes."""
-        found = self.differences
-        pairs = [p for p in found.comparison.values if found.changes[p.name] > NOTABLE_SHARE * found.total]
-        key = found.comparison.key if self.keyed and len(found.comparison.key) == 1 else ()
-        return [column for pair in (*pairs, *key) for column in pair.columns]
+        comparison = self.differences.comparison
+        notable = NOTABLE_SHARE * self.differences.total
+        pairs = [pair for pair in comparison.values if self.differences.changes[pair.name] > notable]
+        if self.keyed and len(comparison.key) == 1:
+            pairs += comparison.key
+        return [column for pair in pairs for column in pair.columns]
 
     def changed(self, change: Callable[[Rows], Rows]) -> Self:
         return replace(self, changes=(*self.changes, change))
 
     def _apply(self, rows: Rows) -> Rows:
-        return reduce(lambda some, change: change(some), self.changes, rows)
+        for change in self.changes:
+            rows = change(rows)
+        return rows
 
     async def _listing(self, by: Sequence[Dimension] = ()) -> Rows:
         """Columns that were not compared are fetched only once a segment or a grouping needs them."""
-        plain = await self._listed(None)
+        plain = await self._cached_listing(None)
         with suppress(DvkitError):
             rows = self._apply(plain)
             for dimension in by:
                 rows.grouping(dimension)
             return rows
-        return self._apply(await self._listed(self._uncompared()))
+        return self._apply(await self._cached_listing(self._uncompared()))
 
-    async def _listed(self, more: Comparison | None) -> Rows:
+    async def _cached_listing(self, more: Comparison | None) -> Rows:
         from dvkit.query.compare.listing import listing
 
         names = tuple(pair.name for pair in more.values) if more else ()
@@ -97,28 +105,30 @@ class DiffEvidence(ShareEvidence):
 
         if names in self._listings:
             return self._listings[names]
-        return await Task(_host(self.differences.comparison), work)
+        return await Task(_task_engine(self.differences.comparison), work)
 
     def _uncompared(self) -> Comparison | None:
-        comparison, sides = self.differences.comparison, self.sides
-        run_comparison, pairs = {pair.name for pair in comparison.pairs}, []
-        for name, near in sides[SOURCE].relation.columns.items():
-            if name not in run_comparison and near.kind not in ("other", "binary"):
-                with suppress(DvkitError):
-                    far = sides[TARGET].relation.columns.get(name) or sides[TARGET].column(name)
-                    for rows, column in zip(sides, (near, far), strict=True):
-                        rows.source(column.sql)  # Refuses a lookup whose key repeats.
-                    pairs.append(Pair.of(sides, near, far, or_as_text=True))
+        """A comparison of the other columns that both sides have, by which the listing can be widened."""
+        comparison = self.differences.comparison
+        compared = {pair.name for pair in comparison.pairs}
+        sides = self.sides
+        source, target = sides
+        pairs = []
+        for name, source_column in source.relation.columns.items():
+            if name in compared or source_column.kind in ("other", "binary"):
+                continue
+            with suppress(DvkitError):
+                target_column = target.relation.columns.get(name) or target.column(name)
+                # These refuse a lookup whose key repeats.
+                source.source(source_column.sql)
+                target.source(target_column.sql)
+                pairs.append(Pair.of(sides, source_column, target_column, or_as_text=True))
+        if not (pairs and comparison.key):
+            return None
         # The sides' further lookups are wanted, but not their segment.
-        source, target = (
-            replace(whole, relation=rows.relation, steps=rows.steps)
-            for whole, rows in zip(comparison.sides, sides, strict=True)
-        )
-        return (
-            replace(comparison, sides=(source, target), values=tuple(pairs))
-            if pairs and comparison.key
-            else None
-        )
+        whole_source = replace(comparison.sides[SOURCE], relation=source.relation, steps=source.steps)
+        whole_target = replace(comparison.sides[TARGET], relation=target.relation, steps=target.steps)
+        return replace(comparison, sides=(whole_source, whole_target), values=tuple(pairs))
 
     async def offending(self) -> Rows:
         return await self._listing()
@@ -128,35 +138,42 @@ class DiffEvidence(ShareEvidence):
         rows = await self._listing(by)
         differing, extra, source = await together(
             COUNT.over(rows, by),
-            COUNT.over(rows, by, where=f"{_kind(rows)} = 'extra'"),
+            COUNT.over(rows, by, where=f"{_kind_sql(rows)} = 'extra'"),
             COUNT.over(self.sides[SOURCE], by),
         )
         cells = {}
         for key in source | differing:
-            bad, surplus, due = (
-                float(each[key].or_zero()) if key in each else 0 for each in (differing, extra, source)
-            )
-            whole = max(bad, due + surplus)
-            cells[key] = Cell(bad, 0, int(whole), whole, whole)
+            part = _count_in(differing, key)
+            whole = max(part, _count_in(source, key) + _count_in(extra, key))
+            cells[key] = Cell(part, 0, int(whole), whole, whole)
         return cells
 
     async def sample(self) -> list[dict[str, Any]]:
         """Some rows of each kind of difference."""
         # Apart from the check's own statements, since nobody could run these again.
-        return await Task(_host(self.differences.comparison), lambda: Scanner().complete(self._sample()))
+        return await Task(
+            _task_engine(self.differences.comparison), lambda: Scanner().complete(self._sample())
+        )
 
     async def _sample(self) -> list[dict[str, Any]]:
         rows = await self._listing()
-        columns, order = rows.relation.whole_row(), [column.sql for column in rows.relation.key]
+        columns = rows.relation.whole_row()
+        order = [column.sql for column in rows.relation.key]
         counts = self.differences.counts | {"moved": self.differences.moved}
         kinds = [kind for kind in (*KINDS, "moved") if counts[kind]]
-        found = await together(*(sample(rows.where(f"{_kind(rows)} = '{k}'"), columns, order) for k in kinds))
+        of_each_kind = [rows.where(f"{_kind_sql(rows)} = '{kind}'") for kind in kinds]
+        found = await together(*(sample(some, columns, order) for some in of_each_kind))
         # Where a compared column is called `difference` or `changed`, the listing's own had to give way.
         own = rows.relation.own
         names = [name if USUAL_NAMES.get(name, name) in own else USUAL_NAMES[name] for name in own]
-        in_turn = islice(filter(None, chain.from_iterable(zip_longest(*found))), SAMPLE_ROWS)
-        return [dict(zip(names, row.values(), strict=True)) for row in in_turn]
+        interleaved = islice(filter(None, chain.from_iterable(zip_longest(*found))), SAMPLE_ROWS)
+        return [dict(zip(names, row.values(), strict=True)) for row in interleaved]
 
 
-def _kind(rows: Rows) -> str:
+def _count_in(counts: Figures, key: Key) -> float:
+    return float(counts[key].or_zero()) if key in counts else 0
+
+
+def _kind_sql(rows: Rows) -> str:
+    """The listing's column that says how a row differs."""
     return rows.relation.whole_row()[0].sql

@@ -20,11 +20,16 @@ from dvkit.query.request import together
 from dvkit.tables.rows import Dimension, Rows
 
 # A value is gone if less than this part of its share is left.
-TRACE = 0.05
+MAX_REMAINING = 0.05
+# It was renamed if one other value took this part of its share, and this many times its proportional part.
+MIN_INHERITED = 2 / 3
+MIN_INHERITED_RATIO = 1.5
 
 
 @dataclass(frozen=True)
 class Move:
+    """One value's share of the whole, against the expected share."""
+
     category: Any
     share: float
     expected: float
@@ -47,6 +52,7 @@ class DistributionEvidence(BaselineEvidence):
     lost: tuple[Move, ...] = ()
     """The main moves each way, the largest first."""
     follows_gain: bool = False
+    """Whether the `movers` are the values that gained."""
 
     chart_kind = "distribution"
 
@@ -83,15 +89,22 @@ class DistributionEvidence(BaselineEvidence):
     @property
     def shape(self) -> tuple[str, str] | None:
         """Rows that are lost leave their share to all other values, and rows that are renamed to one."""
-        if len(self.lost) != 1 or not self.gained or self.lost[0].share > TRACE * self.lost[0].expected:
+        if len(self.lost) != 1 or not self.gained:
             return None
-        (loser,), heir = self.lost, self.gained[0]
-        gone, inherited = f"{self.named([loser.category])} is gone", heir.change / -loser.change
-        if inherited >= 2 / 3 and inherited >= 1.5 * heir.expected / (1 - loser.expected or 1):
-            return "a renamed value", f"{gone}, and its share went to {self.named([heir.category])}"
+        loser = self.lost[0]
+        winner = self.gained[0]
+        if loser.share > MAX_REMAINING * loser.expected:
+            return None
+        inherited = winner.change / -loser.change
+        proportional = winner.expected / (1 - loser.expected or 1)
+        if inherited >= MIN_INHERITED and inherited >= MIN_INHERITED_RATIO * proportional:
+            old_name = self.named([loser.category])
+            new_name = self.named([winner.category])
+            return "a renamed value", f"{old_name} is gone, and its share went to {new_name}"
         return None
 
     def named(self, values: Sequence[Any]) -> str:
+        """Values of the checked column, listed as they may be shown."""
         column = self.now.rows.column(self.by[0])
         return formatting.listed((formatting.text(shown(column, value)) for value in values), most=3)
 
@@ -103,7 +116,7 @@ class DistributionEvidence(BaselineEvidence):
         return replace(self, follows_gain=not self.follows_gain)
 
     def of_one_value(self) -> Evidence:
-        """To be narrowed to one value, which has an amount and no shares."""
+        """The evidence to use for a single value, which has an amount and no shares."""
         if self.stated or not self.source.rows.window:
             return self.now
         outlook = replace(self.outlook, tolerance=None)
@@ -138,52 +151,58 @@ class DistributionEvidence(BaselineEvidence):
         )
 
     def judge(self, past: Past, outlook: BaselineSettings, periods: int) -> list[Cell]:
-        rows = past.rows[-periods:].sum(axis=1)
-        return [
-            Cell(math.nan, rows=int(count))
-            if math.isnan(each.moved)
-            else Cell(each.moved, 0, int(count), low=0, high=each.limit)
-            for each, count in zip(self.shares(past, outlook, periods), rows, strict=True)
-        ]
+        counts = past.rows[-periods:].sum(axis=1)
+        cells = []
+        for shares, rows in zip(self.shares(past, outlook, periods), counts, strict=True):
+            if math.isnan(shares.moved):
+                cells.append(Cell(math.nan, rows=int(rows)))
+            else:
+                cells.append(Cell(shares.moved, 0, int(rows), low=0, high=shares.limit))
+        return cells
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
-        if [str(each).casefold() for each in by] == [self.by[0].casefold()]:
-            return await self._of_each_value()
-        now, before = self.now, self.source
+        column = self.by[0]
+        if len(by) == 1 and str(by[0]).casefold() == column.casefold():
+            return await self._cells_by_value()
+        now = self.now
         today = [
-            amounts(now.measure, now.rows, by, now.rows.is_among(self.by[0], self.movers)),
+            amounts(now.measure, now.rows, by, now.rows.is_among(column, self.movers)),
             amounts(now.measure, now.rows, by),
             amounts(COUNT, now.rows, by),
         ]
         if self.stated:
-            part, whole, rows = await together(*today)
+            parts, wholes, rows = await together(*today)
             share = sum(self.stated.get(value, 0) for value in self.movers)
-            return ratio_cells(part, whole, rows, {key: share * each for key, each in whole.items()}, whole)
-        among = before.rows.is_among(self.by[0], self.movers)
-        usually = self.usual(before.measure, by, among), self.usual(before.measure, by)
+            expected_parts = {key: share * whole for key, whole in wholes.items()}
+            return ratio_cells(parts, wholes, rows, expected_parts, wholes)
+        is_mover = self.source.rows.is_among(column, self.movers)
+        usually = [self.usual(self.source.measure, by, is_mover), self.usual(self.source.measure, by)]
         return ratio_cells(*await together(*today, *usually))
 
-    async def _of_each_value(self) -> dict[Key, Cell]:
+    async def _cells_by_value(self) -> dict[Key, Cell]:
+        """Each value's share of the whole, against its usual or stated share."""
         if self.narrowed or start_of(self.period) != self.past.times[-1]:
             found, rows = await together(
-                *(amounts(m, self.now.rows, self.by) for m in (self.now.measure, COUNT))
+                amounts(self.now.measure, self.now.rows, self.by),
+                amounts(COUNT, self.now.rows, self.by),
             )
             usual = {} if self.stated else await self.usual(self.source.measure, self.by)
         else:
+            # The check has fetched these already.
             found = {key: float(figure) for key, figure in self.past.latest.items()}
             rows = dict(zip(self.past.keys, self.past.rows[-1].tolist(), strict=True))
-            usual = dict(
-                zip(self.past.keys, self.shares(self.past, self.outlook)[0].expected.tolist(), strict=True)
-            )
+            (shares,) = self.shares(self.past, self.outlook)
+            usual = dict(zip(self.past.keys, shares.expected.tolist(), strict=True))
         usual |= {(value,): share for value, share in (self.stated or {}).items()}
-        whole, usual_whole = (sum(map(abs, each.values())) for each in (found, usual))
+        whole = sum(map(abs, found.values()))
+        usual_whole = sum(map(abs, usual.values()))
         return {
             key: Cell(
-                abs(found.get(key, 0)),
-                abs(usual.get(key, 0)) * whole / (usual_whole or math.nan),
-                int(rows.get(key, 0)),
-                whole,
-                whole,
+                actual=abs(found.get(key, 0)),
+                expected=abs(usual.get(key, 0)) * whole / (usual_whole or math.nan),
+                rows=int(rows.get(key, 0)),
+                actual_of=whole,
+                expected_of=whole,
             )
             for key in found | usual
             if found.get(key) or usual.get(key)

@@ -1,4 +1,8 @@
-"""Which rows point at nothing, on one connection or across two."""
+"""Finds the child rows whose foreign key has no parent row.
+
+Where one database holds both tables and can compare the keys, it joins them. Otherwise the distinct keys of
+both are copied to the local workspace and matched there.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,11 +14,14 @@ from dvkit.tables.equality import Pair
 from dvkit.tables.local_keys import fitted, local_key, to_copy
 from dvkit.tables.rows import Rows, all_of
 
+# So many orphaned keys can be written into a statement for the child's database.
 MAX_KEYS_SENT_BACK = 1000
 
 
 @dataclass(frozen=True)
 class Orphans:
+    """The child rows, and the SQL condition that the orphans among them meet."""
+
     rows: Rows
     condition: str
     timeless: bool = False
@@ -27,42 +34,45 @@ def copy_locally(rows: Rows, columns: Sequence[Column], distinct: bool = False) 
     return Task(rows.engine, lambda: rows.relation.copy_of(rows, columns, sql), [sql])
 
 
-async def orphans(rows: Rows, key: Sequence[Pair], far: Rows) -> Orphans:
-    """The rows whose key is filled in every part, and is not among the far rows."""
-    if not rows.can_join(key, far):
-        return await _matched_locally(rows, key, far)
-    joined = _joined(rows, key, far)
+async def orphans(rows: Rows, key: Sequence[Pair], parent: Rows) -> Orphans:
+    """The rows whose key is filled in every part, and is not among the parent rows."""
+    if not rows.can_join(key, parent):
+        return await _matched_locally(rows, key, parent)
+    joined = _anti_join(rows, key, parent)
     if all(pair.is_native for pair in key) or not await count(joined.rows, joined.condition):
         return joined
-    return await _matched_locally(rows, key, far, joined)
+    return await _matched_locally(rows, key, parent, joined)
 
 
 async def _matched_locally(
-    rows: Rows, key: Sequence[Pair], far: Rows, joined: Orphans | None = None
+    rows: Rows, key: Sequence[Pair], parent: Rows, joined: Orphans | None = None
 ) -> Orphans:
     """`joined` has the rows for which their own database found no match, if it could look."""
     columns = [to_copy(pair, 0, rows) for pair in key]
-    far_columns = [to_copy(pair, 1, far) for pair in key]
-    keys, far_keys = await together(
-        copy_locally(rows, columns, distinct=True), copy_locally(far, far_columns, distinct=True)
+    parent_columns = [to_copy(pair, 1, parent) for pair in key]
+    keys, parent_keys = await together(
+        copy_locally(rows, columns, distinct=True), copy_locally(parent, parent_columns, distinct=True)
     )
-    names = [[column.name for column in own] for own in (columns, far_columns)]
-    key = fitted(key, [keys.relation.origin, far_keys.relation.origin], names)
+    names = [column.name for column in columns]
+    parent_names = [column.name for column in parent_columns]
+    key = fitted(key, [keys.relation.origin, parent_keys.relation.origin], [names, parent_names])
 
-    def among_copies(near: Rows) -> Orphans:
+    def among_copies(child: Rows) -> Orphans:
         pairs = []
         for n, pair in enumerate(key):
-            here = local_key(pair, 0, near.relation.origin, names[0][n])
-            there = local_key(pair, 1, far_keys.relation.origin, names[1][n])
-            ready = (Column(pair.name, here, "other"), Column(pair.name, there, "other"))
+            child_sql = local_key(pair, 0, child.relation.origin, names[n])
+            parent_sql = local_key(pair, 1, parent_keys.relation.origin, parent_names[n])
+            ready = (Column(pair.name, child_sql, "other"), Column(pair.name, parent_sql, "other"))
             pairs.append(Pair(ready, "other", ("UTC", "UTC")))
-        return replace(_joined(near, pairs, far_keys), timeless=True)
+        return replace(_anti_join(child, pairs, parent_keys), timeless=True)
 
-    lost = among_copies(keys)
-    parts = list(map(keys.engine.quote, names[0]))
-    found = await query(keys, lost.rows.where(lost.condition).select(parts, limit=MAX_KEYS_SENT_BACK + 1))
+    orphan_keys = among_copies(keys)
+    parts = list(map(keys.engine.quote, names))
+    found = await query(
+        keys, orphan_keys.rows.where(orphan_keys.condition).select(parts, limit=MAX_KEYS_SENT_BACK + 1)
+    )
     if len(found) <= MAX_KEYS_SENT_BACK:
-        exact = Orphans(rows, _among(rows, columns, found), timeless=True)
+        exact = Orphans(rows, _is_one_of_keys(rows, columns, found), timeless=True)
     else:
         # Too many to name in a statement, so the rows come to the keys instead.
         every = {column.name: column for column in (*rows.relation.columns.values(), *columns)}
@@ -73,15 +83,18 @@ async def _matched_locally(
     return exact
 
 
-def _joined(rows: Rows, key: Sequence[Pair], far: Rows) -> Orphans:
+def _anti_join(rows: Rows, key: Sequence[Pair], parent: Rows) -> Orphans:
     mark = f"dv_found{len(rows.steps)}"
     tests = [f"{pair.columns[0].sql} IS NOT NULL" for pair in key] + [f"{rows.engine.quote(mark)} IS NULL"]
-    return Orphans(rows.marking(mark, key, far), f"({all_of(tests)})")
+    return Orphans(rows.marking(mark, key, parent), f"({all_of(tests)})")
 
 
-def _among(rows: Rows, key: Sequence[Column], found: Sequence[Sequence[object]]) -> str:
+def _is_one_of_keys(rows: Rows, key: Sequence[Column], found: Sequence[Sequence[object]]) -> str:
     if len(key) == 1 or not found:
         return rows.is_one_of(key[0], [value for value, *_ in found])
-    tests = [all_of(rows.is_one_of(c, [v]) for c, v in zip(key, row, strict=True)) for row in found]
+    tests = []
+    for values in found:
+        parts = [rows.is_one_of(column, [value]) for column, value in zip(key, values, strict=True)]
+        tests.append(all_of(parts))
     # One flat CASE, since SQLite limits how deep a chain of ORs may go.
     return f"(CASE {' '.join(f'WHEN {test} THEN 1' for test in tests)} END = 1)"

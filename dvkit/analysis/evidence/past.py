@@ -19,8 +19,8 @@ from dvkit.tables.rows import Dimension
 from dvkit.tables.window import DAY, Window
 
 MAX_FIGURES = 5_000_000
-# Six days of a week are just below this.
-SHORT = 0.9
+# A first period with less than this part of any later one's rows is partial, as six days of a week are.
+MIN_FIRST_PERIOD = 0.9
 
 Entries = dict[Key, tuple[float, float]]
 """The figure and its number of rows, by the period's start and the group."""
@@ -63,6 +63,7 @@ class Past:
 
 
 def start_of(window: Window) -> datetime:
+    """The window's start in local time, by which periods are keyed."""
     return window.start.replace(tzinfo=None)
 
 
@@ -70,40 +71,45 @@ async def fetch_past(
     now: LevelEvidence, baseline: LevelEvidence | None, by: Sequence[str], last: Window, periods: int
 ) -> Past:
     """The past from one grouped statement on the table, or on its baseline."""
-    source, start = baseline or now, start_of(last)
+    source = baseline or now
+    start = start_of(last)
     span = with_past(last, periods)
     periods = span.length // last.length - 1
     rows = source.rows.during(replace(span, end=last.start) if baseline else span)
-    jobs = [_read(replace(source, rows=rows), [last.length, *by])]
+    by_period = _read(replace(source, rows=rows), [last.length, *by])
+    # The judged period is read on its own where the grouped statement cannot give it.
+    today: tuple[Figures, Entries] | None = None
     if baseline:
-        jobs.append(_read(now, by))
-    (figures, entries), *today = await together(*jobs)
+        (figures, entries), today = await together(by_period, _read(now, by))
+    else:
+        figures, entries = await by_period
     if any(key[0] is None for key in entries):
         # Rows with a date such as 20260231 teach nothing, but may lie inside the judged period's bounds.
         entries = {key: entry for key, entry in entries.items() if key[0] not in (None, start)}
-        today = today or [await _read(now.during(last), by)]
+        today = today or await _read(now.during(last), by)
     if last.length > DAY:
-        entries = _without_a_short_beginning(entries, start)
-    open_periods = {key[0] for key in entries}
-    latest = {key[1:]: figure for key, figure in figures.items() if key[0] == start}
+        entries = _without_partial_first_period(entries, start)
+    loaded_periods = {key[0] for key in entries}
     if today:
-        latest = today[0][0]
-        entries |= {(start, *key): entry for key, entry in today[0][1].items()}
+        latest, by_group = today
+        entries |= _in_period(start, by_group)
+    else:
+        latest = {key[1:]: figure for key, figure in figures.items() if key[0] == start}
     times = [start - last.length * n for n in range(periods, -1, -1)]
     if not rows.relation.table.snapshot:
         # No rows is a figure too, but not after a baseline has ended, nor between snapshots.
-        end = max(open_periods, default=start) if baseline else start
-        open_periods = {each for each in times if each <= end}
-    return _arranged(now, by, times, entries, open_periods, latest)
+        end = max(loaded_periods, default=start) if baseline else start
+        loaded_periods = {each for each in times if each <= end}
+    return _as_arrays(now, by, times, entries, loaded_periods, latest)
 
 
-def _without_a_short_beginning(entries: Entries, judged: datetime) -> Entries:
+def _without_partial_first_period(entries: Entries, judged: datetime) -> Entries:
     """A table seldom begins on the first day of a week, and the part would pass for growth."""
     rows: dict[datetime, float] = defaultdict(float)
     for key, (_, count) in entries.items():
         rows[key[0]] += count
     first, *later = sorted(rows.keys() - {judged}) or [judged]
-    if later and rows[first] < SHORT * min(rows[each] for each in later):
+    if later and rows[first] < MIN_FIRST_PERIOD * min(rows[each] for each in later):
         return {key: entry for key, entry in entries.items() if key[0] != first}
     return entries
 
@@ -118,23 +124,33 @@ async def past_from_history(
     latest, today = await _read(now, by)
     times = [datetime.combine(day - DAY * n, time()) for n in range(days, -1, -1)]
     kept = {each: memos[each.date()] for each in times[:-1] if memos.get(each.date()) is not None}
-    entries = {(at, *key): (value, rows) for at, memo in kept.items() for key, value, rows in memo}
-    entries |= {(times[-1], *key): entry for key, entry in today.items()}
-    return _arranged(now, by, times, entries, set(kept), latest)
+    entries: Entries = {}
+    for start, memo in kept.items():
+        for key, value, rows in memo:
+            entries[start, *key] = (value, rows)
+    entries |= _in_period(times[-1], today)
+    return _as_arrays(now, by, times, entries, set(kept), latest)
 
 
 async def without_past(now: LevelEvidence, by: Sequence[str], period: Window) -> Past:
     """The judged period without any past."""
     latest, today = await _read(now, by)
     start = start_of(period)
-    return _arranged(now, by, [start], {(start, *key): entry for key, entry in today.items()}, set(), latest)
+    return _as_arrays(now, by, [start], _in_period(start, today), set(), latest)
+
+
+def _in_period(start: datetime, by_group: Entries) -> Entries:
+    return {(start, *key): entry for key, entry in by_group.items()}
 
 
 async def _read(level: LevelEvidence, by: Sequence[Dimension]) -> tuple[Figures, Entries]:
-    rows, where = level.rows, None
+    """Each group's exact figure, and the same as a float with its number of rows."""
+    rows = level.rows
+    where = None
     if not any(isinstance(each, str) for each in by):
         # Periods in which no row meets the check's `where` then show as 0, even before the first that does.
-        rows, where = rows.unfiltered(), rows.filter
+        where = rows.filter
+        rows = rows.unfiltered()
     figures, counts = await together(
         level.measure.over(rows, by, where=where), COUNT.over(rows, by, where=where)
     )
@@ -145,15 +161,15 @@ async def _read(level: LevelEvidence, by: Sequence[Dimension]) -> tuple[Figures,
     return figures, {key: (float(figure), float(counts[key])) for key, figure in figures.items()}
 
 
-def _arranged(
+def _as_arrays(
     now: LevelEvidence,
     by: Sequence[str],
     times: Sequence[datetime],
     entries: Entries,
-    open_periods: set[datetime],
+    loaded_periods: set[datetime],
     latest: Figures,
 ) -> Past:
-    """In `open_periods`, a group that has begun and has no rows has an amount of 0."""
+    """In `loaded_periods`, a group that has begun and has no rows has an amount of 0."""
     first = min((key[0] for key in entries), default=times[-1])
     times = times[min(times.index(first), len(times) - 2) :]
     keys = sorted({key[1:] for key in entries}, key=repr) if by else [()]
@@ -162,13 +178,18 @@ def _arranged(
             f"{now.rows.name} has {len(keys):,} groups by {', '.join(by)} in {len(times):,} periods: "
             f"more than {MAX_FIGURES:,} figures. Group more coarsely, or give a shorter lookback."
         )
-    period_at, group_at = ({item: n for n, item in enumerate(items)} for items in (times, keys))
-    at = [period_at[key[0]] for key in entries], [group_at[key[1:]] for key in entries]
-    shape = len(times), len(keys)
-    values, rows, seen = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape, bool)
-    values[at], rows[at] = np.reshape(list(entries.values()), (-1, 2)).T
-    seen[at] = True
+    period_index = {start: n for n, start in enumerate(times)}
+    group_index = {key: n for n, key in enumerate(keys)}
+    positions = ([period_index[key[0]] for key in entries], [group_index[key[1:]] for key in entries])
+    shape = (len(times), len(keys))
+    values = np.full(shape, np.nan)
+    values[positions] = [value for value, _ in entries.values()]
+    rows = np.zeros(shape)
+    rows[positions] = [count for _, count in entries.values()]
+    seen = np.zeros(shape, bool)
+    seen[positions] = True
     if now.measure.is_amount:
-        is_open = np.array([each in open_periods for each in times[:-1]] + [True])
-        values[np.logical_or.accumulate(seen) & ~seen & is_open[:, None]] = 0
+        is_loaded = np.array([each in loaded_periods for each in times[:-1]] + [True])
+        has_begun = np.logical_or.accumulate(seen)
+        values[has_begun & ~seen & is_loaded[:, None]] = 0
     return Past(times, keys, values, rows, latest)

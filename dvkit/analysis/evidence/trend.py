@@ -1,4 +1,8 @@
-"""Evidence that a measure has left its usual level."""
+"""Evidence that a measure has left its usual level.
+
+`bands` gives the check its limits, from a forecast of each group. `cells` compares each segment with its own
+mean in like periods, scaled so that the segments add up to the forecast.
+"""
 
 import math
 from collections.abc import Sequence
@@ -23,8 +27,12 @@ from dvkit.query.measure import Key
 from dvkit.query.request import Batched, together
 from dvkit.tables.rows import Dimension, Rows, all_of
 
+# Up to so many rows, each may hold the totals of many events.
 FEW_ROWS = 5
+# Where events cannot be counted, one is taken to move a ratio by at least this much.
 MIN_EVENT = 0.01
+# A total of both signs may hover about zero, so a growth beyond this factor says nothing of its parts.
+MAX_SIGNED_GROWTH = 5
 
 
 def estimate(figure: float) -> str:
@@ -58,7 +66,8 @@ class _Forecaster:
         return [band.of_groups(slice(n * width, (n + 1) * width)) for n in range(len(series))]
 
 
-def _adds_something(part: Aggregate) -> str | None:
+def _contributes(part: Aggregate) -> str | None:
+    """The condition that a row adds something to the aggregate."""
     test = "<> 0" if part.function == "sum" else "IS NOT NULL"
     return all_of([part.where, "1 = 1" if part.argument == "*" else f"({part.argument}) {test}"])
 
@@ -69,6 +78,8 @@ def _timeline(past: Past, outlook: BaselineSettings, periods: int) -> Timeline:
 
 @dataclass(frozen=True, kw_only=True)
 class TrendEvidence(BaselineEvidence):
+    """Its `timeline` holds the measure, with the forecast and limits of each period."""
+
     method: str = "learned"
     focus: Key = ()
     """The group that `timeline` and `backtest` follow: the one that is furthest out."""
@@ -98,7 +109,8 @@ class TrendEvidence(BaselineEvidence):
 
     async def bands(self) -> Levels:
         """Each group's limits in the judged period. The trends of a run that are alike share one forecast."""
-        past, outlook = self.past, self.outlook
+        past = self.past
+        outlook = self.outlook
         timeline = _timeline(past, outlook, 1)
         band: Band = await Batched(self._forecaster(past, outlook, len(timeline)), self._series(past))
         await self._size_first_events()
@@ -120,20 +132,23 @@ class TrendEvidence(BaselineEvidence):
 
     async def _size_first_events(self) -> None:
         """For each group of a ratio that has left zero for the first time, what one event adds to it."""
-        ratio, values = self.now.measure.ratio, np.nan_to_num(self.past.values)
-        first = np.flatnonzero((values[-1] != 0) & ~values[:-1].any(axis=0))
-        if not (ratio and first.size):
+        ratio = self.now.measure.ratio
+        values = np.nan_to_num(self.past.values)
+        first_timers = np.flatnonzero((values[-1] != 0) & ~values[:-1].any(axis=0))
+        if not (ratio and first_timers.size):
             return
-        (part, *others), rows = ratio[0].aggregates(), self.now.rows
-        adding, totals = await together(
-            amounts(COUNT, rows.where(_adds_something(part)), self.by),
-            amounts(ratio[0] if others else part, rows, self.by),
+        numerator, denominator = ratio
+        part, *other_parts = numerator.aggregates()
+        events, totals = await together(
+            amounts(COUNT, self.now.rows.where(_contributes(part)), self.by),
+            amounts(numerator if other_parts else part, self.now.rows, self.by),
         )
-        is_by_row = not others and all(each.function == "count" for each in ratio[1].aggregates())
-        for at in first.tolist():
-            key, value = self.past.keys[at], abs(values[-1, at])
-            if is_by_row and self.past.rows[-1, at] > FEW_ROWS:
-                size = value / (adding.get(key) or 1)
+        is_per_row = not other_parts and all(each.function == "count" for each in denominator.aggregates())
+        for group in first_timers.tolist():
+            key = self.past.keys[group]
+            value = abs(values[-1, group])
+            if is_per_row and self.past.rows[-1, group] > FEW_ROWS:
+                size = value / (events.get(key) or 1)
             else:
                 # A row may hold the totals of many events, or an amount, of which 1 is nothing.
                 size = max(value / abs(totals.get(key) or 1), MIN_EVENT)
@@ -145,8 +160,10 @@ class TrendEvidence(BaselineEvidence):
         return replace(band, low=band.low * sizes, high=band.high * sizes)
 
     def _forecaster(self, past: Past, outlook: BaselineSettings, periods: int = 1) -> _Forecaster:
-        learning, counts = replace(outlook, tolerance=None), self.now.measure == COUNT
-        return _Forecaster(tuple(past.times), learning, self.method, periods, len(past.keys), counts)
+        # The tolerance plays no part in a forecast, and must not keep two checks from sharing one.
+        learning = replace(outlook, tolerance=None)
+        counts_rows = self.now.measure == COUNT
+        return _Forecaster(tuple(past.times), learning, self.method, periods, len(past.keys), counts_rows)
 
     def _series(self, past: Past, groups: Any = slice(None)) -> tuple[Floats, Floats]:
         return without_strays(past.values[:, groups], Seasonality(self.period.length)), past.rows[:, groups]
@@ -154,9 +171,14 @@ class TrendEvidence(BaselineEvidence):
     def judge(self, past: Past, outlook: BaselineSettings, periods: int) -> list[Cell]:
         if not past.keys:
             return [Cell(math.nan)] * periods
-        at = past.keys.index(self.focus) if self.focus in past.keys else int(past.rows.sum(axis=0).argmax())
-        band = self._band(past, outlook, periods, [at])
-        columns = past.values[-periods:, [at]], band.expected, past.rows[-periods:, [at]], band.low, band.high
+        if self.focus in past.keys:
+            group = [past.keys.index(self.focus)]
+        else:
+            group = [int(past.rows.sum(axis=0).argmax())]
+        band = self._band(past, outlook, periods, group)
+        values = past.values[-periods:, group]
+        counts = past.rows[-periods:, group]
+        columns = [values, band.expected, counts, band.low, band.high]
         return [
             Cell(value, expected, int(rows), low=low, high=high)
             for value, expected, rows, low, high in np.hstack(columns).tolist()
@@ -176,21 +198,25 @@ class TrendEvidence(BaselineEvidence):
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
         """Each cell's figure against its mean in like periods, scaled to the total that was expected."""
-        rows, measure, before = self.now.rows, self.now.measure, self.source.measure
-        if measure.ratio and before.ratio:
-            today = (amounts(part, rows, by) for part in (*measure.ratio, COUNT))
-            return ratio_cells(*await together(*today, *(self.usual(part, by) for part in before.ratio)))
+        rows = self.now.rows
+        measure = self.now.measure
+        past_measure = self.source.measure
+        if measure.ratio and past_measure.ratio:
+            today = [amounts(part, rows, by) for part in (*measure.ratio, COUNT)]
+            usually = [self.usual(part, by) for part in past_measure.ratio]
+            return ratio_cells(*await together(*today, *usually))
         found, usual, counts, usual_counts = await together(
             amounts(measure, rows, by),
-            self.usual(before, by),
+            self.usual(past_measure, by),
             amounts(COUNT, rows, by),
             self.usual(COUNT, by),
         )
-        growth, nothing = (self._growth(), 0) if measure.is_amount else (1, math.nan)
+        growth = self._growth() if measure.is_amount else 1
+        absent = 0 if measure.is_amount else math.nan
         return {
             key: Cell(
-                found.get(key, nothing),
-                usual.get(key, nothing) * growth,
+                found.get(key, absent),
+                usual.get(key, absent) * growth,
                 math.ceil(max(counts.get(key, 0), usual_counts.get(key, 0))),
             )
             for key in found | usual
@@ -198,9 +224,11 @@ class TrendEvidence(BaselineEvidence):
 
     def _growth(self) -> float:
         """The total that was expected, over the mean of the like periods."""
-        if (asked := (self.period, self.now.measure == COUNT)) not in self._growths:
-            self._growths[asked] = self._growth_in(self.past.of_rows() if asked[1] else self.past)
-        return self._growths[asked]
+        counts_rows = self.now.measure == COUNT
+        cache_key = (self.period, counts_rows)
+        if cache_key not in self._growths:
+            self._growths[cache_key] = self._growth_in(self.past.of_rows() if counts_rows else self.past)
+        return self._growths[cache_key]
 
     def _growth_in(self, past: Past) -> float:
         start = start_of(self.period)
@@ -209,10 +237,10 @@ class TrendEvidence(BaselineEvidence):
             return 1
         expected = float(np.nansum(self._band(past.until(start), self.outlook).expected))
         usual = np.nansum(past.values[like]) / len(like)
-        # A total that hovers about zero says nothing of how its parts grow.
-        signed = (past.values < 0).any() and (past.values > 0).any()
-        least, most = (0.2, 5) if signed else (0, math.inf)
-        return float(expected / usual) if usual and least < expected / usual < most else 1
+        growth = float(expected / usual) if usual else 1
+        if (past.values < 0).any() and (past.values > 0).any():
+            return growth if 1 / MAX_SIGNED_GROWTH < growth < MAX_SIGNED_GROWTH else 1
+        return growth if 0 < growth < math.inf else 1
 
     async def offending(self) -> Rows:
         return self.now.rows.within(dict(zip(self.by, self.focus, strict=False)))
