@@ -13,7 +13,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from dvkit import formatting
-from dvkit.analysis.evidence.matching import KeyCounts, measure_column, strays
+from dvkit.analysis.evidence.matching import KeyCounts, count_keys, measure_column
 from dvkit.analysis.evidence.reconcile import ROLES, Balance, ReconcileEvidence, Role, Side
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import WORST_FIRST, Finding, Status, worst
@@ -112,7 +112,7 @@ class ReconcileSummary:
         name = next(filter(self.evidence.counts_rows, self.lines), None)
         if not name or not await _may_repeat_a_key(self.evidence):
             return finding
-        counts = await strays(self.evidence)
+        counts = await count_keys(replace(self.evidence, off=tuple(self.unbalanced)))
         if not counts or not (counts.lost and counts.doubled):
             return finding
         source_rows = int(self.totals[name].source.or_zero().exact)

@@ -1,4 +1,8 @@
-"""Which columns are worth searching for a cause, as the data show."""
+"""Chooses the dimensions: the columns that are worth searching for a cause.
+
+They are those that the caller or the table names. Otherwise a sample of each column is profiled, and those
+that hold labels are kept. Any other column may still count by whether it is filled: see `presence_of`.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -22,7 +26,9 @@ MAX_GIVEN_VALUES = 10_000
 # A whole number with more values than this is a quantity or a code that nobody would recognise.
 MAX_NUMBERS = 60
 FEW_VALUES = 30
-FILLED, EMPTY = "yes", "no"
+# The two values of a `presence_of` dimension.
+FILLED = "yes"
+EMPTY = "no"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|(19|20|99)\d\d[01]\d[0-3]\d$")
 _IDENTIFIER = re.compile(r"(?i:(^|[_ ])(id|key|sk|hk|uuid|guid))$|[a-z](Id|ID|Key)$")
 
@@ -65,34 +71,45 @@ async def choose(evidence: Evidence, given: Sequence[str] | None = None, optiona
     # In a comparison, a dimension's "unknown" on one side would set every such row against the other's.
     evidence = evidence.changed(partial(_with_foreign_keys, stated=len(evidence.sides) == 1))
     sides = evidence.sides[: len(evidence.sides) - optional]
-    named = _named(evidence, sides, given)
-    wants_hours = HOUR in given if given else named != []
-    hourly = wants_hours and evidence.can_split_by_hour and all(map(_has_hours, sides))
-    names = _open(evidence, sides) if named is None else [name for name in named if name != HOUR]
+    named = _named_dimensions(evidence, sides, given)
+    if named is None:
+        names = _searchable_columns(evidence, sides)
+    else:
+        names = [name for name in named if name != HOUR]
     counts = await together(*map(count, sides))
-    profiles = await together(*(_profiles(rows, names, n) for rows, n in zip(sides, counts, strict=True)))
+    by_side = await together(*(_profiles(rows, names, n) for rows, n in zip(sides, counts, strict=True)))
+    profiles = {name: [side[name] for side in by_side] for name in names}
 
-    sizes, coarse = {}, []
+    sizes = {}
+    presences = {}
     for name in names:
-        each = [profile[name] for profile in profiles]
-        size = max(profile.size for profile in each)
-        if size <= MAX_GIVEN_VALUES if named else _describes(sides, name, each):
+        size = max(profile.size for profile in profiles[name])
+        is_dimension = size <= MAX_GIVEN_VALUES if named else _holds_labels(sides, name, profiles[name])
+        if is_dimension:
             sizes[name] = size
             continue
-        if any(profile.filled < profile.rows or profile.rows == PROFILED_ROWS for profile in each) and all(
-            rows.column(name).name in rows.relation.own for rows in sides
-        ):
-            coarse.append(name)
+        has_nulls = any(profile.filled < profile.rows for profile in profiles[name])
+        # A sample may have missed the empty values.
+        is_sampled = any(profile.rows == PROFILED_ROWS for profile in profiles[name])
+        if (has_nulls or is_sampled) and all(rows.column(name).name in rows.relation.own for rows in sides):
+            presences[name] = 2 if has_nulls else 1
     if not named:
-        own = sides[0].relation.own
-        order = sorted(
-            sizes, key=lambda n: (bool(_IDENTIFIER.search(n)), n not in own, sizes[n] > FEW_VALUES)
-        )
-        sizes = {name: sizes[name] for name in order if not _has_a_label(sides, name, sizes)}
-    sizes |= {HOUR: 24} if hourly else {}
-    for name in coarse:
-        sizes[presence_of(name)] = 1 + any(profile[name].filled < profile[name].rows for profile in profiles)
-    return Choice(evidence.changed(lambda rows: _with_presence(rows, coarse)), sizes, max(counts))
+        sizes = _best_first(sides, sizes)
+
+    wants_hours = HOUR in given if given else named != []
+    if wants_hours and evidence.can_split_by_hour and all(map(_has_hours, sides)):
+        sizes[HOUR] = 24
+    sizes |= {presence_of(name): size for name, size in presences.items()}
+    return Choice(evidence.changed(lambda rows: _with_presence(rows, list(presences))), sizes, max(counts))
+
+
+def _best_first(sides: Sequence[Rows], sizes: Mapping[str, int]) -> dict[str, int]:
+    """Names before identifiers, the table's own columns before looked-up ones, few values before many."""
+
+    def rank(name: str) -> tuple[bool, bool, bool]:
+        return bool(_IDENTIFIER.search(name)), name not in sides[0].relation.own, sizes[name] > FEW_VALUES
+
+    return {name: sizes[name] for name in sorted(sizes, key=rank) if not _has_a_label(sides, name, sizes)}
 
 
 def _has_a_label(sides: Sequence[Rows], key: str, sizes: Mapping[str, int]) -> bool:
@@ -107,6 +124,7 @@ def _has_a_label(sides: Sequence[Rows], key: str, sizes: Mapping[str, int]) -> b
 
 
 def _with_foreign_keys(rows: Rows, stated: bool) -> Rows:
+    """The rows with the columns that their foreign keys lead to."""
     relation = rows.relation
     wider = relation.with_foreign_keys(stated)
     added = wider.rows.steps[len(relation.rows.steps) :]
@@ -114,6 +132,7 @@ def _with_foreign_keys(rows: Rows, stated: bool) -> Rows:
 
 
 def _with_presence(rows: Rows, names: Sequence[str]) -> Rows:
+    """The rows with a `presence_of` column for each of these."""
     relation = copy(rows.relation)
     relation.columns = relation.columns | {
         presence_of(name): Column(
@@ -140,32 +159,41 @@ def _has_hours(rows: Rows) -> bool:
     return bool(rows.window and rows.window.length > timedelta(hours=1) and usable(rows, HOUR))
 
 
-def _named(evidence: Evidence, sides: Sequence[Rows], given: Sequence[str] | None) -> list[str] | None:
+def _named_dimensions(
+    evidence: Evidence, sides: Sequence[Rows], given: Sequence[str] | None
+) -> list[str] | None:
     """The dimensions that the caller or the tables name; None if they leave the choice to the data."""
     if given:
-        for rows in evidence.sides[: len(sides)]:
-            for name in given:
-                rows.source(rows.grouping(name).sql)
-                if not usable(rows, name):
-                    raise DvkitError(f"{name} is sensitive, so it cannot be named as a cause.")
-        return list(
-            dict.fromkeys(
-                sides[0].column(name).name if sides[0].relation.has(name) else name for name in given
-            )
-        )
-    lists = [(rows, rows.relation.table.dimensions) for rows in sides]
-    if all(names is None for _, names in lists):
+        _require_usable(sides, given)
+        names = [sides[0].column(name).name if sides[0].relation.has(name) else name for name in given]
+        return list(dict.fromkeys(names))
+    if all(rows.relation.table.dimensions is None for rows in sides):
         return None
-    wanted = (
-        name if name == HOUR else rows.column(name).name for rows, names in lists for name in names or ()
-    )
     read = {column.name.casefold() for column in evidence.reads}
-    shared = (name for name in wanted if name.casefold() not in read and all(usable(s, name) for s in sides))
-    return list(dict.fromkeys(name if name == HOUR else sides[0].column(name).name for name in shared))
+    names = []
+    for rows in sides:
+        for declared in rows.relation.table.dimensions or ():
+            name = _stored_name(rows, declared)
+            if name.casefold() not in read and all(usable(side, name) for side in sides):
+                names.append(_stored_name(sides[0], name))
+    return list(dict.fromkeys(names))
 
 
-def _open(evidence: Evidence, sides: Sequence[Rows]) -> list[str]:
-    """The columns of all sides that could have a say."""
+def _stored_name(rows: Rows, name: str) -> str:
+    return name if name == HOUR else rows.column(name).name
+
+
+def _require_usable(sides: Sequence[Rows], names: Sequence[str]) -> None:
+    for rows in sides:
+        for name in names:
+            # This raises the precise error for an unknown column, or a lookup whose key repeats.
+            rows.source(rows.grouping(name).sql)
+            if not usable(rows, name):
+                raise DvkitError(f"{name} is sensitive, so it cannot be named as a cause.")
+
+
+def _searchable_columns(evidence: Evidence, sides: Sequence[Rows]) -> list[str]:
+    """The columns that all sides have, and that are not barred."""
     barred = {name for rows in sides for name in barred_columns(rows, evidence.reads)}
     return [
         column.name
@@ -178,7 +206,8 @@ def _open(evidence: Evidence, sides: Sequence[Rows]) -> list[str]:
 
 def barred_columns(rows: Rows, reads: Sequence[Column]) -> set[str]:
     """The key, the time, and what the check reads, with all that would merely say the same again."""
-    table, names = rows.relation.table, rows.engine.lexer.names
+    table = rows.relation.table
+    names = rows.engine.lexer.names
     read = {name for column in reads for name in (column.name.casefold(), *names(column.sql))}
     for step in reversed(rows.steps):
         if isinstance(step, Derived) and step.name.casefold() in read:
@@ -225,9 +254,10 @@ async def _profiled(rows: Rows, names: Sequence[str], limit: int | None) -> dict
     }
 
 
-def _describes(sides: Sequence[Rows], name: str, profiles: Sequence[_Profile]) -> bool:
+def _holds_labels(sides: Sequence[Rows], name: str, profiles: Sequence[_Profile]) -> bool:
     """Whether the column's values are labels that many rows share, and not amounts or identifiers."""
-    values, column = max(profile.values for profile in profiles), sides[0].column(name)
+    values = max(profile.values for profile in profiles)
+    column = sides[0].column(name)
     whole = column.kind == "integer" or (column.kind == "decimal" and column.scale == 0)
     if profiles[0].dated or not (whole or column.kind in ("text", "boolean")):
         return False

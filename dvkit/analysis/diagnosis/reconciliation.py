@@ -18,7 +18,7 @@ from dvkit.analysis.diagnosis.remarks import Diagnosis, Explanation, Remark, joi
 from dvkit.analysis.diagnosis.since import since_when
 from dvkit.analysis.diagnosis.survey import fetch_cube
 from dvkit.analysis.evidence.base import ROUNDING, Cell, Evidence, conditions
-from dvkit.analysis.evidence.matching import KeyCounts, is_cheap_to_match, strays
+from dvkit.analysis.evidence.matching import KeyCounts, count_keys, is_cheap_to_match
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
@@ -51,7 +51,7 @@ async def _match_keys(evidence: ReconcileEvidence) -> KeyCounts | None:
     if not evidence.amounts_off or not await is_cheap_to_match(evidence):
         return None
     try:
-        return await strays(evidence)
+        return await count_keys(evidence)
     except DvkitError:  # Keys that cannot be matched are no reason to keep quiet about the segments.
         return None
 

@@ -1,7 +1,7 @@
 """Matches the sides of a reconciliation key by key, since totals show only what is left on balance.
 
 `Matching` totals each side by key and keeps the keys whose totals differ: in the sides' database if they
-share one, and else locally. `strays` sums those up as lost, doubled and extra rows, and the module
+share one, and else locally. `count_keys` sums those up as lost, doubled and extra rows, and the module
 `unbalanced` lists them. Unlike a diff, it allows any number of sides, and any number of rows for a key.
 """
 
@@ -246,7 +246,7 @@ async def is_cheap_to_match(evidence: ReconcileEvidence) -> bool:
     return max(counts) <= MAX_ROWS
 
 
-async def strays(evidence: ReconcileEvidence) -> KeyCounts | None:
+async def count_keys(evidence: ReconcileEvidence) -> KeyCounts | None:
     """The lost, doubled and extra rows. None where the sides share no key, or no value of it.
 
     Where that is cheap, it also matches the sums that are off. The answer is kept with the evidence, so that

@@ -72,7 +72,7 @@ class ReconcileEvidence(Evidence):
     off: tuple[str, ...] = ()
     """The measures that are out of balance, furthest first."""
     key_counts: dict[object, "KeyCounts | None"] = field(default_factory=dict, compare=False, repr=False)
-    """The cache of `strays`, which all copies share."""
+    """The cache of `count_keys`, which all copies share."""
 
     chart_kind = "gap"
     compares_totals = True

@@ -157,3 +157,13 @@ def test_a_pipeline_explains_each_invariant():
     loaded = dv.table(with_two_faults(sales()), name="sales", time="day", key="id")
     result = dv.Pipeline(steps=[{"inputs": orders, "outputs": loaded, "invariants": MEASURES}]).run(DAY)
     assert [cause.segment for cause in result.causes] == [{"country": "JP"}, {"channel": "phone"}]
+
+
+@pytest.mark.parametrize("doubled", [30, 42])
+def test_a_check_and_its_diagnosis_match_the_keys_once(doubled):
+    source = sales().query("day == @DAY")
+    target = pd.concat([source.iloc[42:], source.iloc[-doubled:]])
+    result = reconcile(source, target)
+    assert result.details["rows"] == {"lost": 42, "doubled": doubled}
+    assert sum("dv_sides" in statement for statement in result.sql) <= 1
+    assert len(result.evidence.key_counts) == 1
