@@ -163,7 +163,6 @@ def test_a_pipeline_explains_each_invariant():
 def test_a_check_and_its_diagnosis_match_the_keys_once(doubled):
     source = sales().query("day == @DAY")
     target = pd.concat([source.iloc[42:], source.iloc[-doubled:]])
-    result = reconcile(source, target)
+    result = reconcile(source, target, measures=MEASURES)
     assert result.details["rows"] == {"lost": 42, "doubled": doubled}
-    assert sum("dv_sides" in statement for statement in result.sql) <= 1
-    assert len(result.evidence.key_counts) == 1
+    assert sum("dv_sides" in statement for statement in result.sql) == 1
