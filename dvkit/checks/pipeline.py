@@ -81,7 +81,7 @@ class Pipeline(Check):
 
     def _stretches(self) -> tuple[dict[str, Check], dict[str, Check]]:
         """The reconciliations that always run, and those that wait for a failure."""
-        shared = _shared_fields(self)
+        shared = self.inherited()
         always: dict[str, Check] = {}
         after_failure: dict[str, Check] = {}
         chains = _chains(self.steps)
@@ -100,10 +100,6 @@ class Pipeline(Check):
             # The step that it names has the causes, and more columns in which to look for them.
             always[label] = Stretch.of(steps, names, shared | {"causes": False})
         return always, after_failure
-
-
-def _shared_fields(check: Check) -> dict[str, Any]:
-    return check.inherited() | {"tolerance": check.tolerance, "warn_above": check.warn_above}
 
 
 def _chains(steps: Sequence[Step]) -> dict[tuple[int, ...], list[str]]:
@@ -210,7 +206,7 @@ class Stretch(Reconcile):
             return replace(finding, details=details)
         # Reconcile each step alone, to name the first one that is out of balance.
         names = list(dict.fromkeys(row["measure"] for row in finding.sample))
-        singles = [Stretch.of([step], names, _shared_fields(self)) for step in self._steps]
+        singles = [Stretch.of([step], names, self.inherited()) for step in self._steps]
         found = await settled([single.examine(replace(scope, check=single)) for single in singles])
         place = "No step is out of balance alone: small gaps add up"
         for step, each in zip(self._steps, found, strict=True):

@@ -25,6 +25,7 @@ HEADER = """\
 # ruff: noqa
 # fmt: off
 
+import abc
 import datetime
 import decimal
 import os
@@ -83,9 +84,15 @@ def _needs_subclass(value: Any) -> bool:
 
 
 def _subclass(model: type[BaseModel]) -> str:
-    lines = [f"class {model.__name__}(_{model.__name__}):", f'    """{describe(model).summary}"""']
-    lines += _base_class_fields(model) if inspect.isabstract(model) else _constructor(model)
-    return "\n".join(lines) + "\n"
+    name = model.__name__
+    if inspect.isabstract(model):
+        # A type checker wants an abstract class in a stub marked as such.
+        header = f"class {name}(_{name}, abc.ABC):"
+        body = _base_class_fields(model)
+    else:
+        header = f"class {name}(_{name}):"
+        body = _constructor(model)
+    return "\n".join([header, f'    """{describe(model).summary}"""', *body]) + "\n"
 
 
 def _constructor(model: type[BaseModel]) -> list[str]:

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from dvkit.runs.result import Result
 
 ColumnType = Literal["number", "integer", "decimal", "float", "text", "boolean", "date", "timestamp"]
-INHERITED_FIELDS = ("where", "window", "tags", "severity", "causes", "owner", "recheck")
+INHERITED_FIELDS = ("where", "window", "tags", "severity", "causes", "owner", "recheck", "tolerance", "warn_above")
 
 
 def _as_check(given: Any) -> Any:
@@ -227,7 +227,7 @@ class Check(Model, Shown):
         module = type(self).__module__
         is_built_in = self.kind in built_in_kinds() and module.startswith("dvkit.")
         kind = self.kind if is_built_in else f"{module}:{type(self).__name__}"
-        naming = {name: fields[name] for name in ("name", "id") if name in fields}
+        naming: dict[str, Any] = {name: fields[name] for name in ("name", "id") if name in fields}
         own_fields = {name: value for name, value in fields.items() if name not in Check.model_fields}
         return {**naming, "check": kind, **own_fields, **fields}
 

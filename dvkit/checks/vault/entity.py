@@ -118,7 +118,7 @@ class RuleBuilder:
     def part(self, check: type[CheckT], with_ghosts: bool = False, **fields: Any) -> CheckT:
         """A check of the entity's table, with its settings. It skips ghost records unless `with_ghosts`."""
         entity = self.entity
-        shared = entity.inherited() | {"tolerance": entity.tolerance, "warn_above": entity.warn_above}
+        shared = entity.inherited()
         shared.update(table=entity.subject, where=entity.where if with_ghosts else self._without_ghosts)
         return check(**shared | fields)
 
