@@ -2,6 +2,7 @@
 # ruff: noqa
 # fmt: off
 
+import abc
 import datetime
 import decimal
 import os
@@ -155,7 +156,7 @@ class Checksum(_Checksum):
         on_fail: _OneOrMany[Check | Mapping[str, Any]] = ...,
     ) -> None: ...
 
-class ColumnRule(_ColumnRule):
+class ColumnRule(_ColumnRule, abc.ABC):
     """A row rule that reads one column."""
     table: Any
     column: Any
@@ -787,7 +788,7 @@ class Step(_Step):
         grain: _OneOrMany[str] = ...,
     ) -> None: ...
 
-class TableCheck(_TableCheck):
+class TableCheck(_TableCheck, abc.ABC):
     """A check of one table. A list of tables, or a pattern, gives a result for each."""
     table: Any
     name: Any = ...

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, mo
 from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Model, Names, Zone, as_list
-from dvkit.shown import Shown, forward
+from dvkit.shown import Shown
 from dvkit.tables.window import Recheck, Span
 
 WEEKDAYS = [name.lower() for name in day_name]
@@ -175,19 +175,27 @@ class Table(Model, Shown):
 
     def head(self, rows: int = 10) -> Any:
         """The first rows, as a DataFrame."""
-        return forward("query.frames").head(self, rows)
+        from dvkit.query.frames import head
+
+        return head(self, rows)
 
     def save_snapshot(self, path: str | Path) -> int:
         """Save all the rows, less sensitive columns, as a Parquet file for a later `Diff`, and count them."""
-        return int(forward("query.export").snapshot_of(self, path))
+        from dvkit.query.export import snapshot_of
+
+        return snapshot_of(self, path)
 
     def profile(self) -> Any:
         """The table's shape: fill rates, distinct counts, ranges, top values and formats."""
-        return forward("suggest.profile").profile(self)
+        from dvkit.suggest.profile import profile
+
+        return profile(self)
 
     def explore(self, measure: str = "count(*)", date: date | str | None = None) -> Any:
         """Drill into any measure with widgets, by day and by segment, before any check exists."""
-        return forward("views.explorer").explore_table(self, measure, date)
+        from dvkit.views.explorer import explore_table
+
+        return explore_table(self, measure, date)
 
     def reference(self) -> str | dict[str, Any]:
         """The table as a suite file names it."""

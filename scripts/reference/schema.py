@@ -21,7 +21,7 @@ from dvkit.tables.table import INTERNAL, Table
 
 Schema = dict[str, Any]
 
-HIDDEN = {Suite: ("path",), Table: ("frame", *INTERNAL)}
+HIDDEN: dict[type[BaseModel], tuple[str, ...]] = {Suite: ("path",), Table: ("frame", *INTERNAL)}
 TEXT = {"title": "text", "type": ["string", "number"]}
 # Where text is not wanted, it may still be a ${VARIABLE} or a {parameter}.
 PLACEHOLDER = {"type": "string", "pattern": r"\{"}

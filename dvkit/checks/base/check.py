@@ -35,7 +35,17 @@ if TYPE_CHECKING:
     from dvkit.runs.result import Result
 
 ColumnType = Literal["number", "integer", "decimal", "float", "text", "boolean", "date", "timestamp"]
-INHERITED_FIELDS = ("where", "window", "tags", "severity", "causes", "owner", "recheck", "tolerance", "warn_above")
+INHERITED_FIELDS = (
+    "where",
+    "window",
+    "tags",
+    "severity",
+    "causes",
+    "owner",
+    "recheck",
+    "tolerance",
+    "warn_above",
+)
 
 
 def _as_check(given: Any) -> Any:

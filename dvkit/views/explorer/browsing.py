@@ -6,7 +6,6 @@ from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.result import Result
 from dvkit.runs.run import Run
-from dvkit.shown import forward
 from dvkit.views.display import bundle
 from dvkit.views.explorer.showing import Live
 
@@ -77,7 +76,9 @@ class RunExplorer(Live):
         return bundle(self.run)
 
     def _widget(self) -> Any:
-        return forward("views.explorer.run_widget").RunWidget(self)
+        from dvkit.views.explorer.run_widget import RunWidget
+
+        return RunWidget(self)
 
 
 def _labels(result: Result, by: str) -> list[str]:

@@ -13,7 +13,6 @@ from dvkit.analysis.evidence.base import PERIODS_SHOWN
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.moment import date_and_until
 from dvkit.runs.result import Result, Statements
-from dvkit.shown import forward
 from dvkit.tables.rows import HOUR
 from dvkit.tables.window import Window
 from dvkit.views.display import bundle
@@ -177,10 +176,14 @@ class Explorer(Live):
         start = Place(self.sights.start, self.sights.start)
         if self.place == start and not self.title:
             return bundle(self.result)
-        return {"text/plain": repr(self), "text/html": forward("views.explorer.drawing").still(self)}
+        from dvkit.views.explorer.drawing import still
+
+        return {"text/plain": repr(self), "text/html": still(self)}
 
     def _widget(self) -> Any:
-        return forward("views.explorer.widget").ExplorerWidget(self)
+        from dvkit.views.explorer.widget import ExplorerWidget
+
+        return ExplorerWidget(self)
 
     def _moved(self, **changes: Any) -> Self:
         self.place = replace(self.place, **changes)
