@@ -1,94 +1,60 @@
-"""Takes what a check flagged as right."""
+"""`dvkit accept`: takes what a check flagged as right.
 
-from collections.abc import Mapping
+For a check that learns its limits, the flagged day and its figures are stored, and count as normal from then
+on. For one that compares with a baseline, such as `schema`, that day's memo becomes the baseline.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatchcase
 from math import isclose
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from dvkit.checks.base.registry import built_in_kinds, check_class
+from dvkit.checks.base.check import Check
 from dvkit.errors import DvkitError, suggestion
 from dvkit.redaction import MASK
 from dvkit.runs.history import queries, schema
+from dvkit.runs.history.database import Row
 from dvkit.runs.history.keys import digest
-from dvkit.runs.history.values import dumps, loads, read
+from dvkit.runs.history.store import Store
+from dvkit.runs.history.values import decode, dumps, loads
 
-if TYPE_CHECKING:
-    from dvkit.runs.history.history import History
+# Stored results name only their kind, and may be of checks that have since left the suite.
+_LEARNED_KINDS = ("trend", "distribution")
+# A few late rows do not undo the acceptance of a figure, but a reload does.
+MAX_RELATIVE_DRIFT = 0.1
 
-SAME_FIGURE = 0.1
 
-
-class Figures(NamedTuple):
-    """What was flagged. A few late rows do not undo its acceptance, but a reload does."""
+class AcceptedFigures(NamedTuple):
+    """What a learned check flagged on one day. It is stored as a JSON list in this order."""
 
     value: Any
     groups: int
+    """How many groups were outside their limits."""
     pattern: int | None = None
-    """Stands for which groups or values moved, and which way. Earlier versions kept none."""
+    """A hash of which groups or values moved, and which way. Earlier releases kept none."""
 
     @classmethod
-    def of(cls, value: Any, details: Mapping[str, Any]) -> "Figures":
+    def of(cls, value: Any, details: Mapping[str, Any]) -> "AcceptedFigures":
+        """From a result's value and details."""
         if details.get("masked"):
             value = MASK
         return cls(value, details.get("outside", 1), details.get("pattern"))
 
-    def covers(self, later: "Figures") -> bool:
-        # History has no figure of a sensitive measure, so only its groups can be compared.
-        if self.value == MASK:
-            later = later._replace(value=MASK)
-        a, b = self.value, later.value
-        # The value is the worst group's, and among several that may be another each time.
-        is_close = (
-            self.groups > 1 or str(a) == str(b) or (None not in (a, b) and isclose(a, b, rel_tol=SAME_FIGURE))
-        )
-        return is_close and later.groups <= self.groups and self.pattern in (None, later.pattern)
-
-
-def accept(history: "History", name: str, day: date | None) -> list[str]:
-    """Without a day, the last one flagged; a schema only if it still differs."""
-    store = history.store
-    last_run = dict(store.select(schema.results, "name, max(date) AS date", "GROUP BY name"))
-    names = set(_matching(history, name, list(last_run)))
-    troubled = "AND status IN ('warn', 'fail')" + " AND date = :day" * bool(day)
-    columns = "date, slot, check_key, name, kind, window_end, value, value_type, figures"
-    found = store.select(schema.results, columns, troubled, day=day)
-    flagged = [row for row in found if row.name in names]
-    if not day:
-        flagged = [row for row in flagged if _learns_from_past(row.kind) or row.date == last_run[row.name]]
-    if not flagged:
-        raise DvkitError(
-            f"There is nothing to accept: history has no open failure of {name}{f' on {day}' if day else ''}."
-        )
-    day = max(row.date for row in flagged)
-    latest = {row.check_key: row for row in flagged if row.date == day}
-    kept = store.select(schema.memos, "check_key, memo", "AND date = :day", day=day)
-    memos = {key: memo for key, memo in kept if key in latest}
-    rows = [row for row in latest.values() if _learns_from_past(row.kind) or row.check_key in memos]
-    if not rows:
-        raise DvkitError(
-            f"{name} is judged by the suite file, not by its past. Change its limits or its tolerance there."
-        )
-    days, notes = {(row.check_key, day) for row in rows}, queries.notes(store)
-    for row in (row for row in flagged if row.date == day and _learns_from_past(row.kind)):
-        for each in {day, _last_day(row, history.suite.timezone)}:
-            days.add((row.check_key, each))
-            figures = Figures.of(read(row.value, row.value_type), loads(row.figures or "{}"))
-            notes.setdefault(note_name(row.check_key, each), []).append(figures)
-    with store.writing() as writer:
-        now, names = datetime.now(UTC), {note_name(*each) for each in days} & notes.keys()
-        writer.replace(
-            schema.accepted, [{"check_key": key, "date": d, "accepted_at": now} for key, d in days]
-        )
-        writer.replace(schema.notes, [{"name": name, "note": dumps(notes[name])} for name in names])
-        writer.replace(schema.baselines, [{"check_key": key, "memo": memo} for key, memo in memos.items()])
-    return [
-        f"{row.name}: {day} counts as normal from now on."
-        if _learns_from_past(row.kind)
-        else f"{row.name}: what was found on {day} is expected from now on."
-        for row in rows
-    ]
+    def covers(self, later: "AcceptedFigures") -> bool:
+        """Whether a rerun of the day found what was accepted, and nothing more."""
+        if later.groups > self.groups or self.pattern not in (None, later.pattern):
+            return False
+        # History has no figure of a sensitive measure. Among several groups the value is the worst one's,
+        # and that may be another group each time.
+        if self.value == MASK or self.groups > 1:
+            return True
+        if str(self.value) == str(later.value):
+            return True
+        if self.value is None or later.value is None:
+            return False
+        return isclose(self.value, later.value, rel_tol=MAX_RELATIVE_DRIFT)
 
 
 def _learns_from_past(kind: str) -> bool:
@@ -97,30 +63,108 @@ def _learns_from_past(kind: str) -> bool:
 
 
 def note_name(key: str, day: date) -> str:
-    """Where the figures are kept that were accepted for the day."""
+    """The name of the note that holds the figures accepted for a check and a day."""
     return digest(["accepted", key, day])
 
 
-def _last_day(row: Any, zone: str) -> date:
-    """A window of hours is kept under the run's date, but judged as a part of the day on which it ends."""
-    end = row.window_end and row.window_end.replace(tzinfo=UTC).astimezone(ZoneInfo(zone))
-    last: date = row.date if row.slot == schema.WHOLE_DAYS else (end - timedelta.resolution).date()
-    return last
-
-
-def _matching(history: "History", name: str, known: list[str]) -> list[str]:
-    """The recorded names that a name, an id or a pattern means, with those of its parts."""
-    if not known:
+def accept(store: Store, checks: Sequence[Check], name: str, day: date | None, zone: ZoneInfo) -> list[str]:
+    """Accept what the named checks flagged on the day, or else last. Returns a sentence for each."""
+    flagged = _flagged_results(store, checks, name, day)
+    day = flagged[0].date
+    by_key = {row.check_key: row for row in flagged}
+    memos = store.select(schema.memos, "check_key, memo", "AND date = :day", day=day)
+    baselines = {row.check_key: row.memo for row in memos if row.check_key in by_key}
+    accepted = [row for row in by_key.values() if row.kind in _LEARNED_KINDS or row.check_key in baselines]
+    if not accepted:
         raise DvkitError(
-            f"No run of {history.suite.name} is recorded in {history.address}. Run dvkit check first."
+            f"{name} is judged by the suite file, not by its past. Change its limits or its tolerance there."
         )
-    meant = [name.casefold(), *(check.title.casefold() for check in history.suite.checks if check.id == name)]
-    found = [
+
+    figures = _figures_by_key_and_day(flagged, zone)
+    keys_and_days = {(row.check_key, day) for row in accepted} | figures.keys()
+    _save(store, keys_and_days, figures, baselines)
+    return [_confirmation(row) for row in accepted]
+
+
+def _flagged_results(store: Store, checks: Sequence[Check], name: str, day: date | None) -> list[Row]:
+    """The failures and warnings of the named checks on the day, or on the last day that has any open."""
+    last_dates = dict(store.select(schema.results, "name, max(date) AS date", "GROUP BY name"))
+    if not last_dates:
+        raise DvkitError(f"No run of {store.name} is recorded in {store.address}. Run dvkit check first.")
+    names = _matching_names(name, list(last_dates), checks)
+
+    clauses = "AND status IN ('warn', 'fail')"
+    if day:
+        clauses += " AND date = :day"
+    columns = "date, slot, check_key, name, kind, window_end, value, value_type, figures"
+    rows = [row for row in store.select(schema.results, columns, clauses, day=day) if row.name in names]
+    if not day:
+        # A changed schema is open only while it still differs.
+        rows = [row for row in rows if row.kind in _LEARNED_KINDS or row.date == last_dates[row.name]]
+    if not rows:
+        on_day = f" on {day}" if day else ""
+        raise DvkitError(f"There is nothing to accept: history has no open failure of {name}{on_day}.")
+    last_day = max(row.date for row in rows)
+    return [row for row in rows if row.date == last_day]
+
+
+def _matching_names(name: str, recorded: Sequence[str], checks: Sequence[Check]) -> set[str]:
+    """The recorded names that a name, an id or a pattern means, with those of its parts."""
+    titles = [name, *(check.title for check in checks if check.id == name)]
+    prefixes = tuple(f"{title.casefold()}: " for title in titles)
+    found = {
         each
-        for each in known
-        if fnmatchcase(folded := each.casefold(), meant[0])
-        or any(f"{folded}: ".startswith(f"{m}: ") for m in meant)
-    ]
+        for each in recorded
+        if fnmatchcase(each.casefold(), name.casefold()) or f"{each.casefold()}: ".startswith(prefixes)
+    }
     if not found:
-        raise DvkitError(f"No recorded check is named {name}. {suggestion(name, known)}")
+        raise DvkitError(f"No recorded check is named {name}. {suggestion(name, recorded)}")
     return found
+
+
+def _figures_by_key_and_day(
+    flagged: Sequence[Row], zone: ZoneInfo
+) -> dict[tuple[str, date], list[AcceptedFigures]]:
+    """What the learned checks flagged. A day has several figures where its windows are of hours."""
+    figures: dict[tuple[str, date], list[AcceptedFigures]] = {}
+    for row in flagged:
+        if row.kind not in _LEARNED_KINDS:
+            continue
+        found = AcceptedFigures.of(decode(row.value, row.value_type), loads(row.figures or "{}"))
+        for day in {row.date, _judged_day(row, zone)}:
+            figures.setdefault((row.check_key, day), []).append(found)
+    return figures
+
+
+def _judged_day(row: Row, zone: ZoneInfo) -> date:
+    """A window of hours is kept under the run's date, but judged as a part of the day on which it ends."""
+    day: date = row.date
+    if row.slot != schema.WHOLE_DAYS:
+        day = (row.window_end.astimezone(zone) - timedelta.resolution).date()
+    return day
+
+
+def _save(
+    store: Store,
+    keys_and_days: Collection[tuple[str, date]],
+    figures: Mapping[tuple[str, date], list[AcceptedFigures]],
+    baselines: Mapping[str, str],
+) -> None:
+    now = datetime.now(UTC)
+    accepted_rows = [{"check_key": key, "date": day, "accepted_at": now} for key, day in keys_and_days]
+    baseline_rows = [{"check_key": key, "memo": memo} for key, memo in baselines.items()]
+    stored_notes = queries.notes(store)
+    note_rows = []
+    for (key, day), new_figures in figures.items():
+        name = note_name(key, day)
+        note_rows.append({"name": name, "note": dumps([*stored_notes.get(name, []), *new_figures])})
+    with store.writing() as writer:
+        writer.replace(schema.accepted, accepted_rows)
+        writer.replace(schema.notes, note_rows)
+        writer.replace(schema.baselines, baseline_rows)
+
+
+def _confirmation(row: Row) -> str:
+    if row.kind in _LEARNED_KINDS:
+        return f"{row.name}: {row.date} counts as normal from now on."
+    return f"{row.name}: what was found on {row.date} is expected from now on."

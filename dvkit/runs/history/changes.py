@@ -1,128 +1,194 @@
-"""Whether a result's trouble is new, goes on, or is over."""
+"""Compares each result with the check's earlier ones: is its trouble new, still there, or over?"""
 
 from dataclasses import replace
-from datetime import UTC, date
+from datetime import date
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 from dvkit.analysis.diagnosis.remarks import Age
 from dvkit.checks.base.finding import TROUBLE
 from dvkit.runs.history import queries, schema
+from dvkit.runs.history.database import Row
 from dvkit.runs.history.saving import slot_of
 from dvkit.runs.history.store import Store
-from dvkit.runs.history.values import read
+from dvkit.runs.history.values import decode
 from dvkit.runs.result import Result
 from dvkit.tables.window import DAY
 
-Change = tuple[Literal["new", "still", "recovered"] | None, date | None]
-_SAID_SOMETHING = "AND status NOT IN ('skip', 'pending')"
-# Written out, since not every database compares pairs.
-_EARLIER = "AND date <= :day AND (date < :day OR slot < :slot)"
-_AFTER_THE_END = "AND date >= :end_day AND (date > :end_day OR slot > :end_slot)"
-_LAST_FIRST = "ORDER BY date DESC, slot DESC"
+# An earlier figure this many times smaller than today's did not have today's fault.
+MIN_GROWTH_OF_NEW_FAULT = 10
+
+_HAS_VERDICT = "AND status NOT IN ('skip', 'pending')"
+# These compare (date, slot) column by column, since not every database compares pairs.
+_IS_EARLIER = "AND date <= :day AND (date < :day OR slot < :slot)"
+_IS_AFTER_BREAK = "AND date >= :break_day AND (date > :break_day OR slot > :break_slot)"
+_LATEST_FIRST = "ORDER BY date DESC, slot DESC"
 
 
-class Changes:
-    """Compares with earlier windows only, so that a rerun says the same as the run that it replaces."""
+class _SeriesKind(NamedTuple):
+    """SQL conditions for the results that belong to a series, and for those that end it."""
 
-    def __init__(self, store: Store, day: date) -> None:
-        self._store, self._day = store, day
+    condition: str
+    broken_by: str
 
-    def marked(self, result: Result) -> Result:
-        """The result with its change. What a run saw at the time outweighs what the data show of it now."""
-        change, since = self.of(result)
-        if change == "new":
-            result = self._corrected(result)
-        return replace(result, change=change, since=since) if change else result
 
-    def _corrected(self, result: Result) -> Result:
-        """The result without the claims that the fault is old, where the check passed at the time."""
-        instead = {age.sentence: said for age in result.ages if (said := self._contradiction(age, result))}
-        why = dict.fromkeys(instead.get(sentence, sentence) for sentence in result.why)
-        ages = tuple(age for age in result.ages if age.sentence not in instead)
+_FAILURES = _SeriesKind("status IN ('warn', 'fail')", broken_by="status = 'pass'")
+_ERRORS = _SeriesKind("status = 'error'", broken_by="status <> 'error'")
+
+
+class _Position(NamedTuple):
+    """Where a result stands in history."""
+
+    key: str | None
+    day: date
+    slot: str
+
+
+class ChangeTracker:
+    """Marks the results of one run.
+
+    It compares with earlier windows only, so that a rerun says the same as the run that it replaces.
+    """
+
+    def __init__(self, store: Store, run_date: date) -> None:
+        self._store = store
+        self._run_date = run_date
+
+    def with_change(self, result: Result) -> Result:
+        """The result with its `change` and `since`, if there is anything to say."""
+        position = _Position(result.key, result.date or self._run_date, slot_of(result))
+        if result.status in TROUBLE:
+            return self._with_trouble_dated(result, position)
+        # The recovery of a day that is judged again was reported on that day.
+        if result.status == "pass" and position.day == self._run_date:
+            return self._with_recovery(result, position)
+        return result
+
+    def _with_trouble_dated(self, result: Result, position: _Position) -> Result:
+        previous = self._previous(position)
+        if previous and previous.status in TROUBLE:
+            since = self._trouble_since(result, position)
+            if since:
+                return replace(result, change="still", since=since)
+        return replace(self._without_false_ages(result, position), change="new", since=position.day)
+
+    def _with_recovery(self, result: Result, position: _Position) -> Result:
+        previous = self._previous(position)
+        if previous and previous.status in TROUBLE:
+            return replace(result, change="recovered")
+        return result
+
+    def _previous(self, position: _Position) -> Row | None:
+        """The check's last result with a verdict before the position."""
+        if not self._recent_dates:
+            return None
+        recent = self._recent_results.get(position.key, ())
+        rows = [row for row in recent if (row.date, row.slot) < (position.day, position.slot)]
+        if not rows and self._recent_dates[-1] < self._run_date:
+            rows = self._earlier(position, _LATEST_FIRST, limit=1)
+        return max(rows, key=lambda row: (row.date, row.slot), default=None)
+
+    def _trouble_since(self, result: Result, position: _Position) -> date | None:
+        """The first date of the unbroken series of troubled results that this one continues."""
+        # A day on which a check could not run neither starts nor ends a series of failures.
+        kind = _ERRORS if result.status == "error" else _FAILURES
+        if result.check and not result.after:
+            first = self._series(position, kind, limit=1)
+            return first[0].date if first else None
+
+        # Follow-ups and unasked results leave no row when all is well, so a run without one ends the series.
+        rows = self._series(position, kind)
+        troubled_dates = {row.date for row in rows}
+        since = position.day if position.day in troubled_dates else None
+        for day in self._run_dates:
+            if day >= position.day:
+                continue
+            if day not in troubled_dates:
+                break
+            since = day
+        return since
+
+    def _series(self, position: _Position, kind: _SeriesKind, limit: int | None = None) -> list[Row]:
+        """The results of the unbroken series that leads up to the position, oldest first."""
+        breaks = self._earlier(position, f"AND {kind.broken_by} {_LATEST_FIRST}", limit=1)
+        if not breaks:
+            return self._earlier(position, f"AND {kind.condition} ORDER BY date, slot", limit)
+        clauses = f"AND {kind.condition} {_IS_AFTER_BREAK} ORDER BY date, slot"
+        return self._earlier(position, clauses, limit, break_day=breaks[0].date, break_slot=breaks[0].slot)
+
+    def _without_false_ages(self, result: Result, position: _Position) -> Result:
+        """The result without any claim that the fault is old, where the check passed at the time.
+
+        What a run saw then outweighs what the data show of that time now.
+        """
+        corrections = {}
+        for age in result.ages:
+            passed_on = self._date_of_clean_pass(age, result, position)
+            if passed_on:
+                corrections[age.sentence] = (
+                    f"It is new: the check passed for {passed_on}. "
+                    f"The rows of that time show it too now, as when {age.unless}."
+                )
+        why = dict.fromkeys(corrections.get(sentence, sentence) for sentence in result.why)
+        ages = tuple(age for age in result.ages if age.sentence not in corrections)
         return replace(result, why=tuple(why), ages=ages)
 
-    def _contradiction(self, age: Age, result: Result) -> str | None:
+    def _date_of_clean_pass(self, age: Age, result: Result, position: _Position) -> date | None:
+        """The date of the previous result, if it passed for a period that `age` says had the fault."""
         if not (age.kind == "old" and result.start and result.evidence and result.evidence.is_exact):
             return None
-        place = {"key": result.key, "day": result.date or self._day, "slot": slot_of(result)}
         columns = "date, status, window_start, value, value_type"
-        for day, status, start, *value in self._earlier(_LAST_FIRST, place, 1, columns):
-            then = start and start.replace(tzinfo=UTC).astimezone(result.start.tzinfo).replace(tzinfo=None)
-            # A pass within a tolerance may have had the fault all the same.
-            if status == "pass" and then in age.periods and _is_trace(read(*value), result.value):
-                passed = f"It is new: the check passed for {day}."
-                return f"{passed} The rows of that time show it too now, as when {age.unless}."
-        return None
-
-    def of(self, result: Result) -> Change:
-        """`new` or `still` with the first date of the trouble, `recovered`, or nothing to say."""
-        day, troubled = result.date or self._day, result.status in TROUBLE
-        # That an earlier day recovered was told on that day.
-        if not troubled and (result.status != "pass" or day != self._day):
-            return None, None
-        place = {"key": result.key, "day": day, "slot": slot_of(result)}
-        before = self._status_before(place) if self._dates else None
-        if not troubled:
-            return "recovered" if before in TROUBLE else None, None
-        since = self._since(result, place) if before in TROUBLE else None
-        return ("still", since) if since else ("new", day)
-
-    @cached_property
-    def _dates(self) -> list[date]:
-        """The run's own date if it is recorded, and the last one before it."""
-        found = (queries.last_date(self._store, day, schema.results) for day in (self._day, self._day - DAY))
-        return [day for day in found if day]
-
-    @cached_property
-    def _recent(self) -> dict[str, list[Any]]:
-        """One read serves nearly all checks; the others are looked up singly."""
-        recent: dict[str, list[Any]] = {}
-        rest = f"AND date BETWEEN :first AND :last {_SAID_SOMETHING}"
-        for key, *row in self._store.select(
-            schema.results, "check_key, date, slot, status", rest, first=self._dates[-1], last=self._dates[0]
-        ):
-            recent.setdefault(key, []).append(row)
-        return recent
+        rows = self._earlier(position, _LATEST_FIRST, limit=1, columns=columns)
+        if not rows or rows[0].status != "pass" or not rows[0].window_start:
+            return None
+        previous = rows[0]
+        local_start = previous.window_start.astimezone(result.start.tzinfo).replace(tzinfo=None)
+        # A pass within a tolerance may have had the fault all the same.
+        was_clean = _is_far_smaller(decode(previous.value, previous.value_type), result.value)
+        return previous.date if local_start in age.periods and was_clean else None
 
     def _earlier(
-        self, rest: str, place: dict[str, Any], most: int | None = None, columns: str = "date, slot, status"
-    ) -> list[Any]:
-        """The check's results before the place."""
-        rest = f"AND check_key = :key {_EARLIER} {_SAID_SOMETHING} {rest}"
-        return self._store.select(schema.results, columns, rest, most=most, **place)
+        self,
+        position: _Position,
+        clauses: str,
+        limit: int | None = None,
+        columns: str = "date, slot, status",
+        **values: Any,
+    ) -> list[Row]:
+        """The check's results with a verdict before the position."""
+        clauses = f"AND check_key = :key {_IS_EARLIER} {_HAS_VERDICT} {clauses}"
+        return self._store.select(schema.results, columns, clauses, limit, **position._asdict(), **values)
 
-    def _status_before(self, place: dict[str, Any]) -> str | None:
-        here = [place["day"], place["slot"]]
-        rows = [row for row in self._recent.get(place["key"], ()) if row[:2] < here]
-        if not rows and self._dates[-1] < self._day:
-            rows = self._earlier(_LAST_FIRST, place, most=1)
-        return max(rows)[2] if rows else None
+    @cached_property
+    def _recent_dates(self) -> list[date]:
+        """The run's own date if it is recorded, and the last recorded one before it."""
+        bounds = (self._run_date, self._run_date - DAY)
+        dates = [queries.last_date(self._store, schema.results, bound) for bound in bounds]
+        return [day for day in dates if day]
 
-    def _since(self, result: Result, place: dict[str, Any]) -> date | None:
-        # A day on which a check could not run neither starts nor ends a run of failures.
-        broke = result.status == "error"
-        alike = "AND status = 'error'" if broke else "AND status IN ('warn', 'fail')"
-        ends = "AND status <> 'error'" if broke else "AND status = 'pass'"
-        for day, slot, _ in self._earlier(f"{ends} {_LAST_FIRST}", place, most=1):
-            alike, place = f"{alike} {_AFTER_THE_END}", place | {"end_day": day, "end_slot": slot}
-        if result.check and not result.after:
-            return next((row.date for row in self._earlier(f"{alike} ORDER BY date, slot", place, 1)), None)
-        # Follow-ups and unasked results leave no row when all is well, so a run without one ends the streak.
-        troubled = {row.date for row in self._earlier(alike, place)}
-        since = place["day"] if place["day"] in troubled else None
-        for day in self._run_dates:
-            if day < place["day"] and day not in troubled:
-                break
-            since = day if day < place["day"] else since
-        return since
+    @cached_property
+    def _recent_results(self) -> dict[str | None, list[Row]]:
+        """The results of the recent dates, by key. This one query serves nearly all checks."""
+        rows = self._store.select(
+            schema.results,
+            "check_key, date, slot, status",
+            f"AND date BETWEEN :first AND :last {_HAS_VERDICT}",
+            first=self._recent_dates[-1],
+            last=self._recent_dates[0],
+        )
+        by_key: dict[str | None, list[Row]] = {}
+        for row in rows:
+            by_key.setdefault(row.check_key, []).append(row)
+        return by_key
 
     @cached_property
     def _run_dates(self) -> list[date]:
-        return [day for (day,) in self._store.select(schema.runs, "DISTINCT date", "ORDER BY date DESC")]
+        """Every date that was run, latest first."""
+        return [row.date for row in self._store.select(schema.runs, "DISTINCT date", "ORDER BY date DESC")]
 
 
-def _is_trace(then: Any, now: Any) -> bool:
-    numbers = all(isinstance(each, int | float | Decimal) for each in (then, now))
-    return numbers and abs(float(then)) <= abs(float(now)) / 10
+def _is_far_smaller(earlier: Any, current: Any) -> bool:
+    if not all(isinstance(value, int | float | Decimal) for value in (earlier, current)):
+        return False
+    return abs(float(earlier)) <= abs(float(current)) / MIN_GROWTH_OF_NEW_FAULT

@@ -1,30 +1,46 @@
-"""A suite's history, as the rest of dvkit and its users see it."""
+"""A suite's history, as users and the rest of dvkit see it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from dvkit.checks.base.finding import Status
-from dvkit.runs.history import queries, schema
-from dvkit.runs.history.accepting import accept
-from dvkit.runs.history.address import Address
+from dvkit.runs.history import accepting, queries, schema
+from dvkit.runs.history.database import HistoryAddress
 from dvkit.runs.history.keys import Keys
 from dvkit.runs.history.owner import Owner
-from dvkit.runs.history.saving import add_run
+from dvkit.runs.history.saving import save_failure
 from dvkit.runs.history.store import Store
-from dvkit.runs.history.values import dumps, loads, storable
+from dvkit.runs.history.values import decode, dumps, loads, storable
 from dvkit.runs.moment import date_and_until
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dvkit.runs.suite import Suite
+# Each column of `History.frame`, and the stored column that it comes from.
+_FRAME_COLUMNS = {
+    "date": "date",
+    "name": "name",
+    "check": "kind",
+    "table": "table_name",
+    "status": "status",
+    "value": "value",
+    "message": "message",
+    "why": "why",
+    "causes": "causes",
+    "details": "figures",
+    "start": "window_start",
+    "end": "window_end",
+    "seconds": "seconds",
+    "key": "check_key",
+}
 
 
 @dataclass(frozen=True)
 class PastRun:
-    """A run as history keeps it. One that died before any result has no `counts`; `verdict` says why."""
+    """A run as history keeps it. One that stopped before any result has no `counts`; `verdict` says why."""
 
     number: int
     date: date
@@ -33,62 +49,109 @@ class PastRun:
     status: Status
     verdict: str
     counts: dict[Status, int]
+    """The number of results with each status."""
     whole: bool
     """Whether it was a run of all the suite's checks."""
 
 
 class History:
-    """What a suite's recorded runs found. Reading creates nothing; any fault is a `DvkitError`."""
+    """What a suite's recorded runs found. `Suite.past()` gives it.
 
-    def __init__(self, suite: "Suite") -> None:
-        self.suite = suite
-        self.address = Address.of(suite.history, suite.folder)
-        self.keys = Keys(suite.selected_from or suite.checks, suite.folder, suite.window)
-        owner = Owner(suite, self.address, self.keys) if suite.path else None
-        self.store = Store(self.address, storable(suite.name), suite.path, owner)
+    Reading creates nothing, and any fault is a `DvkitError`.
+
+    Example:
+        history = dv.Suite.load("dvkit.yml").past()
+        history.frame(since="2026-03-01")
+        history.accept("Revenue is as usual", date="2026-03-11")
+    """
+
+    def __init__(
+        self, name: str, address: HistoryAddress, keys: Keys, zone: ZoneInfo, owner: Owner | None = None
+    ) -> None:
+        """`name` and `zone` are the suite's. Only a suite that was read from a file has an `owner`."""
+        self.name = name
+        self.address = address
+        self.keys = keys
+        self.zone = zone
+        self.store = Store(address, storable(name), owner)
 
     def frame(self, since: date | str | None = None, until: date | str | None = None) -> "pd.DataFrame":
-        """One row for each check and window, oldest first, from `since` to `until`, both included."""
-        from dvkit.runs.history.frames import frame
+        """A DataFrame with one row for each check and window, oldest first.
 
-        return frame(self, self.day(since) if since else None, self.day(until) if until else None)
+        Args:
+            since: The first date to include, such as "2026-03-01". By default the earliest.
+            until: The last date to include. By default the latest.
+        """
+        import pandas as pd
+
+        first = self.parse_date(since) if since else None
+        last = self.parse_date(until) if until else None
+        rows = queries.results(self.store, [*_FRAME_COLUMNS.values(), "value_type"], first, last)
+        frame = pd.DataFrame([row[:-1] for row in rows], columns=list(_FRAME_COLUMNS))
+        return frame.assign(
+            date=pd.to_datetime(frame["date"]),
+            # As objects, exact counts and decimals do not become floats beside the shares.
+            value=pd.Series([decode(row.value, row.value_type) for row in rows], dtype=object),
+            causes=pd.Series([loads(row.causes or "[]") for row in rows], dtype=object),
+            details=pd.Series([loads(row.figures or "{}") for row in rows], dtype=object),
+            start=pd.to_datetime(frame["start"], utc=True).dt.tz_convert(self.zone.key),
+            end=pd.to_datetime(frame["end"], utc=True).dt.tz_convert(self.zone.key),
+        )
 
     def runs(self, since: date | None = None) -> list[PastRun]:
-        """Every run for a date from `since` on, reruns too, in the order in which they ended."""
+        """Every recorded run, reruns too, in the order in which they ended.
+
+        Args:
+            since: Leave out the runs for dates before this one.
+        """
         return [
-            PastRun(r.number, r.date, r.started, r.seconds, r.status, r.verdict, loads(r.counts), r.whole)
-            for r in queries.runs(self.store, since)
+            PastRun(
+                number=row.number,
+                date=row.date,
+                started=row.started,
+                seconds=row.seconds,
+                status=row.status,
+                verdict=row.verdict,
+                counts=loads(row.counts),
+                whole=row.whole,
+            )
+            for row in queries.runs(self.store, since)
         ]
 
+    def accept(self, name: str, date: date | str | None = None) -> list[str]:
+        """Take a check's changed schema, or its flagged day, as right. Returns what was accepted.
+
+        Args:
+            name: The check's name or id, or a pattern such as "Revenue*".
+            date: The flagged day. By default the last one.
+        """
+        day = self.parse_date(date) if date else None
+        return accepting.accept(self.store, self.keys.checks, name, day, self.zone)
+
     def record_failure(self, day: date, reason: str, started: datetime | None = None) -> None:
-        """Keep that a run died before it had results. Those of an earlier run for the date stay."""
+        """Record that a run stopped before it had results. Those of an earlier run for the date stay."""
         now = datetime.now(UTC)
-        times = {"date": day, "started": started or now, "seconds": (now - (started or now)).total_seconds()}
-        with self.store.writing() as writer:
-            add_run(
-                self.store, writer, status="error", verdict=storable(reason), counts="{}", whole=True, **times
-            )
+        started = started or now
+        save_failure(self.store, day, reason, started, (now - started).total_seconds())
 
     def notes(self) -> dict[str, Any]:
-        """What `keep_notes` was given: for each listener, what they have been told."""
+        """The notes stored by `keep_notes`, such as what each recipient has been told."""
         return queries.notes(self.store)
 
     def keep_notes(self, notes: Mapping[str, Any]) -> None:
-        """Set these notes, all or none."""
+        """Store these notes by name, in one transaction."""
+        rows = [{"name": name, "note": dumps(note)} for name, note in notes.items()]
         with self.store.writing() as writer:
-            writer.replace(schema.notes, [{"name": name, "note": dumps(n)} for name, n in notes.items()])
+            writer.replace(schema.notes, rows)
 
-    def accept(self, name: str, date: date | str | None = None) -> list[str]:
-        """Take a check's changed schema, or its flagged day, as right. Says what was accepted."""
-        return accept(self, name, self.day(date) if date else None)
-
-    def day(self, given: date | str) -> date:
-        """A date as users write it, in the suite's zone."""
-        return date_and_until(given, None, self.suite.scope().now)[0]
+    def parse_date(self, given: date | str) -> date:
+        """A date as users write it, such as `yesterday`, in the suite's zone."""
+        day, _ = date_and_until(given, None, datetime.now(self.zone))
+        return day
 
     def close(self) -> None:
-        """Let go of the connection. The next use opens another."""
+        """Close the connection. The next use opens another."""
         self.store.close()
 
     def __repr__(self) -> str:
-        return f"History({self.suite.name}: {self.address})"
+        return f"History({self.name}: {self.address})"

@@ -1,4 +1,4 @@
-"""The last weeks of a suite, summed up for the status page."""
+"""The last weeks of a suite's history, summed up for the status page."""
 
 import math
 from collections import Counter
@@ -9,125 +9,160 @@ from typing import Any
 
 from dvkit import formatting
 from dvkit.checks.base.finding import WORST_FIRST, Status, worst
-from dvkit.runs.history import queries
+from dvkit.runs.history import queries, schema
+from dvkit.runs.history.database import Row
 from dvkit.runs.history.history import History, PastRun
-from dvkit.runs.history.values import read
+from dvkit.runs.history.values import decode
 from dvkit.runs.verdict import Outcome, tone, verdict
 from dvkit.tables.window import DAY
 
 DAYS_SHOWN = 35
 MAX_LISTED = 10
-_COLUMNS = ["date", "check_key", "name", "status", "value", "value_type", "message", "seconds"]
-_COLUMNS += ["run", "kind", "table_name", "window_end"]
+_COLUMNS = (
+    "date",
+    "check_key",
+    "name",
+    "status",
+    "value",
+    "value_type",
+    "message",
+    "seconds",
+    "run",
+    "kind",
+    "table_name",
+    "window_end",
+)
+# The worst status has rank 0.
 _RANK = {status: rank for rank, status in enumerate(WORST_FIRST)}
 
 
 @dataclass
 class Overview:
+    """A suite's recent runs and results."""
+
     runs: list[PastRun]
     days: list[date] = field(default_factory=list)
-    """Ending on the last date that was run, short of any that a slip of the pen put in the future."""
-    checks: dict[str, dict[date, Any]] = field(default_factory=dict)
-    """For each check, its worst result of each day, oldest first."""
+    """Oldest first, ending on the last date that was run. Runs for future dates are ignored."""
+    checks: dict[str, dict[date, Row]] = field(default_factory=dict)
+    """For each check's key, its worst result of each day, oldest first."""
     has_file: bool = True
-    """Only of a suite with a file does history know which runs were whole."""
+    """Whether the suite has a file. Only then does history know which runs were whole."""
 
     @classmethod
     def of(cls, history: History) -> "Overview":
-        last = queries.last_date(history.store, history.day("today"))
-        if not last:
+        """Read the overview from a suite's history."""
+        last_day = queries.last_date(history.store, schema.runs, history.parse_date("today"))
+        if not last_day:
             return cls([])
-        days = [last - back * DAY for back in reversed(range(DAYS_SHOWN))]
-        checks: dict[str, dict[date, Any]] = {}
-        for row in queries.results(history.store, _COLUMNS, days[0], last):
-            rows = checks.setdefault(row[1], {})
-            if row[0] not in rows or _RANK[row.status] <= _RANK[rows[row[0]].status]:
-                rows[row[0]] = row
-        return cls(history.runs(days[0]), days, checks, bool(history.suite.path))
+        days = [last_day - back * DAY for back in reversed(range(DAYS_SHOWN))]
+        checks: dict[str, dict[date, Row]] = {}
+        for row in queries.results(history.store, _COLUMNS, days[0], last_day):
+            by_day = checks.setdefault(row.check_key, {})
+            if row.date not in by_day or _RANK[row.status] <= _RANK[by_day[row.date].status]:
+                by_day[row.date] = row
+        return cls(history.runs(days[0]), days, checks, has_file=bool(history.store.suite_file))
 
-    def on(self, day: date) -> list[Any]:
-        return [rows[day] for rows in self.checks.values() if day in rows]
+    def on(self, day: date) -> list[Row]:
+        """Each check's worst result of the day."""
+        return [by_day[day] for by_day in self.checks.values() if day in by_day]
 
     def last_whole_run(self, day: date | None = None) -> PastRun | None:
-        """Of that date, or of the latest that has one."""
+        """The last run of all the checks for that date, or for the latest date that has one."""
         runs = (run for run in self.runs if run.whole and day in (None, run.date))
         return max(runs, key=lambda run: (run.date, run.number), default=None)
 
+    def death(self, day: date) -> str | None:
+        """Why the day's last whole run gave no result, if it gave none."""
+        run = self.last_whole_run(day)
+        return run.verdict if run and not run.counts else None
+
     def status(self, day: date) -> Status | None:
+        """The day's worst status, or None if it was not run."""
         if self.death(day):
             return "error"
-        return worst(row.status for row in rows) if (rows := self.on(day)) else None
+        rows = self.on(day)
+        return worst(row.status for row in rows) if rows else None
 
     def is_partial(self, day: date) -> bool:
+        """Whether no run for the day had all the suite's checks."""
         return self.has_file and not self.last_whole_run(day)
 
     def tone(self, day: date) -> str | None:
         """The status whose colour the day takes."""
         status = self.status(day)
-        return status and tone(status, self.is_partial(day))
+        return tone(status, self.is_partial(day)) if status else None
 
     def verdict(self, day: date) -> str:
-        """From the results as they stand, since a rerun of some checks may have changed them."""
-        if death := self.death(day):
-            return f"The numbers for {day} could not be checked: {death}"
+        """The verdict on the results as they stand, since a rerun of some checks may have changed them."""
+        error = self.death(day)
+        if error:
+            return f"The numbers for {day} could not be checked: {error}"
+        rows = self.on(day)
         whole_run = self.last_whole_run(day)
-        if whole_run and all(row.run == whole_run.number for row in self.on(day)):
+        if whole_run and all(row.run == whole_run.number for row in rows):
             # Only the run itself knew which tables it covered.
             return whole_run.verdict
-        outcomes = [Outcome(r.status, r.kind, r.table_name, r.window_end is not None) for r in self.on(day)]
+        outcomes = [Outcome(row.status, row.kind, row.table_name, row.window_end is not None) for row in rows]
         omission = "no run covered the whole suite" if self.is_partial(day) else ""
         return verdict(day, outcomes, omission)
 
-    def deciding(self, day: date) -> list[Any]:
-        """The results that give the day its status, of the latest run that has any."""
+    def deciding(self, day: date) -> list[Row]:
+        """The results that give the day its status, from the latest run that has any."""
         status = self.status(day)
         rows = [row for row in self.on(day) if row.status == status]
-        latest = max((row.run for row in rows), default=None)
-        return [row for row in rows if row.run == latest]
-
-    def death(self, day: date) -> str | None:
-        """Why the day's last whole run gave no result, if so."""
-        run = self.last_whole_run(day)
-        return run.verdict if run and not run.counts else None
+        latest_run = max((row.run for row in rows), default=None)
+        return [row for row in rows if row.run == latest_run]
 
     def pending(self) -> dict[date, str]:
         """The dates that still wait for data, each with what it waits for."""
         return {day: row.message for day in self.days for row in self.on(day) if row.status == "pending"}
 
-    def slowest(self) -> list[Any]:
+    def slowest(self) -> list[Row]:
+        """The results of the last day that took longest."""
         return sorted(self.on(self.days[-1]), key=lambda row: -row.seconds)[:MAX_LISTED]
 
     def recurring_errors(self) -> list[tuple[str, list[date], list[str]]]:
         """Each error of more than one day, with its days and its checks, the most frequent first."""
-        met = [(run.verdict, run.date, "the whole run") for run in self.runs if not run.counts]
-        rows = (row for rows in self.checks.values() for row in rows.values() if row.status == "error")
-        errors: dict[str, tuple[set[date], Counter[str]]] = {}
-        for message, day, name in [*met, *((row.message, row.date, row.name) for row in rows)]:
-            days, names = errors.setdefault(message, (set(), Counter()))
-            days.add(day)
-            names[name] += 1
-        found = [(text, sorted(days), list(names)) for text, (days, names) in errors.items() if len(days) > 1]
-        return sorted(found, key=lambda error: -len(error[1]))[:MAX_LISTED]
+        occurrences = [(run.verdict, run.date, "the whole run") for run in self.runs if not run.counts]
+        for by_day in self.checks.values():
+            errors = [row for row in by_day.values() if row.status == "error"]
+            occurrences += [(row.message, row.date, row.name) for row in errors]
+
+        days: dict[str, set[date]] = {}
+        names: dict[str, Counter[str]] = {}
+        for message, day, name in occurrences:
+            days.setdefault(message, set()).add(day)
+            names.setdefault(message, Counter())[name] += 1
+        recurring = [message for message in days if len(days[message]) > 1]
+        recurring.sort(key=lambda message: -len(days[message]))
+        return [(message, sorted(days[message]), list(names[message])) for message in recurring[:MAX_LISTED]]
 
     def calendar(self) -> list[list[Any]]:
-        """For each check: its name, a rank and a figure for each day, its last figure and last message."""
-        lines = []
-        for rows in sorted(self.checks.values(), key=self._urgency):
-            last = rows[max(rows)]
-            ranks = "".join(str(_RANK[rows[day].status]) if day in rows else " " for day in self.days)
-            figures = [_plotted(rows[day]) if day in rows else None for day in self.days]
-            shown = formatting.number(read(last.value, last.value_type))
-            lines.append([last.name, ranks, figures, shown, formatting.clipped(last.message)])
-        return lines
+        """The data for the page's script: one line for each check, the most urgent first."""
+        return [self._calendar_line(by_day) for by_day in sorted(self.checks.values(), key=self._urgency)]
 
-    def _urgency(self, rows: dict[date, Any]) -> tuple[int, int, str]:
-        today, last = rows.get(self.days[-1]), rows[max(rows)]
-        troubled_days = sum(row.status not in ("pass", "skip") for row in rows.values())
-        return min(_RANK[today.status], _RANK["pass"]) if today else len(_RANK), -troubled_days, last.name
+    def _calendar_line(self, by_day: dict[date, Row]) -> list[Any]:
+        """The check's name, a rank and a figure for each day, and its last figure and message."""
+        last = by_day[max(by_day)]
+        rows = [by_day.get(day) for day in self.days]
+        ranks = "".join(str(_RANK[row.status]) if row else " " for row in rows)
+        figures = [_plottable_value(row) if row else None for row in rows]
+        last_figure = formatting.number(decode(last.value, last.value_type))
+        return [last.name, ranks, figures, last_figure, formatting.clipped(last.message)]
+
+    def _urgency(self, by_day: dict[date, Row]) -> tuple[int, int, str]:
+        """A sort key: the status on the last day, then the number of days in trouble, then the name."""
+        current = by_day.get(self.days[-1])
+        rank = min(_RANK[current.status], _RANK["pass"]) if current else len(_RANK)
+        troubled_days = sum(row.status not in ("pass", "skip") for row in by_day.values())
+        return rank, -troubled_days, by_day[max(by_day)].name
 
 
-def _plotted(row: Any) -> float | None:
-    value = read(row.value, row.value_type)
+def _plottable_value(row: Row) -> float | None:
+    """The result's value if it is a finite number, with no more digits than a chart needs."""
+    value = decode(row.value, row.value_type)
     if isinstance(value, int) and not isinstance(value, bool):
         return value
-    return float(f"{value:.12g}") if isinstance(value, float | Decimal) and math.isfinite(value) else None
+    if isinstance(value, float | Decimal) and math.isfinite(value):
+        return float(f"{value:.12g}")
+    return None

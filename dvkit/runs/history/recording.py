@@ -1,12 +1,10 @@
-"""A run with its history: checks recall their past, results get their change, and the run is kept."""
+"""A run with its history: checks read their past, results are compared with it, and the run is saved."""
 
 import logging
 from collections.abc import Callable, Hashable
-from contextlib import closing
 from dataclasses import replace
 from datetime import date, datetime
-from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Finding
@@ -14,96 +12,96 @@ from dvkit.checks.base.scope import Memory, Scope
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
 from dvkit.runs.history import queries
-from dvkit.runs.history.accepting import Figures, note_name
-from dvkit.runs.history.changes import Changes
+from dvkit.runs.history.accepting import AcceptedFigures, note_name
+from dvkit.runs.history.changes import ChangeTracker
 from dvkit.runs.history.history import History
 from dvkit.runs.history.saving import save
 from dvkit.runs.result import Result
 from dvkit.runs.run import Run
 
-if TYPE_CHECKING:
-    from dvkit.runs.suite import Suite
-
 log = logging.getLogger("dvkit")
 
 
-class Recall(Memory):
-    """The past as it was when first asked for. If it cannot be read, the checks that need it cannot run."""
+class HistoryMemory(Memory):
+    """Answers checks' questions about their past from history, and caches each answer.
+
+    If history cannot be read, the checks that need it end in an error.
+    """
 
     def __init__(self, history: History) -> None:
-        self._history = history
-        self._answers: dict[Hashable, Any] = {}
-        self.fault: DvkitError | None = None
+        self._store = history.store
+        self._keys = history.keys
+        self._cache: dict[Hashable, Any] = {}
+        self.error: DvkitError | None = None
 
     def memos(self, check: Check, before: date, most: int | None = None) -> dict[date, Any]:
-        return dict(self._ask(queries.memos, self._history.keys.of(check), before, most))
+        return dict(self._query(queries.memos, self._keys.of(check), before, most))
 
     def baseline(self, check: Check) -> Any:
-        return self._ask(queries.baseline, self._history.keys.of(check))
+        return self._query(queries.baseline, self._keys.of(check))
 
     def accepted_days(self, check: Check) -> set[date]:
-        return set(self._ask(queries.accepted_days).get(self._history.keys.of(check), ()))
+        days_by_key = self._query(queries.accepted_days)
+        return set(days_by_key.get(self._keys.of(check), ()))
 
     def failed_days(self, check: Check, before: date) -> list[date]:
-        return list(self._ask(queries.failed_days, self._history.keys.of(check), before))
+        return list(self._query(queries.failed_days, self._keys.of(check), before))
 
     def is_accepted(self, check: Check, day: date, finding: Finding) -> bool:
-        noted = self._ask(queries.notes).get(note_name(self._history.keys.of(check), day))
-        now = Figures.of(finding.value, finding.details)
-        return (
-            any(Figures(*each).covers(now) for each in noted) if noted else day in self.accepted_days(check)
-        )
+        accepted = self._query(queries.notes).get(note_name(self._keys.of(check), day))
+        if not accepted:
+            # Earlier releases kept the day without its figures.
+            return day in self.accepted_days(check)
+        current = AcceptedFigures.of(finding.value, finding.details)
+        return any(AcceptedFigures(*figures).covers(current) for figures in accepted)
 
     def examined_until(self, check: Check, before: datetime | None = None) -> datetime | None:
-        end: datetime | None = self._ask(queries.examined_until, self._history.keys.of(check), before)
+        end: datetime | None = self._query(queries.examined_until, self._keys.of(check), before)
         return end
 
-    def _ask(self, question: Callable[..., Any], *about: Hashable) -> Any:
-        if self.fault:
-            raise self.fault
-        if (question, about) not in self._answers:
+    def _query(self, query: Callable[..., Any], *arguments: Hashable) -> Any:
+        if self.error:
+            raise self.error
+        if (query, arguments) not in self._cache:
             try:
-                self._answers[question, about] = question(self._history.store, *about)
+                self._cache[query, arguments] = query(self._store, *arguments)
             except DvkitError as error:
-                self.fault = error
+                self.error = error
                 raise
-        return self._answers[question, about]
+        return self._cache[query, arguments]
 
 
-def remembered_run(
-    suite: "Suite", scope: Scope, examine: Callable[[Scope], list[Result]], record: bool
+def run_with_history(
+    history: History, scope: Scope, make_run: Callable[[Scope], Run], *, record: bool, whole: bool
 ) -> Run:
-    """Whatever becomes of history, the results are returned."""
-    with closing(History(suite)) as history:
-        memory, started = Recall(history), perf_counter()
-        results = [replace(r, key=history.keys.of_result(r)) for r in examine(replace(scope, memory=memory))]
-        run = Run(suite.name, scope.date, results, scope.now, perf_counter() - started, _left_out(suite))
-        run = replace(run, unchecked_tables=suite.unchecked_tables())
-        try:
-            if memory.fault:
-                raise memory.fault
-            if record or history.store.may_exist:
-                run = _with_changes(run, history)
-            if record:
-                save(history.store, run, whole=bool(suite.path) and not suite.selected_from)
-        except Exception as error:  # A user's own check may leave a memo that is no JSON.
-            if record:
-                return replace(run, results=[*run.results, _not_recorded(error, history, run.date)])
-            log.warning("%s", redact(str(error)))
-        return run
+    """Call `make_run` with a scope that can read history, and give the results their `key` and `change`.
+
+    The run is saved if `record` is set; `whole` is as in `save`. The results are returned even if history
+    cannot be read or written.
+    """
+    memory = HistoryMemory(history)
+    run = make_run(replace(scope, memory=memory))
+    run = replace(run, results=[_with_key(result, history) for result in run])
+    try:
+        if memory.error:
+            raise memory.error
+        if record or history.store.may_exist:
+            tracker = ChangeTracker(history.store, run.date)
+            run = replace(run, results=[tracker.with_change(result) for result in run])
+        if record:
+            save(history.store, run, whole)
+    except Exception as error:  # A user's own check may leave a memo that is not JSON.
+        if record:
+            failure = _with_key(_not_recorded(error, run.date), history)
+            return replace(run, results=[*run.results, failure])
+        log.warning("%s", redact(str(error)))
+    return run
 
 
-def _left_out(suite: "Suite") -> tuple[str, ...]:
-    selected = set(map(id, suite.checks))
-    return tuple(check.title for check in suite.selected_from if id(check) not in selected)
-
-
-def _with_changes(run: Run, history: History) -> Run:
-    changes = Changes(history.store, run.date)
-    return replace(run, results=list(map(changes.marked, run)))
-
-
-def _not_recorded(error: Exception, history: History, day: date) -> Result:
-    message = f"This run was not recorded. {redact(str(error)).rstrip('.')}"
-    result = Result("error", message, name="The run is kept in history", kind="history", date=day)
+def _with_key(result: Result, history: History) -> Result:
     return replace(result, key=history.keys.of_result(result))
+
+
+def _not_recorded(error: Exception, day: date) -> Result:
+    message = f"This run was not recorded. {redact(str(error)).rstrip('.')}"
+    return Result("error", message, name="The run is kept in history", kind="history", date=day)

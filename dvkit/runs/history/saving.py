@@ -1,15 +1,16 @@
-"""Writes a run to history, in one transaction."""
+"""Writes a run to history, in one transaction. A rerun replaces the results of the same windows."""
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
 from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.runs.history import schema
+from dvkit.runs.history.database import Row
 from dvkit.runs.history.store import Store, Writer
-from dvkit.runs.history.values import dumps, spell, storable
+from dvkit.runs.history.values import dumps, encode, storable
 from dvkit.runs.result import UNASKED, Result
 from dvkit.runs.run import Run
 
@@ -17,7 +18,7 @@ JUDGED = ("pass", "warn", "fail")
 
 
 def slot_of(result: Result) -> str:
-    """Tells apart the windows of one date: the end, in UTC, of one of hours or since the last run."""
+    """What tells apart the windows of one date: for one of hours or since the last run, its end in UTC."""
     window = result.window
     if not window or (window.whole_days and not window.by_load_time):
         return schema.WHOLE_DAYS
@@ -25,40 +26,73 @@ def slot_of(result: Result) -> str:
 
 
 def save(store: Store, run: Run, whole: bool) -> None:
-    """`whole` says that the run holds all the suite's checks, so that any others are gone from it."""
-    # Where a check is given twice, the worse result comes last and stands.
-    results = sorted(run, key=lambda result: -WORST_FIRST.index(result.status))
-    rows = {(row["date"], row["slot"], row["check_key"]): row for row in (_row(r, run) for r in results)}
-    counts = Counter(result.status for result in run)
+    """Write the run. `whole` says that it holds all the suite's checks, so that any others were removed."""
+    rows = _result_rows(run)
     with store.writing() as writer:
         if whole:
-            store.claim(writer, [key for _, _, key in rows])
-        facts = {name: getattr(run, name) for name in ("date", "started", "seconds", "status", "verdict")}
-        number = add_run(store, writer, counts=dumps(counts), whole=whole, **facts)
-        for day in {day for day, _, _ in rows}:
-            new = [row for row in rows.values() if row["date"] == day]
-            _clear(writer, day, new, whole and day == run.date)
-        writer.insert(schema.results, [row | {"run": number} for row in rows.values()])
-        _keep_memos(writer, run)
-        _move_on(writer, run)
+            store.claim(writer, [row["check_key"] for row in rows])
+        number = _insert_run(
+            store,
+            writer,
+            date=run.date,
+            started=run.started,
+            seconds=run.seconds,
+            status=run.status,
+            verdict=run.verdict,
+            counts=dumps(Counter(result.status for result in run)),
+            whole=whole,
+        )
+        for day in {row["date"] for row in rows}:
+            rows_of_day = [row for row in rows if row["date"] == day]
+            _delete_replaced(writer, day, rows_of_day, whole and day == run.date)
+        writer.insert(schema.results, [row | {"run": number} for row in rows])
+        _save_memos(writer, run)
+        _save_watermarks(writer, run)
 
 
-def add_run(store: Store, writer: Writer, **fields: Any) -> int:
-    ((last,),) = writer.select(schema.runs, "max(number) AS number")
+def save_failure(store: Store, day: date, reason: str, started: datetime, seconds: float) -> None:
+    """Write a run that stopped before it had any result."""
+    with store.writing() as writer:
+        _insert_run(
+            store,
+            writer,
+            date=day,
+            started=started,
+            seconds=seconds,
+            status="error",
+            verdict=storable(reason),
+            counts="{}",
+            whole=True,
+        )
+
+
+def _insert_run(store: Store, writer: Writer, **columns: Any) -> int:
+    """Add a row to the table of runs, and return its number."""
+    last = writer.select(schema.runs, "max(number) AS number")[0].number
     number: int = (last or 0) + 1
-    file = store.suite_file and storable(store.suite_file.name)
-    writer.insert(schema.runs, [{"number": number, "file": file, **fields}])
+    file = storable(store.suite_file.name) if store.suite_file else None
+    writer.insert(schema.runs, [{"number": number, "file": file, **columns}])
     return number
 
 
-def _row(result: Result, run: Run) -> dict[str, Any]:
-    value, value_type = spell(result.value)
+def _result_rows(run: Run) -> list[dict[str, Any]]:
+    """One row for each check and window. Where a check is given twice, its worse result is kept."""
+    rows = {}
+    for result in sorted(run, key=lambda result: -WORST_FIRST.index(result.status)):
+        row = _result_row(result, run.date)
+        rows[row["date"], row["slot"], row["check_key"]] = row
+    return list(rows.values())
+
+
+def _result_row(result: Result, run_date: date) -> dict[str, Any]:
+    value, value_type = encode(result.value)
     causes = [{"segment": cause.segment, "share": cause.share} for cause in result.causes]
+    figures = _figures(result.details)
     return {
-        "date": result.date or run.date,
+        "date": result.date or run_date,
         "slot": slot_of(result),
         "check_key": result.key,
-        # A day that is judged again has its date in the result's name.
+        # A day that is judged again has its date in the result's name, but not in the check's title.
         "name": storable(result.check.title if result.check else result.name),
         "kind": result.kind,
         "table_name": result.table and storable(result.table),
@@ -71,87 +105,105 @@ def _row(result: Result, run: Run) -> dict[str, Any]:
         "message": storable(result.message),
         "why": storable(" ".join(result.why)) if result.why else None,
         "causes": dumps(causes) if causes else None,
-        "figures": dumps(figures) if (figures := _figures(result.details)) else None,
+        "figures": dumps(figures) if figures else None,
         "seconds": result.seconds,
     }
 
 
 def _figures(details: dict[str, Any]) -> dict[str, Any]:
     """Only numbers and a reconciliation's totals: any other list or mapping might hold rows."""
-    return {k: v for k, v in details.items() if isinstance(v, int | float | Decimal) or k == "totals"}
+    return {
+        name: value
+        for name, value in details.items()
+        if isinstance(value, int | float | Decimal) or name == "totals"
+    }
 
 
-def _clear(writer: Writer, day: date, new: Sequence[dict[str, Any]], whole: bool) -> None:
-    """Remove the day's results that the new ones replace, or show to be over."""
-    slots = {schema.WHOLE_DAYS, *(row["slot"] for row in new)}
+def _delete_replaced(writer: Writer, day: date, new_rows: Sequence[dict[str, Any]], whole: bool) -> None:
+    """Delete the day's stored results that the new ones make stale. After a `whole` run, that is all."""
+    slots = {schema.WHOLE_DAYS} | {row["slot"] for row in new_rows}
     if whole:
         writer.delete(schema.results, [{"date": day, "slot": slot} for slot in slots], by=("date", "slot"))
         return
     columns = "date, slot, check_key, name, kind, table_name, follows, status"
-    old = [
-        row for row in writer.select(schema.results, columns, "AND date = :day", day=day) if row.slot in slots
-    ]
-    keys = {row["check_key"] for row in new}
-    # A check that could not be taken apart left its error under the name that its parts' names start with.
-    wholes = {row["name"].partition(": ")[0] for row in new if ": " in row["name"]}
-    counted = {row["table_name"] for row in new if row["status"] in JUDGED and row["window_end"]}
-    stale = {
+    stored = writer.select(schema.results, columns, "AND date = :day", day=day)
+    old_rows = [row for row in stored if row.slot in slots]
+    writer.delete(schema.results, [row._asdict() for row in _stale_rows(old_rows, new_rows)])
+
+
+def _stale_rows(old_rows: Sequence[Row], new_rows: Sequence[dict[str, Any]]) -> set[Row]:
+    """The results that a run of only some checks replaces, with their follow-ups."""
+    keys = {row["check_key"] for row in new_rows}
+    # A check that could not be expanded left its error under the name that its parts' names start with.
+    expanded = {row["name"].partition(": ")[0] for row in new_rows if ": " in row["name"]}
+    # These tables' rows were counted again, so an earlier `has rows` or `rows are dated` is out of date.
+    counted = {row["table_name"] for row in new_rows if row["status"] in JUDGED and row["window_end"]}
+    found = {
         row
-        for row in old
+        for row in old_rows
         if row.check_key in keys
-        or (row.status == "error" and row.name in wholes)
+        or (row.status == "error" and row.name in expanded)
         or (row.kind in UNASKED and row.table_name in counted)
     }
-    while followers := _followers(old, stale) - stale:
-        stale |= followers
-    writer.delete(schema.results, [row._asdict() for row in stale])
+    stale: set[Row] = set()
+    while found:
+        stale |= found
+        names = {row.name for row in found}
+        found = {row for row in old_rows if row.follows in names} - stale
+    return stale
 
 
-def _followers(rows: Sequence[Any], leaders: set[Any]) -> set[Any]:
-    names = {row.name for row in leaders}
-    return {row for row in rows if row.follows in names}
+def _save_memos(writer: Writer, run: Run) -> None:
+    """Memos are kept apart from the results, so that a rerun which ends in an error takes no past away."""
+    memos = {}
+    for result in run:
+        if result.check and result.memo is not None:
+            memos[result.key, result.date or run.date] = dumps(result.memo)
+    for key in _keys_with_final_memo(writer, run):
+        memos.pop((key, run.date), None)
+    if not memos:
+        return
+    rows = [{"check_key": key, "date": day, "memo": memo} for (key, day), memo in memos.items()]
+    writer.replace(schema.memos, rows)
+
+    # A check's first memo becomes its baseline.
+    with_baseline = {row.check_key for row in writer.select(schema.baselines, "check_key")}
+    baselines = {key: memo for (key, _), memo in memos.items() if key not in with_baseline}
+    writer.insert(schema.baselines, [{"check_key": key, "memo": memo} for key, memo in baselines.items()])
 
 
-def _keep_memos(writer: Writer, run: Run) -> None:
-    """Kept apart from the results, so that a rerun which cannot run takes no past away."""
-    memos = {(r.key, r.date or run.date): dumps(r.memo) for r in run if r.memo is not None and r.check}
-    for place in _seen_earlier(writer, run):
-        memos.pop(place, None)
-    if memos:
-        writer.replace(schema.memos, [{"check_key": k, "date": d, "memo": m} for (k, d), m in memos.items()])
-        seen = {key for (key,) in writer.select(schema.baselines, "check_key")}
-        first = {key: memo for (key, _), memo in memos.items() if key not in seen}
-        writer.insert(schema.baselines, [{"check_key": key, "memo": memo} for key, memo in first.items()])
-
-
-def _seen_earlier(writer: Writer, run: Run) -> set[tuple[str, date]]:
-    """The memos that a rerun must leave: those of checks without a window, once a later date has one.
+def _keys_with_final_memo(writer: Writer, run: Run) -> set[str]:
+    """The checks whose memo of the run's date must stay: those without a window, once a later date has one.
 
     Such a check sees only the present, and later runs would take that for what was there on the old date.
     """
     keys = {result.key for result in run if result.memo is not None and not result.window}
-    if not (keys and run.started):
+    if not keys or not run.started:
         return set()
-    since = "AND date BETWEEN :day AND :today"
-    rows = writer.select(schema.memos, "check_key, date", since, day=run.date, today=run.started.date())
-    outdated = {key for key, day in rows if key in keys and day > run.date}
-    return {(key, day) for key, day in rows if key in outdated and day == run.date}
+    between = "AND date BETWEEN :day AND :today"
+    rows = writer.select(schema.memos, "check_key, date", between, day=run.date, today=run.started.date())
+    on_date = {row.check_key for row in rows if row.date == run.date}
+    later = {row.check_key for row in rows if row.date > run.date}
+    return on_date & later & keys
 
 
-def _move_on(writer: Writer, run: Run) -> None:
-    """Keep how far each `since_last_run` check has come. A run for an earlier time moves nothing."""
-    ends = {
-        result.key: window.end
-        for result in run
-        if result.check and result.status in JUDGED and (window := result.window) and window.by_load_time
+def _save_watermarks(writer: Writer, run: Run) -> None:
+    """Store how far each `since_last_run` check has read. A run for an earlier time changes nothing."""
+    ends = {}
+    for result in run:
+        window = result.window
+        if not (result.check and result.status in JUDGED and window and window.by_load_time):
+            continue
         # A window that reaches into the future can still get rows, so it is not complete.
-        if run.started and window.end <= run.started
-    }
-    if ends:
-        known = dict(
-            writer.select(schema.examined, "check_key, max(window_end) AS window_end", "GROUP BY check_key")
-        )
-        further = {key: end for key, end in ends.items() if key not in known or end > known[key]}
-        writer.insert(
-            schema.examined, [{"check_key": key, "window_end": end} for key, end in further.items()]
-        )
+        if run.started and window.end <= run.started:
+            ends[result.key] = window.end
+    if not ends:
+        return
+    columns = "check_key, max(window_end) AS window_end"
+    stored = dict(writer.select(schema.examined, columns, "GROUP BY check_key"))
+    rows = [
+        {"check_key": key, "window_end": end}
+        for key, end in ends.items()
+        if key not in stored or end > stored[key]
+    ]
+    writer.insert(schema.examined, rows)

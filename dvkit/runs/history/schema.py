@@ -6,14 +6,21 @@ VERSION = 1
 WHOLE_DAYS = "-"
 """The slot of a window of days. It is not empty, which some databases take for NULL."""
 
-NAME, KEY, WORD, TEXT = "VARCHAR(255)", "VARCHAR(32)", "VARCHAR(16)", "TEXT"
-INTEGER, DOUBLE, BOOLEAN, DATE = "INTEGER", "DOUBLE", "BOOLEAN", "DATE"
+# The types of the columns, as SQLite writes them.
+NAME = "VARCHAR(255)"
+KEY = "VARCHAR(32)"
+WORD = "VARCHAR(16)"
+TEXT = "TEXT"
+INTEGER = "INTEGER"
+DOUBLE = "DOUBLE"
+BOOLEAN = "BOOLEAN"
+DATE = "DATE"
 INSTANT = "DATETIME"
 """In UTC and without a zone, which every database can sort."""
 
 
-class Layout(NamedTuple):
-    """A table's columns with their types, as SQLite spells those."""
+class HistoryTable(NamedTuple):
+    """A stored table: the columns of its primary key after `suite`, and its others, with their types."""
 
     name: str
     key: dict[str, str]
@@ -26,7 +33,7 @@ class Layout(NamedTuple):
 
 FORMAT = "dvkit_format"
 """Its one row holds the `version`. All other tables have the `suite` first in their key."""
-runs = Layout(
+runs = HistoryTable(
     "dvkit_runs",
     {"number": INTEGER},
     {
@@ -41,7 +48,7 @@ runs = Layout(
     },
 )
 # The key starts with the date so that a run appends; the index serves the look back along one check.
-results = Layout(
+results = HistoryTable(
     "dvkit_results",
     {"date": DATE, "slot": KEY, "check_key": KEY},
     {
@@ -62,13 +69,14 @@ results = Layout(
         "seconds": DOUBLE,
     },
 )
-# Were the suite first in it, SQLite would read all of the index to find one date.
-INDEX, INDEXED = "dvkit_results_by_check", ("check_key", "suite", "date", "slot", "status")
-memos = Layout("dvkit_memos", {"check_key": KEY, "date": DATE}, {"memo": TEXT})
-baselines = Layout("dvkit_baselines", {"check_key": KEY}, {"memo": TEXT})
-accepted = Layout("dvkit_accepted", {"check_key": KEY, "date": DATE}, {"accepted_at": INSTANT})
-examined = Layout("dvkit_examined", {"check_key": KEY, "window_end": INSTANT}, {})
-notes = Layout("dvkit_notes", {"name": KEY}, {"note": TEXT})
+INDEX = "dvkit_results_by_check"
+# If the suite came first, SQLite would read the whole index to find one date.
+INDEXED = ("check_key", "suite", "date", "slot", "status")
+memos = HistoryTable("dvkit_memos", {"check_key": KEY, "date": DATE}, {"memo": TEXT})
+baselines = HistoryTable("dvkit_baselines", {"check_key": KEY}, {"memo": TEXT})
+accepted = HistoryTable("dvkit_accepted", {"check_key": KEY, "date": DATE}, {"accepted_at": INSTANT})
+examined = HistoryTable("dvkit_examined", {"check_key": KEY, "window_end": INSTANT}, {})
+notes = HistoryTable("dvkit_notes", {"name": KEY}, {"note": TEXT})
 
 TABLES = (runs, results, memos, baselines, accepted, examined, notes)
 TYPES = {name: kind for table in TABLES for name, kind in table.columns.items()}

@@ -14,12 +14,12 @@ from dvkit.engines.watch import Watch
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
 from dvkit.runs.history import schema
-from dvkit.runs.history.database import LOCK_SECONDS, Database, Session, Values, in_utc, named
+from dvkit.runs.history.database import LOCK_SECONDS, Database, Session, Values, Row, in_utc, named_rows
 
 ANSWER_SECONDS = LOCK_SECONDS + 15
 """How long a statement may go unanswered, including its wait for another writer."""
 _DRIVERS = {"postgres": "postgresql", "mysql": "mysql+pymysql", "mariadb": "mariadb+pymysql"}
-_KNOWN = ("postgresql", "mysql", "mariadb")
+_KNOWN_BACKENDS = ("postgresql", "mysql", "mariadb")
 """Others get nothing but standard SQL."""
 # A lock ends with its process, however that ends. If its link goes silent, the server ends the session.
 _NAMED_LOCK = [
@@ -50,13 +50,15 @@ _TYPES: dict[str, Any] = {
 _COLUMN = re.compile(rf"(?<![:\w])({'|'.join(schema.TYPES)})\b")
 
 
-class Server(Database):
+class ServerDatabase(Database):
+    """PostgreSQL, MySQL, MariaDB, or any other server for which SQLAlchemy has a driver."""
+
     error = sa.exc.SQLAlchemyError
 
     def __init__(self, given: str) -> None:
-        url = _url(given)
+        url = _parse_url(given)
         # A writer must see what the one before it wrote while it waited. Elsewhere that is the default.
-        isolation = {"isolation_level": "READ COMMITTED"} if url.get_backend_name() in _KNOWN else {}
+        isolation = {"isolation_level": "READ COMMITTED"} if url.get_backend_name() in _KNOWN_BACKENDS else {}
         try:
             self._engine = sa.create_engine(url, **isolation)
         except (ImportError, sa.exc.NoSuchModuleError) as error:
@@ -71,7 +73,7 @@ class Server(Database):
     @contextmanager
     def reading(self) -> Iterator[Session]:
         with self._connected() as connection:
-            yield _Session(connection)
+            yield _ServerSession(connection)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
@@ -79,10 +81,11 @@ class Server(Database):
         with closing(self), self._connected() as connection, connection.begin():
             for statement in _LOCKS.get(connection.dialect.name, ()):
                 connection.exec_driver_sql(statement)
-            yield _Session(connection)
+            yield _ServerSession(connection)
 
     @contextmanager
     def _connected(self) -> Iterator[sa.Connection]:
+        """A connection on which a statement that goes unanswered is ended."""
         connection = self._engine.connect()
         watch = Watch(connection.connection.dbapi_connection, ANSWER_SECONDS)
         sa.event.listen(connection, "before_cursor_execute", lambda *_: watch.start())
@@ -104,15 +107,15 @@ def _require_answer(engine: sa.Engine, connection: Any, *_: object) -> None:
         raise sa.exc.DisconnectionError("it does not answer")
 
 
-class _Session(Session):
+class _ServerSession(Session):
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
 
-    def fetch(self, sql: str, values: Values, most: int | None = None) -> list[Any]:
-        if most is not None and self._connection.dialect.name in _KNOWN:
-            sql += f" LIMIT {most}"
-        found = self._connection.execute(self._statement(sql), _stored(values))
-        return named(found.keys(), found.all()[:most])
+    def fetch(self, sql: str, values: Values, limit: int | None = None) -> list[Row]:
+        if limit is not None and self._connection.dialect.name in _KNOWN_BACKENDS:
+            sql += f" LIMIT {limit}"
+        found = self._connection.execute(self._statement(sql), _parameters(values))
+        return named_rows(found.keys(), found.all()[:limit])
 
     def change(self, sql: str, each: Sequence[Values]) -> None:
         self._connection.execute(self._statement(sql), list(map(_stored, each)))
@@ -138,15 +141,15 @@ class _Session(Session):
         metadata.create_all(self._connection)
 
 
-def _stored(values: Values) -> Values:
+def _parameters(values: Values) -> Values:
     return {name: in_utc(value) if isinstance(value, datetime) else value for name, value in values.items()}
 
 
-def _url(given: str) -> sa.URL:
+def _parse_url(given: str) -> sa.URL:
     try:
         url = sa.make_url(given)
     except (sa.exc.ArgumentError, ValueError):
-        # SQLAlchemy's complaint would quote what it took for the port, which may be part of the password.
+        # SQLAlchemy's message would quote what it took for the port, which may be part of the password.
         raise DvkitError(
             "history: give a file, or a URL such as postgresql://user:password@host/db."
         ) from None

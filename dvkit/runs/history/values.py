@@ -1,4 +1,4 @@
-"""Figures as text and back, each with its type and to its last digit."""
+"""Serializes values as text and parses them back, keeping each one's type and every digit."""
 
 import json
 import re
@@ -9,9 +9,10 @@ from typing import Any
 
 from dvkit.redaction import redact
 
+# For each stored type, its Python class and its parser.
 # A bool is an int and a datetime is a date, so the order matters.
 _TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
-    "boolean": (bool, "True".__eq__),
+    "boolean": (bool, lambda text: text == "True"),
     "integer": (int, int),
     "float": (float, float),
     "decimal": (Decimal, Decimal),
@@ -23,40 +24,48 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def storable(text: str) -> str:
-    """Without secrets, and without the characters that databases refuse."""
+    """The text without secrets, and without the characters that databases refuse."""
     return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", redact(text))
 
 
-def spell(value: Any) -> tuple[str | None, str | None]:
+def encode(value: Any) -> tuple[str | None, str | None]:
     """The value as text, and the name of its type."""
     if value is None:
         return None, None
     value = _native(value)
-    kind = next(name for name, (python, _) in _TYPES.items() if isinstance(value, python))
-    return storable(str(value)) if kind == "text" else str(value), kind
+    kind = next(name for name, (python_type, _) in _TYPES.items() if isinstance(value, python_type))
+    text = storable(str(value)) if kind == "text" else str(value)
+    return text, kind
 
 
-def read(text: str | None, kind: str | None) -> Any:
-    return None if text is None or kind is None else _TYPES[kind][1](text)
+def decode(text: str | None, kind: str | None) -> Any:
+    """The value that `encode` gave this text and type for."""
+    if text is None or kind is None:
+        return None
+    _, parse = _TYPES[kind]
+    return parse(text)
 
 
 def dumps(data: Any) -> str:
-    """JSON in which what JSON lacks is tagged, as in `{"$decimal": "1.10"}`."""
+    """JSON in which the types that JSON lacks are tagged, as in `{"$decimal": "1.10"}`."""
     return _ENCODER.encode(data)
 
 
 def loads(text: str) -> Any:
+    """Parse what `dumps` wrote."""
     return _DECODER.decode(text)
 
 
 def _native(value: Any) -> Any:
+    """A numpy value as Python's own type, without importing numpy."""
     return value.tolist() if type(value).__module__ == "numpy" else value
 
 
 def _tagged(value: Any) -> Any:
-    if (native := _native(value)) is not value:
+    native = _native(value)
+    if native is not value:
         return native
-    text, kind = spell(value)
+    text, kind = encode(value)
     return {f"${kind}": text}
 
 
@@ -64,7 +73,7 @@ def _untagged(mapping: dict[str, Any]) -> Any:
     if len(mapping) == 1:
         ((tag, text),) = mapping.items()
         if tag.startswith("$") and tag[1:] in _TYPES and isinstance(text, str):
-            return read(text, tag[1:])
+            return decode(text, tag[1:])
     return mapping
 
 
