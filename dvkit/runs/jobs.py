@@ -1,7 +1,11 @@
-"""From a finding, or whatever was raised in its place, to a result that is safe to show."""
+"""A job is the smallest part of a check that runs. This module plans jobs, and builds their results.
+
+A check with several tables or columns expands into one job for each, and with `recheck` into one for each
+date. Whatever a job raises becomes an `error` result, so that one check cannot end the run.
+"""
 
 import logging
-from collections.abc import Awaitable, Collection, Iterator, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -14,15 +18,20 @@ from dvkit.checks.base.scope import Scope
 from dvkit.errors import DvkitError
 from dvkit.query.executor import side_by_side
 from dvkit.query.request import Answer
-from dvkit.redaction import masked_sql, redact
-from dvkit.runs.masking import without_figures
+from dvkit.redaction import redact
+from dvkit.runs.masking import safe_result, safe_statements
 from dvkit.runs.result import Result, Statements
 from dvkit.tables.table import Table
+
+T = TypeVar("T")
+# A huge cell may be the figure, be quoted in a database's error, or be sought in a further statement.
+MAX_MESSAGE_LENGTH = 2000
+MAX_STATEMENT_LENGTH = 1_000_000
 
 
 @dataclass(frozen=True)
 class Job:
-    """A check that gives one result, or the error that kept it from being expanded."""
+    """A check that cannot be expanded further, or the error that kept it from being expanded."""
 
     check: Check
     scope: Scope
@@ -33,12 +42,17 @@ class Job:
     """The filter as the user wrote it. A part's own may hold more, such as a test for ghost records."""
 
 
+def tables_read_by(checks: Iterable[Check]) -> list[Table]:
+    """The tables that the checks judge, and those that they only consult."""
+    return [table for check in checks for table in (*check.tables, *check.extra_tables)]
+
+
 def plan(checks: Sequence[Check], scope: Scope, failed: Collection[date] = ()) -> list[list[Job]]:
-    """The jobs of each check. Follow-ups are given the days on which their leader `failed`."""
-    _resolve(checks, scope)
-    jobs = [list(_expand(check, scope, failed, check.where)) for check in checks]
-    _resolve([job.check for some in jobs for job in some if not job.error], scope)
-    return jobs
+    """The jobs of each check. Follow-ups are given the dates on which the check before them `failed`."""
+    _describe_tables(checks, scope)
+    planned = [list(_expand(check, scope, failed, check.where)) for check in checks]
+    _describe_tables([job.check for jobs in planned for job in jobs if not job.error], scope)
+    return planned
 
 
 def _expand(check: Check, scope: Scope, failed: Collection[date], where: str | None) -> Iterator[Job]:
@@ -48,63 +62,72 @@ def _expand(check: Check, scope: Scope, failed: Collection[date], where: str | N
     except Exception as error:
         yield Job(check, scope, check.title, error)
         return
-    for label, part in parts.items():
-        self_explanatory = not check.name and type(part) is type(check)
-        name = None if self_explanatory else f"{check.title}: {label}"
-        identity = {"name": name, "id": check.id and f"{check.id}: {label}", "on_fail": ()}
-        yield from _expand(part.model_copy(update=identity), scope, failed, where if part.where else None)
-    for day in () if parts else scope.dates_to_check(failed):
-        if back := scope.date - day:
-            then = replace(scope, date=day, until=scope.until - back)
-            yield Job(check, then, f"{check.title}: {day}", is_recheck=True, where=where)
-        else:
+    if parts:
+        for label, part in parts.items():
+            yield from _expand(_named_part(check, label, part), scope, failed, where if part.where else None)
+        return
+    for day in scope.dates_to_check(failed):
+        if day == scope.date:
             yield Job(check, scope, check.title, where=where)
+        else:
+            earlier = replace(scope, date=day, until=scope.until - (scope.date - day))
+            yield Job(check, earlier, f"{check.title}: {day}", is_recheck=True, where=where)
 
 
-def _resolve(checks: Sequence[Check], scope: Scope) -> None:
-    """Describe the tables now, side by side. Any failure is met again by the checks that it concerns."""
+def _named_part(check: Check, label: str, part: Check) -> Check:
+    """The part with a name and an id derived from the check's. The follow-ups stay with the whole check."""
+    has_clear_title = not check.name and type(part) is type(check)
+    name = None if has_clear_title else f"{check.title}: {label}"
+    return part.model_copy(update={"name": name, "id": check.id and f"{check.id}: {label}", "on_fail": ()})
 
-    def resolve(table: Table) -> None:
+
+def _describe_tables(checks: Sequence[Check], scope: Scope) -> None:
+    """Fill the catalogue now, in parallel. Any error is raised again in the checks that it concerns."""
+
+    def describe(table: Table) -> None:
         with suppress(Exception):
             for each in scope.catalogue.matching(table):
                 relation = scope.catalogue.relation(each)
                 if each.time:
                     relation.clock()
 
-    tables = {id(table): table for check in checks for table in (*check.tables, *check.extra_tables)}
-    side_by_side((t.connection, partial(resolve, t)) for t in tables.values() if t.connection)
-
-
-T = TypeVar("T")
-LONGEST_MESSAGE = 2000
-LONGEST_STATEMENT = 1_000_000
+    tables = {id(table): table for table in tables_read_by(checks)}.values()
+    side_by_side((table.connection, partial(describe, table)) for table in tables if table.connection)
 
 
 async def or_error(examination: Awaitable[T]) -> T | Finding:
+    """What the coroutine returns, or an `error` finding if it raises."""
     try:
         return await examination
     except Exception as error:
-        return Finding("error", complaint(error))
+        return Finding("error", error_message(error))
 
 
-def complaint(error: Exception) -> str:
+def error_message(error: Exception) -> str:
+    """What a user is told of an error. The traceback of an unexpected one goes to the debug log."""
     if isinstance(error, DvkitError):
         return str(error)
     logging.getLogger("dvkit").debug("A check broke", exc_info=error)
     return redact(f"The check broke with {type(error).__name__}: {error}")
 
 
-def as_result(finding: Finding, answers: Sequence[Answer], **fields: Any) -> Result:
-    sent = dict.fromkeys(masked_sql(statement) for answer in answers for statement in answer.sql)
-    given = vars(finding) | fields
-    # A huge cell may be the figure, be quoted in a database's error, or be sought in a further statement.
-    sql = Statements(each if len(each) <= LONGEST_STATEMENT else _cut(each) for each in sent)
-    given["message"], given["why"] = _cut(given["message"]), tuple(map(_cut, given.get("why", ())))
-    given["value"] = _cut(finding.value) if isinstance(finding.value, str) else finding.value
-    result = Result(**given, sql=sql, seconds=sum(answer.seconds for answer in answers))
-    return without_figures(result) if any(answer.sensitive for answer in answers) else result
+def build_result(finding: Finding, answers: Sequence[Answer], **fields: Any) -> Result:
+    """A result that is safe to show, from a finding, the answers to its queries, and further fields."""
+    fields = vars(finding) | fields
+    fields["message"] = _shortened(fields["message"])
+    fields["why"] = tuple(_shortened(sentence) for sentence in fields.get("why", ()))
+    if isinstance(finding.value, str):
+        fields["value"] = _shortened(finding.value)
+    sql = Statements(
+        _shortened(statement) if len(statement) > MAX_STATEMENT_LENGTH else statement
+        for statement in safe_statements(answers)
+    )
+    result = Result(**fields, sql=sql, seconds=sum(answer.seconds for answer in answers))
+    return safe_result(result, answers)
 
 
-def _cut(text: str) -> str:
-    half = LONGEST_MESSAGE // 2
-    return text if len(text) <= LONGEST_MESSAGE else f"{text[:half]}…{text[-half:]}"
+def _shortened(text: str) -> str:
+    if len(text) <= MAX_MESSAGE_LENGTH:
+        return text
+    half = MAX_MESSAGE_LENGTH // 2
+    return f"{text[:half]}…{text[-half:]}"

@@ -1,4 +1,4 @@
-"""Says in a result which rows of its files were left out, and which encodings were used."""
+"""Adds to a check's message what its figures depend on: the filters, and how its files were read."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from dvkit import formatting
 from dvkit.checks.base.finding import Finding
 from dvkit.errors import DvkitError
-from dvkit.redaction import redact
+from dvkit.runs.masking import may_quote_file_rows, safe_filter
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
@@ -18,52 +18,46 @@ from dvkit.tables.table import Table
 if TYPE_CHECKING:
     from dvkit.tables.files.grid import Reading
 
+MAX_NAMED_ROWS = 5
+MAX_NAMED_FILES = 3
+MAX_QUOTED_CHARACTERS = 60
 
-def naming_filters(message: str, sides: Sequence[Rows], where: str | None = None) -> str:
-    """`where` is the check's own filter, which holds for all sides. Each table may have one too."""
-    filters = [_shown(where, sides)] if where else []
+
+def with_filters(message: str, sides: Sequence[Rows], where: str | None = None) -> str:
+    """The message with the filters that applied: the check's `where`, and each table's own."""
+    filters = [safe_filter(where, sides)] if where else []
     for rows in sides:
-        if own := rows.relation.table.where:
+        table_filter = rows.relation.table.where
+        if table_filter:
             place = f" in {rows.name}" if len(sides) > 1 else ""
-            filters.append(_shown(own, [rows]) + place)
+            filters.append(safe_filter(table_filter, [rows]) + place)
     if not filters:
         return message
     return f"{message.removesuffix('.')}; counted where {', and where '.join(dict.fromkeys(filters))}"
 
 
-def _shown(where: str, sides: Sequence[Rows]) -> str:
-    # Messages go to mail and chat, and a condition on a sensitive column may spell out its values.
-    columns = (column for rows in sides for column in rows.columns_in(where))
-    if sensitive := sorted({column.name for column in columns if column.sensitive}):
-        return f"a condition on {formatting.listed(sensitive)} holds"
-    return formatting.clipped(" ".join(redact(where).split()))
+def with_file_notes(finding: Finding, tables: Sequence[Table], catalogue: Catalogue) -> Finding:
+    """The finding with the rows that were left out of its files, and any unusual encodings.
 
-
-MAX_NAMED_ROWS = 5
-MAX_NAMED_FILES = 3
-MAX_CHARACTERS = 60
-
-
-def with_readings(finding: Finding, tables: Sequence[Table], catalogue: Catalogue) -> Finding:
-    """The finding, with the first such rows in its message and all of them in `details["files_read"]`."""
+    The message names the first few, and `details["files_read"]` has them all.
+    """
     tables = list(_with_lookups(tables))
-    # A row that is no data has no columns, so any of its cells may be the sensitive one.
-    is_masked = bool(catalogue.sensitive) or any(table.sensitive for table in tables)
     readings = []
     for table in tables:
-        # A far file need not be there yet, as for a check that is pending.
+        # A parent's file need not be there yet, as for a check that is pending.
         with suppress(DvkitError):
-            readings += catalogue.origin(table).readings if table.file else []
-    noteworthy = {id(reading): reading for reading in readings if reading.left_out or reading.encoding}
-    files = [_described(reading, is_masked) for reading in noteworthy.values()]
-    if not files:
+            if table.file:
+                readings += catalogue.origin(table).readings
+    notable = {id(reading): reading for reading in readings if reading.left_out or reading.encoding}
+    if not notable:
         return finding
 
-    sentences = list(dict.fromkeys(map(_sentence, files[:MAX_NAMED_FILES])))
+    quote_rows = may_quote_file_rows(tables, catalogue)
+    files = [_file_details(reading, quote_rows) for reading in notable.values()]
+    sentences = list(dict.fromkeys(map(_file_sentence, files[:MAX_NAMED_FILES])))
     if len(files) > MAX_NAMED_FILES:
-        sentences.append(
-            f"The details name {formatting.counted(len(files) - MAX_NAMED_FILES, 'more such file')}"
-        )
+        others = formatting.counted(len(files) - MAX_NAMED_FILES, "more such file")
+        sentences.append(f"The details name {others}")
     message = ". ".join([finding.message.rstrip("."), *sentences])
     return replace(finding, message=message, details=finding.details | {"files_read": files})
 
@@ -74,26 +68,26 @@ def _with_lookups(tables: Sequence[Table]) -> Iterator[Table]:
         yield from _with_lookups([lookup.to for lookup in table.lookups.values()])
 
 
-def _described(reading: "Reading", is_masked: bool) -> dict[str, Any]:
-    left_out = [
-        {"row": row.number, "reason": row.reason, "text": None if is_masked else formatting.clipped(row.text)}
-        for row in reading.left_out
-    ]
+def _file_details(reading: "Reading", quote_rows: bool) -> dict[str, Any]:
+    left_out = []
+    for row in reading.left_out:
+        text = formatting.clipped(row.text) if quote_rows else None
+        left_out.append({"row": row.number, "reason": row.reason, "text": text})
     return {"file": str(reading.path), "encoding": reading.encoding, "left_out": left_out}
 
 
-def _sentence(file: dict[str, Any]) -> str:
+def _file_sentence(file: dict[str, Any]) -> str:
     """`sales.csv was read as cp1252, without row 5 (a total: 'Total | 161.75')`."""
     how = []
     if file["encoding"]:
         how.append(f"as {file['encoding']}")
     if file["left_out"]:
-        how.append(f"without {formatting.listed(map(_named, file['left_out']), most=MAX_NAMED_ROWS)}")
+        how.append(f"without {formatting.listed(map(_row_phrase, file['left_out']), MAX_NAMED_ROWS)}")
     return f"{Path(file['file']).name} was read {', '.join(how)}"
 
 
-def _named(row: dict[str, Any]) -> str:
+def _row_phrase(row: dict[str, Any]) -> str:
     if row["text"] is None:
         return f"row {row['row']} ({row['reason']})"
-    text = textwrap.shorten(row["text"], MAX_CHARACTERS, placeholder="…")
+    text = textwrap.shorten(row["text"], MAX_QUOTED_CHARACTERS, placeholder="…")
     return f"row {row['row']} ({row['reason']}: {text!r})"

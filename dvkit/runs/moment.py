@@ -1,4 +1,4 @@
-"""From the date or time that a user gives to the moments at which a run's windows end."""
+"""Turns the date or time that a user gives into the run's date and the moment at which its windows end."""
 
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
@@ -11,20 +11,27 @@ from dvkit.tables.window import DAY, Window
 def date_and_until(
     day: date | str | None, until: datetime | str | None, now: datetime
 ) -> tuple[date, datetime]:
-    """By default, yesterday and the last full hour."""
+    """The run's date, and where its windows of hours end. By default, yesterday and the last full hour."""
     zone = now.tzinfo
     assert isinstance(zone, ZoneInfo)
-    last_hour = now.replace(minute=0, second=0, microsecond=0)
-    end = _moment(until, zone, "2026-03-11T18:00") if until else None
-    if not day:
-        return (end or now).date() - DAY, end or last_hour
-    named = {"today": now.date(), "yesterday": now.date() - DAY}
-    found = named.get(str(day).lower()) or _moment(day, zone, "2026-03-11").date()
-    midnight = Window.of_day(found, zone).end
-    return found, end or (last_hour if found == now.date() else midnight)
+    today = now.date()
+    if until:
+        end = _parse(until, zone, example="2026-03-11T18:00")
+        run_date = _parse_date(day, today, zone) if day else end.date() - DAY
+        return run_date, end
+
+    run_date = _parse_date(day, today, zone) if day else today - DAY
+    if day and run_date != today:
+        return run_date, Window.of_day(run_date, zone).end
+    return run_date, now.replace(minute=0, second=0, microsecond=0)
 
 
-def _moment(given: date | str, zone: ZoneInfo, example: str) -> datetime:
+def _parse_date(given: date | str, today: date, zone: ZoneInfo) -> date:
+    named = {"today": today, "yesterday": today - DAY}
+    return named.get(str(given).lower()) or _parse(given, zone, example="2026-03-11").date()
+
+
+def _parse(given: date | str, zone: ZoneInfo, example: str) -> datetime:
     try:
         moment = datetime.fromisoformat(str(given).strip()).replace(microsecond=0)
     except ValueError:

@@ -1,8 +1,14 @@
-"""Whether there are rows to judge: `pending` until they are due, and the two results that come unasked."""
+"""Makes sure that a check does not pass merely because it had no rows to judge.
+
+A check whose rows are not due yet is `pending`. One whose table is empty is skipped, and the table gets a
+failed "has rows" result. Rows that are in no window get a "rows are dated" result. Those two are called
+unasked, since no check of the suite asks for them.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from itertools import chain
 
 from dvkit import formatting
 from dvkit.analysis.evidence.failing_rows import FailingRows
@@ -13,98 +19,131 @@ from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
 from dvkit.query.measure import count
 from dvkit.query.request import Answer, together, traced
-from dvkit.runs.jobs import Job, as_result, or_error
-from dvkit.runs.message_notes import naming_filters
+from dvkit.runs.jobs import Job, build_result, or_error
+from dvkit.runs.message_notes import with_filters
 from dvkit.runs.result import Result
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 from dvkit.tables.window import Window
 
+_UNASKED_TITLES = {"has_rows": "has rows", "dated": "rows are dated"}
+
 
 class Presence:
-    def __init__(self, day: date) -> None:
-        self.unasked: dict[object, Result] = {}
-        self._day = day
-        self._dating: set[Rows] = set()
-        self._not_due: dict[tuple[int, date], datetime] = {}
+    """What one run knows of its tables' deadlines, empty windows and undated rows."""
+
+    def __init__(self, run_date: date) -> None:
+        self.unasked: dict[tuple[str, Rows], Result] = {}
+        self._run_date = run_date
+        self._searched_for_undated: set[Rows] = set()
+        # By a table's `id` and a date, the deadline that has not passed yet.
+        self._deadlines: dict[tuple[int, date], datetime] = {}
 
     def note_deadlines(self, planned: Iterable[Sequence[Job]]) -> None:
-        for job in (job for jobs in planned for job in jobs if not job.error):
+        """Remember the deadlines that these jobs set for their tables."""
+        for job in chain.from_iterable(planned):
+            if job.error:
+                continue
             # Whatever keeps a check from saying when it is due will also make it an error.
             with suppress(Exception):
-                if (due := job.check.due(job.scope)) and not job.scope.has_passed(due):
-                    for key in ((id(table), job.scope.date) for table in job.check.tables):
-                        self._not_due[key] = max(due, self._not_due.get(key, due))
+                due = job.check.due(job.scope)
+                if not due or job.scope.has_passed(due):
+                    continue
+                for table in job.check.tables:
+                    key = (id(table), job.scope.date)
+                    self._deadlines[key] = max(due, self._deadlines.get(key, due))
 
     async def finding(self, check: Check, scope: Scope) -> Finding:
         """The check's own finding, unless its tables have no rows to judge."""
-        if waiting := await self._waiting(check.tables, scope):
-            return waiting
-        sides = [scope.whole(table).during(scope.window(table)) for table in check.tables if check.reads_rows]
-        if check.judges_volume:
-            # Nothing would follow from the count of these.
-            sides = [rows for rows in sides if rows.window or not scope.may_be_empty(rows)]
-        finding, *counts = await together(
-            or_error(with_evidence(check.examine(scope))), *map(self._count, sides)
-        )
-        for rows in (rows for rows, found in zip(sides, counts, strict=True) if not found):
-            if not scope.may_be_empty(rows):
-                message = naming_filters(_no_rows(rows), [rows])
-                emptiness = Finding("fail", message, 0, impact=1, evidence=LevelEvidence(rows))
-                counted = [Answer(None, (rows.select(["count(*)"]),))]
-                self._tell("has rows", "has_rows", rows, emptiness, counted, scope.date)
-            if not check.judges_volume and finding.status != "error":
-                failing = "" if scope.may_be_empty(rows) else f', which fails "{rows.name}: has rows"'
-                finding = Finding("skip", f"Not judged, since {_no_rows(rows)}{failing}")
-        is_troubled = finding.status in ("fail", "warn")
-        return (is_troubled and await self._waiting(check.extra_tables, scope)) or finding
+        pending = await self._pending(check.tables, scope)
+        if pending:
+            return pending
 
-    async def _waiting(self, tables: Sequence[Table], scope: Scope) -> Finding | None:
+        sides = _rows_to_count(check, scope)
+        examination = or_error(with_evidence(check.examine(scope)))
+        finding, *counts = await together(examination, *map(self._count, sides))
+        assert isinstance(finding, Finding)
+        empty_sides = [rows for rows, found in zip(sides, counts, strict=True) if not found]
+        for rows in empty_sides:
+            reason = _no_rows(rows)
+            if not scope.may_be_empty(rows):
+                self._fail_has_rows(rows, scope.date)
+                reason += f', which fails "{rows.name}: has rows"'
+            if not check.judges_volume and finding.status != "error":
+                finding = Finding("skip", f"Not judged, since {reason}")
+
+        if finding.status in ("fail", "warn"):
+            # The fault may be only that a table which the check consults is not due yet.
+            return await self._pending(check.extra_tables, scope) or finding
+        return finding
+
+    async def _pending(self, tables: Sequence[Table], scope: Scope) -> Finding | None:
+        """A `pending` finding if one of the tables has no rows for the date, and its deadline is ahead."""
         for table in tables:
-            if due := self._not_due.get((id(table), scope.date)):
-                rows = scope.whole(table).during(Window.of_day(scope.date, scope.zone))
-                if not await count(rows):
-                    return Finding(
-                        "pending", f"{_no_rows(rows)} yet; they are due at {due:%H:%M on %Y-%m-%d}"
-                    )
+            due = self._deadlines.get((id(table), scope.date))
+            if not due:
+                continue
+            rows = scope.whole(table).during(Window.of_day(scope.date, scope.zone))
+            if not await count(rows):
+                return Finding("pending", f"{_no_rows(rows)} yet; they are due at {due:%H:%M on %Y-%m-%d}")
         return None
 
     async def _count(self, rows: Rows) -> int:
+        """Count the rows. The first count of a table with a window also looks for its undated rows."""
         whole = rows.during(None)
-        if not rows.window or whole in self._dating:
+        if not rows.window or whole in self._searched_for_undated:
             return await count(rows)
-        self._dating.add(whole)
+        self._searched_for_undated.add(whole)
         answers: list[Answer] = []
-        found, finding = await together(count(rows), traced(or_error(_undated(rows)), answers))
-        if finding:
-            self._tell("rows are dated", "dated", whole, finding, answers, self._day)
+        found, undated = await together(count(rows), traced(or_error(_undated(rows)), answers))
+        if undated:
+            self._add_unasked("dated", whole, undated, answers, self._run_date)
         return int(found)
 
-    def _tell(
-        self, claim: str, kind: str, rows: Rows, finding: Finding, answers: list[Answer], day: date
-    ) -> None:
-        about = {"table": rows.name, "window": rows.window, "date": day}
-        result = as_result(finding, answers, name=f"{rows.name}: {claim}", kind=kind, **about)
+    def _fail_has_rows(self, rows: Rows, day: date) -> None:
+        message = with_filters(_no_rows(rows), [rows])
+        finding = Finding("fail", message, 0, impact=1, evidence=LevelEvidence(rows))
+        answer = Answer(None, (rows.select(["count(*)"]),))
+        self._add_unasked("has_rows", rows, finding, [answer], day)
+
+    def _add_unasked(self, kind: str, rows: Rows, finding: Finding, answers: list[Answer], day: date) -> None:
+        name = f"{rows.name}: {_UNASKED_TITLES[kind]}"
+        result = build_result(
+            finding, answers, name=name, kind=kind, table=rows.name, window=rows.window, date=day
+        )
         self.unasked.setdefault((kind, rows), result)
 
 
+def _rows_to_count(check: Check, scope: Scope) -> list[Rows]:
+    """The windows of the check's tables, where it matters whether they are empty."""
+    if not check.reads_rows:
+        return []
+    sides = [scope.whole(table).during(scope.window(table)) for table in check.tables]
+    if check.judges_volume:
+        # Such a check is not skipped when empty, so nothing would follow from counting the others.
+        return [rows for rows in sides if rows.window or not scope.may_be_empty(rows)]
+    return sides
+
+
 def _no_rows(rows: Rows) -> str:
-    return f"{rows.name} has no rows" + (f" for {rows.window}" if rows.window else "")
+    return f"{rows.name} has no rows for {rows.window}" if rows.window else f"{rows.name} has no rows"
 
 
 async def _undated(rows: Rows) -> Finding | None:
-    """Rows that are in no window, since their time is NULL or a placeholder."""
+    """A finding on the rows that are in no window, since their time is NULL or a placeholder."""
     table = rows.relation.table
     if not rows.window or table.undated == "ignore":
         return None
-    clock = rows.relation.clock(rows.window.by_load_time)
-    condition = f"({clock.undated()})"
-    lost = rows.during(None).where(condition)
-    if not (found := await count(lost)):
+    time_column = rows.relation.clock(rows.window.by_load_time)
+    name = time_column.column.name
+    condition = f"({time_column.undated()})"
+    whole = rows.during(None)
+    found = await count(whole.where(condition))
+    if not found:
         return None
-    share = FailingRows(rows.during(None), condition, (rows.relation.columns[clock.column.name],))
+    evidence = FailingRows(whole, condition, (rows.relation.columns[name],))
     message = (
         f"{rows.name} has {formatting.counted(found, 'row')} that no run checks, "
-        f"since {clock.column.name} is empty or a placeholder"
+        f"since {name} is empty or a placeholder"
     )
-    return Finding(table.undated, message, found, sample=await share.sample(found), evidence=share)
+    return Finding(table.undated, message, found, sample=await evidence.sample(found), evidence=evidence)

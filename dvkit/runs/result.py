@@ -13,7 +13,7 @@ from dvkit.errors import ChecksFailed, DvkitError
 from dvkit.query.scanner import Scanner
 from dvkit.runs.record import ResultRecord
 from dvkit.runs.verdict import Outcome
-from dvkit.shown import Shown, forward
+from dvkit.shown import Shown
 from dvkit.tables.rows import Rows
 from dvkit.tables.window import Window
 
@@ -25,10 +25,12 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from dvkit.analysis.causes import Cause
+    from dvkit.views.explorer.investigation import Explorer
 
 T = TypeVar("T")
 NOT_OK = ("fail", "error")
 UNASKED = ("has_rows", "dated", "sensitive")
+"""The kinds of result that a run adds by itself, without a check that asks for them."""
 
 
 class Statements(list[str]):
@@ -43,9 +45,26 @@ class Statements(list[str]):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(Finding, Shown):
-    """What one check found: `status`, `message`, `value`, `details`, `sample`, `causes` and `sql`.
+    """What one check found. It is true unless the check failed or could not run.
+
+    Attributes:
+        status: `pass`, `warn`, `fail`, `error`, `pending` or `skip`.
+        message: What was found, in a sentence.
+        value: The figure that was judged.
+        details: Further figures, which depend on the kind of check.
+        sample: A few of the rows at fault.
+        causes: The segments that account for a failure, best first.
+        why: The causes, since when, and what the fault looks like, in sentences.
+        sql: The statements that were run.
+        change: `new`, `still` or `recovered`, against the earlier runs in history.
 
     Look further with `explain()`, `rows()`, `plot()` and `explore()`.
+
+    Example:
+        result = dv.NotNull(table=orders, column="customer_id").run("2026-03-11")
+        if not result:
+            print(result.message)
+            result.rows(limit=100)
     """
 
     name: str
@@ -58,7 +77,7 @@ class Result(Finding, Shown):
     why: tuple[str, ...] = ()
     """Plain sentences: the causes, since when, and what the fault looks like."""
     ages: tuple[Age, ...] = ()
-    """What those of them that date the fault say of it."""
+    """The sentences of `why` that date the fault, as data."""
     sql: Statements = field(default_factory=Statements)
     seconds: float = 0
     after: str | None = None
@@ -91,14 +110,17 @@ class Result(Finding, Shown):
 
     @property
     def outcome(self) -> Outcome:
+        """What a verdict needs to know of this result."""
         return Outcome(self.status, self.kind, self.table, self.window is not None)
 
     @property
     def start(self) -> "dt.datetime | None":
+        """Where the window starts, or None if the whole table was examined."""
         return self.window.start if self.window else None
 
     @property
     def end(self) -> "dt.datetime | None":
+        """The first moment after the window."""
         return self.window.end if self.window else None
 
     @property
@@ -111,8 +133,10 @@ class Result(Finding, Shown):
         if self.change == "new" and any(age.kind == "old" for age in self.ages):
             # History sees it for the first time, but the data show that it is older.
             return None
+        if self.change != "still":
+            return self.change
         doing = {"warn": "warning", "error": "unable to run"}.get(self.status, "failing")
-        return f"still {doing} since {self.since:%A %Y-%m-%d}" if self.change == "still" else self.change
+        return f"still {doing} since {self.since:%A %Y-%m-%d}"
 
     def ask(self, job: Awaitable[T]) -> T:
         """Run a coroutine of the evidence, such as `result.evidence.timeline()`."""
@@ -136,7 +160,11 @@ class Result(Finding, Shown):
         return self.evidence
 
     def explain(self, dimensions: list[str] | None = None) -> list["Cause"]:
-        """The segments that account for the result, best first; none where no segment stands out."""
+        """The segments that account for the result, best first; none where no segment stands out.
+
+        Args:
+            dimensions: The columns to search. By default they are chosen for you.
+        """
         if self.lacks_evidence and self.status != "pass":
             self.require_evidence()
         if not self.evidence or (self.causes and not dimensions):
@@ -144,7 +172,11 @@ class Result(Finding, Shown):
         return list(self.ask(diagnose(self.evidence, dimensions)).causes)
 
     def rows(self, limit: int | None = None) -> "pd.DataFrame":
-        """All the offending rows, or the first `limit`, with sensitive columns masked."""
+        """The rows at fault as a DataFrame, with sensitive columns masked.
+
+        Args:
+            limit: The most rows to fetch. By default all.
+        """
         from dvkit.query.frames import frame
 
         return frame(self._offending(), limit)
@@ -153,7 +185,8 @@ class Result(Finding, Shown):
         """Write all that `rows()` gives to a `.parquet` or `.csv` file, and count the rows."""
         from dvkit.query.export import refuse_inputs, save_rows
 
-        refuse_inputs(path, [*self.check.tables, *self.check.extra_tables] if self.check else ())
+        inputs = [*self.check.tables, *self.check.extra_tables] if self.check else []
+        refuse_inputs(path, inputs)
         return save_rows(self._offending(), path)
 
     def _offending(self) -> Rows | None:
@@ -163,11 +196,15 @@ class Result(Finding, Shown):
 
     def plot(self) -> "Figure":
         """The result's chart, as a plotly figure."""
-        return forward("views.plots").plot(self)
+        from dvkit.views.plots import plot
 
-    def explore(self) -> Any:
+        return plot(self)
+
+    def explore(self) -> "Explorer":
         """Drill down with widgets, from a day to a segment to its rows."""
-        return forward("views.explorer").explore(self)
+        from dvkit.views.explorer.investigation import Explorer
+
+        return Explorer(self)
 
     def raise_for_status(self) -> None:
         """Raise `ChecksFailed` if this result, or a related one, failed or could not run."""
@@ -176,8 +213,13 @@ class Result(Finding, Shown):
     def to_record(self) -> ResultRecord:
         """What was found, as plain data without the check and its evidence."""
         causes = [
-            {"segment": c.segment, "share": c.share, "equivalent": c.equivalent, "measures": c.measures}
-            for c in self.causes
+            {
+                "segment": cause.segment,
+                "share": cause.share,
+                "equivalent": cause.equivalent,
+                "measures": cause.measures,
+            }
+            for cause in self.causes
         ]
         return ResultRecord(
             name=self.name,
@@ -216,5 +258,7 @@ class Result(Finding, Shown):
 
 
 def raise_for(results: list[Result]) -> None:
-    if bad := [result for result in results if result.status in NOT_OK]:
-        raise ChecksFailed("\n".join(map(repr, bad)))
+    """Raise `ChecksFailed` with the results that failed or could not run, if there are any."""
+    problems = [result for result in results if result.status in NOT_OK]
+    if problems:
+        raise ChecksFailed("\n".join(map(repr, problems)))

@@ -8,20 +8,42 @@ from typing import TYPE_CHECKING, Any
 from dvkit.checks.base.finding import WORST_FIRST, Status, worst
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.formats import to_json, to_junit
+from dvkit.runs.jobs import tables_read_by
 from dvkit.runs.record import RunRecord, exit_status_of
 from dvkit.runs.result import Result, raise_for
 from dvkit.runs.verdict import TableCoverage, omission_of, tone, verdict
-from dvkit.shown import Shown, forward
+from dvkit.shown import Shown
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from dvkit.views.explorer.browsing import RunExplorer
 
 FRAME_COLUMNS = ["name", "check", "table", "status", "value", "message", "why", "start", "end", "seconds"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Run(Shown):
-    """The results in the suite's order. `run["name"]` or `run[0]` gives one."""
+    """The results of one run of a suite, in the suite's order. `run["name"]` or `run[0]` gives one.
+
+    Attributes:
+        verdict: One sentence that says whether the data can be trusted.
+        status: The worst status among the results.
+        ok: False if a check failed or could not run.
+        results: One `Result` for each check, or for each of its parts.
+        suite: The suite's name.
+        date: The date that was checked.
+        started: When the run began.
+        seconds: How long it took.
+        left_out: The names of the checks that were not selected.
+        unchecked_tables: The names under `tables:` that no check reads.
+
+    Example:
+        run = dv.Suite.load("dvkit.yml").run("2026-03-11")
+        print(run.verdict)
+        run.worst_first()[0].rows()
+        run.raise_for_status()
+    """
 
     suite: str
     date: date
@@ -58,8 +80,7 @@ class Run(Shown):
         """The names of the tables that the run's checks looked at."""
         names = {result.table for result in self.results if result.table}
         checks = {id(result.check): result.check for result in self.results if result.check}
-        for check in checks.values():
-            names.update(table.name for table in (*check.tables, *check.extra_tables))
+        names.update(table.name for table in tables_read_by(checks.values()))
         return tuple(sorted(names))
 
     @property
@@ -68,11 +89,15 @@ class Run(Shown):
         return tone(self.status, bool(self.left_out))
 
     def worst_first(self) -> list[Result]:
-        """By status, and then by how much of the data is affected."""
+        """The results sorted by status, and then by how much of the data is affected."""
         return sorted(self.results, key=lambda result: (WORST_FIRST.index(result.status), -result.impact))
 
     def exit_status(self, strict: bool = False) -> int:
-        """0 if nothing failed, 1 if a check did, 2 if something could not run."""
+        """0 if nothing failed, 1 if a check did, 2 if something could not run.
+
+        Args:
+            strict: Count a warning, and a skipped or pending check, as a failure.
+        """
         return exit_status_of((result.status for result in self.results), strict)
 
     def raise_for_status(self) -> None:
@@ -96,7 +121,7 @@ class Run(Shown):
         return self.to_record().to_dict()
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row for each result."""
+        """A DataFrame with one row for each result."""
         import pandas as pd
 
         rows = [result.to_dict() | {"why": " ".join(result.why)} for result in self.results]
@@ -105,14 +130,22 @@ class Run(Shown):
         return frame.assign(value=pd.Series([result.value for result in self.results], dtype=object))
 
     def to_json(self) -> str:
+        """The run as JSON, in which decimals keep every digit."""
         return to_json(self.to_dict())
 
     def to_junit(self, strict: bool = False) -> str:
-        return to_junit(self, strict)
+        """The run as JUnit XML, with one test case for each result.
 
-    def explore(self) -> Any:
+        Args:
+            strict: Count a warning, and a skipped or pending check, as a failure.
+        """
+        return to_junit(self.suite, self.results, self.seconds, strict)
+
+    def explore(self) -> "RunExplorer":
         """Browse the results with widgets, and drill into any of them."""
-        return forward("views.explorer").explore(self)
+        from dvkit.views.explorer.browsing import RunExplorer
+
+        return RunExplorer(self)
 
     def __len__(self) -> int:
         return len(self.results)
@@ -121,19 +154,20 @@ class Run(Shown):
         return iter(self.results)
 
     def __getitem__(self, which: int | str) -> Result:
+        """The result at a position, or of a name. For a check with several parts, the worst of them."""
         if not isinstance(which, str):
             return self.results[which]
-        found = [r for r in self.worst_first() if r.name == which] or [
-            r for r in self.worst_first() if r.name.startswith(f"{which}: ")
-        ]
+        results = self.worst_first()
+        exact = [result for result in results if result.name == which]
+        found = exact or [result for result in results if result.name.startswith(f"{which}: ")]
         if not found:
-            raise DvkitError(
-                f"No result is named {which}. {suggestion(which, self._ipython_key_completions_())}"
-            )
+            hint = suggestion(which, [result.name for result in self.results])
+            raise DvkitError(f"No result is named {which}. {hint}")
         return found[0]
 
     def _ipython_key_completions_(self) -> list[str]:
         return [result.name for result in self.results]
 
     def __repr__(self) -> str:
-        return "\n".join([self.verdict, *(repr(r) for r in self.worst_first() if r.status != "pass")])
+        problems = [repr(result) for result in self.worst_first() if result.status != "pass"]
+        return "\n".join([self.verdict, *problems])

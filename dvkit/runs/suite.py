@@ -1,10 +1,12 @@
-"""A set of checks that run together."""
+"""A suite: checks that run together, with their tables and settings."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
+from time import perf_counter
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
@@ -18,14 +20,18 @@ from dvkit.checks.pipeline import Pipeline
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Duration, Model, Names, Zone, as_list
 from dvkit.runs.history import History
-from dvkit.runs.history.recording import remembered_run
+from dvkit.runs.history.database import HistoryAddress
+from dvkit.runs.history.keys import Keys
+from dvkit.runs.history.owner import Owner
+from dvkit.runs.history.recording import run_with_history
+from dvkit.runs.jobs import tables_read_by
 from dvkit.runs.listener import current_listener
 from dvkit.runs.moment import date_and_until
 from dvkit.runs.result import Result
 from dvkit.runs.run import Run
 from dvkit.runs.runner import Progress, databases_held, run_checks
 from dvkit.runs.suite_file.notify import Notify
-from dvkit.runs.suite_file.schedule import ScheduleLike
+from dvkit.runs.suite_file.schedule import Schedule, ScheduleLike
 from dvkit.shown import Shown
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.connection import Connection
@@ -36,10 +42,14 @@ if TYPE_CHECKING:
     from dvkit.lineage import Lineage
 
 KEPT_BY_TABLES = ("name", "timezone", "holidays", "window", "sensitive", "causes", "history", "path")
+"""The settings that a suite's tables carry, so that a check which runs alone on them has them too."""
 
 
 class Suite(Model, Shown):
-    """Checks that run together and share their scans. `Suite.load` reads one from a file."""
+    """Checks that run together and share their scans. `Suite.load` reads one from a file.
+
+    In Python: `dv.Suite(checks=[dv.Unique(table=orders, key="id")], timezone="Europe/Berlin").run()`.
+    """
 
     name: str = "dvkit"
     """History and reports are kept under it. By default the file's, or for `dvkit.yml` its folder's."""
@@ -64,12 +74,15 @@ class Suite(Model, Shown):
     notify: Notify | None = Field(default=None, repr=False)
     """Who gets the report by mail, and which chat channels get alarms."""
     connections: dict[str, Connection] = Field(default={})
+    """The databases, by name."""
     tables: dict[str, TableLike] = Field(default={})
+    """The tables, queries and files that checks refer to, by name."""
     etl: dict[str, Names] = Field(default={})
     """For each connection, the SQL files or folders that load it. Lineage is read from them."""
     steps: Steps = ()
     """The pipeline. Steps with `invariants` are reconciled one by one and from end to end."""
     checks: Checks = Field(default=(), validate_default=True)
+    """The checks, in the order in which their results are listed."""
     path: Path | None = None
     """The file that it was read from."""
     _all_checks: Checks = PrivateAttr(())
@@ -89,8 +102,8 @@ class Suite(Model, Shown):
             causes: bool = ...,
             history: str = ...,
             retention: timedelta | str | None = ...,
-            schedule: Any = ...,
-            notify: Any = ...,
+            schedule: str | Mapping[str, Any] | Schedule | None = ...,
+            notify: Mapping[str, Any] | Notify | None = ...,
             connections: Mapping[str, Connection] = ...,
             tables: Mapping[str, Any] = ...,
             etl: Mapping[str, str | Iterable[str]] = ...,
@@ -113,18 +126,25 @@ class Suite(Model, Shown):
     @classmethod
     def _with_steps(cls, checks: tuple[Check, ...], info: ValidationInfo) -> tuple[Check, ...]:
         steps = info.data.get("steps", ())
-        return (Pipeline(steps=steps), *checks) if any(step.invariants for step in steps) else checks
+        if any(step.invariants for step in steps):
+            return (Pipeline(steps=steps), *checks)
+        return checks
 
     @field_validator("checks")
     @classmethod
     def _known_owners(cls, checks: tuple[Check, ...], info: ValidationInfo) -> tuple[Check, ...]:
-        if (notify := info.data.get("notify")) and notify.email:
+        notify = info.data.get("notify")
+        if notify and notify.email:
             notify.email.require_owners_of(checks)
         return checks
 
     @classmethod
     def load(cls, path: str | Path = "dvkit.yml") -> "Suite":
-        """Read a suite file. Any fault in it is reported with its line."""
+        """Read a suite file. Any fault in it is reported with its line.
+
+        Args:
+            path: The file, or a folder that holds a `dvkit.yml`.
+        """
         from dvkit.runs.suite_file.reading import read_suite
 
         return read_suite(Path(path))
@@ -140,85 +160,94 @@ class Suite(Model, Shown):
         return self.path.parent if self.path else Path.cwd()
 
     def table(self, name: str) -> Table:
-        """A table under `tables:`, or `connection.table`, with this suite's settings."""
-        known = {each.casefold(): table for each, table in self.tables.items()}
-        connection, _, stored = name.partition(".")
-        if name.casefold() not in known and stored and connection in self.connections:
-            settings = Settings({field: getattr(self, field) for field in KEPT_BY_TABLES})
-            settings.tables = self.all_tables()
-            return self.connections[connection].table(stored, name=name, declared=True, settings=settings)
-        if name.casefold() not in known:
+        """A table with this suite's settings.
+
+        Args:
+            name: A name under `tables:`, or `connection.table`.
+        """
+        declared = {each.casefold(): table for each, table in self.tables.items()}
+        if name.casefold() in declared:
+            return declared[name.casefold()]
+        connection, _, stored_name = name.partition(".")
+        if not stored_name or connection not in self.connections:
             hint = suggestion(name, self.tables)
             raise DvkitError(f"{name} is neither a name under tables: nor connection.table. {hint}")
-        return known[name.casefold()]
+        settings = Settings({field: getattr(self, field) for field in KEPT_BY_TABLES})
+        settings.tables = self.all_tables()
+        return self.connections[connection].table(stored_name, name=name, declared=True, settings=settings)
 
     def all_tables(self) -> list[Table]:
         """Every table that the suite names, those of the selected checks first."""
         checks = [*self.checks, *self.selected_from]
+        # The loop reaches what it appends, and so the follow-ups of follow-ups.
         for check in checks:
             checks += check.on_fail
-        read = [table for check in checks for table in (*check.tables, *check.extra_tables)]
-        moved = [table for step in self.steps for table in (*step.inputs, *step.written)]
-        return [*read, *moved, *self.tables.values()]
+        in_steps = [table for step in self.steps for table in (*step.inputs, *step.written)]
+        return [*tables_read_by(checks), *in_steps, *self.tables.values()]
 
     def unchecked_tables(self) -> tuple[str, ...]:
-        """The names under `tables:` that no check reads. A lookup is no check."""
-        checks = self.selected_from or self.checks
-        checked = [table for check in checks for table in (*check.tables, *check.extra_tables)]
-        names = {table.name for table in checked}
-        # Two names for one stored table, such as one with a `where`, are one table.
-        stored = {(table.connection, table.table, table.file, table.sql) for table in checked}
-        return tuple(
-            name
-            for name, table in self.tables.items()
-            if table.name not in names
-            and (
-                table.frame is not None
-                or (table.connection, table.table, table.file, table.sql) not in stored
-            )
-        )
+        """The names under `tables:` that no check reads. A lookup does not count as a check."""
+        checked = tables_read_by(self._every_check)
+        checked_names = {table.name for table in checked}
+        checked_sources = {_source_of(table) for table in checked}
+
+        def is_checked(table: Table) -> bool:
+            # Two names for one stored table, such as one with a `where`, are one table.
+            shares_source = table.frame is None and _source_of(table) in checked_sources
+            return shares_source or table.name in checked_names
+
+        return tuple(name for name, table in self.tables.items() if not is_checked(table))
 
     def select(
         self, names: str | Sequence[str] = (), tags: str | Sequence[str] = (), kinds: str | Sequence[str] = ()
     ) -> "Suite":
-        """The suite with only the checks of these names, ids or patterns, and of these tags and kinds."""
+        """The suite with only some of its checks. A check must match each argument that is given.
+
+        Args:
+            names: Names or ids of checks, or patterns such as "Revenue*".
+            tags: Tags, of which a check must have one.
+            kinds: Kinds as a suite file writes them, such as "not_null".
+
+        Example:
+            suite.select(tags="finance", kinds=["reconcile", "diff"]).run()
+        """
         checks = list(self.checks)
-        for what, wanted, labels in [
-            ("name", names, lambda check: [check.title, check.id or check.title]),
-            ("tag", tags, lambda check: check.tags),
-            ("kind", kinds, lambda check: [check.kind]),
-        ]:
-            kept = set()
-            for pattern in map(str, as_list(wanted)):
-                if not (found := {id(c) for c in checks if any(_is(label, pattern) for label in labels(c))}):
-                    hint = suggestion(pattern, (label for check in checks for label in labels(check)))
-                    raise DvkitError(f"No check has the {what} {pattern}. {hint}")
-                kept |= found
-            checks = [check for check in checks if id(check) in kept or not wanted]
+        checks = _matching(checks, "name", names, lambda check: [check.title, check.id or check.title])
+        checks = _matching(checks, "tag", tags, lambda check: check.tags)
+        checks = _matching(checks, "kind", kinds, lambda check: [check.kind])
         return self.only(checks)
 
     def only(self, checks: Sequence[Check]) -> "Suite":
         """The suite with just these checks. Recording its run leaves the others' results in history."""
-        some = self.model_copy(update={"checks": tuple(checks)})
+        selection = self.model_copy(update={"checks": tuple(checks)})
         if list(map(id, checks)) != list(map(id, self.checks)):
-            some._all_checks = self._all_checks or self.checks or some.checks
-        return some
+            selection._all_checks = self._all_checks or self.checks or selection.checks
+        return selection
 
     @property
     def selected_from(self) -> Sequence[Check]:
-        """All the suite's checks, where only some were selected."""
+        """All the suite's checks where only some were selected, and otherwise none."""
         return self._all_checks
+
+    @property
+    def _every_check(self) -> Sequence[Check]:
+        return self._all_checks or self.checks
 
     @property
     def runs_by_the_hour(self) -> bool:
         """Whether any of its windows ends at `until`, and not with a date."""
-        checks = self.selected_from or self.checks
-        spans = {self.window, *(check.window for check in checks)}
-        spans |= {table.window for check in checks for table in check.tables}
-        return any(span and (span.endswith("h") or span == "since_last_run") for span in spans)
+        spans: set[str | None] = {self.window}
+        for check in self._every_check:
+            spans.add(check.window)
+            spans.update(table.window for table in check.tables)
+        return any(span.endswith("h") or span == "since_last_run" for span in spans if span)
 
     def lineage(self, run: Run | None = None) -> "Lineage":
-        """Which table feeds which, and what no check covers. A run colours it."""
+        """Which table feeds which, and what no check covers.
+
+        Args:
+            run: A run of this suite, whose results colour the tables.
+        """
         from dvkit.lineage import lineage_of
 
         return lineage_of(self, run)
@@ -231,23 +260,28 @@ class Suite(Model, Shown):
 
     def past(self) -> History:
         """What the recorded runs found: `past().frame()` is a DataFrame of it."""
-        return History(self)
+        address = HistoryAddress.parse(self.history, self.folder)
+        keys = Keys(self._every_check, self.folder, self.window)
+        owner = Owner(self.name, self.path, self.has_default_name, address, keys) if self.path else None
+        return History(self.name, address, keys, ZoneInfo(self.timezone), owner)
 
     def scope(self, date: date | str | None = None, until: datetime | str | None = None) -> Scope:
-        """What checks see of a run on that date."""
+        """What checks see of a run. The arguments are as in `run`."""
         catalogue = Catalogue(ZoneInfo(self.timezone), self.sensitive, self.all_tables())
-        for check in self.selected_from or self.checks:
+        for check in self._every_check:
             for table in check.tables:
                 catalogue.pointers.setdefault(table.name, {}).update(check.pointers)
         now = datetime.now(catalogue.zone)
+        run_date, end = date_and_until(date, until, now)
         return Scope(
             catalogue,
-            *date_and_until(date, until, now),
-            now,
-            self.window,
-            self.holidays,
-            self.recheck,
-            self.causes,
+            date=run_date,
+            until=end,
+            now=now,
+            span=self.window,
+            holidays=self.holidays,
+            recheck=self.recheck,
+            causes=self.causes,
             # A schedule gives each run by the hour an `until`, and keeps it when it returns for pending data.
             is_replay=bool(until) and not self.runs_by_the_hour,
         )
@@ -260,29 +294,41 @@ class Suite(Model, Shown):
         record: bool | None = None,
         progress: Progress | None = None,
     ) -> Run:
-        """Run the checks for yesterday or the given date.
+        """Run the checks.
 
-        History keeps the run with `record=True`. By default it keeps only the run of a report's own suite.
+        Args:
+            date: The date to check, such as "2026-03-11" or "today". By default yesterday.
+            until: Where windows of hours and `since_last_run` end, such as "2026-03-11T18:00".
+            record: Whether history keeps the run. By default it keeps only that of a report's own suite.
+            progress: A function that is given the numbers of finished and of planned statements.
+
+        Example:
+            run = suite.run("2026-03-11", record=True)
+            run.raise_for_status()
         """
         if not self.checks:
             raise DvkitError(f"The suite {self.name} has no checks, so there is nothing to trust.")
 
         def examine(scope: Scope) -> list[Result]:
             results = run_checks(self.checks, scope, progress, selected_from=self.selected_from)
-            troubled = {result.table for result in results if result.status in ("fail", "warn")}
-            if len(troubled) < 2:
-                return results
-            from dvkit.lineage import fold_failures
-
-            return fold_failures(self, results, scope.catalogue)
+            return self._with_upstream_failures(results, scope)
 
         listener = current_listener()
         with databases_held(self.checks):
             scope = self.scope(date, until)
             if record is None:
                 record = listener.should_record(self, scope.date)
-            run = remembered_run(self, scope, examine, record)
+            run = run_in_scope(self, scope, examine, record)
         return listener.run_finished(self, run)
+
+    def _with_upstream_failures(self, results: list[Result], scope: Scope) -> list[Result]:
+        """Link each failure to the one upstream from which it may follow. Lineage loads only if needed."""
+        troubled_tables = {result.table for result in results if result.status in ("fail", "warn")}
+        if len(troubled_tables) < 2:
+            return results
+        from dvkit.lineage import fold_failures
+
+        return fold_failures(self, results, scope.catalogue)
 
     def __repr__(self) -> str:
         return f"Suite({self.name}: {len(self.checks)} checks)"
@@ -290,10 +336,49 @@ class Suite(Model, Shown):
     __str__ = __repr__
 
 
-def _is(label: str, pattern: str) -> bool:
+def _source_of(table: Table) -> object:
+    return table.connection, table.table, table.file, table.sql
+
+
+def _matching(
+    checks: list[Check], what: str, patterns: str | Sequence[str], labels_of: Callable[[Check], Sequence[str]]
+) -> list[Check]:
+    """The checks with a label that matches a pattern. A pattern that matches none is refused."""
+    wanted = [str(pattern) for pattern in as_list(patterns)]
+    if not wanted:
+        return checks
+    kept = set()
+    for pattern in wanted:
+        found = [check for check in checks if any(_matches(label, pattern) for label in labels_of(check))]
+        if not found:
+            hint = suggestion(pattern, (label for check in checks for label in labels_of(check)))
+            raise DvkitError(f"No check has the {what} {pattern}. {hint}")
+        kept.update(map(id, found))
+    return [check for check in checks if id(check) in kept]
+
+
+def _matches(label: str, pattern: str) -> bool:
     """Whether the pattern names the label, or the check of which it is a repetition."""
-    label, pattern = label.casefold(), pattern.casefold()
+    label = label.casefold()
+    pattern = pattern.casefold()
     return f"{label}: ".startswith(f"{pattern}: ") or fnmatchcase(label, pattern)
+
+
+def run_in_scope(suite: Suite, scope: Scope, examine: Callable[[Scope], list[Result]], record: bool) -> Run:
+    """A run of the suite with its history, whose results come from `examine`."""
+    selected = set(map(id, suite.checks))
+    left_out = tuple(check.title for check in suite.selected_from if id(check) not in selected)
+
+    def make_run(scope: Scope) -> Run:
+        started = perf_counter()
+        results = examine(scope)
+        seconds = perf_counter() - started
+        return Run(suite.name, scope.date, results, scope.now, seconds, left_out, suite.unchecked_tables())
+
+    # Only a file says what the whole suite is. Another suite built in Python may have the same name.
+    whole = bool(suite.path) and not suite.selected_from
+    with closing(suite.past()) as history:
+        return run_with_history(history, scope, make_run, record=record, whole=whole)
 
 
 def run_alone(
@@ -305,7 +390,8 @@ def run_alone(
 ) -> Result:
     """One check's worst result, with any others as `related`. Its tables' suite gives the defaults."""
     inherited = next((table.settings for table in check.tables if table.settings), Settings())
-    run = Suite(**{**inherited, **settings}).only([check]).run(date, until=until, record=record)
+    suite = Suite(**{**inherited, **settings}).only([check])
+    run = suite.run(date, until=until, record=record)
     first = next(result for result in run.worst_first() if result.check and not result.after)
     related = tuple(result for result in run if result is not first)
     warnings = [f"{result.message}." for result in related if result.kind == "sensitive"]

@@ -51,35 +51,31 @@ class TableCoverage(NamedTuple):
 def verdict(
     day: date, outcomes: Sequence[Outcome], omission: str = "", coverage: TableCoverage | None = None
 ) -> str:
-    """`omission` says what part of the suite was not examined, if any."""
+    """The sentence for these outcomes. `omission` says what part of the suite was not examined, if any."""
     counts = Counter(outcome.status for outcome in outcomes)
     status: Status = "fail" if counts["fail"] else worst(counts)
     whole_tables = _tables([outcome for outcome in outcomes if outcome.is_of_whole_table])
     is_dated = not whole_tables or any(outcome.has_window for outcome in outcomes)
     coverage = coverage or TableCoverage()
-    # A partial run names its tables instead, and so does one on undated tables.
+    # A partial run names its tables instead of counting them, and so does one on undated tables.
     details = [_tally(counts, coverage.examined if is_dated and not omission else 0)]
     if coverage.unchecked and not omission:
         details.append(_unchecked(coverage.unchecked))
-
-    if is_dated:
-        subject = f"The numbers for {day}"
-    else:
-        noun = "table" if len(whole_tables) == 1 else "tables"
-        subject = f"The numbers in {_named(whole_tables)} (whole {noun})"
     if is_dated and whole_tables:
         verb = "was" if len(whole_tables) == 1 else "were"
         details.append(f"{_named(whole_tables)} {verb} examined whole, not by date")
+    if omission:
+        details.append(omission)
 
     answer = _ANSWERS[status]
     if omission and status in ("pass", "warn"):
         answer = "were only partly checked"
-        if is_dated and (tables := _tables(outcomes)):
+        tables = _tables(outcomes)
+        if is_dated and tables:
             details[0] += f", on {_named(tables)}"
     elif status == "pass" and (counts["skip"] or coverage.unchecked):
         answer += " as far as they were checked"
-    if omission:
-        details.append(omission)
+    subject = f"The numbers for {day}" if is_dated else _undated_subject(whole_tables)
     return f"{subject} {answer}: {'; '.join(details)}."
 
 
@@ -94,6 +90,11 @@ def omission_of(left_out: Sequence[str]) -> str:
 def tone(status: str, is_partial: bool) -> str:
     """The status whose colour a verdict takes. Only the whole suite earns green."""
     return "skip" if is_partial and status == "pass" else status
+
+
+def _undated_subject(tables: Sequence[str]) -> str:
+    noun = "table" if len(tables) == 1 else "tables"
+    return f"The numbers in {_named(tables)} (whole {noun})"
 
 
 def _tally(counts: Counter[Status], table_count: int) -> str:

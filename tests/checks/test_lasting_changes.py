@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import dvkit as dv
-from dvkit.runs.history.accepting import accept
 
 DAY = dt.date(2026, 3, 11)
 WEEKDAYS = [1, 1.1, 1.1, 1, 1.3, 0.6, 0.4]
@@ -92,7 +91,7 @@ def test_with_history_it_fails_without_limit_and_recovers_only_when_mended(kind,
 def test_an_accepted_change_passes_from_then_on(kind, day, tmp_path):
     suite = dv.Suite(checks=[check(kind, sales(shop_c(0, 20)))], history=f"sqlite:///{tmp_path}/history.db")
     assert suite.run(ago(day), record=True)["size"].status == "fail"
-    accept(suite.past(), "size", None)
+    suite.past().accept("size")
     assert [suite.run(ago(n))["size"].status for n in (day, day - 1, day - 5, 0)] == ["pass"] * 4
 
 
@@ -103,7 +102,7 @@ def test_an_accepted_day_does_not_cover_another_move_of_the_same_size(kind, tmp_
         return dv.Suite(checks=[check(kind, table)], history=f"sqlite:///{tmp_path}/history.db")
 
     suite("c").run(DAY, record=True)
-    accept(suite("c").past(), "size", None)
+    suite("c").past().accept("size")
     assert [suite(lost).run(DAY)["size"].status for lost in "cb"] == ["pass", "fail"]
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from dvkit.checks.base.check import Check
+from dvkit.checks.base.registry import built_in_kinds, check_class
 from dvkit.errors import DvkitError, suggestion
 from dvkit.redaction import MASK
 from dvkit.runs.history import queries, schema
@@ -20,8 +21,6 @@ from dvkit.runs.history.keys import digest
 from dvkit.runs.history.store import Store
 from dvkit.runs.history.values import decode, dumps, loads
 
-# Stored results name only their kind, and may be of checks that have since left the suite.
-_LEARNED_KINDS = ("trend", "distribution")
 # A few late rows do not undo the acceptance of a figure, but a reload does.
 MAX_RELATIVE_DRIFT = 0.1
 
@@ -74,7 +73,7 @@ def accept(store: Store, checks: Sequence[Check], name: str, day: date | None, z
     by_key = {row.check_key: row for row in flagged}
     memos = store.select(schema.memos, "check_key, memo", "AND date = :day", day=day)
     baselines = {row.check_key: row.memo for row in memos if row.check_key in by_key}
-    accepted = [row for row in by_key.values() if row.kind in _LEARNED_KINDS or row.check_key in baselines]
+    accepted = [row for row in by_key.values() if _learns_from_past(row.kind) or row.check_key in baselines]
     if not accepted:
         raise DvkitError(
             f"{name} is judged by the suite file, not by its past. Change its limits or its tolerance there."
@@ -100,7 +99,7 @@ def _flagged_results(store: Store, checks: Sequence[Check], name: str, day: date
     rows = [row for row in store.select(schema.results, columns, clauses, day=day) if row.name in names]
     if not day:
         # A changed schema is open only while it still differs.
-        rows = [row for row in rows if row.kind in _LEARNED_KINDS or row.date == last_dates[row.name]]
+        rows = [row for row in rows if _learns_from_past(row.kind) or row.date == last_dates[row.name]]
     if not rows:
         on_day = f" on {day}" if day else ""
         raise DvkitError(f"There is nothing to accept: history has no open failure of {name}{on_day}.")
@@ -128,7 +127,7 @@ def _figures_by_key_and_day(
     """What the learned checks flagged. A day has several figures where its windows are of hours."""
     figures: dict[tuple[str, date], list[AcceptedFigures]] = {}
     for row in flagged:
-        if row.kind not in _LEARNED_KINDS:
+        if not _learns_from_past(row.kind):
             continue
         found = AcceptedFigures.of(decode(row.value, row.value_type), loads(row.figures or "{}"))
         for day in {row.date, _judged_day(row, zone)}:
@@ -165,6 +164,6 @@ def _save(
 
 
 def _confirmation(row: Row) -> str:
-    if row.kind in _LEARNED_KINDS:
+    if _learns_from_past(row.kind):
         return f"{row.name}: {row.date} counts as normal from now on."
     return f"{row.name}: what was found on {row.date} is expected from now on."

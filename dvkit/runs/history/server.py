@@ -14,7 +14,7 @@ from dvkit.engines.watch import Watch
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
 from dvkit.runs.history import schema
-from dvkit.runs.history.database import LOCK_SECONDS, Database, Session, Values, Row, in_utc, named_rows
+from dvkit.runs.history.database import LOCK_SECONDS, Database, Row, Session, Values, in_utc, named_rows
 
 ANSWER_SECONDS = LOCK_SECONDS + 15
 """How long a statement may go unanswered, including its wait for another writer."""
@@ -118,7 +118,7 @@ class _ServerSession(Session):
         return named_rows(found.keys(), found.all()[:limit])
 
     def change(self, sql: str, each: Sequence[Values]) -> None:
-        self._connection.execute(self._statement(sql), list(map(_stored, each)))
+        self._connection.execute(self._statement(sql), list(map(_parameters, each)))
 
     def _statement(self, sql: str) -> sa.TextClause:
         # Some databases reserve words such as `file` and `date`.

@@ -11,7 +11,7 @@ import pytest
 
 import dvkit as dv
 from dvkit.runs.history import schema
-from dvkit.runs.history.recording import Recall
+from dvkit.runs.history.recording import HistoryMemory
 
 STORED = Path(__file__).with_name("format_1")
 
@@ -50,7 +50,7 @@ def test_every_check_finds_its_past(suite):
     assert {result.key for result in run} == stored
     assert (run[1].change, run[1].since, run["Agrees"].change) == ("still", date(2026, 3, 3), "recovered")
     assert run[4].details["rows"] == 2 and run["Shape"].status == "pass"
-    memory = Recall(suite.past())
+    memory = HistoryMemory(suite.past())
     assert memory.accepted_days(run["Shape"].check) == {date(2026, 3, 3)}
     assert len(memory.memos(run["Size"].check, run.date)) == 2
 

@@ -178,7 +178,7 @@ FIGURES = st.one_of(
 
 @given(FIGURES)
 def test_a_figure_comes_back_as_it_was(figure):
-    assert repr(values.read(*values.spell(figure))) == repr(figure)
+    assert repr(values.decode(*values.encode(figure))) == repr(figure)
     assert repr(values.loads(values.dumps({"x": [figure]}))) == repr({"x": [figure]})
 
 
