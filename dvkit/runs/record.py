@@ -67,7 +67,7 @@ class ResultRecord:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "ResultRecord":
         """Read what `to_dict` gave, or its JSON. A key that an older release lacked gets its default."""
-        values = {}
+        values: dict[str, Any] = {}
         for each in fields(cls):
             value = data.get(_JSON_KEYS.get(each.name, each.name))
             if value is None:
