@@ -1,12 +1,6 @@
-"""The one way forward from the library's objects to their views."""
+"""The mixin by which tables, checks, suites and results display themselves in a notebook."""
 
-from importlib import import_module
 from typing import Any
-
-
-def forward(module: str) -> Any:
-    """A module of a later layer, loaded only when a convenience method asks for it."""
-    return import_module(f"dvkit.{module}")
 
 
 class Shown:
