@@ -165,8 +165,6 @@ class Result(Finding, Shown):
         Args:
             dimensions: The columns to search. By default they are chosen for you.
         """
-        if self.lacks_evidence and self.status != "pass":
-            self.require_evidence()
         if not self.evidence or (self.causes and not dimensions):
             return list(self.causes)
         return list(self.ask(diagnose(self.evidence, dimensions)).causes)

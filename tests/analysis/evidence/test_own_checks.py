@@ -85,8 +85,8 @@ def test_counted_rows_are_not_blamed_where_there_are_too_few_of_them(sales):
             return dv.Finding(self.grade(200 - found, 200), f"Only {found} by phone", found)
 
     result = EnoughByPhone(table=sales).run(DAY)
-    assert (result.status, result.causes) == ("fail", ())
-    for look in (result.rows, result.plot, result.explain):
+    assert (result.status, result.explain()) == ("fail", [])
+    for look in (result.rows, result.plot):
         with pytest.raises(dv.DvkitError, match=r"EnoughByPhone gives no evidence.*dv\.FailingRows"):
             look()
 
