@@ -107,6 +107,8 @@ def test_ctrl_c_cancels_the_queries(database, engine):
         return execute(connection, sql, streaming)
 
     db.engine.execute = interrupted
+    # A shell ignores Ctrl-C in a background job, where the query would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         endless(db, engine).run()
     # The run returns only once its lanes have, so the statement has really ended.

@@ -26,7 +26,7 @@ def sale(n, day=DAY, amount=10):
 
 @pytest.mark.parametrize("most_keys", [0, 10_000])
 def test_rows_that_only_moved_to_another_day(database, monkeypatch, most_keys):
-    monkeypatch.setattr(differences, "MOST_KEYS_NAMED", most_keys)
+    monkeypatch.setattr(differences, "MAX_KEYS_NAMED", most_keys)
     a = [sale(1), sale(2), sale(3), sale(4, "2026-03-10"), sale(5), sale(6), sale(6, "2026-03-10")]
     b = [sale(1), sale(2, "2026-03-12"), sale(3, "2026-03-12", 11), sale(4), sale(6, "2026-03-10")]
     db = dv.connect(database(a=sales(a), b=sales(b)))
