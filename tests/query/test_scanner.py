@@ -80,7 +80,7 @@ def test_a_tally_gives_the_same_answers_and_respects_a_guarding_filter(databases
 
 
 def test_too_many_groups_are_refused(database, monkeypatch):
-    monkeypatch.setattr(scanner, "MOST_GROUPS", 10)
+    monkeypatch.setattr(scanner, "MAX_GROUPS", 10)
     result = dv.Metric(table=dv.connect(database(t=T))["t"], measure="sum(v)", by="id", min=0).run()
     assert result.status == "error" and "more than 10 groups by id" in result.message
 
@@ -202,11 +202,11 @@ def test_samples_are_the_same_from_one_scan_as_from_a_scan_each(database, monkey
     db = dv.connect(database(t=T))
     suite = dv.Suite(checks=failing_rules(db.table("t", key="id", where="id <> 7")), causes=False)
     monkeypatch.setattr(relation, "SMALL_TABLE_ROWS", 10**9)
-    monkeypatch.setattr(batched_samples, "MOST_SAMPLES_IN_A_STATEMENT", 1)
+    monkeypatch.setattr(batched_samples, "MAX_SAMPLES_IN_A_STATEMENT", 1)
     singly = suite.run()
     monkeypatch.setattr(relation, "SMALL_TABLE_ROWS", -1)
-    monkeypatch.setattr(batched_samples, "MOST_SAMPLES_IN_A_STATEMENT", 20)
-    monkeypatch.setattr(batched_samples, "MOST_SUSPECTS", most)
+    monkeypatch.setattr(batched_samples, "MAX_SAMPLES_IN_A_STATEMENT", 20)
+    monkeypatch.setattr(batched_samples, "MAX_SUSPECTS", most)
     together = suite.run()
     assert [result.value for result in together] == [8, 39, 4, 8, 24]
     assert [(r.value, r.sample) for r in together] == [(r.value, r.sample) for r in singly]

@@ -99,7 +99,7 @@ def test_the_digest_is_the_same_on_every_engine(databases):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_lines_that_wait_too_long_are_spooled_and_still_matched(databases, monkeypatch, seed):
-    monkeypatch.setattr(prefilter, "MOST_WAITING_LINES", seed * 3)
+    monkeypatch.setattr(prefilter, "MAX_WAITING_LINES", seed * 3)
     monkeypatch.setattr("dvkit.engines.base.LINES_IN_A_BLOCK", seed + 1)
     monkeypatch.setattr("dvkit.query.compare.classify.BYTES_IN_A_PART", 2000)
     source, target = tables(seed)
