@@ -49,7 +49,7 @@ class ResultRecord:
     after: str | None = None
     upstream: str | None = None
     key: str | None = None
-    change: Literal["new", "still", "recovered"] | None = None
+    change: Literal["new", "still", "recovered", "accepted"] | None = None
     since: dt.date | None = None
     news: str | None = None
     tags: list[str] = field(default_factory=list)

@@ -56,7 +56,7 @@ class Result(Finding, Shown):
         causes: The segments that account for a failure, best first.
         why: The causes, since when, and what the fault looks like, in sentences.
         sql: The statements that were run.
-        change: `new`, `still` or `recovered`, against the earlier runs in history.
+        change: `new`, `still`, `recovered` or `accepted`, against the earlier runs in history.
 
     Look further with `explain()`, `rows()`, `plot()` and `explore()`.
 
@@ -88,7 +88,7 @@ class Result(Finding, Shown):
     """The date that was judged: the run's, or with `recheck` an earlier one."""
     key: str | None = None
     """The same for this check in every run; history keeps it under this key."""
-    change: Literal["new", "still", "recovered"] | None = None
+    change: Literal["new", "still", "recovered", "accepted"] | None = None
     """Against the check's earlier windows in history."""
     since: "dt.date | None" = None
     """The first date of the trouble, where it is new or still there."""
@@ -129,7 +129,7 @@ class Result(Finding, Shown):
 
     @property
     def news(self) -> str | None:
-        """`new`, `still failing since Tuesday 2026-03-10` or `recovered`."""
+        """`new`, `still failing since Tuesday 2026-03-10`, `recovered` or `accepted`."""
         if self.change == "new" and any(age.kind == "old" for age in self.ages):
             # History sees it for the first time, but the data show that it is older.
             return None

@@ -95,7 +95,7 @@ def find_news(
         del open_alarms[key]
         if status in TROUBLE:
             eased.append(alarm.name)
-        elif run.shows_recovery(alarm, status):
+        elif run.shows_recovery(alarm, status) and not run.was_accepted(key):
             recovered.append(_RECHECKED_DAY.sub("", alarm.name))
 
     if is_complete:
@@ -120,6 +120,11 @@ class _RunFacts:
         """None if the run has no result for this check."""
         result = self.worst_by_key.get(key)
         return result.status if result else None
+
+    def was_accepted(self, key: str) -> bool:
+        """Whether the check passes because a user took its failure as right."""
+        result = self.worst_by_key.get(key)
+        return result is not None and result.change == "accepted"
 
     def ends(self, alarm: Alarm, status: str | None) -> bool:
         """Whether the alarm is over, given that its check's `status` raises none now."""

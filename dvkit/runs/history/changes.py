@@ -75,9 +75,23 @@ class ChangeTracker:
 
     def _with_recovery(self, result: Result, position: _Position) -> Result:
         previous = self._previous(position)
-        if previous and previous.status in TROUBLE:
+        if not previous:
+            return result
+        if self._was_accepted(position, previous):
+            # The check passes because its expectation moved, which says nothing of the figure returning.
+            return replace(result, change="accepted")
+        if previous.status in TROUBLE:
             return replace(result, change="recovered")
         return result
+
+    def _was_accepted(self, position: _Position, previous: Row) -> bool:
+        """Whether a day was accepted since the previous result, or since the failures that led up to it."""
+        accepted_days = self._accepted_days.get(position.key or "")
+        if not accepted_days:
+            return False
+        failures = self._series(position, _FAILURES, limit=1)
+        first_day = failures[0].date if failures else previous.date
+        return any(first_day <= day <= position.day for day in accepted_days)
 
     def _previous(self, position: _Position) -> Row | None:
         """The check's last result with a verdict before the position."""
@@ -181,6 +195,10 @@ class ChangeTracker:
         for row in rows:
             by_key.setdefault(row.check_key, []).append(row)
         return by_key
+
+    @cached_property
+    def _accepted_days(self) -> dict[str, set[date]]:
+        return queries.accepted_days(self._store)
 
     @cached_property
     def _run_dates(self) -> list[date]:
