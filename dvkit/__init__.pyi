@@ -156,7 +156,7 @@ class Checksum(_Checksum):
         on_fail: _OneOrMany[Check | Mapping[str, Any]] = ...,
     ) -> None: ...
 
-class ColumnRule(_ColumnRule, abc.ABC):
+class ColumnRule(_ColumnRule, metaclass=abc.ABCMeta):
     """A row rule that reads one column."""
     table: Any
     column: Any
@@ -788,7 +788,7 @@ class Step(_Step):
         grain: _OneOrMany[str] = ...,
     ) -> None: ...
 
-class TableCheck(_TableCheck, abc.ABC):
+class TableCheck(_TableCheck, metaclass=abc.ABCMeta):
     """A check of one table. A list of tables, or a pattern, gives a result for each."""
     table: Any
     name: Any = ...

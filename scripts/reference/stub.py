@@ -87,7 +87,7 @@ def _subclass(model: type[BaseModel]) -> str:
     name = model.__name__
     if inspect.isabstract(model):
         # A type checker wants an abstract class in a stub marked as such.
-        header = f"class {name}(_{name}, abc.ABC):"
+        header = f"class {name}(_{name}, metaclass=abc.ABCMeta):"
         body = _base_class_fields(model)
     else:
         header = f"class {name}(_{name}):"
