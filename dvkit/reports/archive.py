@@ -192,7 +192,7 @@ def _back_up_if_edited(notebook: Path, data: Path) -> None:
 
 
 def read_report_json(path: Path) -> dict[str, Any]:
-    """Parse a report's JSON, with exact decimals in the run but floats in the figures, as plotly needs."""
+    """Parse a report's JSON, with exact decimals in the run but floats in the figures, as charts need."""
     text = path.read_bytes()
     figures = {int(index): figure for index, figure in json.loads(text)["figures"].items()}
     return dict(json.loads(text, parse_float=Decimal), figures=figures)

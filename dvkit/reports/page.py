@@ -19,8 +19,8 @@ from dvkit.reports.archive import Report
 from dvkit.reports.notebook import ESCAPE_CODES, Notebook, was_started
 from dvkit.runs.verdict import tone
 from dvkit.views.markup import environment, packed, stylesheet, verdict
+from dvkit.views.plotly_figure import PLOTLY_CONFIG, PLOTLY_MIME
 from dvkit.views.story import PROBLEMS, tally
-from dvkit.views.style import PLOTLY_CONFIG, PLOTLY_MIME
 from dvkit.views.svg import inlined
 
 HIDDEN_TAG = "notebook-only"

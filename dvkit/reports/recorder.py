@@ -18,6 +18,7 @@ from dvkit.runs.listener import RunListener, set_listener
 from dvkit.runs.record import RunRecord
 from dvkit.runs.run import Run
 from dvkit.runs.suite import Suite
+from dvkit.views import chart_spec
 from dvkit.views.markup import render
 from dvkit.views.story import PROBLEMS, story_of
 
@@ -95,7 +96,9 @@ def _report_data(run: Run) -> dict[str, Any]:
     story = story_of(run.worst_first())
     return {
         "run": _without_passing_sql(run.to_record()).to_dict(),
-        "figures": {indexes[item.result]: item.charts[0] for item in story.told() if item.charts},
+        "figures": {
+            indexes[item.result]: chart_spec.to_dict(item.charts[0]) for item in story.told() if item.charts
+        },
         "problems": render("story.html", story=replace(story, others={}), headed=True),
         "partial": bool(run.left_out),
     }

@@ -21,10 +21,10 @@ from dvkit.query.scanner import Scanner
 from dvkit.runs.result import Result
 from dvkit.tables.window import DAY, Window
 from dvkit.views import figures
-from dvkit.views.figures import Figure
+from dvkit.views.chart_spec import ChartSpec, TimeChart
 from dvkit.views.style import sentence
 
-Charts = list[Figure | Exception]
+Charts = list[ChartSpec | Exception]
 NEARLY_ALL = 0.9
 MAX_NEIGHBOURS = 3
 DIFFERENCES = ("missing", "changed", "extra")
@@ -66,7 +66,7 @@ def _by_measure(result: Result) -> list[Result]:
     return parts
 
 
-async def _strays(result: Result) -> Figure | None:
+async def _strays(result: Result) -> ChartSpec | None:
     """Rows that are lost and rows that are too many cancel in the other charts."""
     counts = result.details.get("rows", {}) if _chart_kind(result) == "gap" else {}
     return figures.strays(counts, "Rows out of place, key by key") if len(counts) > 1 else None
@@ -81,7 +81,7 @@ def _chart_kind(result: Result) -> ChartKind | None:
     return result.evidence.chart_kind if result.evidence else None
 
 
-async def _breakdown(result: Result) -> Figure | None:
+async def _breakdown(result: Result) -> ChartSpec | None:
     evidence, details = result.evidence, result.details
     if _is_diff(result):
         missing, changed, extra = (details.get(kind, 0) for kind in DIFFERENCES)
@@ -118,7 +118,7 @@ async def _breakdown(result: Result) -> Figure | None:
     return None
 
 
-async def over_time(result: Result, periods: int | None = None) -> Figure | None:
+async def over_time(result: Result, periods: int | None = None) -> TimeChart | None:
     """The judged period and those before it: by default, as many as can be afforded."""
     evidence = result.evidence
     if not evidence or not (evidence.window or evidence.knows_past):
@@ -168,7 +168,7 @@ async def over_time(result: Result, periods: int | None = None) -> Figure | None
     return figures.trend(times, values, title, column("expected"), column("low"), column("high"))
 
 
-async def _causes(result: Result) -> Figure | None:
+async def _causes(result: Result) -> ChartSpec | None:
     """The guilty segments beside their neighbours or, if their dimensions differ, just their shares."""
     if not result.causes or not result.evidence:
         return None
@@ -181,7 +181,7 @@ async def _causes(result: Result) -> Figure | None:
     return _shares(result)
 
 
-def _shares(result: Result) -> Figure:
+def _shares(result: Result) -> ChartSpec:
     return figures.causes(result.causes, _of_measure(result, "Where the deviation lies"))
 
 
@@ -191,7 +191,9 @@ async def _cells(evidence: Evidence, names: list[str]) -> dict[Key, Cell]:
     return await evidence.cells(names)
 
 
-def _segments(result: Result, names: list[str], guilty: dict[Key, float], cells: dict[Key, Cell]) -> Figure:
+def _segments(
+    result: Result, names: list[str], guilty: dict[Key, float], cells: dict[Key, Cell]
+) -> ChartSpec:
     if not guilty.keys() <= cells.keys():
         return _shares(result)
     others = sorted(cells.keys() - guilty.keys(), key=lambda key: (-cells[key].rows, str(key)))
@@ -202,7 +204,7 @@ def _segments(result: Result, names: list[str], guilty: dict[Key, float], cells:
     evidence = result.require_evidence()
     title = evidence.figure_title
     is_failing_share = evidence.chart_kind in ("share", "diff")
-    worded: figures.Wording = _rounded
+    worded: figures.Formatter = _rounded
     if is_failing_share or evidence.chart_kind == "distribution":
         worded = formatting.percent
     if is_failing_share:
@@ -212,7 +214,7 @@ def _segments(result: Result, names: list[str], guilty: dict[Key, float], cells:
     )
 
 
-async def _groups(result: Result) -> Figure | None:
+async def _groups(result: Result) -> ChartSpec | None:
     """Groups can be out of balance while the total is not."""
     if _chart_kind(result) != "gap" or result.status == "pass":
         return None

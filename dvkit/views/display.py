@@ -18,7 +18,7 @@ from dvkit.tables.table import Table
 from dvkit.views.cells import Grid
 from dvkit.views.markup import render, stylesheet, verdict
 from dvkit.views.story import complaint, story_of, tally
-from dvkit.views.svg import as_pictures
+from dvkit.views.svg import as_images
 
 FIRST_ROWS = 5
 MAX_LISTED = 200
@@ -28,7 +28,7 @@ def bundle(shown: object) -> dict[str, Any]:
     """The display data of a connection, table, check, suite, result or run. It never raises."""
     text = repr(shown)
     try:
-        body = Markup(as_pictures(html(shown)))
+        body = Markup(as_images(html(shown)))
     except Exception as error:
         body = _card(text, note=complaint(error))
         text += f"\n{complaint(error)}"

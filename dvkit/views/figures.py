@@ -1,76 +1,106 @@
-"""The charts, as plotly figure dicts made from plain lists, which needs neither plotly nor pandas.
+"""Builds the spec of each chart that dvkit offers, from plain lists and dicts.
 
-There are two shapes, bars in rows and figures over time, so that `sketch` can draw them all.
+Nothing here queries a database or needs plotly or pandas.
 """
 
-import html
 import math
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime
+from dataclasses import replace
+from datetime import datetime
 from decimal import Decimal
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from dvkit import formatting
-from dvkit.views.style import BAND, BLUE, GREY, GRID, MUTED, ORANGE, SKY, VERMILION, layout
+from dvkit.views.chart_spec import Band, BarChart, BarSeries, TimeChart, TimeSeries, Values
+from dvkit.views.style import BLUE, GREY, MUTED, ORANGE, SKY, VERMILION
 
-Figure = dict[str, Any]
 Numbers = Sequence[Any]
-Times = Sequence[date]
-Wording = Callable[[Any], str]
-EXTREME = 100
-"""Powers of ten beyond this would overflow an axis."""
+Times = Sequence[datetime]
+Formatter = Callable[[Any], str]
+
+# Larger and smaller powers of ten would overflow an axis.
+MAX_EXPONENT = 100
+# Totals that differ by less than this share differ only by the rounding of floats.
 FLOAT_NOISE = 1e-13
 MAX_CATEGORIES = 8
-LONGEST_LABEL = 80
+# Leaves room in a row's label for the cause's share.
+MAX_CAUSE_LABEL_LENGTH = 40
+
+
+class _Step(NamedTuple):
+    """One bar of a waterfall."""
+
+    label: str
+    start: Decimal
+    amount: Decimal
+    colour: str
+    text: str
 
 
 def waterfall(
     sources: Mapping[str, Any], targets: Mapping[str, Any], rejects: Mapping[str, Any], title: str
-) -> Figure:
-    sides = [
-        {name: Decimal(str(each)) for name, each in side.items()} for side in (sources, targets, rejects)
-    ]
-    source, target, rejected = (sum(side.values()) for side in sides)
-    gap = source - target - rejected
-    steps: list[tuple[str, Any, str]] = [
-        (f"Source: {name}", amount, GREY) for name, amount in sides[0].items()
-    ]
-    steps += [(f"Set aside: {name}", -amount, ORANGE) for name, amount in sides[2].items()]
-    if not math.isclose(source, target + rejected, rel_tol=FLOAT_NOISE):
-        steps.append(("Missing" if gap > 0 else "Surplus", -gap, VERMILION))
-    steps += [(f"Target: {name}", amount, BLUE) for name, amount in sides[1].items()]
-    labels, amounts, colours = zip(*steps, strict=True)
-    labels = tuple(label.removesuffix(": ") for label in labels)
-    flowing = len(steps) - len(targets)
-    bases = [sum(amounts[0 if n < flowing else flowing : n]) for n in range(len(steps))]
-    texts = [
-        _signed(amount) if len(sources) <= n < flowing else formatting.number(amount)
-        for n, amount in enumerate(amounts)
-    ]
-    return _rows(title, labels, [_bars("", amounts, list(colours), texts) | {"base": _plain(bases)}])
+) -> BarChart:
+    """The sources add up, the rejects and the gap are taken off, and the targets add up again from zero."""
+    steps: list[_Step] = []
+
+    def add(label: str, start: Decimal, amount: Any, colour: str, formatter: Formatter) -> Decimal:
+        exact = Decimal(str(amount))
+        steps.append(_Step(label.removesuffix(": "), start, exact, colour, formatter(exact)))
+        return start + exact
+
+    level = Decimal(0)
+    for name, amount in sources.items():
+        level = add(f"Source: {name}", level, amount, GREY, formatting.number)
+    source_total = level
+    for name, amount in rejects.items():
+        level = add(f"Set aside: {name}", level, 0 - amount, ORANGE, _signed)
+
+    gap = level - sum(Decimal(str(amount)) for amount in targets.values())
+    if not math.isclose(source_total, source_total - gap, rel_tol=FLOAT_NOISE):
+        add("Missing" if gap > 0 else "Surplus", level, -gap, VERMILION, _signed)
+
+    level = Decimal(0)
+    for name, amount in targets.items():
+        level = add(f"Target: {name}", level, amount, BLUE, formatting.number)
+
+    bars = BarSeries(
+        values=_finite([step.amount for step in steps]),
+        colours=[step.colour for step in steps],
+        texts=[step.text for step in steps],
+        starts=_finite([step.start for step in steps]),
+    )
+    return BarChart(title, [step.label for step in steps], [bars])
 
 
-def shares(actual: Mapping[Any, Any], usual: Mapping[Any, Any], title: str, against: str = "Usual") -> Figure:
-    """Both hold amounts or shares. The categories that moved most come first."""
-    now, before = _as_shares(actual), _as_shares(usual)
+def shares(
+    actual: Mapping[Any, Any], usual: Mapping[Any, Any], title: str, against: str = "Usual"
+) -> BarChart:
+    """Each category's share beside its usual one, given amounts or shares. The largest moves come first."""
+    now = _as_shares(actual)
+    before = _as_shares(usual)
     names = sorted(now | before, key=lambda name: -abs(now.get(name, 0) - before.get(name, 0)))
     groups = [[name] for name in names]
+    labels = [formatting.text(name) for name in names]
     if len(names) > MAX_CATEGORIES + 1:
-        groups[MAX_CATEGORIES:] = [names[MAX_CATEGORIES:]]
-    labels = [formatting.text(group[0]) if len(group) == 1 else f"{len(group):,} others" for group in groups]
-    traces = []
+        others = names[MAX_CATEGORIES:]
+        groups[MAX_CATEGORIES:] = [others]
+        labels[MAX_CATEGORIES:] = [f"{len(others):,} others"]
+
+    series = []
     for name, side, colour in (("Found", now, BLUE), (against, before, GREY)):
         parts = [sum(side.get(each, 0) for each in group) for group in groups]
-        traces.append(_bars(name, parts, colour, list(map(formatting.percent, parts))))
-    return _rows(title, labels, traces, whole=1)
+        series.append(_bars(parts, [colour] * len(parts), formatting.percent, name))
+    return BarChart(title, labels, series, whole=1)
 
 
-def causes(found: Sequence[Any], title: str = "Where the deviation lies") -> Figure:
-    labels, parts = [formatting.segment(cause.segment) for cause in found], [cause.share for cause in found]
-    colours, parts = [VERMILION] * len(parts) + [GREY], [*parts, round(max(0, 1 - sum(parts)), 4)]
-    bars = _bars("", parts, colours, list(map(formatting.percent, parts)))
-    return _rows(title, [*labels, "Everything else"], [bars], whole=1)
+def causes(found: Sequence[Any], title: str) -> BarChart:
+    """Each cause's share of the deviation, and the share that none explains."""
+    labels = [formatting.segment(cause.segment) for cause in found]
+    parts = [cause.share for cause in found]
+    unexplained = round(max(0, 1 - sum(parts)), 4)
+    bars = _bars([*parts, unexplained], [VERMILION] * len(parts) + [GREY], formatting.percent)
+    return BarChart(title, [*labels, "Everything else"], [bars], whole=1)
 
 
 def segments(
@@ -78,209 +108,195 @@ def segments(
     blame: Sequence[float],
     actual: Numbers,
     expected: Numbers,
-    worded: Wording,
+    formatter: Formatter,
     title: str,
-) -> Figure:
-    """The first segments are the causes, and `blame` holds their shares of the deviation."""
-    labels = [
-        f"{label[: LONGEST_LABEL // 2]} \N{EM DASH} {formatting.percent(blame[n])} of the problem"
-        if n < len(blame)
-        else label
-        for n, label in enumerate(labels)
-    ]
-    if not expected:
-        colours = [VERMILION if n < len(blame) else BLUE for n in range(len(labels))]
-        traces = [_bars("", actual, colours, list(map(worded, actual)))]
+) -> BarChart:
+    """Segments side by side. The first are the causes, and `blame` holds their shares of the deviation."""
+    labels = list(labels)
+    for index, share in enumerate(blame):
+        name = labels[index][:MAX_CAUSE_LABEL_LENGTH]
+        labels[index] = f"{name} \N{EM DASH} {formatting.percent(share)} of the problem"
+
+    if expected:
+        series = [
+            _bars(actual, [BLUE] * len(labels), formatter, "Found"),
+            _bars(expected, [GREY] * len(labels), formatter, "Expected"),
+        ]
     else:
-        sides = (("Found", actual, BLUE), ("Expected", expected, GREY))
-        traces = [_bars(name, each, hue, list(map(worded, each))) for name, each, hue in sides]
-    are_shares = worded is formatting.percent and all(
-        0 <= (x or 0) <= 1 for each in traces for x in each["x"]
-    )
-    return _rows(title, labels, traces, whole=1 if are_shares else None)
+        colours = [VERMILION if index < len(blame) else BLUE for index in range(len(labels))]
+        series = [_bars(actual, colours, formatter)]
+
+    values = [value or 0 for bars in series for value in bars.values]
+    are_shares = formatter is formatting.percent and all(0 <= value <= 1 for value in values)
+    return BarChart(title, labels, series, whole=1 if are_shares else None)
 
 
-def differences(missing: int, changed: int, extra: int, title: str) -> Figure:
-    counts = [missing, changed, extra]
-    bars = _bars("", counts, [VERMILION, ORANGE, SKY], list(map(formatting.number, counts)))
-    return _rows(title, ["Missing from the target", "Changed", "Extra in the target"], [bars])
+def differences(missing: int, changed: int, extra: int, title: str) -> BarChart:
+    """The three counts of a row comparison."""
+    bars = _bars([missing, changed, extra], [VERMILION, ORANGE, SKY], formatting.number)
+    return BarChart(title, ["Missing from the target", "Changed", "Extra in the target"], [bars])
 
 
-def strays(counts: Mapping[str, int], title: str) -> Figure:
+def strays(counts: Mapping[str, int], title: str) -> BarChart:
+    """How many rows of a reconciliation are out of place, by what is wrong with them."""
     colours = [VERMILION if kind == "lost" else ORANGE for kind in counts]
-    bars = _bars("", list(counts.values()), colours, list(map(formatting.number, counts.values())))
-    return _rows(title, [kind.capitalize() for kind in counts], [bars])
+    bars = _bars(list(counts.values()), colours, formatting.number)
+    return BarChart(title, [kind.capitalize() for kind in counts], [bars])
 
 
-def offending(part: float, whole: float, title: str) -> Figure:
+def offending(part: float, whole: float, title: str) -> BarChart:
+    """The affected part of a table, and the rest."""
+
+    def with_share(amount: float) -> str:
+        return f"{formatting.number(amount)} ({formatting.percent(amount / whole)})"
+
     amounts = [part, whole - part]
-    texts = [f"{formatting.number(amount)} ({formatting.percent(amount / whole)})" for amount in amounts]
-    return _rows(
-        title,
-        ["Affected", "Fine"],
-        [_bars("", amounts, [VERMILION, BLUE], texts)],
-        whole if min(amounts) >= 0 else None,
-    )
+    bars = _bars(amounts, [VERMILION, BLUE], with_share)
+    return BarChart(title, ["Affected", "Fine"], [bars], whole if min(amounts) >= 0 else None)
 
 
-def alarms(counts: Mapping[float, int], judged: int, title: str) -> Figure:
-    texts = [f"{count:,} of {judged:,}" for count in counts.values()]
-    labels = [f"Sensitivity {sensitivity:g}" for sensitivity in counts]
-    return _rows(title, labels, [_bars("", list(counts.values()), BLUE, texts)])
+def alarms(counts: Mapping[float, int], judged: int, title: str) -> BarChart:
+    """How many of the judged periods raised an alarm, for each sensitivity."""
+    bars = _bars(list(counts.values()), [BLUE] * len(counts), lambda count: f"{count:,} of {judged:,}")
+    return BarChart(title, [f"Sensitivity {sensitivity:g}" for sensitivity in counts], [bars])
 
 
-def group_gaps(amounts: Mapping[str, Any], title: str) -> Figure:
-    labels, sizes = list(amounts)[:MAX_CATEGORIES], list(amounts.values())[:MAX_CATEGORIES]
-    return _rows(title, labels, [_bars("", sizes, _by_sign(sizes), list(map(_signed, sizes)))])
+def group_gaps(amounts: Mapping[str, Any], title: str) -> BarChart:
+    """Target less source, in the first few groups."""
+    labels = list(amounts)[:MAX_CATEGORIES]
+    sizes = [amounts[label] for label in labels]
+    return BarChart(title, labels, [_bars(sizes, _colours_by_sign(sizes), _signed)])
 
 
-def gaps(times: Times, amounts: Numbers, title: str) -> Figure:
-    """The amounts are target less source, so that a loss points down."""
-    bars = {"type": "bar", "marker": {"color": _by_sign(amounts)}, **_series("", times, amounts, _signed)}
-    return _over_time(title, [bars], rangemode="tozero")
+def gaps(times: Times, amounts: Numbers, title: str) -> TimeChart:
+    """Target less source in each period, so that a loss points down."""
+    bars = _time_bars(times, amounts, _colours_by_sign(amounts), _signed)
+    return TimeChart(title, [bars], from_zero=True)
 
 
-def clean_rows(times: Times, rows: Numbers, title: str) -> Figure:
-    """What was examined, where a chart of the faults would be blank."""
-    bars = {"type": "bar", "marker": {"color": BLUE}, **_series("", times, rows, formatting.number)}
-    return _over_time(title, [bars], rangemode="tozero")
+def clean_rows(times: Times, rows: Numbers, title: str) -> TimeChart:
+    """The rows that were examined, for when a chart of the faults would be blank."""
+    bars = _time_bars(times, rows, [BLUE] * len(times), formatting.number)
+    return TimeChart(title, [bars], from_zero=True)
 
 
-def share_over_time(times: Times, parts: Numbers, limit: float | Numbers | None, title: str) -> Figure:
-    """The limit is one tolerance, or each period's own."""
-    limits = _plain(limit if isinstance(limit, Sequence) else [limit] * len(times))
-    over = (most is not None and (part or 0) > most for part, most in zip(_plain(parts), limits, strict=True))
-    colours = [VERMILION if is_over else BLUE for is_over in over]
-    traces = [{"type": "bar", "marker": {"color": colours}, **_series("", times, parts, formatting.percent)}]
+def share_over_time(times: Times, parts: Numbers, limit: float | Numbers | None, title: str) -> TimeChart:
+    """A share in each period, against one tolerance or against each period's own limit."""
+    if isinstance(limit, Sequence):
+        limits = _finite(limit)
+        limit_name = "Limit"
+    else:
+        limits = _finite([limit] * len(times))
+        limit_name = f"Tolerance, {formatting.percent(limit or 0)}"
+
+    colours = []
+    for part, most in zip(_finite(parts), limits, strict=True):
+        is_over = most is not None and (part or 0) > most
+        colours.append(VERMILION if is_over else BLUE)
+
+    series = [_time_bars(times, parts, colours, formatting.percent)]
     if any(limits):
-        name = "Limit" if isinstance(limit, Sequence) else f"Tolerance, {formatting.percent(limit or 0)}"
-        traces.append(_line(name, times, limits, MUTED, "dash") | {"hoverinfo": "skip"})
-    return _over_time(title, traces, rangemode="tozero", tickformat=".2~%")
+        series.append(replace(_dashed_line(limit_name, times, limits, MUTED), tooltips=[]))
+    return TimeChart(title, series, from_zero=True, as_percent=True)
 
 
 def trend(
     times: Times, values: Numbers, title: str, expected: Numbers = (), low: Numbers = (), high: Numbers = ()
-) -> Figure:
-    """A limit that is missing on one side is no limit."""
-    values, low, high = (_plain(each) or [None] * len(times) for each in (values, low, high))
-    points = list(zip(times, values, low, high, strict=True))
-    traces = []
-    for banded, stretch in groupby(points, lambda point: None not in point[2:]):
-        if banded:
-            at, _, lows, highs = zip(*stretch, strict=True)
-            band = _line("Expected range", [*at, *at[::-1]], [*highs, *lows[::-1]], BAND)
-            traces.append(band | {"fill": "toself", "fillcolor": BAND, "hoverinfo": "skip"})
-            traces[-1]["showlegend"] = len(traces) == 1
-    if not traces:
-        limits = {"Least accepted": low, "Most accepted": high}
-        traces = [_line(n, times, each, MUTED, "dash") for n, each in limits.items() if _any(each)]
-    if _any(expected):
-        traces.append(_line("Expected", times, expected, GREY, "dash"))
-    traces.append(_line("Found", times, values, BLUE) | {"showlegend": bool(traces)})
+) -> TimeChart:
+    """Values against their expected range. Without a period that has both limits, each limit is a line."""
+    missing: Values = [None] * len(times)
+    found = _finite(values)
+    lows = _finite(low) or missing
+    highs = _finite(high) or missing
+
+    bands = _bands(times, lows, highs)
+    guides = []
+    if not bands:
+        guides.append(_dashed_line("Least accepted", times, lows, MUTED))
+        guides.append(_dashed_line("Most accepted", times, highs, MUTED))
+    guides.append(_dashed_line("Expected", times, expected, GREY))
+    series = [guide for guide in guides if any(value is not None for value in guide.values)]
+
+    line = replace(_line("Found", times, found, BLUE), in_legend=bool(bands or series))
     if len(times) == 1:
-        traces[-1] |= {"mode": "markers", "marker": {"color": BLUE, "size": 8}}
-    outside = {
-        time: value
-        for time, value, least, most in points
-        if value is not None
-        and ((least is not None and value < least) or (most is not None and value > most))
-    }
+        line = replace(line, style="dots", size=8)
+    series.append(line)
+
+    outside = {}
+    for time, value, least, most in zip(times, found, lows, highs, strict=True):
+        if _is_outside(value, least, most):
+            outside[time] = value
     if outside:
-        dots = _series("Outside the range", list(outside), list(outside.values()), formatting.number)
-        traces.append(
-            {"type": "scatter", "mode": "markers", "marker": {"color": VERMILION, "size": 9}} | dots
-        )
-    return _over_time(title, traces)
+        points = _line("Outside the range", list(outside), list(outside.values()), VERMILION)
+        series.append(replace(points, style="dots", size=9))
+    return TimeChart(title, series, bands)
 
 
-def _rows(title: str, labels: Sequence[str], traces: list[Figure], whole: float | None = None) -> Figure:
-    """Where the bars are parts of a `whole`, that is the full width."""
-    # Rows are placed by number, since plotly would merge equal labels and read some as dates.
-    places = list(range(len(labels)))
-    short = [label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…" for label in labels]
-    rows = {"tickvals": places, "ticktext": list(map(_text, short)), "autorange": "reversed"}
-    hovers = [[f"{_text(a)}: {b}" for a, b in zip(labels, each["text"], strict=True)] for each in traces]
-    return {
-        "data": [each | {"y": places, "hovertext": tips} for each, tips in zip(traces, hovers, strict=True)],
-        "layout": layout(
-            _text(title),
-            110 + len(labels) * (16 + 18 * len(traces)),
-            xaxis={"visible": False} | ({"range": [0, whole]} if whole else {}),
-            yaxis=rows | {"automargin": True, "showgrid": False, "zeroline": False, "ticklabelstandoff": 8},
-        ),
-    }
+def _bands(times: Times, lows: Values, highs: Values) -> list[Band]:
+    """A band for each run of periods that have both limits."""
+    periods = zip(_local(times), lows, highs, strict=True)
+    bands = []
+    for has_limits, run in groupby(periods, lambda period: None not in period):
+        if has_limits:
+            run_times, run_lows, run_highs = zip(*run, strict=True)
+            bands.append(Band(list(run_times), list(run_lows), list(run_highs)))
+    return bands
 
 
-def _bars(name: str, amounts: Numbers, colour: str | list[str], texts: Sequence[str]) -> Figure:
-    return {
-        "type": "bar",
-        "orientation": "h",
-        "name": name,
-        "showlegend": bool(name),
-        "x": _plain(amounts),
-        "marker": {"color": colour},
-        "text": list(map(_text, texts)),
-        "textposition": ["auto" if amount else "outside" for amount in amounts],
-        "cliponaxis": False,
-        "hoverinfo": "text",
-    }
+def _is_outside(value: float | None, low: float | None, high: float | None) -> bool:
+    if value is None:
+        return False
+    return (low is not None and value < low) or (high is not None and value > high)
 
 
-def _over_time(title: str, traces: list[Figure], **scale: Any) -> Figure:
-    yaxis = {"gridcolor": GRID, "zerolinecolor": GREY, "automargin": True, **scale}
-    xaxis = {"type": "date", "showgrid": False, "automargin": True}
-    return {"data": traces, "layout": layout(_text(title), 320, xaxis=xaxis, yaxis=yaxis)}
+def _bars(amounts: Numbers, colours: list[str], formatter: Formatter, name: str = "") -> BarSeries:
+    return BarSeries(_finite(amounts), colours, [formatter(amount) for amount in amounts], name)
 
 
-def _line(name: str, times: Times, values: Numbers, colour: str, dash: str = "solid") -> Figure:
-    line = {"color": colour, "dash": dash, "width": 2 if dash == "solid" else 1.5}
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "line": line,
-        **_series(name, times, values, formatting.number),
-    }
+def _time_bars(times: Times, amounts: Numbers, colours: list[str], formatter: Formatter) -> TimeSeries:
+    values = _finite(amounts)
+    return TimeSeries("bars", _local(times), values, colours, _texts(values, formatter))
 
 
-def _series(name: str, times: Times, values: Numbers, worded: Wording) -> Figure:
-    local = [
-        formatting.text(time.replace(tzinfo=None) if isinstance(time, datetime) else time) for time in times
-    ]
-    return {
-        "name": name,
-        "showlegend": bool(name),
-        "x": local,
-        "y": (values := _plain(values)),
-        "hovertext": [f"{name} {formatting.DASH if v is None else worded(v)}".strip() for v in values],
-        "hoverinfo": "x+text",
-    }
+def _line(name: str, times: Times, amounts: Numbers, colour: str) -> TimeSeries:
+    values = _finite(amounts)
+    tooltips = [f"{name} {text}" for text in _texts(values, formatting.number)]
+    return TimeSeries("line", _local(times), values, [colour], tooltips, name, in_legend=True, size=2)
 
 
-def _plain(values: Numbers) -> list[float | None]:
-    """Strict JSON has no NaN, and plotly leaves a gap for null."""
-    figures = (math.nan if value is None else float(value) for value in values)
-    return [round(figure, EXTREME) if abs(figure) < 10.0**EXTREME else None for figure in figures]
+def _dashed_line(name: str, times: Times, amounts: Numbers, colour: str) -> TimeSeries:
+    return replace(_line(name, times, amounts, colour), style="dashed", size=1.5)
 
 
-def _any(values: Numbers) -> bool:
-    return any(value is not None for value in _plain(values))
+def _texts(values: Values, formatter: Formatter) -> list[str]:
+    return [formatting.DASH if value is None else formatter(value) for value in values]
+
+
+def _local(times: Times) -> list[datetime]:
+    """Plain datetimes, also for pandas timestamps, as the wall clock showed them."""
+    return [datetime.combine(time.date(), time.time()) for time in times]
+
+
+def _finite(numbers: Numbers) -> Values:
+    """Floats, with None for whatever cannot be drawn."""
+    floats = [math.nan if number is None else float(number) for number in numbers]
+    return [round(each, MAX_EXPONENT) if abs(each) < 10.0**MAX_EXPONENT else None for each in floats]
 
 
 def _as_shares(amounts: Mapping[Any, Any]) -> dict[Any, float]:
-    sizes = {name: abs(size or 0) for name, size in zip(amounts, _plain(list(amounts.values())), strict=True)}
-    whole = sum(sizes.values()) or 1
-    return {name: size / whole for name, size in sizes.items()}
+    sizes = [abs(size or 0) for size in _finite(list(amounts.values()))]
+    whole = sum(sizes) or 1
+    return {name: size / whole for name, size in zip(amounts, sizes, strict=True)}
 
 
-def _by_sign(amounts: Numbers) -> list[str]:
-    return [VERMILION if (amount or 0) < 0 else ORANGE for amount in _plain(amounts)]
+def _colours_by_sign(amounts: Numbers) -> list[str]:
+    return [VERMILION if (amount or 0) < 0 else ORANGE for amount in _finite(amounts)]
 
 
 def _signed(amount: Any) -> str:
-    return ("+" if amount > 0 else "\N{MINUS SIGN}" if amount < 0 else "") + formatting.number(abs(amount))
-
-
-def _text(text: str) -> str:
-    """plotly reads some HTML in labels, and LaTeX between dollar signs. SVG allows no control characters."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return html.escape(printable, quote=False).replace("$", "&#36;")
+    size = formatting.number(abs(amount))
+    if amount > 0:
+        return f"+{size}"
+    if amount < 0:
+        return f"\N{MINUS SIGN}{size}"
+    return size

@@ -11,8 +11,9 @@ from dvkit.checks.base.tolerance import Tolerance
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.result import Result
 from dvkit.views import figures, svg
+from dvkit.views.chart_spec import ChartSpec
 from dvkit.views.charts import charts_of
-from dvkit.views.style import PLOTLY_CONFIG, PLOTLY_MIME
+from dvkit.views.plotly_figure import PLOTLY_CONFIG, PLOTLY_MIME, to_plotly
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,8 +42,8 @@ class Chart(go.Figure):
     def _repr_mimebundle_(self, *_: Any, **__: Any) -> dict[str, Any]:
         bundle = {PLOTLY_MIME: json.loads(self.to_json()) | {"config": PLOTLY_CONFIG}}
         drawn = getattr(self, "_drawn_from", None)
-        if drawn and self.to_dict() == go.Figure(drawn).to_dict():
-            return bundle | {"text/html": svg.as_pictures(svg.chart(drawn))}
+        if drawn and self.to_dict() == go.Figure(to_plotly(drawn)).to_dict():
+            return bundle | {"text/html": svg.as_images(svg.chart(drawn))}
         return bundle
 
     def to_html(self, *args: Any, **options: Any) -> Any:
@@ -145,9 +146,9 @@ def differences(missing: int = 0, changed: int = 0, extra: int = 0, title: str =
     return _chart(figures.differences(missing, changed, extra, title))
 
 
-def _chart(figure: figures.Figure) -> Chart:
-    chart = Chart(figure)
-    chart._drawn_from = figure
+def _chart(spec: ChartSpec) -> Chart:
+    chart = Chart(to_plotly(spec))
+    chart._drawn_from = spec
     return chart
 
 

@@ -1,7 +1,7 @@
-"""Lays out one of dvkit's figures as plain marks, for pages and mails that run no script.
+"""Lays out a chart spec as marks (boxes, lines, areas, dots and labels) for the SVG renderer.
 
-x is a fraction of the width and y is in pixels from the top, so a chart fits any width and its type stays
-the same size.
+A mark's x is a fraction of the width and its y is in pixels from the top, so a chart fits any width while
+its text keeps its size.
 """
 
 import math
@@ -9,20 +9,32 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from html import unescape
 from itertools import groupby, pairwise
-from typing import Any
 
 from dvkit import formatting
-from dvkit.views.figures import Figure
-from dvkit.views.style import GREY, GRID, INK, MUTED
+from dvkit.views.chart_spec import BAND_NAME, BarChart, BarSeries, ChartSpec, TimeChart, TimeSeries, Values
+from dvkit.views.style import BAND, GREY, GRID, INK, MUTED, TRACK, printable, short_label
 
 Point = tuple[float, float]
-TOP, BOTTOM, HEIGHT = 18, 178, 200
-LEFT = 0.09
-THINNEST = 0.004
-LETTERS_IN_A_LINE = 44
-MAX_TIPS = 100
+
+# Bar charts.
+TEXT_LINE_HEIGHT = 15
+BAR_HEIGHT = 11
+BAR_PITCH = 12
+# Even the smallest amount must show.
+MIN_BAR_WIDTH = 0.004
+# What fits across a phone.
+MAX_LINE_LENGTH = 44
+
+# Time charts.
+TIME_CHART_HEIGHT = 200
+PLOT_TOP = 18
+PLOT_BOTTOM = 178
+PLOT_LEFT = 0.09
+MAX_DATE_LABELS = 4
+# With more periods, each is too narrow to point at, and the tooltips only add weight.
+MAX_TOOLTIPS = 100
+_SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 
 @dataclass(frozen=True)
@@ -32,8 +44,8 @@ class Box:
     x1: float
     y1: float
     colour: str | None
-    """None for an area that only carries a tip."""
-    tip: str = ""
+    """None for an invisible box, which may carry a tooltip."""
+    tooltip: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,144 +83,209 @@ Mark = Box | Line | Area | Dot | Label
 
 
 @dataclass(frozen=True)
-class Sketch:
+class ChartLayout:
+    """A chart that is ready to draw. The title and legend go above the marks, as text."""
+
     title: str
     legend: list[tuple[str, str]]
+    """The name and colour of each entry."""
     height: int
     marks: list[Mark]
 
 
-def sketch(figure: Figure) -> Sketch:
-    traces, layout = figure["data"], figure["layout"]
-    legend = [(unescape(trace["name"]), _colour(trace)) for trace in traces if trace["showlegend"]]
-    if traces[0].get("orientation") == "h":
-        labels = list(map(unescape, layout["yaxis"]["ticktext"]))
-        marks = list(_rows(traces, labels, layout["xaxis"].get("range")))
-        height = 4 + int(max((mark.y1 for mark in marks if isinstance(mark, Box)), default=0))
-    else:
-        height, marks = HEIGHT, list(_Timeline(traces, layout["yaxis"]).marks())
-    return Sketch(unescape(layout["title"]["text"]), legend, height, marks)
+def lay_out(spec: ChartSpec) -> ChartLayout:
+    match spec:
+        case BarChart():
+            return _lay_out_bars(spec)
+        case TimeChart():
+            return _TimeChartLayout(spec).build()
 
 
-def _colour(trace: Figure, n: int = 0) -> str:
-    colour = (trace.get("marker") or trace["line"])["color"]
-    return str(colour if isinstance(colour, str) else colour[n])
-
-
-def _rows(traces: list[Figure], labels: list[str], scale: list[float] | None) -> Iterator[Mark]:
-    """Each row's label and figures stand above its bars, where even a phone has room for them."""
-
-    def span(trace: Figure, n: int) -> list[float]:
-        base = (trace["base"][n] or 0) if "base" in trace else 0
-        return sorted([base, base + (trace["x"][n] or 0)])
-
-    ends = scale or [0, *(end for trace in traces for n in range(len(labels)) for end in span(trace, n))]
-    least, width = min(ends), (max(ends) - min(ends)) or 1
+def _lay_out_bars(chart: BarChart) -> ChartLayout:
+    """Each row's label and values stand above its bars, where even a phone has room for them."""
+    scale = _bar_scale(chart)
+    marks: list[Mark] = []
     y = 0
-    for n, label in enumerate(labels):
-        figures = " against ".join(unescape(trace["text"][n]) for trace in traces)
-        lines = textwrap.wrap(label, LETTERS_IN_A_LINE) or [""]
-        for line in lines + [""] * (len(lines[-1]) + len(figures) >= LETTERS_IN_A_LINE):
-            y += 15
-            yield Label(0, y, line, colour=INK)
-        yield Label(1, y, figures, "end", INK)
-        for place, trace in enumerate(traces):
-            top = y + 5 + 12 * place
-            start, end = ((each - least) / width for each in span(trace, n))
-            # A track reads as 100%, so it shows only where it is that.
-            yield Box(0, top, 1, top + 11, "#f3f5f7" if scale else None)
-            if end > start:
-                # The smallest amount must still show.
-                start = min(start, 1 - THINNEST)
-                tip = unescape(trace["hovertext"][n])
-                yield Box(start, top, max(end, start + THINNEST), top + 11, _colour(trace, n), tip)
-        y += 10 + 12 * len(traces)
+    for row, label in enumerate(chart.labels):
+        values = printable(" against ".join(series.texts[row] for series in chart.series))
+        lines = textwrap.wrap(printable(short_label(label)), MAX_LINE_LENGTH) or [""]
+        if len(lines[-1]) + len(values) >= MAX_LINE_LENGTH:
+            lines.append("")
+        for line in lines:
+            y += TEXT_LINE_HEIGHT
+            marks.append(Label(0, y, line, colour=INK))
+        marks.append(Label(1, y, values, "end", INK))
+        for index, series in enumerate(chart.series):
+            marks += _bar(chart, series, row, y + 5 + BAR_PITCH * index, scale)
+        y += 10 + BAR_PITCH * len(chart.series)
+
+    legend = [(series.name, series.colours[0]) for series in chart.series if series.name and series.colours]
+    bottom = max((mark.y1 for mark in marks if isinstance(mark, Box)), default=0)
+    return ChartLayout(printable(chart.title), legend, int(bottom) + 4, marks)
 
 
-class _Timeline:
-    def __init__(self, traces: list[Figure], axis: dict[str, Any]) -> None:
-        self.traces = traces
-        self.times = sorted({datetime.fromisoformat(x) for trace in traces for x in trace["x"]})
-        self.step = min((b - a for a, b in pairwise(self.times)), default=timedelta(days=1))
-        self.slot = (1 - LEFT) / ((self.times[-1] - self.times[0]) / self.step + 1)
-        values = [y for trace in traces for y in trace["y"] if y is not None]
-        values += [0] * (axis.get("rangemode") == "tozero" or not values)
-        self.ticks = _ticks(min(values), max(values))
-        self.as_percent = "%" in axis.get("tickformat", "")
+def _bar(chart: BarChart, series: BarSeries, row: int, top: int, scale: tuple[float, float]) -> Iterator[Box]:
+    bottom = top + BAR_HEIGHT
+    # A track behind the bar reads as 100%, so it is visible only where the bars are parts of a whole.
+    yield Box(0, top, 1, bottom, TRACK if chart.whole else None)
+    origin, width = scale
+    left, right = ((end - origin) / width for end in _bar_ends(series, row))
+    if right > left:
+        left = min(left, 1 - MIN_BAR_WIDTH)
+        right = max(right, left + MIN_BAR_WIDTH)
+        tooltip = printable(f"{chart.labels[row]}: {series.texts[row]}")
+        yield Box(left, top, right, bottom, series.colours[row], tooltip)
 
-    def x(self, time: datetime) -> float:
-        return LEFT + self.slot * ((time - self.times[0]) / self.step + 0.5)
 
-    def y(self, value: float) -> float:
-        return BOTTOM - (BOTTOM - TOP) * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+def _bar_scale(chart: BarChart) -> tuple[float, float]:
+    """The value at the left edge, and the range of values across the width."""
+    ends = [0.0]
+    if chart.whole:
+        ends.append(chart.whole)
+    else:
+        for series in chart.series:
+            for row in range(len(chart.labels)):
+                ends += _bar_ends(series, row)
+    return min(ends), (max(ends) - min(ends)) or 1
 
-    def marks(self) -> Iterator[Mark]:
-        for tick in self.ticks:
-            yield Line([(0, self.y(tick)), (1, self.y(tick))], GRID if tick else GREY)
-        for trace in self.traces:
-            yield from self._trace(trace)
-        for tick in self.ticks:
-            yield Label(0, self.y(tick) - 4, formatting.percent(tick) if self.as_percent else _short(tick))
-        yield from self._dates()
-        if len(self.times) <= MAX_TIPS:
-            yield from self._tips()
 
-    def _trace(self, trace: Figure) -> Iterator[Mark]:
-        points = [
-            None if y is None else (self.x(datetime.fromisoformat(x)), self.y(y))
-            for x, y in zip(trace["x"], trace["y"], strict=True)
+def _bar_ends(series: BarSeries, row: int) -> list[float]:
+    """The lower and the higher value between which a bar lies."""
+    start = (series.starts[row] or 0) if series.starts else 0
+    return sorted([start, start + (series.values[row] or 0)])
+
+
+class _TimeChartLayout:
+    """Holds the two scales of a time chart while its marks are placed."""
+
+    def __init__(self, chart: TimeChart) -> None:
+        self.chart = chart
+        self.times = chart.times
+        distances = (later - earlier for earlier, later in pairwise(self.times))
+        self.period = min(distances, default=timedelta(days=1))
+        self.period_count = (self.times[-1] - self.times[0]) / self.period + 1
+        self.period_width = (1 - PLOT_LEFT) / self.period_count
+
+        values = [value for series in chart.series for value in series.values]
+        values += [value for band in chart.bands for value in (*band.lows, *band.highs)]
+        known = [value for value in values if value is not None]
+        if chart.from_zero or not known:
+            known.append(0)
+        self.ticks = _nice_ticks(min(known), max(known))
+
+    def build(self) -> ChartLayout:
+        legend = [(series.name, series.colours[0]) for series in self.chart.series if series.in_legend]
+        if self.chart.bands:
+            legend.insert(0, (BAND_NAME, BAND))
+        return ChartLayout(printable(self.chart.title), legend, TIME_CHART_HEIGHT, list(self._marks()))
+
+    def _x(self, time: datetime) -> float:
+        return PLOT_LEFT + self.period_width * ((time - self.times[0]) / self.period + 0.5)
+
+    def _y(self, value: float) -> float:
+        lowest = self.ticks[0]
+        return PLOT_BOTTOM - (PLOT_BOTTOM - PLOT_TOP) * (value - lowest) / (self.ticks[-1] - lowest)
+
+    def _points(self, times: Sequence[datetime], values: Values) -> list[Point | None]:
+        return [
+            None if value is None else (self._x(time), self._y(value))
+            for time, value in zip(times, values, strict=True)
         ]
-        if trace["type"] == "bar":
-            half, zero = min(0.38 * self.slot, 0.04), self.y(0)
-            for n, point in enumerate(points):
-                if point and point[1] != zero:
-                    top, bottom = sorted([point[1], zero])
-                    yield Box(point[0] - half, top, point[0] + half, max(bottom, top + 1), _colour(trace, n))
-        elif trace["mode"] == "markers":
-            yield from (Dot(*point, _colour(trace), trace["marker"]["size"] / 2) for point in points if point)
-        elif "fill" in trace:
-            yield Area([point for point in points if point], _colour(trace))
+
+    def _marks(self) -> Iterator[Mark]:
+        for tick in self.ticks:
+            yield Line([(0, self._y(tick)), (1, self._y(tick))], GRID if tick else GREY)
+        for band in self.chart.bands:
+            yield Area([point for point in self._points(*band.outline()) if point], BAND)
+        for series in self.chart.series:
+            yield from self._series(series)
+        for tick in self.ticks:
+            text = formatting.percent(tick) if self.chart.as_percent else _abbreviate(tick)
+            yield Label(0, self._y(tick) - 4, text)
+        yield from self._date_axis()
+        if len(self.times) <= MAX_TOOLTIPS:
+            yield from self._tooltips()
+
+    def _series(self, series: TimeSeries) -> Iterator[Mark]:
+        points = self._points(series.times, series.values)
+        if series.style == "bars":
+            yield from self._bars(points, series.colours)
+        elif series.style == "dots":
+            for x, y in filter(None, points):
+                yield Dot(x, y, series.colours[0], series.size / 2)
         else:
-            for _, stretch in groupby(points, bool):
-                line, style = [point for point in stretch if point], trace["line"]
-                if len(line) > 1:
-                    yield Line(line, _colour(trace), style["width"], style["dash"] != "solid")
-                elif line:
-                    yield Dot(*line[0], _colour(trace), style["width"])
+            yield from _broken_line(points, series)
 
-    def _dates(self) -> Iterator[Mark]:
-        """Counted back from the last period, which is the one that was judged."""
-        first, last = self.times[0], self.times[-1]
-        stride = self.step * math.ceil(((last - first) / self.step + 1) / 4)
-        hourly, years = self.step < timedelta(days=1), last - first > timedelta(days=300)
-        for time in (last - stride * n for n in range((last - first) // stride + 1)):
-            text = f"{time.day} {time:%b}" + (f" {time:%H:%M}" if hourly else f" {time:%Y}" * years)
-            x = self.x(time)
-            yield Line([(x, BOTTOM), (x, BOTTOM + 4)], GREY)
-            yield Label(1, HEIGHT - 4, text, "end") if x > 0.92 else Label(x, HEIGHT - 4, text, "middle")
+    def _bars(self, points: Sequence[Point | None], colours: Sequence[str]) -> Iterator[Box]:
+        half_width = min(0.38 * self.period_width, 0.04)
+        zero = self._y(0)
+        for point, colour in zip(points, colours, strict=True):
+            if point is None or point[1] == zero:
+                continue
+            x, y = point
+            top = min(y, zero)
+            bottom = max(y, zero, top + 1)
+            yield Box(x - half_width, top, x + half_width, bottom, colour)
 
-    def _tips(self) -> Iterator[Box]:
-        tips: dict[str, list[str]] = {}
-        for trace in (trace for trace in self.traces if trace["hoverinfo"] != "skip"):
-            for x, tip in zip(trace["x"], trace["hovertext"], strict=True):
-                tips.setdefault(x, [x]).append(unescape(tip))
-        for time, lines in tips.items():
-            x = self.x(datetime.fromisoformat(time))
-            yield Box(x - self.slot / 2, TOP, x + self.slot / 2, BOTTOM, None, "\n".join(lines))
+    def _date_axis(self) -> Iterator[Mark]:
+        """Labels are counted back from the last period, which is the one that was judged."""
+        span = self.times[-1] - self.times[0]
+        stride = self.period * math.ceil(self.period_count / MAX_DATE_LABELS)
+        for steps_back in range(span // stride + 1):
+            time = self.times[-1] - stride * steps_back
+            text = f"{time.day} {time:%b}"
+            if self.period < timedelta(days=1):
+                text += f" {time:%H:%M}"
+            elif span > timedelta(days=300):
+                text += f" {time:%Y}"
+
+            x = self._x(time)
+            yield Line([(x, PLOT_BOTTOM), (x, PLOT_BOTTOM + 4)], GREY)
+            if x > 0.92:  # A centred label would be cut off.
+                yield Label(1, TIME_CHART_HEIGHT - 4, text, "end")
+            else:
+                yield Label(x, TIME_CHART_HEIGHT - 4, text, "middle")
+
+    def _tooltips(self) -> Iterator[Box]:
+        """An invisible column over each period, which lists its values under the mouse."""
+        lines: dict[datetime, list[str]] = {}
+        for series in self.chart.series:
+            for time, tooltip in zip(series.times, series.tooltips, strict=False):
+                lines.setdefault(time, [formatting.text(time)]).append(tooltip)
+        half_width = self.period_width / 2
+        for time, texts in lines.items():
+            x = self._x(time)
+            yield Box(x - half_width, PLOT_TOP, x + half_width, PLOT_BOTTOM, None, "\n".join(texts))
 
 
-def _ticks(least: float, most: float) -> list[float]:
-    """Three to six round figures that span the values."""
-    if most - least <= 1e-9 * abs(most):
-        least, most = (min(least, 0), max(most, 0)) if most else (0, 1)
-    rough = most / 4 - least / 4
-    unit = 10 ** math.floor(math.log10(rough))
-    step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= rough * 0.999)
-    return [n * step for n in range(math.floor(least / step), math.ceil(most / step) + 1)]
+def _broken_line(points: Sequence[Point | None], series: TimeSeries) -> Iterator[Mark]:
+    """A line that breaks at missing values. A value between two breaks is a dot."""
+    colour = series.colours[0]
+    for _, run in groupby(points, bool):
+        line = [point for point in run if point]
+        if len(line) > 1:
+            yield Line(line, colour, series.size, dashed=series.style == "dashed")
+        elif line:
+            yield Dot(*line[0], colour, series.size)
 
 
-def _short(value: float) -> str:
-    size, suffix = next(
-        (pair for pair in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")) if abs(value) >= pair[0]), (1, "")
-    )
-    return f"{value / size:.7g}{suffix}".replace("-", "\N{MINUS SIGN}", value < 0)
+def _nice_ticks(low: float, high: float) -> list[float]:
+    """Three to six round numbers that span the values."""
+    if low == high == 0:
+        high = 1
+    elif high - low <= 1e-9 * abs(high):
+        low = min(low, 0)
+        high = max(high, 0)
+    rough_step = high / 4 - low / 4
+    unit = 10 ** math.floor(math.log10(rough_step))
+    step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= rough_step * 0.999)
+    return [n * step for n in range(math.floor(low / step), math.ceil(high / step) + 1)]
+
+
+def _abbreviate(value: float) -> str:
+    """Such as 1.5k for 1,500."""
+    sign = "\N{MINUS SIGN}" if value < 0 else ""
+    for size, suffix in _SUFFIXES:
+        if abs(value) >= size:
+            return f"{sign}{abs(value) / size:.7g}{suffix}"
+    return f"{sign}{abs(value):.7g}"

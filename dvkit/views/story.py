@@ -10,7 +10,7 @@ from dvkit.errors import DvkitError
 from dvkit.redaction import redact
 from dvkit.runs.result import Result
 from dvkit.views.cells import Grid
-from dvkit.views.figures import Figure
+from dvkit.views.chart_spec import ChartSpec
 
 if TYPE_CHECKING:
     from dvkit.analysis.monitoring.overview import Overview
@@ -28,7 +28,7 @@ class Item:
     """Failures downstream or on the table that it found empty, or errors with the same message."""
     in_full: bool = False
     """Whether it is shown with charts, rows and SQL."""
-    charts: list[Figure] = field(default_factory=list)
+    charts: list[ChartSpec] = field(default_factory=list)
     chart_error: str = ""
     overview: "Overview | None" = None
 

@@ -1,7 +1,9 @@
-"""The one look of all views. The hues are Okabe and Ito's, which colour-blind readers can tell apart."""
+"""The colours, font and wording that all views share.
+
+The hues are Okabe and Ito's, which colour-blind readers can tell apart.
+"""
 
 import re
-from typing import Any
 
 BLUE = "#0072b2"
 SKY = "#56b4e9"
@@ -9,6 +11,8 @@ ORANGE = "#e69f00"
 VERMILION = "#d55e00"
 PURPLE = "#cc79a7"
 GREY = "#aab3be"
+PALETTE = (BLUE, ORANGE, SKY, VERMILION, PURPLE, GREY)
+TRACK = "#f3f5f7"
 BAND = "#dcebf5"
 GRID = "#e6e9ee"
 INK = "#1c2530"
@@ -33,25 +37,21 @@ STATUS_COLOURS = {
     "skip": MUTED,
 }
 
-PLOTLY_MIME = "application/vnd.plotly.v1+json"
-# Without this, plotly offers a button that uploads the chart's data.
-PLOTLY_CONFIG = {"showSendToCloud": False, "displaylogo": False, "responsive": True}
+MAX_LABEL_LENGTH = 80
 
 
 def sentence(text: str) -> str:
-    """With a capital, unless it starts with a name such as `geography_key` or `sum(amount)`."""
+    """The text with a capital, unless it starts with a name such as `geography_key` or `sum(amount)`."""
     return re.sub(r"^[a-z]{2,}(?= )", lambda word: word[0].capitalize(), text)
 
 
-def layout(title: str, height: int, **more: Any) -> dict[str, Any]:
-    return {
-        "template": {"layout": {"colorway": [BLUE, ORANGE, SKY, VERMILION, PURPLE, GREY]}},
-        "title": {"text": title, "x": 0, "xref": "container", "pad": {"l": 12}, "font": {"size": 15}},
-        "font": {"family": FONT, "size": 12, "color": INK},
-        "height": height,
-        "margin": {"l": 12, "r": 24, "t": 72, "b": 32},
-        "paper_bgcolor": "#ffffff",
-        "plot_bgcolor": "#ffffff",
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
-        **more,
-    }
+def short_label(label: str) -> str:
+    """The label of a chart's row, cut short if it is very long."""
+    if len(label) <= MAX_LABEL_LENGTH:
+        return label
+    return label[: MAX_LABEL_LENGTH - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """The text with spaces for control characters, which SVG does not allow."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,4 +1,8 @@
-"""A figure as HTML with inline SVG, which needs no script and weighs a few kilobytes."""
+"""Renders a chart spec as SVG, which needs no script and weighs a few kilobytes.
+
+`chart` gives HTML that stretches to the width of the page. `document` gives an image of a fixed width, from
+which the mail's PNG is made.
+"""
 
 import re
 from base64 import b64decode, b64encode
@@ -6,80 +10,93 @@ from collections.abc import Sequence
 
 from markupsafe import Markup, escape
 
-from dvkit.views.figures import Figure
-from dvkit.views.sketch import Area, Box, Dot, Label, Line, Mark, Point, Sketch, sketch
+from dvkit.views.chart_spec import ChartSpec
+from dvkit.views.sketch import Area, Box, ChartLayout, Dot, Label, Line, Mark, Point, lay_out
 from dvkit.views.style import FONT, INK, MUTED
 
-UNITS = 1000
-_PICTURE = "data:image/svg+xml;base64,"
-_INLINE = re.compile(
+NAMESPACE = "http://www.w3.org/2000/svg"
+# The width in which lines and areas are drawn before they are stretched to the page.
+VIEW_BOX_WIDTH = 1000
+
+_DATA_URL = "data:image/svg+xml;base64,"
+_INLINE_CHART = re.compile(
     r'<svg width="100%" height="(\d+)" role="img" aria-label="([^"]*)".*?</svg>(?=</figure>)', re.S
 )
-_AS_PICTURE = re.compile(rf'(?<=</figcaption>)<img [^>]*src="{re.escape(_PICTURE)}([^"]*)">')
+_IMAGE_CHART = re.compile(rf'(?<=</figcaption>)<img [^>]*src="{re.escape(_DATA_URL)}([^"]*)">')
+_LEGEND_ENTRY = Markup(
+    '<span style="white-space:nowrap;margin-right:10px"><span style="color:{}">■</span> {}</span>'
+)
+_FIGURE = Markup(
+    '<figure class="dv-chart" style="margin:0;font:12px/1.5 {font};color:{muted};background:#fff">'
+    '<figcaption style="margin-bottom:4px"><b style="display:block;font-size:13px;color:{ink}">{title}</b>'
+    "{legend}</figcaption>{svg}</figure>"
+)
 
 
-def chart(figure: Figure) -> Markup:
-    """It carries its own styles, so it can stand alone."""
-    drawn = sketch(figure)
-    legend = Markup(" ").join(
-        Markup(
-            '<span style="white-space:nowrap;margin-right:10px"><span style="color:{}">■</span> {}</span>'
-        ).format(colour, name)
-        for name, colour in drawn.legend
+def chart(spec: ChartSpec) -> Markup:
+    """An HTML figure with a title, a legend and inline SVG. It carries its own styles."""
+    layout = lay_out(spec)
+    legend = Markup(" ").join(_LEGEND_ENTRY.format(colour, name) for name, colour in layout.legend)
+    elements = "".join(_element(mark, layout.height, None) for mark in layout.marks)
+    svg = Markup(
+        f'<svg width="100%" height="{layout.height}" role="img" aria-label="{escape(layout.title)}" '
+        f'xmlns="{NAMESPACE}" style="display:block;font:12px {FONT}">{elements}</svg>'
     )
-    return Markup(
-        '<figure class="dv-chart" style="margin:0;font:12px/1.5 {};color:{};background:#fff">'
-        '<figcaption style="margin-bottom:4px"><b style="display:block;font-size:13px;color:{}">{}</b>{}'
-        "</figcaption>{}</figure>"
-    ).format(FONT, MUTED, INK, drawn.title, legend, _svg(drawn))
+    return _FIGURE.format(font=FONT, muted=MUTED, ink=INK, title=layout.title, legend=legend, svg=svg)
 
 
-def as_pictures(html: str) -> str:
-    """Until it trusts a notebook, JupyterLab strips inline SVG and leaves its labels as loose text."""
+def document(layout: ChartLayout, width: int, font: str) -> str:
+    """The marks alone, as an SVG file that is `width` pixels wide."""
+    elements = "".join(_element(mark, layout.height, width) for mark in layout.marks)
+    return (
+        f'<svg xmlns="{NAMESPACE}" width="{width}" height="{layout.height}" '
+        f'font-family="{font}" font-size="12">{elements}</svg>'
+    )
 
-    def picture(match: re.Match[str]) -> str:
+
+def as_images(html: str) -> str:
+    """Turn inline charts into `img` elements, since JupyterLab strips SVG from an untrusted notebook."""
+
+    def image(match: re.Match[str]) -> str:
+        height, title = match.groups()
         source = b64encode(match[0].encode()).decode()
-        return f'<img style="width:100%;height:{match[1]}px" alt="{match[2]}" src="{_PICTURE}{source}">'
+        return f'<img style="width:100%;height:{height}px" alt="{title}" src="{_DATA_URL}{source}">'
 
-    return _INLINE.sub(picture, html)
+    return _INLINE_CHART.sub(image, html)
 
 
 def inlined(html: str) -> str:
-    """The reverse, for pages, where inline charts show their figures under the mouse."""
-    return _AS_PICTURE.sub(lambda match: b64decode(match[1]).decode(), html)
+    """The reverse of `as_images`, for pages, since only inline charts show tooltips."""
+    return _IMAGE_CHART.sub(lambda match: b64decode(match[1]).decode(), html)
 
 
-def _svg(drawn: Sketch) -> Markup:
-    marks = "".join(_element(mark, drawn.height) for mark in drawn.marks)
-    return Markup(
-        f'<svg width="100%" height="{drawn.height}" role="img" aria-label="{escape(drawn.title)}" '
-        f'xmlns="http://www.w3.org/2000/svg" style="display:block;font:12px {FONT}">{marks}</svg>'
-    )
-
-
-def _element(mark: Mark, height: int) -> str:
+def _element(mark: Mark, height: int, fixed_width: int | None) -> str:
     match mark:
-        case Box(x0, y0, x1, y1, colour, tip):
-            place = f'x="{x0:.2%}" y="{y0:.1f}" width="{x1 - x0:.2%}" height="{y1 - y0:.1f}"'
-            title = f"<title>{escape(tip)}</title>" if tip else ""
-            return f'<rect {place} fill="{colour or "transparent"}">{title}</rect>'
+        case Box(x0, y0, x1, y1, colour, tooltip):
+            position = f'x="{x0:.2%}" y="{y0:.1f}" width="{x1 - x0:.2%}" height="{y1 - y0:.1f}"'
+            title = f"<title>{escape(tooltip)}</title>" if tooltip else ""
+            return f'<rect {position} fill="{colour or "transparent"}">{title}</rect>'
         case Dot(x, y, colour, radius):
             return f'<circle cx="{x:.2%}" cy="{y:.1f}" r="{radius}" fill="{colour}"/>'
         case Label(x, y, text, anchor, colour):
-            return (
-                f'<text x="{x:.2%}" y="{y:.1f}" text-anchor="{anchor}" fill="{colour}">{escape(text)}</text>'
-            )
+            position = f'x="{x:.2%}" y="{y:.1f}" text-anchor="{anchor}"'
+            return f'<text {position} fill="{colour}">{escape(text)}</text>'
         case Area(points, colour):
-            return _stretched(points, height, f'fill="{colour}" fill-opacity=".85"')
+            return _polyline(points, f'fill="{colour}" fill-opacity=".85"', height, fixed_width)
         case Line(points, colour, width, dashed):
             stroke = f'fill="none" stroke="{colour}" stroke-width="{width}" stroke-linejoin="round"'
-            return _stretched(points, height, stroke + ' stroke-dasharray="5 4"' * dashed)
+            if dashed:
+                stroke += ' stroke-dasharray="5 4"'
+            return _polyline(points, stroke, height, fixed_width)
 
 
-def _stretched(points: Sequence[Point], height: int, paint: str) -> str:
-    """Points cannot be percentages, so they get a canvas of their own that stretches."""
-    path = " ".join(f"{x * UNITS:.1f},{y:.1f}" for x, y in points)
+def _polyline(points: Sequence[Point], paint: str, height: int, fixed_width: int | None) -> str:
+    width = fixed_width or VIEW_BOX_WIDTH
+    path = " ".join(f"{x * width:.1f},{y:.1f}" for x, y in points)
+    if fixed_width:
+        return f'<polyline points="{path}" {paint}/>'
+    # Points cannot be percentages, so they get a nested SVG element that stretches.
     return (
-        f'<svg viewBox="0 0 {UNITS} {height}" preserveAspectRatio="none">'
+        f'<svg viewBox="0 0 {width} {height}" preserveAspectRatio="none">'
         f'<polyline points="{path}" {paint} vector-effect="non-scaling-stroke"/></svg>'
     )

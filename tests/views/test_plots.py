@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dvkit as dv
-from dvkit.views import figures, plots, svg
+from dvkit.views import chart_spec, figures, plots, svg
 from dvkit.views.charts import charts_of
-from dvkit.views.sketch import Area, Box, Line, sketch
-from dvkit.views.style import BLUE, PLOTLY_MIME, VERMILION
+from dvkit.views.plotly_figure import PLOTLY_MIME, to_plotly
+from dvkit.views.sketch import Area, Box, Line, lay_out
+from dvkit.views.style import BLUE, VERMILION
 
 DAYS = pd.date_range("2026-01-01", periods=70)
 COLUMNS = {"id": "integer", "day": "date", "shop": "text", "place": "integer"}
@@ -40,7 +41,7 @@ def test_waterfall_tells_a_surplus_and_ignores_float_noise():
     assert bars(plots.waterfall(10, 12))["Surplus"] == 2
     assert len(bars(plots.waterfall(0.3, 0.1 + 0.2))) == 2
     mixed = figures.waterfall({"a": 1.5}, {"b": Decimal("1.25")}, {}, "")
-    assert mixed["data"][0]["x"] == [1.5, -0.25, 1.25]
+    assert mixed.series[0].values == [1.5, -0.25, 1.25]
 
 
 def test_gap_by_day_counts_an_absent_day_as_lost():
@@ -108,7 +109,7 @@ def test_a_result_is_charted_by_day_with_empty_days_kept(database):
 def test_groups_that_cancel_out_are_shown():
     source, target = (pd.DataFrame({"shop": shops}) for shops in (list("aab"), list("abb")))
     ((_, groups),) = charts_of([dv.Reconcile(source=source, target=target, by="shop", causes=False).run()])
-    assert sorted(groups["data"][0]["x"]) == [-1, 1]
+    assert sorted(groups.series[0].values) == [-1, 1]
 
 
 def test_charts_of_many_results_share_their_statements(databases, monkeypatch):
@@ -126,8 +127,10 @@ def test_charts_of_many_results_share_their_statements(databases, monkeypatch):
 def test_any_figures_are_strict_json_and_drawn_inside_the_frame(values):
     times = list(DAYS[: len(values)])
     for figure in figures.gaps(times, values, ""), figures.trend(times, values, "", values, values, values):
-        json.dumps(figure, allow_nan=False)
-        drawn = sketch(figure)
+        json.dumps(to_plotly(figure), allow_nan=False)
+        saved = json.dumps(chart_spec.to_dict(figure), allow_nan=False)
+        assert chart_spec.from_dict(json.loads(saved)) == figure
+        drawn = lay_out(figure)
         points = [point for mark in drawn.marks if isinstance(mark, Line | Area) for point in mark.points]
         points += [(mark.x1, mark.y1) for mark in drawn.marks if isinstance(mark, Box)]
         assert all(0 <= x <= 1.001 and 0 <= y <= drawn.height for x, y in points)
@@ -136,7 +139,7 @@ def test_any_figures_are_strict_json_and_drawn_inside_the_frame(values):
 def test_a_small_share_fills_a_small_part_of_its_track():
     frame = pd.DataFrame({"shop": ["a"] * 1000 + ["b"] * 3000, "v": [None] * 50 + [1] * 3950})
     *_, by_shop = charts_of([dv.NotNull(table=dv.table(frame), column="v").run()])[0]
-    (bar,) = [mark for mark in sketch(by_shop).marks if isinstance(mark, Box) and mark.colour == VERMILION]
+    (bar,) = [mark for mark in lay_out(by_shop).marks if isinstance(mark, Box) and mark.colour == VERMILION]
     assert bar.x1 == pytest.approx(0.05)
 
 
@@ -144,6 +147,4 @@ def test_clean_days_show_the_rows_that_were_examined():
     table = dv.table(pd.DataFrame({"day": DAYS.repeat(3), "v": 1}), time="day")
     for check in (dv.NotNull(table=table, column="v"), dv.Reconcile(source=table, target=table)):
         chart = charts_of([check.run(DAYS[-1].date())])[0][-1]
-        assert chart["layout"]["title"]["text"].startswith("Rows examined") and set(
-            chart["data"][0]["y"]
-        ) == {3}
+        assert chart.title.startswith("Rows examined") and set(chart.series[0].values) == {3}

@@ -20,7 +20,7 @@ from dvkit.checks.base.finding import TROUBLE, WORST_FIRST
 from dvkit.reports.notify import png
 from dvkit.reports.notify.summary import ReportSummary, SummaryEntry, entries_of
 from dvkit.runs.suite_file.notify import Email, name_and_mailbox
-from dvkit.views import style
+from dvkit.views import chart_spec, style
 
 # Gmail cuts off a body of more than about 100 kB.
 MAX_ENTRIES = 15
@@ -113,7 +113,7 @@ class ReportMail:
         for number, (index, chart) in enumerate(charts[:MAX_CHARTS], 1):
             # A chart that cannot be drawn must not stop the mail.
             with suppress(ArithmeticError, LookupError, ValueError):
-                pictures[index] = (f"chart-{number}.{token}@dvkit", png.paint(chart))
+                pictures[index] = (f"chart-{number}.{token}@dvkit", png.paint(chart_spec.from_dict(chart)))
         return pictures
 
     def _name_lists(self) -> list[_NameList]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from dvkit import formatting
@@ -15,7 +16,6 @@ from dvkit.reports.notify.alarms import worst_first
 from dvkit.runs.record import ResultRecord
 from dvkit.runs.result import UNASKED
 from dvkit.runs.verdict import omission_of, tone
-from dvkit.views.figures import Figure
 from dvkit.views.style import STATUS_WORDS
 
 MAX_SENTENCE_LENGTH = 500
@@ -35,7 +35,7 @@ class ReportSummary:
     """Whether all the suite's checks ran."""
     left_out: Sequence[str]
     """The names of the suite's checks that were not run."""
-    charts: Sequence[tuple[ResultRecord, Figure]]
+    charts: Sequence[tuple[ResultRecord, dict[str, Any]]]
     page: Path | None
     link: str | None
     report_id: str
@@ -74,7 +74,7 @@ class ReportSummary:
         """The first word of the subject, by which people sort their mail unread."""
         return self.status.upper() if self.tone == self.status else "PARTIAL"
 
-    def chart_of(self, result: ResultRecord) -> Figure | None:
+    def chart_of(self, result: ResultRecord) -> dict[str, Any] | None:
         return next((chart for charted, chart in self.charts if charted is result), None)
 
     def for_owners(self, owners: set[str]) -> "ReportSummary":

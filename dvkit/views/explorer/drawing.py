@@ -17,11 +17,12 @@ from dvkit.tables.rows import HOUR
 from dvkit.tables.window import Window
 from dvkit.views import svg
 from dvkit.views.cells import Grid, cell
+from dvkit.views.chart_spec import TimeChart
 from dvkit.views.explorer.paging import PAGE_ROWS, sortable
 from dvkit.views.explorer.queries import OFFENDING
 from dvkit.views.explorer.segments import at_fault
-from dvkit.views.figures import Figure
 from dvkit.views.markup import environment, stylesheet
+from dvkit.views.plotly_figure import PlotlyDict, to_plotly
 from dvkit.views.story import complaint
 from dvkit.views.style import INK, STATUS_WORDS
 
@@ -129,9 +130,10 @@ def grid(act: Act, explorer: "Explorer", export: Callable[[], object] | None = N
     return Markup(macros().grid(act, columns, rows, page, turns if last > 1 else {}, export))
 
 
-def picking(figure: Figure, window: Window, verdicts: Mapping[datetime, Status]) -> Figure:
+def picking(chart: TimeChart, window: Window, verdicts: Mapping[datetime, Status]) -> PlotlyDict:
     """The report's chart, where a click anywhere above a period picks it, and failing ones are shaded."""
-    times = sorted({datetime.fromisoformat(x) for trace in figure["data"] for x in trace["x"]})
+    figure = to_plotly(chart)
+    times = chart.times
     statuses = [verdicts.get(time) for time in times]
     start, half = window.start.replace(tzinfo=None), window.length / 2
     days = {

@@ -21,10 +21,10 @@ from dvkit.runs.result import Result, Statements
 from dvkit.tables.rows import Rows
 from dvkit.tables.window import Window
 from dvkit.views import charts
+from dvkit.views.chart_spec import TimeChart
 from dvkit.views.explorer import limits
 from dvkit.views.explorer.paging import Page, ordering, page_of, sortable
 from dvkit.views.explorer.segments import segments
-from dvkit.views.figures import Figure
 
 T = TypeVar("T")
 Job = Callable[["Sights", "Place"], Coroutine[Any, Any, T]]
@@ -125,7 +125,7 @@ class Sights:
         return limits.under(self.check(place), _narrowed(evidence, replace(place, segment=steps)))
 
     @_kept_by("newest", "segment", "measure", "setting")
-    async def past(self, place: Place) -> tuple[Figure | None, dict[datetime, Status]]:
+    async def past(self, place: Place) -> tuple[TimeChart | None, dict[datetime, Status]]:
         """The chart over time, and each of its periods' status. The two share their scans."""
         result, evidence, check = self.result, self._charted(place), self.check(place)
         if not evidence.window:
@@ -143,7 +143,7 @@ class Sights:
         )
         return figure, verdicts
 
-    def chart(self, place: Place) -> Figure | None:
+    def chart(self, place: Place) -> TimeChart | None:
         return self.past(place)[0]
 
     def verdicts(self, place: Place) -> dict[datetime, Status]:

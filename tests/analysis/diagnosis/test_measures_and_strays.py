@@ -43,7 +43,7 @@ def reconcile(source, target, key="id", **fields):
 
 
 def titles(result):
-    return [chart["layout"]["title"]["text"] for chart in charts_of([result])[0]]
+    return [chart.title for chart in charts_of([result])[0]]
 
 
 @pytest.mark.parametrize("key", ["id", ()])

@@ -8,7 +8,8 @@ from PIL import Image
 import dvkit as dv
 from dvkit.notify import deliver
 from dvkit.reports.notify import png
-from dvkit.views.sketch import Label
+from dvkit.views import chart_spec, figures
+from dvkit.views.charts import charts_of
 from dvkit.views.style import VERMILION
 
 HOSTILE = '<script>alert(1)</script><img src="x">\r\nBcc: thief@example.com\0 =?utf-8?q?=0ABcc:_x?= \ud800'
@@ -18,12 +19,8 @@ HOSTILE = '<script>alert(1)</script><img src="x">\r\nBcc: thief@example.com\0 =?
 def figure(databases):
     rows = [[f"2026-03-{day:02}", None if day == 11 else 1] for day in range(1, 12) for _ in range(5)]
     url = databases.on("sqlite", t={"columns": {"day": "date", "x": "integer"}, "rows": rows})
-    return (
-        dv.NotNull(table=dv.connect(url).table("t", time="day"), column="x")
-        .run("2026-03-11")
-        .plot()
-        .to_dict()
-    )
+    result = dv.NotNull(table=dv.connect(url).table("t", time="day"), column="x").run("2026-03-11")
+    return chart_spec.to_dict(charts_of([result])[0][0])
 
 
 def parts(mail):
@@ -63,7 +60,7 @@ def test_the_mail_holds_causes_charts_and_the_report_but_no_rows(suite, report, 
 
 
 def test_a_chart_shows_the_judged_day(figure):
-    image = Image.open(BytesIO(png.paint(figure).png))
+    image = Image.open(BytesIO(png.paint(chart_spec.from_dict(figure)).png)).convert("RGB")
     last_day = image.crop((image.width * 0.9, 0, image.width, image.height))
     assert VERMILION in {"#{:02x}{:02x}{:02x}".format(*colour) for _, colour in last_day.getcolors(10**6)}
 
@@ -81,15 +78,17 @@ def test_a_follow_up_stands_behind_its_check(suite, report, server):
 
 
 def test_a_label_that_the_font_lacks_is_spelt_out_below_the_chart():
-    canvas = png._Canvas(40)
-    for text in ("online", "北京"):
-        canvas.add(Label(0, 20, text))
-    assert canvas.footnotes == ["北京"]
+    assert png.paint(figures.group_gaps({"Köln": 1, "Київ": -2, "北京": 3}, "")).footnotes == ["北京"]
+
+
+def test_labels_are_painted_without_the_fonts_of_the_machine():
+    first, second = (png.paint(figures.group_gaps({label: 1}, "")).png for label in "äö")
+    assert first != second
 
 
 def test_names_and_values_stay_text_even_on_a_phone(suite, report, server, figure, page):
     fields = {"status": "fail", "message": HOSTILE, "why": [HOSTILE, "x" * 400], "table": HOSTILE}
-    figure["layout"]["title"]["text"] = HOSTILE
+    figure["title"] = HOSTILE
     deliver(suite(server.url), report({HOSTILE: fields}, suite=HOSTILE, figures={0: figure}))
     (mail,) = server.mails
     assert "Bcc" not in mail and server.recipients == [["data@example.com"]]
