@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import plotly.graph_objects as go
 
+from dvkit.analysis.evidence.base import Cell
 from dvkit.checks.base.tolerance import Tolerance
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.result import Result
@@ -132,8 +133,16 @@ def _statuses(series: Any, sensitivity: float, holidays: str | None) -> list[str
         return list(judge(_by_time(series), holidays, sensitivity)["status"])
     if not (series.evidence and series.evidence.learns_limits):
         raise DvkitError(f"{series.name} learns no limits, so it has no sensitivity to try.")
-    cells = series.evidence.backtest(sensitivity).values()
-    return ["skip" if math.isnan(cell.high) else "fail" if cell.outside else "pass" for cell in cells]
+    return [_status(cell) for cell in series.evidence.backtest(sensitivity).values()]
+
+
+def _status(cell: Cell) -> str:
+    """A period's status, in the words of `dv.backtest`."""
+    if math.isnan(cell.high):
+        return "skip"
+    if cell.ongoing:
+        return "ongoing"
+    return "fail" if cell.outside else "pass"
 
 
 def causes(found: Sequence[Any], title: str = "Where the deviation lies") -> Chart:

@@ -69,6 +69,13 @@ def test_trend_and_backtest_find_the_one_drop():
     assert bars(plots.backtest(series, [0.5, 1])) == {"Sensitivity 0.5": 1, "Sensitivity 1": 1}
 
 
+def test_backtest_counts_a_lasting_drop_as_one_alarm():
+    series = pd.Series([1000 + n * 7 % 11 for n in range(66)] + [300] * 4, DAYS)
+    table = dv.table(pd.DataFrame({"day": DAYS, "amount": series.to_numpy()}), time="day")
+    result = dv.Trend(table=table, measure="sum(amount)").run(DAYS[-1].date())
+    assert bars(plots.backtest(result, [1])) == bars(plots.backtest(series, [1])) == {"Sensitivity 1": 1}
+
+
 @pytest.mark.parametrize(
     ("draw", "message"),
     [

@@ -75,6 +75,8 @@ class Cell:
     low: float = math.nan
     """The limits of what would have passed, where they differ from one period to the next."""
     high: float = math.nan
+    ongoing: bool = False
+    """Whether the figure has not yet returned from an earlier period's alarm."""
 
     @property
     def outside(self) -> bool:

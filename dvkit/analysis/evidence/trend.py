@@ -178,10 +178,10 @@ class TrendEvidence(BaselineEvidence):
         band = self._band(past, outlook, periods, group)
         values = past.values[-periods:, group]
         counts = past.rows[-periods:, group]
-        columns = [values, band.expected, counts, band.low, band.high]
+        columns = [values, band.expected, counts, band.low, band.high, band.age]
         return [
-            Cell(value, expected, int(rows), low=low, high=high)
-            for value, expected, rows, low, high in np.hstack(columns).tolist()
+            Cell(value, expected, int(rows), low=low, high=high, ongoing=age > 0)
+            for value, expected, rows, low, high, age in np.hstack(columns).tolist()
         ]
 
     async def outside(self) -> dict[datetime, bool]:
