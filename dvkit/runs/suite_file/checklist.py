@@ -12,7 +12,7 @@ from dvkit.errors import suggestion
 from dvkit.models import as_list
 from dvkit.runs.suite_file import for_each
 from dvkit.runs.suite_file.document import MAX_PROBLEMS_SHOWN, Item, SuiteError, joined
-from dvkit.runs.suite_file.for_each import MAX_REPEATS, Turn
+from dvkit.runs.suite_file.for_each import MAX_REPEATS, Repetition
 from dvkit.runs.suite_file.including import Defaults, with_defaults_of
 from dvkit.runs.suite_file.namespace import Namespace
 
@@ -20,10 +20,11 @@ _imported_here: set[str] = set()
 
 
 def import_beside(folder: Path, module: str) -> None:
-    """Nothing happens unless the folder holds the module. It is read afresh, so that edits count."""
+    """Import a user's module if the folder holds it. It is read afresh, so that edits count."""
     package = module.partition(".")[0]
     invalidate_caches()
-    if not (spec := package.isidentifier() and PathFinder.find_spec(package, [str(folder)])):
+    spec = PathFinder.find_spec(package, [str(folder)]) if package.isidentifier() else None
+    if not spec:
         return
     if package in _imported_here:
         for name in [name for name in sys.modules if name.partition(".")[0] == package]:
@@ -47,6 +48,8 @@ TAKE_MANY_TABLES = ("table", "source", "target", "rejects")
 
 
 class Checklist:
+    """Builds the checks of a suite's files."""
+
     def __init__(self, names: Namespace) -> None:
         self.names = names
         self._classes: dict[tuple[str, Path | None], type[Check]] = {}
@@ -56,7 +59,8 @@ class Checklist:
 
     def read(self, lists: list[tuple[Item, Defaults]]) -> list[Check]:
         """The checks of all the lists. The faults of several checks are told at once."""
-        checks, errors = [], []
+        checks = []
+        errors = []
         for items, defaults in lists:
             self._defaults |= defaults
             for item in items.each():
@@ -72,8 +76,9 @@ class Checklist:
         return checks
 
     def _checks(
-        self, item: Item, defaults: Defaults, turns: tuple[Turn, ...], connection: str | None
+        self, item: Item, defaults: Defaults, repetitions: tuple[Repetition, ...], connection: str | None
     ) -> list[Check]:
+        """The checks of one entry, which is a check or a group, and may be repeated."""
         self._count += 1
         if self._count > 2 * MAX_REPEATS:
             raise item.error(f"the suite expands to more than {MAX_REPEATS:,} checks. Split it.")
@@ -82,47 +87,64 @@ class Checklist:
             raise item.error("say which check this is, such as check: not_null")
         if for_each.is_repeated(item):
             found = []
-            for turn in for_each.turns(_filled(item, turns), self.names.matching):
-                found += self._checks(item.holding(for_each.body(item)), defaults, (*turns, turn), connection)
+            for repetition in for_each.repetitions_of(_filled(item, repetitions), self.names.matching):
+                found += self._checks(
+                    item.with_value(for_each.body(item)), defaults, (*repetitions, repetition), connection
+                )
             return found
         if "check" in fields:
-            return self._on_each_connection(item, defaults, turns, connection)
+            return self._on_each_connection(item, defaults, repetitions, connection)
         for name in fields.keys() - GROUP_FIELDS:
             raise item.error(
                 f"{name}: a group has no such field. Put what its checks share under defaults.", (name,)
             )
         defaults = with_defaults_of(item, defaults)
         self._defaults |= defaults
-        return [
-            c for each in item.field("checks").each() for c in self._checks(each, defaults, turns, connection)
-        ]
+        return self._checks_of_all(item.field("checks").each(), defaults, repetitions, connection)
+
+    def _checks_of_all(
+        self,
+        items: list[Item],
+        defaults: Defaults,
+        repetitions: tuple[Repetition, ...],
+        connection: str | None,
+    ) -> list[Check]:
+        return [check for item in items for check in self._checks(item, defaults, repetitions, connection)]
 
     def _on_each_connection(
-        self, item: Item, defaults: Defaults, turns: tuple[Turn, ...], connection: str | None
+        self, item: Item, defaults: Defaults, repetitions: tuple[Repetition, ...], connection: str | None
     ) -> list[Check]:
-        own = _filled(item, turns).value
+        """One check or, where its table is named by a pattern of connections, one for each of them."""
+        own = _filled(item, repetitions).value
         kind = self._class(str(own["check"]), item)
-        taken = {name: at for name, at in defaults.items() if name in kind.model_fields and name not in own}
-        fields = {name: _filled(at, turns).value for name, at in taken.items()} | own
+        inherited = {
+            name: default
+            for name, default in defaults.items()
+            if name in kind.model_fields and name not in own
+        }
+        fields = {name: _filled(default, repetitions).value for name, default in inherited.items()} | own
         del fields["check"]
-        follow_ups = taken.get("on_fail", item.field("on_fail")).each() if "on_fail" in fields else ()
+        follow_ups = inherited.get("on_fail", item.field("on_fail")).each() if "on_fail" in fields else ()
         checks = []
-        with item.located(taken):
+        with item.located(inherited):
             spanned: list[str | None] = [] if connection else [*self._spanned(fields)]
             for each in spanned or [connection]:
                 if follow_ups:
-                    inner = {name: at for name, at in defaults.items() if name != "on_fail"}
-                    fields["on_fail"] = [c for at in follow_ups for c in self._checks(at, inner, turns, each)]
+                    inner = {name: default for name, default in defaults.items() if name != "on_fail"}
+                    fields["on_fail"] = self._checks_of_all(follow_ups, inner, repetitions, each)
                 with self.names.reading(item.folder, each):
                     check = kind.model_validate(fields if each else self._with_all_tables(fields))
-                checks.append(_labelled(check, item.value, turns, each) if turns or each else check)
+                if repetitions or each:
+                    check = _labelled(check, item.value, repetitions, each)
+                checks.append(check)
         return checks
 
     def _spanned(self, fields: dict[str, Any]) -> list[str]:
         """The connections on each of which the check runs: its table's, or those that both its sides span."""
         if "table" in fields:
             return self.names.connections_of(fields["table"])
-        source, target = (self.names.connections_of(fields.get(side)) for side in ("source", "target"))
+        source = self.names.connections_of(fields.get("source"))
+        target = self.names.connections_of(fields.get("target"))
         return source if source == target else []
 
     def _with_all_tables(self, fields: dict[str, Any]) -> dict[str, Any]:
@@ -130,9 +152,10 @@ class Checklist:
         for name in fields.keys() & TAKE_MANY_TABLES:
             given = as_list(fields[name])
             if any(map(self.names.connections_of, given)):
-                fields = fields | {
-                    name: [t for each in given for t in self.names.on_each_connection(each) or [each]]
-                }
+                tables: list[Any] = []
+                for each in given:
+                    tables += self.names.on_each_connection(each) or [each]
+                fields = fields | {name: tables}
         return fields
 
     def _class(self, kind: str, item: Item) -> type[Check]:
@@ -146,7 +169,8 @@ class Checklist:
                 found = check_class(kind)
                 if not (isinstance(found, type) and issubclass(found, Check)):
                     raise ValueError(f"{kind} is not a subclass of dvkit.Check")
-                if lacking := sorted(found.__abstractmethods__):
+                lacking = sorted(found.__abstractmethods__)
+                if lacking:
                     raise ValueError(f"{kind} lacks the method {' and '.join(lacking)}")
             self._classes[kind, folder] = found
         return self._classes[kind, folder]
@@ -161,22 +185,23 @@ class Checklist:
             )
 
 
-def _filled(item: Item, turns: tuple[Turn, ...]) -> Item:
-    for turn in turns:
-        item = item.holding(turn.fill(item.value))
+def _filled(item: Item, repetitions: tuple[Repetition, ...]) -> Item:
+    for repetition in repetitions:
+        item = item.with_value(repetition.fill(item.value))
     return item
 
 
 def _labelled(
-    check: Check, written: dict[str, Any], turns: tuple[Turn, ...], connection: str | None
+    check: Check, written: dict[str, Any], repetitions: tuple[Repetition, ...], connection: str | None
 ) -> Check:
     """Each repeat gets a name and an id of its own, since history goes by them."""
     changes = {}
     for field, text in {"name": check.title, "id": check.id}.items():
         template = written.get(field)
-        labels = [turn.label(str(template)) for turn in turns]
+        labels = [repetition.label(str(template)) for repetition in repetitions]
         if connection and (template or connection not in str(text)):
             labels.append(connection)
-        if text and (label := ", ".join(filter(None, labels))):
+        label = ", ".join(filter(None, labels))
+        if text and label:
             changes[field] = f"{text}: {label}"
     return check.model_copy(update=changes)

@@ -1,4 +1,10 @@
-"""A piece of a suite file that knows where it stands, however it was included or repeated."""
+"""Parses a YAML file into plain data that remembers its lines, and substitutes `${VARIABLES}`.
+
+A `Document` is the whole file, and an `Item` is one value in it, which can raise an error with its line.
+
+Scalars stay text unless a number or truth value would be written back the same, since only the field, or
+the column that a value is compared with, knows whether `NO`, `007` or `18:30` is meant as text.
+"""
 
 import os
 import re
@@ -23,36 +29,42 @@ _SECRET_NAME = re.compile(r"pass|pwd|secret|token|credential|api_?key", re.I)
 
 
 def substituted(text: str) -> str:
-    """Raises ValueError for a variable that is not set and has no default."""
+    """The text with its variables replaced. Raises ValueError for one that is unset and has no default."""
 
     def value(match: re.Match[str]) -> str:
         escaped, name, default = match.groups()
         if escaped:
             return match[0][1:]
-        if (found := os.environ.get(name) or default or os.environ.get(name, default)) is None:
+        # As in a shell, the default also stands in for a variable that is set but empty.
+        found = os.environ.get(name) or default or os.environ.get(name, default)
+        if found is None:
             near = suggestion(name, os.environ)
             hint = near if near.startswith("Did") else "Set it in the environment."
             raise ValueError(f"the variable {name} is not set. {hint}")
         remember_secrets_in(found)
         if _SECRET_NAME.search(name):
             remember(found)
-        return fitted(found, match)
+        return escaped_for_url(found, match)
 
     return _VARIABLE.sub(value, text)
 
 
-def fitted(value: str, place: re.Match[str]) -> str:
-    """The value as it must be spelt at that place: in a URL's login or query, any character stays itself."""
-    text, start = place.string, place.start()
-    in_url = 0 < text.find("://") < start
-    return quote(value, safe="") if in_url and (text.rfind("@") > start or text[start - 1] == "=") else value
+def escaped_for_url(value: str, place: re.Match[str]) -> str:
+    """The value, percent-encoded if its place is in the login or the query of a URL."""
+    text = place.string
+    start = place.start()
+    if not 0 < text.find("://") < start:
+        return value
+    in_login = text.rfind("@") > start
+    in_query = text[start - 1] == "="
+    return quote(value, safe="") if in_login or in_query else value
 
 
 MAX_BYTES = 20_000_000
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 50
 _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
-_FALSE_SPACE = re.compile(rb"^ *\t|(^ *|[:-])\xc2\xa0")
+_TAB_OR_NO_BREAK_SPACE = re.compile(rb"^ *\t|(^ *|[:-])\xc2\xa0")
 # As a word processor or a chat program turns straight ones.
 _IN_CURLY_QUOTES = re.compile("[\\u201c\\u201e\\u2018]([^\\u201c\\u201d]*)[\\u201d\\u201c\\u2019]")
 _NUMBER = re.compile(r"0|-?[1-9]\d{0,60}|(-?(?:0|[1-9]\d*)\.\d+)", re.ASCII)
@@ -64,6 +76,8 @@ class SuiteError(DvkitError):
 
 @dataclass
 class Document:
+    """A file's data, and the line of each place in it. A place is a path of keys and positions."""
+
     path: Path
     data: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
@@ -77,7 +91,7 @@ class Document:
                 raise DvkitError(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a suite file.")
             raw = path.read_bytes() if raw is None else raw
             parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(raw)
-            document.data = _Builder(document, parser.get_event).whole()
+            document.data = _Builder(document, parser.get_event).build()
         except OSError as error:
             raise DvkitError(f"Cannot read the suite {path}: {error.strerror}.") from None
         except yaml.YAMLError as error:
@@ -90,8 +104,9 @@ class Document:
 
     def at(self, place: Location) -> str:
         """The file and the nearest known line."""
-        known = next((place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines), ())
-        return f"{self.path}, line {self.lines.get(known, 1)}"
+        while place and place not in self.lines:
+            place = place[:-1]
+        return f"{self.path}, line {self.lines.get(place, 1)}"
 
     def error(self, place: Location, problem: str) -> SuiteError:
         return SuiteError(f"{self.at(place)}: {redact(problem)}")
@@ -101,27 +116,30 @@ class _Builder:
     """Works from the parser's events, since PyYAML's composer crashes the interpreter on deep nesting."""
 
     def __init__(self, document: Document, next_event: Callable[[], Any]) -> None:
-        self.lines, self.error, self.next = document.lines, document.error, next_event
+        self.lines = document.lines
+        self.error = document.error
+        self.next = next_event
         self.anchors: dict[str, Any] = {}
         self.values = 0
 
-    def whole(self) -> Any:
+    def build(self) -> Any:
+        """The data of the file's one document."""
         self.next()
         if isinstance(self.next(), yaml.StreamEndEvent):
             return None
         data = self._value(self.next(), ())
         self.next()
         while isinstance(start := self.next(), yaml.DocumentStartEvent):
-            self._note(("---",), start)
+            self._note_line(("---",), start)
             if self._value(self.next(), ("---",)) is not None:
                 raise self.error(("---",), "--- starts a second document. Remove it, or use include.")
             self.next()
         return data
 
-    def _note(self, place: Location, event: Any) -> None:
+    def _note_line(self, place: Location, event: Any) -> None:
         self.lines[place] = event.start_mark.line + 1
 
-    def _count(self, place: Location) -> None:
+    def _count_value(self, place: Location) -> None:
         self.values += 1
         if len(place) > MAX_DEPTH or self.values > MAX_VALUES:
             limits = f"nested more than {MAX_DEPTH} deep, or expands to more than {MAX_VALUES:,} values"
@@ -129,8 +147,8 @@ class _Builder:
 
     def _value(self, event: Any, place: Location) -> Any:
         if place not in self.lines:
-            self._note(place, event)
-        self._count(place)
+            self._note_line(place, event)
+        self._count_value(place)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.error(place, "* refers to no finished &anchor above. Put a pattern in quotes.")
@@ -150,14 +168,17 @@ class _Builder:
         return value
 
     def _copy(self, value: Any, place: Location) -> Any:
-        self._count(place)
+        self._count_value(place)
         if isinstance(value, dict):
             return {key: self._copy(item, (*place, key)) for key, item in value.items()}
-        return [self._copy(v, (*place, n)) for n, v in enumerate(value)] if isinstance(value, list) else value
+        if isinstance(value, list):
+            return [self._copy(item, (*place, position)) for position, item in enumerate(value)]
+        return value
 
     def _scalar(self, event: Any, place: Location) -> Any:
         text = event.value
-        if not event.style and (quoted := _IN_CURLY_QUOTES.fullmatch(text)):
+        quoted = None if event.style else _IN_CURLY_QUOTES.fullmatch(text)
+        if quoted:
             text = quoted[1]
         if "${" in text:
             try:
@@ -166,7 +187,8 @@ class _Builder:
                 raise self.error(place, str(error)) from None
         if "://" in text:
             remember_secrets_in(text)
-        return text if event.style or event.tag or text != event.value else _typed(text)
+        is_plain = not event.style and not event.tag and text == event.value
+        return _typed(text) if is_plain else text
 
     def _mapping(self, place: Location, in_braces: bool) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -175,37 +197,48 @@ class _Builder:
         while not isinstance(key := self.next(), yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
                 raise self.error(place, "a name is expected here. Put text with { or [ in quotes.")
-            name, event = key.value, self.next()
+            name = key.value
+            event = self.next()
             here = (*place, name)
-            self._note(here, key)
+            self._note_line(here, key)
             if "://" in name:
                 remember_secrets_in(name)
             if name in found:
                 raise self.error(here, f"{name} is given twice. Keep one.")
             bare = event.value if isinstance(event, yaml.ScalarEvent) and not event.style else None
-            if in_braces and bare == "" and _is_cut(previous):
+            if in_braces and bare == "" and _is_unfinished_sql(previous):
                 cure = f'Put it in quotes: "{previous}, {name}"'
                 raise self.error(here, f"inside {{...}} a comma ends the value, which split this SQL. {cure}")
-            value, previous = self._value(event, here), bare or ""
-            if name != "<<":
+            value = self._value(event, here)
+            previous = bare or ""
+            if name == "<<":
+                merged |= self._merge(value, here)
+            else:
                 found[name] = value
-                continue
-            for each in reversed(value if isinstance(value, list) else [value]):
-                if not isinstance(each, dict):
-                    raise self.error(here, "<< takes a mapping.")
-                merged |= each
         return merged | found
+
+    def _merge(self, value: Any, place: Location) -> dict[str, Any]:
+        """The entries that YAML's `<<` brings in. In a list, the earlier mappings win."""
+        mappings = value if isinstance(value, list) else [value]
+        merged: dict[str, Any] = {}
+        for mapping in reversed(mappings):
+            if not isinstance(mapping, dict):
+                raise self.error(place, "<< takes a mapping.")
+            merged |= mapping
+        return merged
 
 
 def _typed(text: str) -> Any:
-    if not (number := _NUMBER.fullmatch(text)):
+    """A number, truth value or None if that would be written back the same, and otherwise the text."""
+    number = _NUMBER.fullmatch(text)
+    if not number:
         return _WORDS.get(text, text)
     if not number[1]:
         return int(text)
     return Decimal(text) if str(Decimal(text)) == text else text
 
 
-def _is_cut(sql: str) -> bool:
+def _is_unfinished_sql(sql: str) -> bool:
     return sql.count("(") > sql.count(")") or sql.count("'") % 2 == 1 or sql.lower().startswith("select ")
 
 
@@ -215,7 +248,7 @@ def _syntax_error(path: Path, error: yaml.YAMLError, raw: bytes) -> str:
         return f"{path} is not text in UTF-8. Save it in that encoding."
     last = error.problem_mark.line + 1
     for number, line in list(enumerate(raw.splitlines()[:last], 1))[-2:]:
-        if _FALSE_SPACE.search(line):
+        if _TAB_OR_NO_BREAK_SPACE.search(line):
             return f"{path}, line {number}: there is a tab or a no-break space here. Type plain spaces."
     return (
         f"{path}, line {last}: this is not valid YAML ({error.problem}). "
@@ -228,6 +261,8 @@ MAX_PROBLEMS_SHOWN = 10
 
 
 class Item(NamedTuple):
+    """A value of a suite file that knows its place, however it was included or repeated."""
+
     value: Any
     document: Document
     place: Location = ()
@@ -237,14 +272,15 @@ class Item(NamedTuple):
         """Where its relative paths start."""
         return self.document.folder
 
-    def holding(self, value: Any) -> "Item":
+    def with_value(self, value: Any) -> "Item":
+        """Another value at the same place."""
         return Item(value, self.document, self.place)
 
     def field(self, name: str) -> "Item":
         return Item(self.value.get(name), self.document, (*self.place, name))
 
     def fields(self, wanted: str) -> dict[str, "Item"]:
-        """The entries of a mapping. `wanted` completes the complaint if it is none."""
+        """The entries of a mapping. `wanted` is the error message if it is not one."""
         if self.value is not None and not isinstance(self.value, dict):
             raise self.error(wanted)
         return {name: self.field(name) for name in self.value or ()}

@@ -6,56 +6,87 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any, NamedTuple
 
-from dvkit.runs.suite_file.document import Item, fitted
+from dvkit.runs.suite_file.document import Item, escaped_for_url
 
 MAX_REPEATS = 100_000
+# In these fields an apostrophe does not start a SQL string.
 PROSE = ("name", "id")
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
-_WANTED = (
+_USAGE = (
     "for_each takes lists by name, such as {country: [DE, FR]}, or a list of mappings with the same names."
 )
 
 
-class Turn(NamedTuple):
-    """One set of values."""
+class Repetition(NamedTuple):
+    """One set of values for the parameters."""
 
     values: dict[str, Any]
     naming: tuple[str, ...]
-    """The parameters that tell it from the other turns."""
+    """The parameters that tell it from the other repetitions."""
 
     def label(self, template: str = "") -> str:
-        """What must be added to a name written so, to tell it from those of the other turns."""
-        return ", ".join(_text(self.values[name]) for name in self.naming if f"{{{name}}}" not in template)
+        """What must be added to a name written as `template`, to tell it from the other repetitions."""
+        missing = [name for name in self.naming if f"{{{name}}}" not in template]
+        return ", ".join(_text(self.values[name]) for name in missing)
 
     def fill(self, value: Any, used: set[str] | None = None, prose: bool = False) -> Any:
-        """The value with each `{parameter}` replaced. Other braces, as in a regex, stay."""
+        """The value with each `{parameter}` replaced, and noted in `used`. Braces as in a regex stay."""
         used = set() if used is None else used
         if isinstance(value, list):
             return [self.fill(each, used) for each in value]
         if isinstance(value, dict):
-            if list(value.values()) == [None] and value.keys() <= self.values.keys():
-                # Without quotes, YAML reads {name} as a mapping.
-                return self.fill(f"{{{next(iter(value))}}}", used)
-            return {_text(self.fill(k, used)): self.fill(v, used, k in PROSE) for k, v in value.items()}
-        if not isinstance(value, str) or "{" not in value:
-            return value
-        used.update(_PLACEHOLDER.findall(value))
-        if (whole := _PLACEHOLDER.fullmatch(value)) and whole[1] in self.values:
-            return self.values[whole[1]]
+            return self._fill_mapping(value, used)
+        if isinstance(value, str) and "{" in value:
+            return self._fill_text(value, used, prose)
+        return value
 
-        def text(match: re.Match[str]) -> str:
+    def _fill_mapping(self, mapping: dict[str, Any], used: set[str]) -> Any:
+        if list(mapping.values()) == [None] and mapping.keys() <= self.values.keys():
+            # Without quotes, YAML reads {name} as a mapping.
+            (name,) = mapping
+            return self.fill(f"{{{name}}}", used)
+        return {
+            _text(self.fill(key, used)): self.fill(value, used, key in PROSE)
+            for key, value in mapping.items()
+        }
+
+    def _fill_text(self, text: str, used: set[str], prose: bool) -> Any:
+        used.update(_PLACEHOLDER.findall(text))
+        # A placeholder that stands alone keeps the type of its value.
+        alone = _PLACEHOLDER.fullmatch(text)
+        if alone and alone[1] in self.values:
+            return self.values[alone[1]]
+
+        def replacement(match: re.Match[str]) -> str:
             if match[1] not in self.values:
                 return match[0]
-            found = fitted(_text(self.values[match[1]]), match)
-            in_sql_string = not prose and value.count("'", 0, match.start()) % 2
-            return found.replace("'", "''") if in_sql_string else found
+            value = escaped_for_url(_text(self.values[match[1]]), match)
+            in_sql_string = not prose and text.count("'", 0, match.start()) % 2 == 1
+            return value.replace("'", "''") if in_sql_string else value
 
-        return _PLACEHOLDER.sub(text, value)
+        return _PLACEHOLDER.sub(replacement, text)
 
 
-def turns(item: Item, connections: Callable[[str], list[str]], key: str = "") -> list[Turn]:
-    """The turns of an item with `for_each`. `key` is its name in a mapping, which may hold parameters too."""
+def repetitions_of(item: Item, connections: Callable[[str], list[str]], key: str = "") -> list[Repetition]:
+    """The repetitions of an item. `key` is its name in a mapping, which may hold parameters too."""
     given = item.field("for_each")
+    rows = _parameter_rows(given, connections)
+    repetitions = _with_distinct_labels(rows, given)
+
+    used: set[str] = set()
+    repetitions[0].fill([key, body(item)], used)
+    names = list(rows[0])
+    if isinstance(given.value, list) and len(names) > 1:
+        # The first may serve only as a label.
+        names = names[1:]
+    for name in names:
+        if name not in used:
+            raise given.error(f"the parameter {name} is never used. Write {{{name}}} where it belongs.")
+    return repetitions
+
+
+def _parameter_rows(given: Item, connections: Callable[[str], list[str]]) -> list[dict[str, Any]]:
+    """Every combination of lists by name, or a list of mappings as it stands."""
     if isinstance(given.value, dict):
         with given.located():
             lists = [_choices(each, connections) for each in given.value.values()]
@@ -65,21 +96,19 @@ def turns(item: Item, connections: Callable[[str], list[str]], key: str = "") ->
     else:
         rows = [each.value for each in given.each()]
     if not rows or not all(isinstance(row, dict) and row and row.keys() == rows[0].keys() for row in rows):
-        raise given.error(_WANTED)
+        raise given.error(_USAGE)
+    return rows
+
+
+def _with_distinct_labels(rows: list[dict[str, Any]], given: Item) -> list[Repetition]:
     names = tuple(rows[0])
-    # In a list of mappings the first parameters name a turn, so that a changed limit keeps its name.
-    for length in [len(names)] if isinstance(given.value, dict) else range(1, len(names) + 1):
-        found = [Turn(row, names[:length]) for row in rows]
-        if len({turn.label() for turn in found}) == len(rows):
-            break
-    else:
-        raise given.error("for_each gives the same values twice.")
-    used: set[str] = set()
-    found[0].fill([key, body(item)], used)
-    for name in names[isinstance(given.value, list) and len(names) > 1 :]:
-        if name not in used:
-            raise given.error(f"the parameter {name} is never used. Write {{{name}}} where it belongs.")
-    return found
+    # In a list of mappings as few parameters as possible make the label, so that a changed limit keeps it.
+    shortest = len(names) if isinstance(given.value, dict) else 1
+    for length in range(shortest, len(names) + 1):
+        repetitions = [Repetition(row, names[:length]) for row in rows]
+        if len({each.label() for each in repetitions}) == len(rows):
+            return repetitions
+    raise given.error("for_each gives the same values twice.")
 
 
 def body(item: Item) -> dict[str, Any]:
@@ -94,11 +123,7 @@ def by_name(entries: list[tuple[str, Item]], connections: Callable[[str], list[s
     """A section's entries, with the repeated ones written out. Files side by side may give the same entry."""
     found: dict[str, Item] = {}
     for key, item in entries:
-        each = [(key, item)]
-        if is_repeated(item):
-            every = turns(item, connections, key)
-            each = [(_text(turn.fill(key)), item.holding(turn.fill(body(item)))) for turn in every]
-        for name, entry in each:
+        for name, entry in _written_out(key, item, connections):
             first = found.setdefault(name, entry)
             if first is not entry and (first.value, first.folder) != (entry.value, entry.folder):
                 again = first.document is entry.document and first.place == entry.place
@@ -107,6 +132,13 @@ def by_name(entries: list[tuple[str, Item]], connections: Callable[[str], list[s
         if len(found) > MAX_REPEATS:
             raise item.error(f"this makes more than {MAX_REPEATS:,} entries.")
     return found
+
+
+def _written_out(key: str, item: Item, connections: Callable[[str], list[str]]) -> list[tuple[str, Item]]:
+    if not is_repeated(item):
+        return [(key, item)]
+    repetitions = repetitions_of(item, connections, key)
+    return [(_text(each.fill(key)), item.with_value(each.fill(body(item)))) for each in repetitions]
 
 
 def _choices(given: Any, connections: Callable[[str], list[str]]) -> list[Any]:
@@ -118,6 +150,6 @@ def _choices(given: Any, connections: Callable[[str], list[str]]) -> list[Any]:
 def _text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_text, value))
-    return (
-        {None: "null", True: "true", False: "false"}[value] if isinstance(value, bool | None) else str(value)
-    )
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)

@@ -19,6 +19,8 @@ Defaults = Mapping[str, Item]
 
 
 class Files:
+    """A suite file and all that it includes, with the settings that they give together."""
+
     def __init__(self, document: Document) -> None:
         self.top = Item(document.data, document)
         self.all: list[tuple[Item, Defaults]] = []
@@ -37,19 +39,25 @@ class Files:
                 raise item.error(f"{name}: no such field. {suggestion(name, FIELDS)}")
             if name in (*SETTINGS, "timeout") and item.value is not None:
                 self._set(name, item, included=file is not self.top)
-        file = file.holding(file.value or {})
+        file = file.with_value(file.value or {})
         defaults = with_defaults_of(file, defaults)
         for item in file.field("include").each():
             with item.located():
                 for path in _paths(item):
-                    if (real := path.resolve()) in chain:
-                        circle = " includes ".join(each.name for each in (*chain[chain.index(real) :], real))
-                        raise item.error(f"{circle}. Remove one of these includes.")
-                    if real not in self._seen:
-                        self._seen.add(real)
-                        document = Document.read(path)
-                        self._add(Item(document.data, document), defaults, (*chain, real))
+                    self._include(path, item, defaults, chain)
         self.all.append((file, defaults))
+
+    def _include(self, path: Path, item: Item, defaults: Defaults, chain: tuple[Path, ...]) -> None:
+        """`chain` holds the files that led to this one."""
+        real_path = path.resolve()
+        if real_path in chain:
+            cycle = [*chain[chain.index(real_path) :], real_path]
+            names = " includes ".join(each.name for each in cycle)
+            raise item.error(f"{names}. Remove one of these includes.")
+        if real_path not in self._seen:
+            self._seen.add(real_path)
+            document = Document.read(path)
+            self._add(Item(document.data, document), defaults, (*chain, real_path))
 
     def _set(self, name: str, item: Item, included: bool) -> None:
         if name == "sensitive":
@@ -76,11 +84,13 @@ def with_defaults_of(item: Item, outer: Defaults) -> Defaults:
 def _paths(item: Item) -> list[Path]:
     if not isinstance(item.value, str):
         raise item.error("include takes the paths of suite files, or patterns such as checks/*.yml.")
-    here, given = item.document.path, Path(item.value).expanduser()
+    here = item.document.path
+    given = Path(item.value).expanduser()
     if (here.parent / given).is_file():
         return [here.parent / given]
     found = glob.glob(str(given), root_dir=here.parent, recursive=True)  # noqa: PTH207
     matches = sorted(here.parent / each for each in found)
-    if not (paths := [path for path in matches if path.is_file() and not path.samefile(here)]):
+    paths = [path for path in matches if path.is_file() and not path.samefile(here)]
+    if not paths:
         raise item.error(f"there is no file {item.value} to include. Paths start at {item.folder}.")
     return paths

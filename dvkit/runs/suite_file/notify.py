@@ -34,17 +34,26 @@ class Server(NamedTuple):
 
     @classmethod
     def at(cls, url: str) -> "Server":
-        if not (parts := _SMTP_URL.fullmatch(url.strip())) or int(parts["port"] or 0) > 65535:
+        parts = _SMTP_URL.fullmatch(url.strip())
+        if not parts or int(parts["port"] or 0) > 65535:
             raise ValueError("write it as smtp://[user:password@]host:port, or smtps:// for TLS at once")
         tls = parts["scheme"].lower() == "smtps"
-        port = int(parts["port"] or (465 if tls else 587 if parts["user"] else 25))
-        user, password = unquote(parts["user"] or ""), unquote(parts["password"] or "")
+        user = unquote(parts["user"] or "")
+        password = unquote(parts["password"] or "")
+        port = int(parts["port"] or _default_port(tls, has_login=bool(user)))
         return cls(tls, parts["host"].strip("[]"), port, user, SecretStr(password))
+
+
+def _default_port(tls: bool, has_login: bool) -> int:
+    if tls:
+        return 465
+    return 587 if has_login else 25
 
 
 def name_and_mailbox(address: str) -> tuple[str, str]:
     """`Data <data@example.com>` as its two parts, with the domain as mail servers spell it."""
-    if not (parts := _ADDRESS.fullmatch(address.strip())):
+    parts = _ADDRESS.fullmatch(address.strip())
+    if not parts:
         raise ValueError(f"{address!r} is not one mail address, such as data@example.com. Put several in [ ]")
     local, _, domain = (parts["inside"] or parts[0]).rpartition("@")
     return (parts["name"] or "").strip(' "'), f"{local}@{domain.lower().encode('idna').decode()}"
@@ -65,7 +74,9 @@ class Email(Model):
     smtp: SecretStr
     """`smtp[s]://[user:password@]host:port`, best given as `${SMTP_URL}`."""
     sender: Address = Field(alias="from")
+    """The sender's address, such as `Data <data@example.com>`."""
     to: Addresses
+    """The addresses that get the whole report."""
     when: Literal["always", "failure", "change"] = "always"
     """`failure` if a check failed or could not run; `change` if the trouble is not what was last told."""
     owners: dict[str, Addresses] = Field(default={})
@@ -138,7 +149,9 @@ class Notify(Model):
     """Where `dvkit report --send` delivers."""
 
     email: Email | None = None
+    """The mail server, and who gets the report."""
     urls: Annotated[tuple[Channel, ...], BeforeValidator(_channels)] = ()
+    """The chat rooms, phones or webhooks that get alarms, as Apprise URLs."""
     link: str | None = None
     """The web address of the folder of reports, for links in mail and chat."""
 

@@ -13,18 +13,22 @@ from dvkit.tables.table import Settings, table_reader
 
 
 def suite_file(path: Path) -> Path:
+    """The file that a path means: itself, or a folder's `dvkit.yml`."""
     return path / "dvkit.yml" if path.is_dir() else path
 
 
 def default_name(path: Path) -> str:
+    """The name of a suite whose file states none."""
     return path.parent.name if path.stem == "dvkit" else path.stem
 
 
 def read_suite(path: Path) -> Suite:
+    """Read the settings and connections, then the tables, steps and checks that refer to them."""
     path = suite_file(path)
     if not path.exists():
         raise DvkitError(f"There is no suite file {path}. Name one, or start with dvkit init or dvkit demo.")
-    files, path = Files(Document.read(path)), path.absolute()
+    files = Files(Document.read(path))
+    path = path.absolute()
     settings: dict[str, object] = {"name": default_name(path), "path": path}
     settings |= {name: item.value for name, item in files.settings.items() if name in SETTINGS}
     if files.sensitive:
@@ -48,7 +52,8 @@ def read_suite(path: Path) -> Suite:
 
 
 def _steps(files: Files, names: Namespace) -> tuple[Step, ...]:
-    items, steps = [item for file, _ in files.all for item in file.field("steps").each()], []
+    items = [item for file, _ in files.all for item in file.field("steps").each()]
+    steps = []
     for item in items:
         item.fields("a step is a mapping, such as {inputs: orders, outputs: sales}.")
         with item.located(), names.reading(item.folder, None):

@@ -25,7 +25,7 @@ class Schedule(Model):
     catch_up: int = Field(default=7, ge=1, le=1000)
     """The most runs that are made after a pause; the latest are chosen."""
     template: str | None = None
-    """As in `dvkit report --template`."""
+    """The notebook template of the report, as in `dvkit report --template`."""
 
     @field_validator("cron")
     @classmethod
