@@ -1,1 +1,1 @@
-"""Profiles tables, and suggests a suite from what it finds."""
+"""Drafts a first suite from the data, for `dvkit init`. Start reading at `suite`."""

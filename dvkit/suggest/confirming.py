@@ -1,92 +1,220 @@
-"""Tries suggestions on all the data, and keeps those that hold."""
+"""Tests what the samples proposed on all the rows.
 
-from collections.abc import Sequence
+A table's keys and foreign keys are all counted in one pass. Whatever cannot share that pass, such as a
+relation across two databases, is tried by running its check.
+"""
+
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dvkit import formatting
+from dvkit.checks.base.foreign_keys import key_pairs
 from dvkit.checks.base.scope import Scope
+from dvkit.query.measure import Measure, aggregate
+from dvkit.query.request import together
 from dvkit.runs.result import Result
 from dvkit.runs.runner import Progress, run_checks
-from dvkit.suggest.rules import allowance
-from dvkit.suggest.survey import Suggestion
+from dvkit.suggest.keys import MAX_DEFECT_SHARE, KeyCandidate
+from dvkit.suggest.relations import ForeignKeyCandidate
+from dvkit.suggest.survey import Suggestion, Survey
+from dvkit.tables.rows import Rows, all_of, any_of
 
-FEW = 0.05
-_LEARNED = ("trend", "distribution")
-OF_ONE_DAY = (*_LEARNED, "freshness")
+# Where more than this share of a column is not in the parent, it points at something else.
+MAX_ORPHAN_SHARE = 0.9
+
+
+@dataclass
+class Counts:
+    """What the third pass found in a table."""
+
+    repeats: dict[tuple[str, ...], int] = field(default_factory=dict)
+    nulls: dict[str, int] = field(default_factory=dict)
+    orphans: dict[ForeignKeyCandidate, int] = field(default_factory=dict)
+    """Only for the candidates that the database itself can join."""
+    parents_used: dict[ForeignKeyCandidate, int] = field(default_factory=dict)
+
+
+def whole_row(survey: Survey) -> KeyCandidate | None:
+    """What must differ where there is no key, unless a monitor watches for repeated rows."""
+    names = tuple(each.name for each in survey.profile.columns if each.column.kind not in ("other", "binary"))
+    return KeyCandidate(names, MAX_DEFECT_SHARE) if names and not survey.time else None
+
+
+async def count_violations(survey: Survey, relations: Sequence[ForeignKeyCandidate], scope: Scope) -> Counts:
+    """Count repeated keys, empty keys and orphans, in one statement."""
+    rows = scope.whole(survey.source.table)
+    marks = {}
+    for relation in relations:
+        parent = scope.whole(relation.parent.source.table)
+        parent_key = [parent.column(name) for name in relation.parent_key or relation.parent.key]
+        if len(parent_key) != len(relation.key):
+            continue
+        pairs = key_pairs(rows, relation.key, parent, parent_key)
+        if rows.can_join(pairs, parent) and all(pair.is_native for pair in pairs):
+            mark = f"dv_found{len(marks)}"
+            rows = rows.marking(mark, pairs, parent)
+            marks[relation] = rows.engine.quote(mark)
+
+    counts = Counts()
+    wanted: list[tuple[dict[Any, int], Any, Awaitable[Any]]] = []
+    keys = [candidate.columns for candidate in survey.key_candidates]
+    for name in {name for key in [*keys, *(each.key for each in relations)] for name in key}:
+        wanted.append(
+            (counts.nulls, name, aggregate(rows, "count", where=f"{rows.column(name).sql} IS NULL"))
+        )
+    last_resort = whole_row(survey)
+    if last_resort and not (survey.key_candidates and len(survey.key) == 1):
+        keys.append(last_resort.columns)
+    wanted += [(counts.repeats, key, _repeats(rows, key)) for key in keys]
+    for relation, mark in marks.items():
+        filled = [f"{rows.column(name).sql} IS NOT NULL" for name in relation.key]
+        is_orphan = all_of([*filled, relation.where, f"{mark} IS NULL"])
+        wanted.append((counts.orphans, relation, aggregate(rows, "count", where=is_orphan)))
+        if _is_of_lines(relation):
+            used = _distinct_sql(rows, relation.key, f"{mark} IS NOT NULL")
+            wanted.append((counts.parents_used, relation, Measure(rows, None, used)))
+
+    answers = await together(*(request for _, _, request in wanted))
+    for (found, label, _), answer in zip(wanted, answers, strict=True):
+        found[label] = int(answer[()])
+    return counts
+
+
+def _distinct_sql(rows: Rows, names: Sequence[str], where: str) -> str:
+    engine = rows.engine
+    key = [rows.column(name) for name in names]
+    value = engine.exact(key[0]) if len(key) == 1 else engine.fingerprint(key) or engine.joined(key)
+    return aggregate(rows, "count", value, where=where, distinct=True).sql
+
+
+def _repeats(rows: Rows, names: Sequence[str]) -> Measure:
+    """The surplus rows, as `unique` counts them. Given as a whole aggregate, it stays in the shared scan."""
+    is_filled = any_of(f"{rows.column(name).sql} IS NOT NULL" for name in names)
+    filled = aggregate(rows, "count", where=is_filled).sql
+    return Measure(rows, None, f"{filled} - {_distinct_sql(rows, names, is_filled)}")
+
+
+def _is_of_lines(relation: ForeignKeyCandidate) -> bool:
+    """Whether it leads from undated lines to their dated header, whose monitor would not miss them."""
+    child = relation.child
+    is_part_of_key = len(child.key) > 1 and len(relation.key) == 1 and relation.key[0] in child.key
+    return is_part_of_key and relation.parent.is_monitored and not child.time
+
+
+def settle_key(survey: Survey, counts: Counts) -> None:
+    """Take the first candidate that all the rows bear out."""
+    survey.key = ()
+    for candidate in survey.key_candidates:
+        allowed = candidate.max_repeats * survey.profile.rows
+        empty = max(counts.nulls[name] for name in candidate.columns)
+        if max(counts.repeats[candidate.columns], empty) <= allowed:
+            survey.key = candidate.columns
+            return
+
+
+def key_checks(survey: Survey, counts: Counts, is_parent: bool) -> list[Suggestion]:
+    """The key is unique and filled. Without a key, whole rows differ."""
+    # Other tables rely on the earlier rows of a parent.
+    window = {"window": "all"} if is_parent and survey.time else {}
+    if survey.key:
+        unique = Suggestion(survey, "unique", dict(window))
+        fault = f"repeating another's {', '.join(survey.key)}"
+        checks = [_with_count(unique, counts.repeats[survey.key], fault)]
+        for name in survey.key:
+            filled = Suggestion(survey, "not_null", {"column": name})
+            checks.append(_with_count(filled, counts.nulls[name], f"without {name}"))
+        return checks
+
+    row = whole_row(survey)
+    repeats = counts.repeats.get(row.columns) if row else None
+    if not row or repeats is None or repeats > row.max_repeats * survey.profile.rows:
+        return []
+    unique = Suggestion(
+        survey, "unique", {"key": list(row.columns)}, "No key was found, so whole rows must differ."
+    )
+    return [_with_count(unique, repeats, "repeating another in every column")]
+
+
+def relation_checks(
+    choices: Sequence[ForeignKeyCandidate], counts: Counts, trial: "Trial"
+) -> list[Suggestion]:
+    """The checks for the parent that leaves the fewest orphans, if that bears the guess out."""
+    orphans: dict[ForeignKeyCandidate, int] = {}
+    for relation in choices:
+        found = counts.orphans[relation] if relation in counts.orphans else trial.count(relation.suggestion())
+        if found is not None:
+            orphans[relation] = found
+        if found == 0:
+            break
+    child = choices[0].child
+    filled = child.profile.rows - counts.nulls[choices[0].key[0]]
+    fitting = [
+        each for each in orphans if orphans[each] <= (MAX_ORPHAN_SHARE * filled if each.is_plain else 0)
+    ]
+    if not fitting:
+        return []
+    # A few orphans of the likeliest parent are a defect, even if a less likely table has all the keys.
+    relation = min(fitting, key=lambda each: max(orphans[each], MAX_DEFECT_SHARE * filled))
+    fault = f"whose {', '.join(relation.key)} is not in {relation.parent.name}"
+    checks = [_with_count(relation.suggestion(), orphans[relation], fault)]
+
+    # `references` lets empty keys through. A monitor would see them.
+    for name in relation.key:
+        if not child.time and name not in child.key and not counts.nulls[name]:
+            checks.append(Suggestion(child, "not_null", {"column": name}))
+    if counts.parents_used.get(relation) == relation.parent.profile.rows:
+        key = list(relation.parent_key or relation.parent.key)
+        fields = {"key": key, "to": child, "to_key": list(relation.key), "severity": "warn"}
+        checks.append(
+            Suggestion(relation.parent, "references", fields, f"Each has had rows in {child.name}.")
+        )
+    return checks
+
+
+def _with_count(suggestion: Suggestion, found: int, fault: str) -> Suggestion:
+    if not found:
+        return suggestion
+    survey = suggestion.survey
+    share = formatting.percent(found / survey.profile.rows)
+    return suggestion.tolerating(
+        found, f"{survey.name} has {formatting.counted(found, 'row')} ({share}) {fault}"
+    )
 
 
 @dataclass
 class Trial:
+    """Runs proposed checks, to see whether they hold."""
+
     scope: Scope
     progress: Progress | None = None
-    faults: list[str] = field(default_factory=list)
-    """What is already wrong with the data, in sentences that hold no value."""
 
-    def first_holding(
-        self, choices: Sequence[Sequence[Suggestion]], at_last: float = FEW
-    ) -> list[Suggestion]:
-        """Of each list the first that holds on all rows, if need be with a tolerance for a few known faults.
+    def problems(self, suggestion: Suggestion) -> list[Result]:
+        """The check's results that fail or cannot run."""
+        results = run_checks([suggestion.check("trial")], self.scope, self.progress)
+        return [result for result in results if result.check and result.status in ("fail", "error")]
 
-        Where none does, the first is still kept if no more than the share `at_last` offends.
-        """
-        kept: dict[int, Suggestion] = {}
-        refuted: dict[int, list[Result]] = {}
-        for turn in range(max(map(len, choices), default=0)):
-            tried = {n: some[turn] for n, some in enumerate(choices) if turn < len(some) and n not in kept}
-            for (n, each), bad in zip(
-                tried.items(), self._troubles(list(tried.values()), "all"), strict=True
-            ):
-                if found := self._tolerating(each, bad, FEW) if bad else each:
-                    kept[n] = found
-                refuted.setdefault(n, bad)
-        for n in sorted(refuted.keys() - kept.keys()):
-            if found := self._tolerating(choices[n][0], refuted[n], at_last):
-                kept[n] = found
-            elif choices[n][0].is_meant:
-                self.faults.append(f"{refuted[n][0].message}, so that rule was left out")
-        return [kept[n] for n in sorted(kept)]
+    def count(self, suggestion: Suggestion) -> int | None:
+        """How many rows of all days break the rule. None if it cannot run."""
+        problems = self.problems(replace(suggestion, fields=suggestion.fields | {"window": "all"}))
+        if any(result.status == "error" for result in problems):
+            return None
+        return max((result.value for result in problems), default=0)
 
-    def on_the_day(self, suggestions: Sequence[Suggestion]) -> list[Suggestion]:
-        """Those that also hold for the last day alone, in the tables that are checked day by day."""
-        daily = [each for each in suggestions if each.is_daily]
-        troubles = dict(zip(daily, self._troubles(daily, None), strict=True))
-        kept = []
-        for each in suggestions:
-            if not (bad := troubles.get(each)):
-                kept.append(each)
+    def best_of(self, variants: Sequence[Suggestion]) -> Suggestion | None:
+        """The first variant that nearly holds, else the first that runs, with its defects tolerated."""
+        tried = []
+        for variant in variants:
+            problems = self.problems(variant)
+            if not problems:
+                return variant
+            if any(result.status == "error" for result in problems):
                 continue
-            self.faults.append(f"On {self.scope.date}: {bad[0].message}")
-            if each.kind in _LEARNED and bad[0].status != "error":
-                excluded = each.fields | {"exclude": [self.scope.date]}
-                kept.append(replace(each, fields=excluded, comment="That day was already unusual."))
-            else:
-                comment = f"It did not hold on {self.scope.date}. Mend the data, and take it in."
-                kept.append(replace(each, comment=comment, is_off=True))
-        return kept
-
-    def _troubles(self, suggestions: Sequence[Suggestion], window: str | None) -> list[list[Result]]:
-        checks = [
-            each.check(name=str(n), window=window)
-            for n, each in enumerate(suggestions)
-            if not (window and each.is_daily and each.kind in OF_ONE_DAY)
-        ]
-        found: list[list[Result]] = [[] for _ in suggestions]
-        for result in run_checks(checks, self.scope, self.progress):
-            if result.check and result.status not in ("pass", "skip"):
-                found[int(result.name.partition(":")[0])].append(result)
-        return found
-
-    def _tolerating(self, suggestion: Suggestion, bad: list[Result], limit: float) -> Suggestion | None:
-        most, share = max(each.value or 0 for each in bad), max(each.impact for each in bad)
-        if not suggestion.is_meant or any(x.status == "error" for x in bad) or (share > limit and most > 1):
-            return None
-        # A share of the whole table would hide one day's load in a large one.
-        tolerance: Any = allowance(share, suggestion.survey) if suggestion.is_daily else most * 3 // 2
-        if not tolerance:
-            return None
-        self.faults += [each.message for each in bad]
-        comment = (
-            f"{formatting.counted(most, 'row')} offended from the start. Once mended, drop the tolerance."
-        )
-        return replace(suggestion, fields=suggestion.fields | {"tolerance": tolerance}, comment=comment)
+            most = max(result.value or 0 for result in problems)
+            tolerant = variant.tolerating(most, ". ".join(result.message for result in problems))
+            # A later variant has a wider key, which would hide a few repeated rows.
+            repeats = [result.value for result in problems if result.kind == "unique"]
+            if max(repeats, default=0) <= MAX_DEFECT_SHARE * variant.survey.profile.rows:
+                return tolerant
+            tried.append(tolerant)
+        return tried[0] if tried else None

@@ -18,7 +18,10 @@ _OPENINGS = (
     rf"(?<![^\W_])(?:0[1-9]|1[0-2]){_GAP}20\d\d(?!{_GAP}?\d)",
     rf"(?:(?<![^\W_]){_DAY}{_GAP}*|\d\d|(?={_MONTH}{_GAP}?\d)){_MONTH}(?:{_GAP}?{_DAY},?(?= ))?",
 )
-_STAMP = re.compile(rf"(?:{'|'.join(_OPENINGS)})(?:(?:{_GAP}|T)?\d)*")
+_DATE_OR_SERIAL = rf"(?:{'|'.join(_OPENINGS)})(?:(?:{_GAP}|T)?\d)*"
+# In a folder's name even a short number, as in `Period 1`, only counts the deliveries.
+_FOLDER_NUMBER = r"(?<!\d)\d{1,3}(?=/)"
+_STAMP = re.compile(f"{_DATE_OR_SERIAL}|{_FOLDER_NUMBER}")
 
 
 def families(folder: Path, paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
@@ -44,9 +47,15 @@ def _grouped(
 
 
 def _any_stamp(stamp: re.Match[str]) -> str:
-    return "/".join(
-        f"{'[0-9]' * part[0].isdigit()}*{'[0-9]' * part[-1].isdigit()}" for part in stamp[0].split("/")
-    )
+    """A wildcard for a stamp of any length, which keeps a digit where the stamp starts or ends with one."""
+    if re.fullmatch(r"\d{1,3}", stamp[0]):
+        return "[0-9]*"
+    wildcards = []
+    for part in stamp[0].split("/"):
+        start = "[0-9]" if part[0].isdigit() else ""
+        end = "[0-9]" if part[-1].isdigit() else ""
+        wildcards.append(f"{start}*{end}")
+    return "/".join(wildcards)
 
 
 def _same_shape(stamp: re.Match[str]) -> str:

@@ -1,109 +1,130 @@
-"""Finds the columns that identify a row. The sample proposes, and the whole table decides."""
+"""Proposes, from a sample, the columns that may identify a row. The whole table then decides."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import combinations, islice, product
 
-from dvkit.checks.unique import Unique
-from dvkit.suggest.names import ends_with, is_key_like, says, thing
-from dvkit.suggest.profile import ColumnProfile, Profile, Sample
-from dvkit.tables.rows import Rows
+from dvkit.query.profile import ColumnProfile, Profile, SampleValues
+from dvkit.tables.name_words import ends_with, entity_name, has_word, is_key_like
 
-MOST_TRIED_IN_FULL = 8
-MOST_COLUMNS_COMBINED = 12
-MOST_COMBINATIONS = 150
+MAX_CANDIDATES = 8
+MAX_COLUMNS_COMBINED = 12
+MAX_COMBINATIONS = 150
 # Columns are a key by design, not by luck, if chance would have made so many pairs of rows agree in them.
-LEAST_EXPECTED_PAIRS = 5
-NEARLY_ALL = 0.98
-ROWS_FOR_TRUST = 1000
-_LINES = "line|position|pos|seq|sequence|version"
-_COUNTERS = f"{_LINES}|item|year|month|week|day|hour|date|period"
+MIN_EXPECTED_PAIRS = 5
+# In a smaller table, another table's key may be unique by luck.
+MIN_ROWS_FOR_ANY_KEY = 1000
+MIN_ROWS_FOR_A_BROKEN_KEY = 100
+# Up to this share of rows breaking a plain rule is a defect in the data. Beyond it, the rule is a bad guess.
+MAX_DEFECT_SHARE = 0.1
+SHARE_OF_A_DOUBLED_LOAD = 0.5
+
+_LINE_WORDS = "line|position|pos|seq|sequence|version|(valid|effective) (from|start)"
+_COUNTER_WORDS = f"{_LINE_WORDS}|item|year|month|week|day|hour|date|period"
 
 
-async def find_key(rows: Rows, profile: Profile, sample: Sample) -> tuple[str, ...]:
-    """No columns if there is none. One that is plainly meant as the key may have a few repeats or gaps."""
-    entry = rows.relation.origin.entry
-    if declared := entry and rows.engine.primary_key(entry):
-        return declared
-    filled = [
-        each for each in profile.columns if each.filled == profile.rows and _could_identify(profile, each)
-    ]
-    for names in islice(_candidates(profile, filled, sample), MOST_TRIED_IN_FULL):
-        if await Unique(table=(rows.relation.table,), key=names).shortcut(rows):
-            return names
-    for each in profile.columns:
-        if _is_own_key(profile, each) and (each.distinct or 0) >= NEARLY_ALL * profile.sampled:
-            return (each.name,)
-    return ()
+@dataclass(frozen=True)
+class KeyCandidate:
+    columns: tuple[str, ...]
+    max_repeats: float = 0
+    """The share of rows that may repeat it while it is still taken for the key."""
 
 
-def other_keys(profile: Profile) -> list[str]:
-    """The columns that seem to identify a row as well, such as an order's number beside its id."""
+def key_candidates(profile: Profile, sample: SampleValues, is_monitored: bool) -> list[KeyCandidate]:
+    """The likeliest first. A key with a few repeats comes before any wider one that would hide them."""
+    columns = [each for each in profile.columns if _could_identify(profile, each)]
+    nearly_unique = [each for each in columns if _distinct(each) >= (1 - MAX_DEFECT_SHARE) * each.rows]
+    own = [each for each in nearly_unique if is_own_key(profile.name, each.name)]
+    named = [each for each in nearly_unique if _is_named_as_key(profile, each)]
+
+    candidates = [KeyCandidate((each.name,)) for each in [*own, *named] if _distinct(each) == each.rows]
+    candidates += islice(_keys_of_lines(profile, columns, sample), MAX_CANDIDATES // 2)
+    if profile.rows < MIN_ROWS_FOR_A_BROKEN_KEY:
+        named = []
+    candidates += [KeyCandidate((each.name,), MAX_DEFECT_SHARE) for each in [*own, *named]]
+    # A monitor sees repeated rows anyway, so there a combination must also be named like a key.
+    combined = [each for each in columns if not is_monitored or _is_key_part(each)]
+    candidates += islice(_combined_keys(combined, sample), MAX_CANDIDATES // 2)
+    for each in columns:
+        if is_own_key(profile.name, each.name) and _distinct(each) >= SHARE_OF_A_DOUBLED_LOAD * each.rows:
+            candidates.append(KeyCandidate((each.name,), SHARE_OF_A_DOUBLED_LOAD))
+    return candidates
+
+
+def own_identifiers(profile: Profile) -> list[str]:
+    """The columns that are named after the table and seem to identify a row, such as an order's number."""
     return [
         each.name
         for each in profile.columns
-        if profile.rows >= ROWS_FOR_TRUST and each.distinct == profile.sampled and _is_own_key(profile, each)
+        if is_own_key(profile.name, each.name) and each.filled and _distinct(each) == each.rows
     ]
+
+
+def is_own_key(table: str, column: str) -> bool:
+    is_own = entity_name(column) == entity_name(table) or has_word(column, "^(id|key|pk|uuid|guid)$")
+    return is_key_like(column) and is_own
+
+
+def _distinct(profile: ColumnProfile) -> int:
+    return profile.distinct or 0
 
 
 def _could_identify(profile: Profile, each: ColumnProfile) -> bool:
     """Amounts cannot, even where they happen to differ."""
-    if each.column.kind == "integer" and (each is profile.columns[0] or says(each.name, _COUNTERS)):
+    column = each.column
+    if column.kind == "integer" and (each is profile.columns[0] or has_word(each.name, _COUNTER_WORDS)):
         return True
-    return (
-        each.column.kind == "text" or each.column.temporal or (each.column.numeric and is_key_like(each.name))
-    )
+    return column.kind == "text" or column.temporal or (column.numeric and is_key_like(each.name))
 
 
-def _is_own_key(profile: Profile, each: ColumnProfile) -> bool:
-    own = thing(each.name) == thing(profile.name) or says(each.name, "^(id|key|pk|uuid|guid)$")
-    return is_key_like(each.name) and own
+def _is_named_as_key(profile: Profile, each: ColumnProfile) -> bool:
+    if each is profile.columns[0]:
+        return is_key_like(each.name) or (each.column.kind != "timestamp" and _distinct(each) == each.rows)
+    return is_key_like(each.name) and profile.rows >= MIN_ROWS_FOR_ANY_KEY
 
 
-def _candidates(profile: Profile, filled: list[ColumnProfile], sample: Sample) -> Iterator[tuple[str, ...]]:
-    """The likeliest first."""
-    distinct = [each for each in filled if each.distinct == profile.sampled]
-    yield from ((each.name,) for each in distinct if _is_own_key(profile, each))
-    for each in distinct:
-        # In a small table, another table's key may be unique by luck.
-        trusted = each is profile.columns[0] or profile.rows >= ROWS_FOR_TRUST
-        named = is_key_like(each.name) or (each is profile.columns[0] and each.column.kind != "timestamp")
-        if trusted and named and not _is_own_key(profile, each):
-            yield (each.name,)
-    repeating = [
-        each for each in filled if each.name in sample and 1 < (each.distinct or 0) < profile.sampled
-    ]
+def _is_key_part(each: ColumnProfile) -> bool:
+    return is_key_like(each.name) or each.column.temporal or has_word(each.name, _LINE_WORDS)
+
+
+def _keys_of_lines(
+    profile: Profile, columns: list[ColumnProfile], sample: SampleValues
+) -> Iterator[KeyCandidate]:
+    """A document's key with the number of its line or version."""
+    counters = [each for each in columns if has_word(each.name, _LINE_WORDS) and _distinct(each) > 1]
+    documents = [each for each in columns if is_key_like(each.name) and each not in counters]
+    documents.sort(key=_distinct, reverse=True)
+    for document, counter in product(documents, counters):
+        pairs = set(zip(sample[document.name], sample[counter.name], strict=True))
+        if len(pairs) >= (1 - MAX_DEFECT_SHARE) * profile.sampled:
+            yield KeyCandidate((document.name, counter.name), MAX_DEFECT_SHARE)
+
+
+def _combined_keys(columns: list[ColumnProfile], sample: SampleValues) -> Iterator[KeyCandidate]:
+    """Two to four columns that never repeat together, though chance would have made them."""
+    order = [each.name for each in columns]
+    repeating = [each for each in columns if not each.has_nulls and 1 < _distinct(each) < each.rows]
     repeating.sort(key=lambda each: not (ends_with(each.name, "number|no|line|id") or each.column.temporal))
-    order = [each.name for each in profile.columns]
-    for names in _combinations([each.name for each in repeating[:MOST_COLUMNS_COMBINED]], sample):
-        yield tuple(sorted(names, key=order.index))
-    if profile.sampled < profile.rows:
-        # Where the lines of an order lie far apart, the sample holds too few of them to tell.
-        rare = [x.name for x in filled if is_key_like(x.name) and (x.distinct or 0) > profile.sampled / 2]
-        yield from product(rare, [each.name for each in repeating if says(each.name, _LINES)])
-
-
-def _combinations(names: list[str], sample: Sample) -> Iterator[tuple[str, ...]]:
-    if not names:
+    counts = {each.name: Counter(sample[each.name]) for each in repeating[:MAX_COLUMNS_COMBINED]}
+    if not counts:
         return
-    size = len(sample[names[0]])
+    size = repeating[0].rows
     pairs = math.comb(size, 2)
-    counts = {name: Counter(sample[name]) for name in names}
-    agree = {name: sum(math.comb(n, 2) for n in counts[name].values()) / pairs for name in names}
+    agreeing = {name: sum(math.comb(n, 2) for n in counts[name].values()) / pairs for name in counts}
     for length in (2, 3, 4):
         expected = {
-            some: pairs * math.prod(map(agree.__getitem__, some))
-            for some in combinations(names, length)
-            if math.prod(len(counts[name]) for name in some) >= size
+            names: pairs * math.prod(agreeing[name] for name in names)
+            for names in combinations(counts, length)
+            if math.prod(len(counts[name]) for name in names) >= size
         }
-        for some in sorted(expected, key=expected.__getitem__, reverse=True)[:MOST_COMBINATIONS]:
-            if expected[some] >= LEAST_EXPECTED_PAIRS and _all_differ([sample[name] for name in some]):
-                yield some
+        for names in sorted(expected, key=expected.__getitem__, reverse=True)[:MAX_COMBINATIONS]:
+            if expected[names] >= MIN_EXPECTED_PAIRS and _all_differ([sample[name] for name in names]):
+                yield KeyCandidate(tuple(sorted(names, key=order.index)))
 
 
 def _all_differ(columns: list[tuple[object, ...]]) -> bool:
-    # Most combinations repeat early.
-    return all(
-        len(set(islice(zip(*columns, strict=True), n))) == n for n in (len(columns[0]) // 20, len(columns[0]))
-    )
+    size = len(columns[0])
+    # Most combinations repeat early, so a short start is tried first.
+    return all(len(set(islice(zip(*columns, strict=True), n))) == n for n in (size // 20, size))

@@ -1,5 +1,6 @@
 """From what a user names, databases, folders or files, to tables and the way a suite file finds them."""
 
+import glob
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -31,6 +32,10 @@ class Source:
     table: Table
     place: dict[str, Any]
     """The fields by which the suite file finds it."""
+
+    def count_files(self) -> int:
+        """How many files a glob takes in; none for a table of a database."""
+        return len(glob.glob(str(self.table.file))) if self.table.file else 0  # noqa: PTH207
 
 
 @dataclass

@@ -1,87 +1,128 @@
-"""Studies tables and drafts a suite for them."""
+"""Studies tables and drafts a short suite for them.
 
-from collections.abc import Sequence
+Each table is read three times: its rows are counted by day (`cadence`), a sample proposes keys and
+relations (`keys`, `relations`), and one statement tests those on all the rows (`confirming`). A dated table
+then gets a monitor. Tables with the same amounts are compared in `reconciliations`.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
-from datetime import date
 
 from dvkit.checks.base.scope import Scope
 from dvkit.errors import DvkitError
 from dvkit.query.request import settled
 from dvkit.query.scanner import Scanner
 from dvkit.runs.runner import Progress
-from dvkit.runs.suite import Suite
-from dvkit.suggest import rules
-from dvkit.suggest.confirming import Trial
+from dvkit.suggest.confirming import Counts, Trial, count_violations, key_checks, relation_checks, settle_key
 from dvkit.suggest.draft import Draft
-from dvkit.suggest.levels import levels
-from dvkit.suggest.relations import Relations, completeness, unknown_members, widened
+from dvkit.suggest.reconciliations import Flow, ReconciliationFinder
+from dvkit.suggest.relations import RelationFinder
 from dvkit.suggest.sources import Sources
-from dvkit.suggest.survey import Suggestion, Survey, survey
+from dvkit.suggest.survey import Suggestion, Survey, survey_table
 from dvkit.suggest.vault import Vault
+from dvkit.tables.name_words import entity_name, has_word, is_key_like
 
-TABLES_IN_MEMORY = 8
-MOST_OFFENDING_IN_A_VAULT = 0.5
+# Each table that is being studied holds its sample in memory.
+TABLES_AT_ONCE = 8
+_VALIDITY = {"valid_from": "(valid|effective) (from|start)", "valid_to": "(valid|effective) (to|until|end)"}
 
 
-def draft_suite(sources: Sources, day: date | str | None = None, progress: Progress | None = None) -> Draft:
-    """`day` is the last that is fully loaded; by default yesterday."""
-    scope = Suite(causes=False).scope(day)
+def draft_suite(
+    sources: Sources, scope: Scope, flows: Collection[Flow] = (), progress: Progress | None = None
+) -> Draft:
+    """The scope's date is the last that is fully loaded."""
     with ExitStack() as stack:
         for engine in filter(None, {source.table.connection for source in sources.tables}):
             stack.enter_context(engine.held())
-        surveys, left_out = _surveyed(sources, scope, progress)
-        if not surveys:
-            reasons = "".join(f"\n{name}: {why}" for name, why in left_out.items())
+        draft = Draft(sources, scope, left_out=dict(sources.unreadable))
+        _survey_tables(draft, progress)
+        if not draft.surveys:
+            reasons = "".join(f"\n{name}: {why}" for name, why in draft.left_out.items())
             raise DvkitError(f"There is no table or data file with rows to learn from.{reasons}")
-        trial = Trial(scope, progress)
-        suggestions = trial.on_the_day(_confirmed(surveys, trial))
-    order = {each: n for n, each in enumerate(surveys)}
-    suggestions.sort(key=lambda each: order[each.survey])
-    return Draft(sources, scope.date, suggestions, left_out, trial.faults)
+        _suggest(draft, flows, Trial(scope, progress))
+    return draft
 
 
-def _surveyed(
-    sources: Sources, scope: Scope, progress: Progress | None
-) -> tuple[list[Survey], dict[str, str]]:
-    surveys, left_out = [], dict(sources.unreadable)
-    for start in range(0, len(sources.tables), TABLES_IN_MEMORY):
-        some = sources.tables[start : start + TABLES_IN_MEMORY]
-        outcomes = Scanner().complete(settled(survey(source, scope) for source in some))
-        for source, found in zip(some, outcomes, strict=True):
-            if isinstance(found, Exception) or not found.profile.rows:
-                left_out[source.table.name] = str(found) if isinstance(found, Exception) else "It is empty."
+def _survey_tables(draft: Draft, progress: Progress | None) -> None:
+    tables = draft.sources.tables
+    for start in range(0, len(tables), TABLES_AT_ONCE):
+        batch = tables[start : start + TABLES_AT_ONCE]
+        outcomes = Scanner().complete(settled(survey_table(source, draft.scope) for source in batch))
+        for source, outcome in zip(batch, outcomes, strict=True):
+            if isinstance(outcome, Exception):
+                draft.left_out[source.table.name] = str(outcome)
+            elif not outcome.profile.rows:
+                draft.left_out[source.table.name] = "It is empty."
             else:
-                surveys.append(found)
-                left_out |= {f"{found.name}.{name}": why for name, why in found.profile.unreadable.items()}
+                draft.surveys.append(outcome)
+                for column, why in outcome.profile.unreadable.items():
+                    draft.left_out[f"{outcome.name}.{column}"] = why
         if progress:
-            progress(start + len(some), len(sources.tables))
-    return surveys, left_out
+            progress(start + len(batch), len(tables))
 
 
-def _confirmed(surveys: Sequence[Survey], trial: Trial) -> list[Suggestion]:
+def _suggest(draft: Draft, flows: Collection[Flow], trial: Trial) -> None:
+    surveys = draft.surveys
     vault = Vault(surveys)
     for entity in vault.entities:
         # A vault takes in only what is new, so a day without rows is no fault. It is checked whole.
-        entity.survey.rhythm = None
-    entities = trial.first_holding(list(vault.declarations()), at_last=MOST_OFFENDING_IN_A_VAULT)
-    declared = {each.survey for each in entities}
-    plain = [each for each in surveys if each not in declared]
-    relations = Relations(surveys)
-    references = trial.first_holding([choices for each in plain for choices in relations.of(each)])
-    own: list[Suggestion] = []
-    for table in plain:
-        pointing = [each for each in references if each.survey is table]
-        pointers = {name for each in pointing for name in each.fields["key"]}
-        proposed = [
-            *rules.identity(table),
-            *rules.history(table),
-            *rules.volume(table, any(each.fields["to"] is table for each in references)),
-            *unknown_members(table, pointing),
-            *rules.habits(table, pointers),
-            *levels(table, pointers),
-        ]
-        own += [*(widened(each, references) for each in proposed), *completeness(table, pointing)]
-    references = [widened(each, references) for each in references]
-    own = trial.first_holding([[each] for each in own])
-    guarded = {each.survey for each in own if each.kind == "unique" or each.survey.daily}
-    return [*entities, *references, *own, *(rules.ceiling(each) for each in plain if each not in guarded)]
+        entity.survey.cadence = None
+
+    finder = RelationFinder(surveys)
+    relations = {survey: list(finder.candidates(survey)) for survey in surveys}
+    jobs = [
+        count_violations(survey, [each for choices in relations[survey] for each in choices], trial.scope)
+        for survey in surveys
+    ]
+    counts: dict[Survey, Counts] = {}
+    for survey, outcome in zip(surveys, Scanner(trial.progress).complete(settled(jobs)), strict=True):
+        if isinstance(outcome, Exception):
+            draft.left_out[f"the keys of {survey.name}"] = str(outcome)
+            survey.key = ()
+        else:
+            counts[survey] = outcome
+            settle_key(survey, outcome)
+
+    entities = list(filter(None, map(trial.best_of, vault.declarations())))
+    plain = [survey for survey in surveys if all(survey is not each.survey for each in entities)]
+    references = [
+        check
+        for survey in plain
+        if survey in counts
+        for choices in relations[survey]
+        for check in relation_checks(choices, counts[survey], trial)
+    ]
+    parents = {check.fields.get("to") for check in references}
+    draft.suggestions += entities
+    for survey in plain:
+        draft.suggestions += _arrival_checks(survey)
+        if survey in counts and not survey.holds_rejects:
+            draft.suggestions += key_checks(survey, counts[survey], survey in parents)
+        draft.suggestions += filter(None, [trial.best_of(list(_version_checks(survey)))])
+    draft.suggestions += references
+    draft.suggestions += ReconciliationFinder(plain, flows, trial).suggestions()
+
+
+def _arrival_checks(survey: Survey) -> Sequence[Suggestion]:
+    cadence = survey.cadence
+    if survey.is_monitored:
+        return [Suggestion(survey, "monitor", {})]
+    if not cadence or survey.holds_rejects:
+        return []
+    fields = {"column": cadence.column, "max_age": f"{2 * cadence.longest_wait + 1}d", "severity": "warn"}
+    return [Suggestion(survey, "freshness", fields, "Rows come too seldom for a monitor.")]
+
+
+def _version_checks(survey: Survey) -> Iterator[Suggestion]:
+    """For a dimension that keeps versions."""
+    names = [each.name for each in survey.profile.columns]
+    validity = {end: name for end in _VALIDITY for name in names if has_word(name, _VALIDITY[end])}
+    if len(validity) < len(_VALIDITY):
+        return
+    key = [name for name in survey.key if name != validity["valid_from"]]
+    if not key or len(key) == len(survey.key):
+        others = [name for name in names if is_key_like(name) and name not in survey.key]
+        key = [name for name in others if entity_name(name) == entity_name(survey.name)][:1]
+    if key:
+        renamed = {end: name for end, name in validity.items() if end != name}
+        yield Suggestion(survey, "scd2", {"key": key, **renamed})

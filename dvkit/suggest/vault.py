@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dvkit.suggest.names import says, words
 from dvkit.suggest.survey import Suggestion, Survey
+from dvkit.tables.name_words import has_word, words
 
 MOST_VARIANTS = 6
 _KINDS = {
@@ -33,14 +33,14 @@ class _Entity:
     """The words of its name, less those of its kind."""
 
     def named(self, choices: str) -> list[str]:
-        return [each.name for each in self.survey.profile.columns if says(each.name, choices)]
+        return [each.name for each in self.survey.profile.columns if has_word(each.name, choices)]
 
     def first(self, choices: str) -> str | None:
         return next(iter(self.named(choices)), None)
 
     @property
     def hashes(self) -> list[str]:
-        return [name for name in self.named(_HASH_KEY) if not says(name, f"{_HASH_DIFF}|{_LOAD_DATE}")]
+        return [name for name in self.named(_HASH_KEY) if not has_word(name, f"{_HASH_DIFF}|{_LOAD_DATE}")]
 
     @property
     def payload(self) -> list[str]:
@@ -50,7 +50,9 @@ class _Entity:
     @property
     def own_key(self) -> str | None:
         marked = [
-            name for name in self.hashes if says(name, _KINDS[self.kind]) or name.casefold() in ("hk", "pk")
+            name
+            for name in self.hashes
+            if has_word(name, _KINDS[self.kind]) or name.casefold() in ("hk", "pk")
         ]
         own = [name for name in self.hashes if self.topic <= set(words(name))]
         return next(iter(marked or own or self.hashes), None)
@@ -82,9 +84,7 @@ class Vault:
             variants = list(getattr(self, f"_{entity.kind}")(entity))[:MOST_VARIANTS]
             audit = {} if entity.kind in ("pit", "bridge") else entity.audit()
             if variants:
-                yield [
-                    Suggestion(entity.survey, entity.kind, each | audit, is_meant=True) for each in variants
-                ]
+                yield [Suggestion(entity.survey, entity.kind, each | audit) for each in variants]
 
     def _owner(self, near: _Entity, column: str, kinds: Sequence[str]) -> tuple[_Entity, str] | None:
         """The hub or link whose hash key a column holds, also under a role such as `billing_customer_hk`."""
@@ -121,13 +121,15 @@ class Vault:
         if hash_diff := satellite.first(_HASH_DIFF):
             plain["hash_diff"] = hash_diff
         start, end = satellite.first("start|effective from"), satellite.first("(?<!load )end|effective to")
-        if start and end and says(satellite.survey.name, "eff|esat|es|effectivity"):
+        if start and end and has_word(satellite.survey.name, "eff|esat|es|effectivity"):
             plain |= {"effective_from": start, "effective_to": end}
-        if says(satellite.survey.name, "rts|tracking"):
+        if has_word(satellite.survey.name, "rts|tracking"):
             yield plain | {"tracking": True}
         variants = [plain | {"multi_active_key": [name]} for name in satellite.payload]
         yield from (
-            [*variants, plain] if says(satellite.survey.name, "ma|mas|msat|ms|multi") else [plain, *variants]
+            [*variants, plain]
+            if has_word(satellite.survey.name, "ma|mas|msat|ms|multi")
+            else [plain, *variants]
         )
 
     def _parentage(self, satellite: _Entity) -> dict[str, Any]:
@@ -147,7 +149,9 @@ class Vault:
             own = [name for name in pit.named(r"\w+") if far.topic <= set(words(name)) and name != key]
             # Of `sat_customer_ldts` and `sat_customer_address_ldts`, the shorter is sat_customer's.
             own.sort(key=lambda name: len(words(name)))
-            hashes, dates = ([name for name in own if says(name, each)] for each in (_HASH_KEY, _LOAD_DATE))
+            hashes, dates = (
+                [name for name in own if has_word(name, each)] for each in (_HASH_KEY, _LOAD_DATE)
+            )
             if dates:
                 to_key = [far.hashes[0], far.first(_LOAD_DATE)]
                 pointer = {"to": far.survey, "hash_key": [*hashes, key][0], "load_date": dates[0]}

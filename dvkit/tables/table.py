@@ -187,9 +187,9 @@ class Table(Model, Shown):
 
     def profile(self) -> Any:
         """The table's shape: fill rates, distinct counts, ranges, top values and formats."""
-        from dvkit.suggest.profile import profile
+        from dvkit.query.profile import profile_table
 
-        return profile(self)
+        return profile_table(self)
 
     def explore(self, measure: str = "count(*)", date: date | str | None = None) -> Any:
         """Drill into any measure with widgets, by day and by segment, before any check exists."""

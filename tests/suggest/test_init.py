@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dvkit.demo import vault
+from dvkit.query import profile
 from dvkit.runs.suite_file.document import Document
-from dvkit.suggest import profile
 from dvkit.suggest.draft import _wrapped
 from dvkit.suggest.sources import Sources
 
@@ -74,7 +74,7 @@ def test_a_table_that_cannot_be_read_is_named_and_the_others_go_on(databases, in
     assert "Not checked: broken" in said
     assert "Not checked: empty" in said
     assert "broken, empty" in Path("dvkit.yml").read_text()
-    assert list(load().tables) == ["t"]
+    assert "2 tables are not checked (broken and empty)" in load().run().verdict
 
 
 def test_awkward_names_and_values_survive(database, init, load):
@@ -86,7 +86,7 @@ def test_awkward_names_and_values_survive(database, init, load):
     init(url)
     suite = load(url)
     assert suite.run().exit_status(strict=True) == 0
-    assert [set(check.values) for check in kinds(suite, "accepted_values")] == [set(values)] * len(names)
+    assert [table.key for table in suite.tables.values()] == [("no",)] * len(names)
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\x85")), min_size=2, max_size=30))
@@ -144,7 +144,7 @@ def test_declared_relations_and_a_few_known_orphans(databases, init, load):
         "insert into b values " + ", ".join(f"({n}, 1, {1 + (n < 2)})" for n in range(100)),
     )
     assert "b has 2 rows (2%) whose p, q is not in a" in init(url)
-    assert load().run().status == "pass"
+    assert load().run().status == "warn"
     databases.execute(url, "update b set q = 3 where id > 90")
     assert load().run().status == "fail"
 
@@ -155,8 +155,7 @@ def test_what_the_sample_suggests_is_confirmed_in_full(databases, init, load, mo
     rows[500] = [499, "rare", "a"]
     url = databases.on("duckdb", t={"columns": {"id": "int", "status": "text", "type": "text"}, "rows": rows})
     assert "t has 1 row (0.1%) repeating" in init(url)
-    assert [check.column for check in kinds(load(), "accepted_values")] == [("type",)]
-    assert load().run().status == "pass"
+    assert load().run().status == "warn"
 
 
 def test_names_that_run_together_and_lines_that_lie_apart(databases, init, load, monkeypatch):
@@ -172,14 +171,6 @@ def test_names_that_run_together_and_lines_that_lie_apart(databases, init, load,
     assert [check.to.name for check in kinds(load(), "references")] == ["orders"]
 
 
-def test_a_table_of_repeating_rows_is_guarded_by_its_size(databases, init, load):
-    url = databases.on("sqlite", t={"columns": {"x": "float"}, "rows": [[1.5]] * 20})
-    init(url)
-    assert load().run().status == "pass"
-    databases.execute(url, "insert into t select * from t")
-    assert load().run().status == "fail"
-
-
 def test_the_demo_vault_is_declared(init, load):
     vault.build("demo")
     init("demo/vault.duckdb")
@@ -189,7 +180,10 @@ def test_the_demo_vault_is_declared(init, load):
         **dict.fromkeys(["sat_customer", "sat_order"], "satellite"),
         **{"link_order": "link", "pit_customer": "pit"},
     }
-    assert load().run().status == "pass"
+    # The demo's old defects warn, and the orders that its last day lost are found.
+    run = load().run()
+    assert [result.kind for result in run if result.status == "fail"] == ["reconcile"]
+    assert {result.table for result in run if result.status == "warn"} >= {"hub_order", "sat_customer"}
 
 
 def test_a_vault_named_by_suffixes_with_its_variants(databases, init, load):

@@ -6,11 +6,11 @@ import pytest
 
 import dvkit as dv
 from dvkit.engines.column import Column
+from dvkit.query import profile
 from dvkit.query.scanner import Scanner
-from dvkit.suggest import profile
-from dvkit.suggest.names import thing
-from dvkit.suggest.personal import is_personal
 from dvkit.tables.catalogue import Catalogue
+from dvkit.tables.name_words import entity_name
+from dvkit.tables.personal import is_personal
 
 COLUMNS = {
     "code": "text",
@@ -43,7 +43,7 @@ def test_shape(database):
     assert "432" not in shown
 
     scanner = Scanner()
-    scanner.complete(profile.profiled(Catalogue().relation(table).rows, exact_up_to=10))
+    scanner.complete(profile.profile_rows(Catalogue().relation(table).rows, exact_up_to=10))
     assert len(scanner.statements) == 3
 
 
@@ -74,6 +74,19 @@ def test_empty_and_unusual_columns(databases):
         ("t", "name", "Ada Byron", True),
         ("t", "extra", "+49 30 1234567", True),
         ("t", "extra", "DE89 3704 0044 0532 0130 00", True),
+        *(
+            ("t", "numer", value, True)
+            for value in [
+                *("030 1234567", "06 12 34 56 78", "0171/1234567", "(11) 91234-5678", "612 345 678"),
+                *("01711234567", "0049301234567", "8 (912) 345-67-89", "555.123.4567", "123-45-6789"),
+                *("3782 822463 10005", "378282246310005", "2223-0031-2200-3222", "411111******1111"),
+                "**** **** **** 1234",
+            ]
+        ),
+        *(
+            ("t", "numer", value, False)
+            for value in ["0000012345", "01.02.2026", "2026-03-000123", "4006381333931", "0.123456789"]
+        ),
         ("products", "name", "Road Bike", False),
         ("t", "ShipToAddressID", "7", False),
         ("t", "customer_id", "C1", False),
@@ -96,4 +109,10 @@ def test_likely_personal(table, column, value, personal):
     ],
 )
 def test_a_key_is_named_after_its_table(table, key):
-    assert thing(table) == thing(key)
+    assert entity_name(table) == entity_name(key)
+
+
+def test_card_numbers_are_known_by_their_check_digits_also_as_integers():
+    column = Column("karte", "karte", "integer")
+    assert is_personal("t", column, [4111111111111111, 5555555555554444, 378282246310005])
+    assert not is_personal("t", column, range(4111111111111100, 4111111111111200))
