@@ -289,7 +289,7 @@ def _sources(rows: Rows) -> dict[str, str]:
     sources: dict[str, str] = {}
     for step in rows.steps:
         if isinstance(step, Join):
-            key = step.near[0].name
+            key = step.child_key[0].name
             sources |= dict.fromkeys(step.provides, sources.get(key, key))
     return sources
 

@@ -49,7 +49,7 @@ class References(RowRule):
         has_times = any(column.temporal for column in key)
         if parent.engine is not rows.engine or not rows.engine.hash_joins or has_times:
             return None
-        pairs = key_pairs(rows, self.key, parent, rows.relation.far_key(key, parent.relation, self.to_key))
+        pairs = key_pairs(rows, self.key, parent, rows.relation.parent_key(key, parent.relation, self.to_key))
         if not rows.can_join(pairs, parent):
             return None
         lacking = rows.lacking(pairs, parent)

@@ -217,7 +217,7 @@ class Satellite(Entity):
         """Every row of the parent is in the satellite: a `references` check in the other direction."""
         relation = build.rows.relation
         parent = relation.catalogue.relation(self.parent)
-        parent_key = relation.far_key(
+        parent_key = relation.parent_key(
             [relation.column(name) for name in self.entity_key], parent, self.parent_key
         )
         key = tuple(column.name for column in parent_key)

@@ -17,7 +17,7 @@ from sqlglot.transforms import eliminate_join_marks
 
 from dvkit.errors import DvkitError, suggestion
 from dvkit.lint.findings import LintFinding
-from dvkit.tables.files.decoding import likely_reading
+from dvkit.tables.files.delimited import likely_reading
 
 NodeType = TypeVar("NodeType", bound=exp.Expr)
 

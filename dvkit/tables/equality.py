@@ -73,7 +73,7 @@ class Pair:
         return pair
 
     @classmethod
-    def pointing(cls, near: "Rows", far: "Rows", key: Column, far_key: Column) -> "Pair":
+    def of_foreign_key(cls, near: "Rows", far: "Rows", key: Column, far_key: Column) -> "Pair":
         """A key, beside the one at which it points."""
         pair = cls.of((near, far), key, far_key, or_as_text=True)
         # A dimension is mostly just named, and its database hardly keeps it in another zone than its facts.
@@ -100,7 +100,7 @@ class Pair:
         return int(10 ** (6 - min(map(_digits, self.columns))))
 
     @property
-    def clock(self) -> str:
+    def common_zone(self) -> str:
         """The zone of canonical times: that of a side without zones, which cannot tell autumn's two hours."""
         return next((zone for zone in self.zones if zone != "UTC"), "UTC")
 
@@ -219,7 +219,7 @@ class Pair:
         return f"COALESCE(CASE WHEN abs({number}) >= 1e15 THEN {digits} END, {rounded})"
 
     def _wall_time(self, sql: str, side: int) -> str:
-        wall = self.clock
+        wall = self.common_zone
         own = self.zones[side]
         column = self.columns[side]
         plain = f"TRY_CAST({sql} AS TIMESTAMP)"

@@ -41,18 +41,18 @@ class Join:
 
     key: tuple[Pair, ...]
     """Each near column, beside the far column that it must equal."""
-    far: "Rows"
+    parent: "Rows"
     columns: tuple[tuple[str, str], ...] = field(default=())
     """Each added column's name, and its SQL in the far table."""
     looking_up: "Rows | None" = field(default=None, compare=False)
     """The near rows of a lookup. Any other join only marks what the database itself can match."""
 
     @property
-    def near(self) -> tuple[Column, ...]:
+    def child_key(self) -> tuple[Column, ...]:
         return tuple(pair.columns[0] for pair in self.key)
 
     @property
-    def far_key(self) -> tuple[Column, ...]:
+    def parent_key(self) -> tuple[Column, ...]:
         return tuple(pair.columns[1] for pair in self.key)
 
     @property
@@ -66,22 +66,24 @@ class Join:
 
     @property
     def reads(self) -> str:
-        return " ".join(column.sql for column in self.near)
+        return " ".join(column.sql for column in self.child_key)
 
     def clauses(self, engine: Engine, wanted: set[str]) -> tuple[list[str], str]:
         used = [(name, sql) for name, sql in self.columns if name.casefold() in wanted]
         inner = [f"{pair.in_database(engine, 1)} AS dv_key{n}" for n, pair in enumerate(self.key)]
         inner += [f"{sql} AS dv_value{n}" for n, (_, sql) in enumerate(used)]
         # DISTINCT also makes MySQL and SQLite index the far keys, which a collated key otherwise lacks.
-        distinct = self.only_marks or any(column.kind == "text" for column in self.near + self.far_key)
+        distinct = self.only_marks or any(
+            column.kind == "text" for column in self.child_key + self.parent_key
+        )
         near = [pair.in_database(engine, 0) for pair in self.key]
         joins = ""
         if self._translations:
-            text = engine.text_of(self.near[0])
+            text = engine.text_of(self.child_key[0])
             joins = f"\nLEFT JOIN ({self._translations}) dv_translated ON {text} = dv_from"
             near = [f"COALESCE(dv_to, {near[0]})" if near[0] else "dv_to"]
         on = " AND ".join(f"{sql} = dv_key{n}" if sql else "1 = 0" for n, sql in enumerate(near))
-        joins += f"\nLEFT JOIN ({self.far.select(inner, distinct=distinct)}) dv_far ON {on}"
+        joins += f"\nLEFT JOIN ({self.parent.select(inner, distinct=distinct)}) dv_far ON {on}"
         return [f"dv_value{n} AS {engine.quote(name)}" for n, (name, _) in enumerate(used)], joins
 
     @cached_property
@@ -89,7 +91,7 @@ class Join:
         """A query for the keys that are equal though the database cannot see it, as `dv_from` and `dv_to`."""
         if self.looking_up is None or self.key[0].is_native:
             return None
-        found = translations(self.key[0], self.looking_up, self.far)
+        found = translations(self.key[0], self.looking_up, self.parent)
         if not found:
             return None
         first = f"SELECT {found[0][0]} AS dv_from, {found[0][1]} AS dv_to"
@@ -98,14 +100,16 @@ class Join:
 
     @cached_property
     def _surplus_far_rows(self) -> int:
-        key = self.key[0].in_database(self.far.engine, 1)
-        return int(self.far.engine.fetch(self.far.select([f"count({key}) - count(DISTINCT {key})"]))[0][0])
+        key = self.key[0].in_database(self.parent.engine, 1)
+        return int(
+            self.parent.engine.fetch(self.parent.select([f"count({key}) - count(DISTINCT {key})"]))[0][0]
+        )
 
     def refuse_repeated_keys(self) -> None:
         if not self.only_marks and (surplus := self._surplus_far_rows):
             raise DvkitError(
-                f"The lookup of {self.near[0].name} would count rows twice: {self.far.name} has "
-                f"{counted(surplus, 'row')} too many for its key {self.far_key[0].name}. "
+                f"The lookup of {self.child_key[0].name} would count rows twice: {self.parent.name} has "
+                f"{counted(surplus, 'row')} too many for its key {self.parent_key[0].name}. "
                 "Mend that table, or give the lookup a to_key or a where."
             )
 

@@ -129,7 +129,7 @@ class Relation:
     def instant(self, stored: datetime) -> datetime:
         return stored if stored.tzinfo else stored.replace(tzinfo=self.zone)
 
-    def far_key(self, near: Sequence[Column], far: "Relation", to_key: Sequence[str] = ()) -> list[Column]:
+    def parent_key(self, near: Sequence[Column], far: "Relation", to_key: Sequence[str] = ()) -> list[Column]:
         """The columns of another table at which these point."""
         names = [column.name for column in near]
         entry = far.origin.entry
@@ -163,7 +163,7 @@ class Relation:
                 known = (each.to for each in pointers.values() if self.catalogue.is_same(each.to, far))
                 lookups[key.columns[0]] = Lookup(to=next(known, far), to_key=key.to_columns[0])
         for name, lookup in lookups.items():
-            looked_up = {step.near[0].name for step in wider._steps if isinstance(step, Join)}
+            looked_up = {step.child_key[0].name for step in wider._steps if isinstance(step, Join)}
             # A far table that cannot be read only means fewer columns to choose from.
             with suppress(DvkitError):
                 near = self._declared(name)
@@ -238,7 +238,7 @@ class Relation:
             raise DvkitError(
                 f"The lookup of {name} needs {far.table.name} on the same connection as its table."
             )
-        (key,) = self.far_key([near], far, [lookup.to_key] if lookup.to_key else ())
+        (key,) = self.parent_key([near], far, [lookup.to_key] if lookup.to_key else ())
         if key.sensitive:
             self._add(near := replace(near, sensitive=True), own=False)
         added: dict[str, str] = {}
@@ -252,7 +252,7 @@ class Relation:
                 )
         far_rows = far.rows.where(lookup.where and far.expression(lookup.where))
         near_rows = self._all_rows()
-        pair = Pair.pointing(near_rows, far_rows, near, key)
+        pair = Pair.of_foreign_key(near_rows, far_rows, near, key)
         join = Join((pair,), far_rows, tuple(added.items()), looking_up=near_rows)
         self._steps.append(join)
         if declared:

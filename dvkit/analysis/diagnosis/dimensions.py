@@ -118,7 +118,7 @@ def _has_a_label(sides: Sequence[Rows], key: str, sizes: Mapping[str, int]) -> b
         sizes.get(label, 0) >= sizes[key]
         for rows in sides
         for step in rows.steps
-        if isinstance(step, Join) and rows.column(key).name == step.near[0].name
+        if isinstance(step, Join) and rows.column(key).name == step.child_key[0].name
         for label in step.provides
     )
 

@@ -115,7 +115,7 @@ def _mark_periods(evidence: Evidence, timeline: Timeline, any_miss: bool) -> _Ma
         deviations = [cell.miss / abs(cell.size) if cell.size else math.nan for cell in cells]
         bad = _resemble_today(deviations)
     lookups = [step for step in evidence.sides[0].steps if isinstance(step, Join) and step.only_marks]
-    parent = lookups[0].far.name if lookups else None
+    parent = lookups[0].parent.name if lookups else None
     return _MarkedPeriods(window, starts, cells, deviations, bad, has_limits, parent)
 
 

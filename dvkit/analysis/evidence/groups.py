@@ -83,7 +83,7 @@ class _SharedDimension:
     def _moment(self, pair: Pair, moment: datetime) -> date | int:
         """By the suite's clock. The second pass of an hour that comes twice keeps its offset."""
         if pair.shifts or any(column.zoned for column in pair.columns):
-            moment = moment.replace(tzinfo=ZoneInfo(pair.clock)).astimezone(self._zone)
+            moment = moment.replace(tzinfo=ZoneInfo(pair.common_zone)).astimezone(self._zone)
         if moment.fold:
             return moment.replace(tzinfo=timezone(moment.utcoffset() or timedelta()))
         if moment.time() != time():

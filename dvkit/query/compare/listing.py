@@ -35,7 +35,7 @@ class Field:
             column = replace(column, kind="timestamp")
         elif pair.kind == "date" and column.numeric:
             column = replace(column, kind="date")
-        return cls(sql, replace(column, kind="text") if pair.kind == "text" else column, pair.clock)
+        return cls(sql, replace(column, kind="text") if pair.kind == "text" else column, pair.common_zone)
 
     def places(self) -> str:
         """The aggregate for the most digits after the point."""

@@ -8,13 +8,13 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError
+from dvkit.tables.files.conversion import create_table
 from dvkit.tables.files.delimited import read_delimited, replace_null_markers
 from dvkit.tables.files.grid import Grid, Reading
 from dvkit.tables.files.non_data import leave_out_non_data
 from dvkit.tables.files.options import MAX_ROW_BYTES, FileOptions
 from dvkit.tables.files.parquet import PARQUET_SUFFIXES, create_view
 from dvkit.tables.files.paths import paths_of, refuse_table_formats
-from dvkit.tables.files.tables import create_table
 from dvkit.tables.files.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from dvkit.tables.files.matching import uneven_columns
 from dvkit.tables.files.names import identifier, literal
 from dvkit.tables.files.options import FileOptions
+from dvkit.tables.files.paths import uneven_columns
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -117,11 +117,13 @@ def _test(rows: Rows, name: str, value: Any, plainly: bool) -> str:
             return f"{spelt} IS {'NULL' if value == EMPTY else 'NOT NULL'}"
     column = rows.column(name)
     if join := _undeclared_lookup(rows, column.name):
-        far = next(c for c in join.far.relation.columns.values() if c.sql == dict(join.columns)[column.name])
-        near, key = join.near[0].sql, join.far_key[0].sql
+        far = next(
+            c for c in join.parent.relation.columns.values() if c.sql == dict(join.columns)[column.name]
+        )
+        near, key = join.child_key[0].sql, join.parent_key[0].sql
         if value is not None:
-            return f"{near} IN ({join.far.within({far.name: value}).select([key])})"
-        filled = join.far.where(f"{far.sql} IS NOT NULL", f"{key} IS NOT NULL").select([key])
+            return f"{near} IN ({join.parent.within({far.name: value}).select([key])})"
+        filled = join.parent.where(f"{far.sql} IS NOT NULL", f"{key} IS NOT NULL").select([key])
         return f"({near} IS NULL OR {near} NOT IN ({filled}))"
     if not plainly:
         return rows.is_among(name, [value])
@@ -133,4 +135,4 @@ def _undeclared_lookup(rows: Rows, name: str) -> Join | None:
     """The foreign key through which the column came, which the table as declared knows nothing of."""
     declared = set(map(str.casefold, rows.relation.table.lookups))
     joins = (step for step in rows.steps if isinstance(step, Join) and name in step.provides)
-    return next((join for join in joins if join.near[0].name.casefold() not in declared), None)
+    return next((join for join in joins if join.child_key[0].name.casefold() not in declared), None)

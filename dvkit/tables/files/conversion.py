@@ -9,10 +9,10 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.tables.files.columns import Column, Unreadable
 from dvkit.tables.files.date_columns import DATES, DateColumn, formatted_sql
 from dvkit.tables.files.grid import Grid
-from dvkit.tables.files.matching import uneven_columns
 from dvkit.tables.files.names import AS_WRITTEN, identifier
 from dvkit.tables.files.number_columns import holds_numbers, number_sql, proven_marks
 from dvkit.tables.files.options import FileOptions
+from dvkit.tables.files.paths import uneven_columns
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
