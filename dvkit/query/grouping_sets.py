@@ -14,7 +14,9 @@ from dvkit.query.scanner import TooManyGroups
 from dvkit.tables.rows import Rows
 
 # Engines limit the columns of a SELECT and the terms of a UNION.
-MAX_SETS_IN_A_STATEMENT = 400
+MAX_SETS = 400
+# A column store reads no more for a further statement, and slows down with the square of the sets in one.
+MAX_SETS_IN_A_COLUMN_STORE = 50
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,9 @@ class GroupingSet:
 
 async def count_by_each(rows: Rows, shared: str, sets: Sequence[GroupingSet]) -> list[list[Row]]:
     """For each set, its groups as (value of `shared`, value of the set as text, number of rows)."""
-    starts = range(0, len(sets), MAX_SETS_IN_A_STATEMENT)
-    batches = [sets[start : start + MAX_SETS_IN_A_STATEMENT] for start in starts]
+    most = MAX_SETS_IN_A_COLUMN_STORE if rows.engine.columnar else MAX_SETS
+    starts = range(0, len(sets), most)
+    batches = [sets[start : start + most] for start in starts]
     answers = await together(*(query(rows, _statement(rows, shared, batch)) for batch in batches))
     groups: list[list[Row]] = [[] for _ in sets]
     for start, answer in zip(starts, answers, strict=True):

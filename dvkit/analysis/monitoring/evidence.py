@@ -19,9 +19,13 @@ from dvkit.analysis.monitoring.overview import Overview, overview_of
 from dvkit.analysis.monitoring.problems import Problem, Watch
 from dvkit.analysis.monitoring.wording import COPIES, Description
 from dvkit.query.formula import COUNT, Aggregate, Operation
+from dvkit.query.measure import Key
 from dvkit.tables.layers import Derived
-from dvkit.tables.rows import Rows
+from dvkit.tables.rows import Dimension, Rows
 from dvkit.tables.window import Window
+
+# The share among all rows counts in each cell as this many rows would.
+PRIOR_ROWS = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +57,20 @@ class MonitorEvidence(TrendEvidence):
         if not self.description:
             return super().describe(actual, expected)
         return f"{formatting.percent(actual)} of its rows, where {usual_share(expected)} is usual"
+
+    async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
+        """A small cell's usual share is mostly chance, so each is drawn toward that of all the rows."""
+        cells = await super().cells(by)
+        usual_rows = sum(cell.expected_of or 0 for cell in cells.values())
+        if not usual_rows:
+            return cells
+        overall = sum(cell.expected for cell in cells.values()) / usual_rows
+        shrunk = {}
+        for key, cell in cells.items():
+            rows = cell.expected_of or 0
+            share = (cell.expected + PRIOR_ROWS * overall) / (rows + PRIOR_ROWS)
+            shrunk[key] = replace(cell, expected=share * rows)
+        return shrunk
 
     @property
     def is_explainable(self) -> bool:
