@@ -56,7 +56,7 @@ class MonitorEvidence(TrendEvidence):
     def describe(self, actual: float, expected: float) -> str:
         if not self.description:
             return super().describe(actual, expected)
-        return f"{formatting.percent(actual)} of its rows, where {usual_share(expected)} is usual"
+        return f"{formatting.percent(actual)} of its rows, instead of {usual_share(expected)}"
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
         """A small cell's usual share is mostly chance, so each is drawn toward that of all the rows."""
@@ -86,7 +86,7 @@ class MonitorEvidence(TrendEvidence):
 
     @property
     def series_title(self) -> str | None:
-        return self.description and f"Share of rows where {self.description.clause.rstrip(',')}"
+        return self.description and f"{self.description.clause.rstrip(',')}: share of the rows"
 
     @property
     def overview(self) -> Overview | None:

@@ -1,6 +1,7 @@
 """Puts a problem into one sentence, and picks the evidence from which its cause can be found."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from dvkit.analysis.evidence.trend import estimate
 from dvkit.analysis.monitoring.evidence import MonitorEvidence, evidence_of, usual_share
 from dvkit.analysis.monitoring.problems import Problem, Watch
 from dvkit.analysis.monitoring.signals import Family, Signal
-from dvkit.analysis.monitoring.wording import describe, value_text
+from dvkit.analysis.monitoring.wording import Description, describe, value_text
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.query.formula import Aggregate, Operation
@@ -55,9 +56,8 @@ class Explainer:
 
     def volume(self, problem: Problem | None = None) -> MonitorEvidence:
         channel = self.watch.scoring.volume_channel
-        return evidence_of(self.watch, self.rows, self.settings, channel, None, problem).searching(
-            self.dimensions
-        )
+        evidence = evidence_of(self.watch, self.rows, self.settings, channel, None, problem)
+        return evidence.searching(self._dimensions_for(problem))
 
     async def explain(self, problem: Problem) -> Explanation:
         channel = self._most_telling(problem)
@@ -66,12 +66,21 @@ class Explainer:
             explanation = await self._of_share(problem, channel, signal)
         else:
             explanation = await self._of_volume(problem)
-        columns = self.watch.columns_of(problem)
-        others = [name for name in columns if not (signal and signal.column and name == signal.column.name)]
+        words = set(re.findall(r"\w+", explanation.sentence))
+        others = [
+            name for name in self.watch.columns_of(problem) if not set(re.findall(r"\w+", name)) <= words
+        ]
         if not others:
             return explanation
-        sentence = f"{explanation.sentence}. It also shows in {formatting.listed(others)}"
-        return Explanation(sentence, explanation.evidence, explanation.impact, explanation.is_secret)
+        return replace(
+            explanation, sentence=f"{explanation.sentence}. It also shows in {formatting.listed(others)}"
+        )
+
+    def _dimensions_for(self, problem: Problem | None) -> list[str]:
+        """Not the columns that have a problem of their own, whose segments are off for that reason."""
+        others = [each for each in self.watch.failing(len(self.watch.scores) - 1) if each is not problem]
+        changed = {self.watch.source_of(each.name) for each in others}
+        return [name for name in self.dimensions if self.watch.source_of(name) not in changed]
 
     def _most_telling(self, problem: Problem) -> int:
         """Repeated rows say more than the volume, which says more than the mix of values that follows it."""
@@ -101,7 +110,7 @@ class Explainer:
     def _counted(self, evidence: MonitorEvidence) -> str:
         today = evidence.line[-1]
         rows = formatting.counted(today.rows, "row")
-        return f"{self.rows.name} has {rows}, where about {estimate(today.expected)} were expected"
+        return f"{self.rows.name} has {rows}, instead of about {estimate(today.expected)}"
 
     def _hours(self, problem: Problem) -> str:
         signals = map(self.watch.scoring.signal_of, problem.channels)
@@ -112,62 +121,56 @@ class Explainer:
     async def _of_share(self, problem: Problem, channel: int, signal: Signal) -> Explanation:
         rises = bool(self.watch.scoring.errors[problem.start, channel] > 0)
         description = describe(signal, self.rows, problem.start, rises)
-        evidence = evidence_of(self.watch, self.rows, self.settings, channel, description, problem)
-        # That late rows lie in late hours explains nothing.
-        is_of_hours = signal.family is Family.HOUR
-        evidence = evidence.searching(
-            [name for name in self.dimensions if not (is_of_hours and name == HOUR)]
-        )
-        today = evidence.line[-1]
-        impact = 0 if math.isnan(today.miss) else abs(today.miss)
-        if description.is_secret:
-            assert signal.column
+        if signal.column and description.is_secret:
             aspect = "size" if signal.column.numeric else "length or form"
             sentence = f"The sensitive values of {signal.column.name} have changed in {aspect}"
-            return Explanation(sentence, self.volume(), 1, is_secret=True)
+            return Explanation(sentence, self.volume(problem), 1, is_secret=True)
 
-        share = f"{formatting.percent(today.actual)} of the rows" if today.actual else "no row"
-        sentence = f"{description.clause} in {share}, where {usual_share(today.expected)} is usual"
-        if signal.family in REPEATS:
-            sentence = f"{self.rows.name} repeats {share}, where {usual_share(today.expected)} is usual"
+        dimensions = self._dimensions_for(problem)
+        if signal.family is Family.HOUR:
+            # That late rows lie in late hours explains nothing.
+            dimensions = [name for name in dimensions if name != HOUR]
+        evidence = evidence_of(self.watch, self.rows, self.settings, channel, description, problem)
+        evidence = evidence.searching(dimensions)
+        today = evidence.line[-1]
+        impact = 0 if math.isnan(today.miss) else abs(today.miss)
+
         if signal.family not in REPEATS and not self.watch.is_beyond_rows(channel, problem.start):
             # A segment that is lost moves the shares of whatever was common in it.
             volume = self.volume(problem)
             cause = await self._main_cause(volume, least_share=0)
-            if (
-                cause
-                and cause.actual < LOST * cause.expected
-                and not isinstance(cause.segment.get(HOUR), int)
-            ):
+            if cause and _is_lost(cause):
                 return Explanation(f"{self.rows.name} has {_rows_in(cause)}", volume, impact)
         if gone := self._values_gone(problem, signal):
+            sentence = _share_sentence(description, today.actual, today.expected)
             sentence += f". No row has {formatting.listed(gone, last='or')}"
             return Explanation(sentence, replace(evidence, is_own_cause=True), impact)
+        return Explanation(await self._with_segment(evidence, signal, description), evidence, impact)
 
+    async def _with_segment(self, evidence: MonitorEvidence, signal: Signal, description: Description) -> str:
+        """The sentence about the segment that holds most of the change, or else about all the rows."""
         cause = await self._main_cause(evidence)
-        where = f" where {formatting.segment(cause.segment)}" if cause else ""
-        if signal.family in (Family.SIZE, Family.FAR_SIZE) and signal.column:
-            size = await self._size(evidence.within(cause.segment) if cause else evidence, signal.column)
-            if size:
-                return Explanation(f"{signal.column.name} is about {size}{where}", evidence, impact)
         if cause and not cause.mix:
-            sentence += f". It lies{where}"
-        return Explanation(sentence, evidence, impact)
+            where = f" where {formatting.segment(cause.segment)}"
+            sentence = _share_sentence(description, cause.actual, cause.expected, where)
+            evidence = evidence.within(cause.segment)
+        else:
+            where = ""
+            sentence = _share_sentence(description, evidence.line[-1].actual, evidence.line[-1].expected)
+        if signal.column and signal.family in (Family.SIZE, Family.FAR_SIZE):
+            size = await self._size(evidence, signal.column)
+            if size:
+                return f"{signal.column.name} is about {size}{where}"
+        return sentence
 
     def _values_gone(self, problem: Problem, signal: Signal) -> list[str]:
         """The column's other values that have vanished, as when they were renamed or merged."""
         scoring = self.watch.scoring
         gone = []
-        for channel in filter(scoring.has_vanished, problem.channels):
-            other = scoring.signal_of(channel)
-            is_sibling = other and other is not signal and other.histogram is signal.histogram
-            if (
-                other
-                and other.column
-                and is_sibling
-                and other.family is Family.VALUE
-                and not other.counts[-1]
-            ):
+        for other in map(scoring.signal_of, filter(scoring.has_vanished, problem.channels)):
+            if other is None or other is signal or other.histogram is not signal.histogram:
+                continue
+            if other.column and other.family is Family.VALUE and not other.counts[-1]:
                 gone.append(value_text(other.column, other.subject))
         return gone
 
@@ -208,3 +211,13 @@ class Explainer:
 def _rows_in(cause: "Cause") -> str:
     rows = formatting.counted(round(cause.actual), "row") if cause.actual else "no rows"
     return f"{rows} where {formatting.segment(cause.segment)}, instead of about {estimate(cause.expected)}"
+
+
+def _is_lost(cause: "Cause") -> bool:
+    """A single empty hour is more likely the sign of a shifted clock."""
+    return cause.actual < LOST * cause.expected and not isinstance(cause.segment.get(HOUR), int)
+
+
+def _share_sentence(description: Description, actual: float, expected: float, where: str = "") -> str:
+    share = f"{formatting.percent(actual)} of the rows" if actual else "no row"
+    return f"{description.clause} in {share}{where}, instead of {usual_share(expected)}"

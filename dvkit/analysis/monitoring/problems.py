@@ -93,6 +93,10 @@ class Watch:
         """The columns in which the problem showed at its start, the strongest first."""
         return list(dict.fromkeys(filter(None, map(self._column, problem.channels))))
 
+    def source_of(self, column: str) -> str:
+        """The table's own column by which this one is looked up, or else the column itself."""
+        return self._sources.get(column, column)
+
     def level_before(self, problem: Problem, period: int) -> Floats:
         """What the period's figures would be without the problem: the last like forecast up to its start."""
         expected = self.scoring.expected
@@ -251,7 +255,7 @@ class Watch:
 
     def _source(self, channel: int) -> str | None:
         column = self._column(channel)
-        return column and self._sources.get(column, column)
+        return column and self.source_of(column)
 
     def _name(self, channels: Sequence[int]) -> str:
         """The strongest alarm's column or, if that is looked up by one that has changed too, the latter."""

@@ -200,9 +200,8 @@ class Scoring:
         band = self._volume_band
         own = band.expected[periods]
         edges = [band.low[periods], own - band.below[periods], own + band.above[periods], band.high[periods]]
-        return np.asarray(
-            np.log(np.array(edges) + FEW_ROWS) + np.log((expected + FEW_ROWS) / (own + FEW_ROWS))
-        )
+        shift = np.log((expected + FEW_ROWS) / (own + FEW_ROWS))
+        return np.asarray(np.log(np.maximum(edges, 0) + FEW_ROWS) + shift)
 
     def _volume_errors(self, volume: Floats, expected: Floats, periods: int | slice) -> Floats:
         low, least, most, high = self._volume_edges(expected, periods)

@@ -68,8 +68,8 @@ def _of_rows(signal: Signal, rows: Rows, rises: bool) -> Description:
         condition = f"{signal.histogram.binning.sql} {'>=' if rises else '<'} {signal.subject}"
         return Description(f"{time} is {words}", condition, is_inverted=not rises)
     if signal.family is Family.DOUBLED:
-        return Description("the whole row occurs twice", f"{rows.engine.remainder(COPIES, 2)} = 0")
-    return Description("the whole row occurs more than once", f"{COPIES} > 1")
+        return Description("The same row occurs twice", f"{rows.engine.remainder(COPIES, 2)} = 0")
+    return Description("The same row occurs more than once", f"{COPIES} > 1")
 
 
 def _of_bins(signal: Signal, column: Column, rows: Rows, period: int) -> tuple[str, str]:
