@@ -21,7 +21,8 @@ TEXTS = ("code",)
 ROWS = """
 SELECT TIMESTAMP '2026-03-10' + INTERVAL (i * 86400 // {rows}) SECOND AS sold_at,
     CAST(hash(i, 1) % 100000 AS BIGINT) AS customer, CAST(1 + hash(i, 2) % 9 AS BIGINT) AS quantity,
-    hash(i, 3) % 50000 / 100 AS amount, CASE WHEN hash(i, 4) % 5 = 0 THEN hash(i, 5) % 900 / 100 END AS discount,
+    hash(i, 3) % 50000 / 100 AS amount,
+    CASE WHEN hash(i, 4) % 5 = 0 THEN hash(i, 5) % 900 / 100 END AS discount,
     'channel ' || hash(i, 6) % 3 AS channel, 'region ' || hash(i, 7) % 16 AS region,
     'product ' || hash(i, 8) % 200 AS product, 'AB' || hash(i, 9) % 10000000 AS code
 FROM range(2 * {rows}) numbers(i)
