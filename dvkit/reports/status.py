@@ -19,7 +19,7 @@ from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.errors import DvkitError
 from dvkit.reports.archive import DATE_PATTERN, Report, archive_folder, file_prefix
 from dvkit.runs.history.keys import digest
-from dvkit.runs.history.overview import Overview
+from dvkit.runs.history.overview import HistoryOverview
 from dvkit.runs.history.values import storable
 from dvkit.runs.suite import Suite
 from dvkit.views.markup import environment, packed, stylesheet
@@ -55,10 +55,10 @@ def refresh_status(suite: Suite, out: str | Path | None = None) -> Path:
     history_error = None
     try:
         with closing(suite.past()) as history:
-            overview = Overview.of(history)
+            overview = HistoryOverview.of(history)
     except DvkitError as error:
         # The page is written all the same, since it must not go on showing the last good day.
-        overview = Overview([])
+        overview = HistoryOverview([])
         history_error = error
     _save_section(suite, folder, _make_section(suite, overview, folder, now, history_error))
     _write_page(page)
@@ -119,7 +119,7 @@ def _delete_if_untouched_since(page: Path, cutoff: datetime) -> None:
 
 
 def _make_section(
-    suite: Suite, overview: Overview, folder: Path, now: datetime, history_error: DvkitError | None
+    suite: Suite, overview: HistoryOverview, folder: Path, now: datetime, history_error: DvkitError | None
 ) -> _StatusSection:
     last_day = overview.days[-1] if overview.days else None
     last_run = overview.last_whole_run()
@@ -155,7 +155,7 @@ def _make_section(
 
 
 def _status_and_verdict(
-    overview: Overview, last_day: date | None, history_error: DvkitError | None
+    overview: HistoryOverview, last_day: date | None, history_error: DvkitError | None
 ) -> tuple[str, str]:
     if history_error:
         return "error", f"Nothing is known: {history_error}"
@@ -171,7 +171,7 @@ def _names_by_month(pages: dict[date, list[Path]]) -> dict[str, list[str]]:
     return months
 
 
-def _page_explaining(overview: Overview, day: date, pages: dict[date, list[Path]]) -> str | None:
+def _page_explaining(overview: HistoryOverview, day: date, pages: dict[date, list[Path]]) -> str | None:
     """The name of a page of the whole suite that shows why the day has its status, if there is one."""
     run_dates = [day]
     deciding = overview.deciding(day)
@@ -186,11 +186,11 @@ def _page_explaining(overview: Overview, day: date, pages: dict[date, list[Path]
     return None
 
 
-def _agrees_with_history(report: Report, overview: Overview, day: date) -> bool:
+def _agrees_with_history(report: Report, overview: HistoryOverview, day: date) -> bool:
     """Compared by findings, so that the day keeps its link after a rerun that finds the same."""
     if report.partial or report.status != overview.status(day):
         return False
-    run_error = overview.death(day)
+    run_error = overview.run_error(day)
     if run_error:
         return storable(report.error or "") == run_error
     if not report.run:

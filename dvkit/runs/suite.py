@@ -347,7 +347,7 @@ def _matching(
     wanted = [str(pattern) for pattern in as_list(patterns)]
     if not wanted:
         return checks
-    kept = set()
+    kept: set[int] = set()
     for pattern in wanted:
         found = [check for check in checks if any(_matches(label, pattern) for label in labels_of(check))]
         if not found:

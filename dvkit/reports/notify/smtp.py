@@ -13,7 +13,7 @@ from dvkit.errors import DvkitError
 from dvkit.redaction import redact
 from dvkit.reports.notify.email import ReportMail
 from dvkit.reports.notify.retry import DeliveryFailure, attempts
-from dvkit.runs.suite_file.notify import Email, Server, name_and_mailbox
+from dvkit.runs.suite_file.notify import Email, SmtpServer, name_and_mailbox
 
 TIMEOUT_SECONDS = 30
 # SMTP's reply codes.
@@ -116,7 +116,7 @@ def _tls_context(settings: Email, folder: Path) -> ssl.SSLContext:
         raise DvkitError(f"the ca_file {ca_file} is missing, or is no certificate in PEM format") from None
 
 
-def _log_in(smtp: smtplib.SMTP, server: Server) -> None:
+def _log_in(smtp: smtplib.SMTP, server: SmtpServer) -> None:
     password = server.password.get_secret_value()
     if (server.user + password).isascii():
         smtp.login(server.user, password)
@@ -152,7 +152,7 @@ def _refusal(what: str, code: int, reply: bytes | str) -> DeliveryFailure:
     return DeliveryFailure(f"the server refused {what} ({code} {text})", code < FIRST_PERMANENT_ERROR)
 
 
-def _failure_of(error: Exception, server: Server) -> DeliveryFailure:
+def _failure_of(error: Exception, server: SmtpServer) -> DeliveryFailure:
     """The cause and the cure of an error that ended the session."""
     match error:
         case DvkitError():

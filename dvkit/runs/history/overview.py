@@ -37,7 +37,7 @@ _RANK = {status: rank for rank, status in enumerate(WORST_FIRST)}
 
 
 @dataclass
-class Overview:
+class HistoryOverview:
     """A suite's recent runs and results."""
 
     runs: list[PastRun]
@@ -49,7 +49,7 @@ class Overview:
     """Whether the suite has a file. Only then does history know which runs were whole."""
 
     @classmethod
-    def of(cls, history: History) -> "Overview":
+    def of(cls, history: History) -> "HistoryOverview":
         """Read the overview from a suite's history."""
         last_day = queries.last_date(history.store, schema.runs, history.parse_date("today"))
         if not last_day:
@@ -71,14 +71,14 @@ class Overview:
         runs = (run for run in self.runs if run.whole and day in (None, run.date))
         return max(runs, key=lambda run: (run.date, run.number), default=None)
 
-    def death(self, day: date) -> str | None:
+    def run_error(self, day: date) -> str | None:
         """Why the day's last whole run gave no result, if it gave none."""
         run = self.last_whole_run(day)
         return run.verdict if run and not run.counts else None
 
     def status(self, day: date) -> Status | None:
         """The day's worst status, or None if it was not run."""
-        if self.death(day):
+        if self.run_error(day):
             return "error"
         rows = self.on(day)
         return worst(row.status for row in rows) if rows else None
@@ -94,7 +94,7 @@ class Overview:
 
     def verdict(self, day: date) -> str:
         """The verdict on the results as they stand, since a rerun of some checks may have changed them."""
-        error = self.death(day)
+        error = self.run_error(day)
         if error:
             return f"The numbers for {day} could not be checked: {error}"
         rows = self.on(day)

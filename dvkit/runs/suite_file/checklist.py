@@ -11,7 +11,7 @@ from dvkit.checks.base.registry import built_in_kinds, check_class
 from dvkit.errors import suggestion
 from dvkit.models import as_list
 from dvkit.runs.suite_file import for_each
-from dvkit.runs.suite_file.document import MAX_PROBLEMS_SHOWN, Item, SuiteError, joined
+from dvkit.runs.suite_file.document import MAX_PROBLEMS_SHOWN, SuiteError, YamlItem, joined
 from dvkit.runs.suite_file.for_each import MAX_REPEATS, Repetition
 from dvkit.runs.suite_file.including import Defaults, with_defaults_of
 from dvkit.runs.suite_file.namespace import Namespace
@@ -53,11 +53,11 @@ class Checklist:
     def __init__(self, names: Namespace) -> None:
         self.names = names
         self._classes: dict[tuple[str, Path | None], type[Check]] = {}
-        self._defaults: dict[str, Item] = {}
+        self._defaults: dict[str, YamlItem] = {}
         self._modules: set[tuple[str, Path]] = set()
         self._count = 0
 
-    def read(self, lists: list[tuple[Item, Defaults]]) -> list[Check]:
+    def read(self, lists: list[tuple[YamlItem, Defaults]]) -> list[Check]:
         """The checks of all the lists. The faults of several checks are told at once."""
         checks = []
         errors = []
@@ -76,7 +76,7 @@ class Checklist:
         return checks
 
     def _checks(
-        self, item: Item, defaults: Defaults, repetitions: tuple[Repetition, ...], connection: str | None
+        self, item: YamlItem, defaults: Defaults, repetitions: tuple[Repetition, ...], connection: str | None
     ) -> list[Check]:
         """The checks of one entry, which is a check or a group, and may be repeated."""
         self._count += 1
@@ -104,7 +104,7 @@ class Checklist:
 
     def _checks_of_all(
         self,
-        items: list[Item],
+        items: list[YamlItem],
         defaults: Defaults,
         repetitions: tuple[Repetition, ...],
         connection: str | None,
@@ -112,7 +112,7 @@ class Checklist:
         return [check for item in items for check in self._checks(item, defaults, repetitions, connection)]
 
     def _on_each_connection(
-        self, item: Item, defaults: Defaults, repetitions: tuple[Repetition, ...], connection: str | None
+        self, item: YamlItem, defaults: Defaults, repetitions: tuple[Repetition, ...], connection: str | None
     ) -> list[Check]:
         """One check or, where its table is named by a pattern of connections, one for each of them."""
         own = _filled(item, repetitions).value
@@ -158,7 +158,7 @@ class Checklist:
                 fields = fields | {name: tables}
         return fields
 
-    def _class(self, kind: str, item: Item) -> type[Check]:
+    def _class(self, kind: str, item: YamlItem) -> type[Check]:
         module = kind.partition(":")[0] if ":" in kind else kind.rpartition(".")[0]
         folder = item.folder if module else None
         if (kind, folder) not in self._classes:
@@ -185,7 +185,7 @@ class Checklist:
             )
 
 
-def _filled(item: Item, repetitions: tuple[Repetition, ...]) -> Item:
+def _filled(item: YamlItem, repetitions: tuple[Repetition, ...]) -> YamlItem:
     for repetition in repetitions:
         item = item.with_value(repetition.fill(item.value))
     return item

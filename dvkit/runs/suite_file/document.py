@@ -1,6 +1,6 @@
 """Parses a YAML file into plain data that remembers its lines, and substitutes `${VARIABLES}`.
 
-A `Document` is the whole file, and an `Item` is one value in it, which can raise an error with its line.
+A `Document` is the whole file, and an `YamlItem` is one value in it, which can raise an error with its line.
 
 Scalars stay text unless a number or truth value would be written back the same, since only the field, or
 the column that a value is compared with, knows whether `NO`, `007` or `18:30` is meant as text.
@@ -260,7 +260,7 @@ def _syntax_error(path: Path, error: yaml.YAMLError, raw: bytes) -> str:
 MAX_PROBLEMS_SHOWN = 10
 
 
-class Item(NamedTuple):
+class YamlItem(NamedTuple):
     """A value of a suite file that knows its place, however it was included or repeated."""
 
     value: Any
@@ -272,30 +272,30 @@ class Item(NamedTuple):
         """Where its relative paths start."""
         return self.document.folder
 
-    def with_value(self, value: Any) -> "Item":
+    def with_value(self, value: Any) -> "YamlItem":
         """Another value at the same place."""
-        return Item(value, self.document, self.place)
+        return YamlItem(value, self.document, self.place)
 
-    def field(self, name: str) -> "Item":
-        return Item(self.value.get(name), self.document, (*self.place, name))
+    def field(self, name: str) -> "YamlItem":
+        return YamlItem(self.value.get(name), self.document, (*self.place, name))
 
-    def fields(self, wanted: str) -> dict[str, "Item"]:
+    def fields(self, wanted: str) -> dict[str, "YamlItem"]:
         """The entries of a mapping. `wanted` is the error message if it is not one."""
         if self.value is not None and not isinstance(self.value, dict):
             raise self.error(wanted)
         return {name: self.field(name) for name in self.value or ()}
 
-    def each(self) -> list["Item"]:
+    def each(self) -> list["YamlItem"]:
         """The entries of a list; one value counts as a list of one."""
         if not isinstance(self.value, list):
             return [] if self.value is None else [self]
-        return [Item(value, self.document, (*self.place, n)) for n, value in enumerate(self.value)]
+        return [YamlItem(value, self.document, (*self.place, n)) for n, value in enumerate(self.value)]
 
     def error(self, problem: str, at: Location = ()) -> SuiteError:
         return self.document.error((*self.place, *at), problem)
 
     @contextmanager
-    def located(self, elsewhere: Mapping[str, "Item"] | None = None) -> Iterator[None]:
+    def located(self, elsewhere: Mapping[str, "YamlItem"] | None = None) -> Iterator[None]:
         """Gives any fault its line. `elsewhere` holds the fields that were not written in this item."""
         try:
             yield

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any, NamedTuple
 
-from dvkit.runs.suite_file.document import Item, escaped_for_url
+from dvkit.runs.suite_file.document import YamlItem, escaped_for_url
 
 MAX_REPEATS = 100_000
 # In these fields an apostrophe does not start a SQL string.
@@ -67,7 +67,9 @@ class Repetition(NamedTuple):
         return _PLACEHOLDER.sub(replacement, text)
 
 
-def repetitions_of(item: Item, connections: Callable[[str], list[str]], key: str = "") -> list[Repetition]:
+def repetitions_of(
+    item: YamlItem, connections: Callable[[str], list[str]], key: str = ""
+) -> list[Repetition]:
     """The repetitions of an item. `key` is its name in a mapping, which may hold parameters too."""
     given = item.field("for_each")
     rows = _parameter_rows(given, connections)
@@ -85,7 +87,7 @@ def repetitions_of(item: Item, connections: Callable[[str], list[str]], key: str
     return repetitions
 
 
-def _parameter_rows(given: Item, connections: Callable[[str], list[str]]) -> list[dict[str, Any]]:
+def _parameter_rows(given: YamlItem, connections: Callable[[str], list[str]]) -> list[dict[str, Any]]:
     """Every combination of lists by name, or a list of mappings as it stands."""
     if isinstance(given.value, dict):
         with given.located():
@@ -100,7 +102,7 @@ def _parameter_rows(given: Item, connections: Callable[[str], list[str]]) -> lis
     return rows
 
 
-def _with_distinct_labels(rows: list[dict[str, Any]], given: Item) -> list[Repetition]:
+def _with_distinct_labels(rows: list[dict[str, Any]], given: YamlItem) -> list[Repetition]:
     names = tuple(rows[0])
     # In a list of mappings as few parameters as possible make the label, so that a changed limit keeps it.
     shortest = len(names) if isinstance(given.value, dict) else 1
@@ -111,17 +113,19 @@ def _with_distinct_labels(rows: list[dict[str, Any]], given: Item) -> list[Repet
     raise given.error("for_each gives the same values twice.")
 
 
-def body(item: Item) -> dict[str, Any]:
+def body(item: YamlItem) -> dict[str, Any]:
     return {field: value for field, value in item.value.items() if field != "for_each"}
 
 
-def is_repeated(item: Item) -> bool:
+def is_repeated(item: YamlItem) -> bool:
     return isinstance(item.value, dict) and "for_each" in item.value
 
 
-def by_name(entries: list[tuple[str, Item]], connections: Callable[[str], list[str]]) -> dict[str, Item]:
+def by_name(
+    entries: list[tuple[str, YamlItem]], connections: Callable[[str], list[str]]
+) -> dict[str, YamlItem]:
     """A section's entries, with the repeated ones written out. Files side by side may give the same entry."""
-    found: dict[str, Item] = {}
+    found: dict[str, YamlItem] = {}
     for key, item in entries:
         for name, entry in _written_out(key, item, connections):
             first = found.setdefault(name, entry)
@@ -134,7 +138,9 @@ def by_name(entries: list[tuple[str, Item]], connections: Callable[[str], list[s
     return found
 
 
-def _written_out(key: str, item: Item, connections: Callable[[str], list[str]]) -> list[tuple[str, Item]]:
+def _written_out(
+    key: str, item: YamlItem, connections: Callable[[str], list[str]]
+) -> list[tuple[str, YamlItem]]:
     if not is_repeated(item):
         return [(key, item)]
     repetitions = repetitions_of(item, connections, key)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dvkit.errors import suggestion
 from dvkit.runs.suite import Suite
-from dvkit.runs.suite_file.document import Document, Item
+from dvkit.runs.suite_file.document import Document, YamlItem
 
 SECTIONS = ("connections", "tables", "etl", "steps", "checks")
 SETTINGS = tuple(field for field in Suite.model_fields if field not in (*SECTIONS, "path"))
@@ -15,22 +15,22 @@ NOT_INCLUDED = ("name", "schedule")
 # These change what a check means, so a file may not be run under other values than it states.
 MUST_AGREE = ("timezone", "holidays", "window")
 
-Defaults = Mapping[str, Item]
+Defaults = Mapping[str, YamlItem]
 
 
 class Files:
     """A suite file and all that it includes, with the settings that they give together."""
 
     def __init__(self, document: Document) -> None:
-        self.top = Item(document.data, document)
-        self.all: list[tuple[Item, Defaults]] = []
+        self.top = YamlItem(document.data, document)
+        self.all: list[tuple[YamlItem, Defaults]] = []
         """Each file with the defaults for its checks, the included before the including."""
-        self.settings: dict[str, Item] = {}
-        self.sensitive: list[Item] = []
+        self.settings: dict[str, YamlItem] = {}
+        self.sensitive: list[YamlItem] = []
         self._seen: set[Path] = set()
         self._add(self.top, {}, (document.path.resolve(),))
 
-    def _add(self, file: Item, defaults: Defaults, chain: tuple[Path, ...]) -> None:
+    def _add(self, file: YamlItem, defaults: Defaults, chain: tuple[Path, ...]) -> None:
         wanted = "a suite is a mapping with connections, tables and checks."
         if file.value is None and file is self.top:
             raise file.error(wanted)
@@ -47,7 +47,7 @@ class Files:
                     self._include(path, item, defaults, chain)
         self.all.append((file, defaults))
 
-    def _include(self, path: Path, item: Item, defaults: Defaults, chain: tuple[Path, ...]) -> None:
+    def _include(self, path: Path, item: YamlItem, defaults: Defaults, chain: tuple[Path, ...]) -> None:
         """`chain` holds the files that led to this one."""
         real_path = path.resolve()
         if real_path in chain:
@@ -57,9 +57,9 @@ class Files:
         if real_path not in self._seen:
             self._seen.add(real_path)
             document = Document.read(path)
-            self._add(Item(document.data, document), defaults, (*chain, real_path))
+            self._add(YamlItem(document.data, document), defaults, (*chain, real_path))
 
-    def _set(self, name: str, item: Item, included: bool) -> None:
+    def _set(self, name: str, item: YamlItem, included: bool) -> None:
         if name == "sensitive":
             self.sensitive += item.each()
         elif not (included and name in NOT_INCLUDED):
@@ -68,20 +68,20 @@ class Files:
                 there = first.document.at(first.place)
                 raise item.error(f"{name} differs from that in {there}. One run has one {name}.")
 
-    def section(self, name: str) -> list[tuple[str, Item]]:
+    def section(self, name: str) -> list[tuple[str, YamlItem]]:
         """The named entries of all files."""
         wanted = f"{name} is a mapping, with a name for each."
         return [entry for file, _ in self.all for entry in file.field(name).fields(wanted).items()]
 
 
-def with_defaults_of(item: Item, outer: Defaults) -> Defaults:
+def with_defaults_of(item: YamlItem, outer: Defaults) -> Defaults:
     own = item.field("defaults").fields("defaults is a mapping of fields, such as {severity: warn}.")
     for name in own.keys() & {"name", "id", "check"}:
         raise own[name].error(f"{name} cannot have a default. Give it in each check.")
     return {**outer, **own}
 
 
-def _paths(item: Item) -> list[Path]:
+def _paths(item: YamlItem) -> list[Path]:
     if not isinstance(item.value, str):
         raise item.error("include takes the paths of suite files, or patterns such as checks/*.yml.")
     here = item.document.path

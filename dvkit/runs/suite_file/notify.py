@@ -23,7 +23,7 @@ _MAILBOX = r"[A-Za-z\d!#$%&'*+/=^_`{|}~-]+(?:\.[A-Za-z\d!#$%&'*+/=^_`{|}~-]+)*@[
 _ADDRESS = re.compile(rf"(?P<name>[^<>@\x00-\x1f]*)<(?P<inside>{_MAILBOX})>|{_MAILBOX}")
 
 
-class Server(NamedTuple):
+class SmtpServer(NamedTuple):
     """The parts of an SMTP URL."""
 
     tls: bool
@@ -33,7 +33,7 @@ class Server(NamedTuple):
     password: SecretStr
 
     @classmethod
-    def at(cls, url: str) -> "Server":
+    def at(cls, url: str) -> "SmtpServer":
         parts = _SMTP_URL.fullmatch(url.strip())
         if not parts or int(parts["port"] or 0) > 65535:
             raise ValueError("write it as smtp://[user:password@]host:port, or smtps:// for TLS at once")
@@ -91,7 +91,7 @@ class Email(Model):
     @field_validator("smtp")
     @classmethod
     def _is_smtp_url(cls, url: SecretStr) -> SecretStr:
-        remember(Server.at(url.get_secret_value()).password.get_secret_value())
+        remember(SmtpServer.at(url.get_secret_value()).password.get_secret_value())
         return url
 
     @model_validator(mode="after")
@@ -101,8 +101,8 @@ class Email(Model):
         return self
 
     @property
-    def server(self) -> Server:
-        return Server.at(self.smtp.get_secret_value())
+    def server(self) -> SmtpServer:
+        return SmtpServer.at(self.smtp.get_secret_value())
 
     def addresses_of(self, owner: str) -> tuple[str, ...]:
         if owner in self.owners:

@@ -2,7 +2,7 @@ import pytest
 
 from dvkit.errors import DvkitError
 from dvkit.runs.suite import Suite
-from dvkit.runs.suite_file.notify import Server
+from dvkit.runs.suite_file.notify import SmtpServer
 
 EMAIL = "notify:\n  email:\n    from: a@example.com\n"
 SOUND = f"{EMAIL}    smtp: smtp://me:hunter2!@mail:587\n"
@@ -36,7 +36,7 @@ def test_a_fault_gets_its_line_and_shows_no_secret(tmp_path, text, line, said):
     [("smtp://mail", 25), ("smtp://a:b@mail", 587), ("smtps://mail/", 465), ("smtp://[::1]:8", 8)],
 )
 def test_the_usual_port_is_the_default(url, port):
-    assert Server.at(url).port == port
+    assert SmtpServer.at(url).port == port
 
 
 @pytest.mark.parametrize("where", ["owner: finanse", "on_fail: {check: row_count, table: t, owner: finanse}"])
