@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from dvkit.analysis.causes import Cause
-    from dvkit.views.explorer.investigation import Explorer
+    from dvkit.views.explorer.result_explorer import Explorer
 
 T = TypeVar("T")
 NOT_OK = ("fail", "error")
@@ -200,7 +200,7 @@ class Result(Finding, Shown):
 
     def explore(self) -> "Explorer":
         """Drill down with widgets, from a day to a segment to its rows."""
-        from dvkit.views.explorer.investigation import Explorer
+        from dvkit.views.explorer.result_explorer import Explorer
 
         return Explorer(self)
 

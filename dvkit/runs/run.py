@@ -17,7 +17,7 @@ from dvkit.shown import Shown
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dvkit.views.explorer.browsing import RunExplorer
+    from dvkit.views.explorer.run_explorer import RunExplorer
 
 FRAME_COLUMNS = ["name", "check", "table", "status", "value", "message", "why", "start", "end", "seconds"]
 
@@ -143,7 +143,7 @@ class Run(Shown):
 
     def explore(self) -> "RunExplorer":
         """Browse the results with widgets, and drill into any of them."""
-        from dvkit.views.explorer.browsing import RunExplorer
+        from dvkit.views.explorer.run_explorer import RunExplorer
 
         return RunExplorer(self)
 

@@ -1,9 +1,13 @@
-"""Picks each result's charts, and fetches their figures from its evidence."""
+"""Chooses each result's charts, and fetches their values from its evidence.
+
+A result may get a breakdown of its totals, a chart over time, and a chart of its causes. `figures` builds
+the specs.
+"""
 
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -25,19 +29,22 @@ from dvkit.views.chart_spec import ChartSpec, TimeChart
 from dvkit.views.style import sentence
 
 Charts = list[ChartSpec | Exception]
-NEARLY_ALL = 0.9
+# Causes are drawn as segments of one dimension only if that covers this much of what they explain.
+MIN_SHARE_IN_DIMENSION = 0.9
 MAX_NEIGHBOURS = 3
 DIFFERENCES = ("missing", "changed", "extra")
-_drawn: WeakKeyDictionary[Result, Charts] = WeakKeyDictionary()
+_cache: WeakKeyDictionary[Result, Charts] = WeakKeyDictionary()
 
 
 def charts_of(results: Sequence[Result]) -> list[Charts]:
     """Each result's charts, the main one first, or the errors that came instead. All share their scans."""
-    new = [result for result in results if result not in _drawn]
+    new = [result for result in results if result not in _cache]
     scanner = new[0].scanner if len(new) == 1 else Scanner()
-    found: dict[Result, Any] = dict(zip(new, scanner.complete(settled(map(_charts, new))), strict=True))
-    _drawn.update({r: all for r, all in found.items() if not any(isinstance(c, Exception) for c in all)})
-    return [found[result] if result in found else _drawn[result] for result in results]
+    fetched: dict[Result, Any] = dict(zip(new, scanner.complete(settled(map(_charts, new))), strict=True))
+    for result, charts in fetched.items():
+        if not any(isinstance(chart, Exception) for chart in charts):
+            _cache[result] = charts
+    return [fetched[result] if result in fetched else _cache[result] for result in results]
 
 
 async def _charts(result: Result) -> Charts:
@@ -82,102 +89,153 @@ def _chart_kind(result: Result) -> ChartKind | None:
 
 
 async def _breakdown(result: Result) -> ChartSpec | None:
-    evidence, details = result.evidence, result.details
+    """What the result's total is made of."""
+    evidence = result.evidence
+    kind = _chart_kind(result)
     if _is_diff(result):
-        missing, changed, extra = (details.get(kind, 0) for kind in DIFFERENCES)
+        missing, changed, extra = (result.details.get(name, 0) for name in DIFFERENCES)
         return figures.differences(missing, changed, extra, "Rows that differ")
-    if not evidence:
-        return None
-    if evidence.chart_kind == "gap" and evidence.is_explainable:
-        total = details.get("totals", {}).get(evidence.measure_name)
-        if total and total["gap"] is not None and math.isfinite(total["gap"]):
-            names = {role: evidence.tables_in_role(role) for role in total}
-            source, target, rejects = (
-                {" + ".join(names[role]): total[role]} if names[role] else {}
-                for role in ("source", "target", "rejects")
-            )
-            return figures.waterfall(
-                source, target, rejects, f"From source to target: {evidence.measure_name}"
-            )
-    if evidence.chart_kind == "share" and not evidence.window:
-        cell = (await evidence.cells())[()]
-        return figures.offending(cell.actual, cell.size, f"All of {result.table}") if cell.size else None
-    if evidence.chart_kind == "comparison" and not evidence.window:
-        cell = (await evidence.cells())[()]
-        label = f"All of {result.table}"
-        return figures.segments([label], [], [cell.found], [cell.due], _rounded, evidence.figure_title)
-    if evidence.chart_kind == "distribution":
-        column = evidence.groups[0]
-        if evidence.sides[0].column(column).sensitive:
-            return None
-        cells = await evidence.cells([column])
-        actual, usual = (
-            {k[0]: getattr(c, side) for k, c in cells.items()} for side in ("actual", "expected")
-        )
-        return figures.shares(actual, usual, f"Share of each {column}", evidence.expected_label)
+    if evidence and kind == "gap" and evidence.is_explainable:
+        return _waterfall(result, evidence)
+    if evidence and kind == "distribution":
+        return await _distribution(evidence)
+    if evidence and kind in ("share", "comparison") and not evidence.window:
+        return await _whole_table(evidence, f"All of {result.table}")
     return None
+
+
+def _waterfall(result: Result, evidence: Evidence) -> ChartSpec | None:
+    totals = result.details.get("totals", {}).get(evidence.measure_name)
+    if not totals or totals["gap"] is None or not math.isfinite(totals["gap"]):
+        return None
+
+    def side(role: str) -> dict[str, Any]:
+        names = evidence.tables_in_role(role)
+        return {" + ".join(names): totals[role]} if names else {}
+
+    title = f"From source to target: {evidence.measure_name}"
+    return figures.waterfall(side("source"), side("target"), side("rejects"), title)
+
+
+async def _distribution(evidence: Evidence) -> ChartSpec | None:
+    column = evidence.groups[0]
+    if evidence.sides[0].column(column).sensitive:
+        return None
+    cells = await evidence.cells([column])
+    actual = {key[0]: cell.actual for key, cell in cells.items()}
+    usual = {key[0]: cell.expected for key, cell in cells.items()}
+    return figures.shares(actual, usual, f"Share of each {column}", evidence.expected_label)
+
+
+async def _whole_table(evidence: Evidence, label: str) -> ChartSpec | None:
+    cell = (await evidence.cells())[()]
+    if evidence.chart_kind == "comparison":
+        return figures.segments([label], [], [cell.found], [cell.due], _rounded, evidence.figure_title)
+    return figures.offending(cell.actual, cell.size, label) if cell.size else None
+
+
+@dataclass(frozen=True)
+class _Timeline:
+    """Consecutive periods, each with its cell, or None where it has no rows."""
+
+    times: list[datetime]
+    cells: list[Cell | None]
+    by_period: str
+    """The words for the title, such as `by day`."""
+
+    def column(self, field: str, absent: float | None = None) -> list[Any]:
+        return [getattr(cell, field) if cell else absent for cell in self.cells]
 
 
 async def over_time(result: Result, periods: int | None = None) -> TimeChart | None:
     """The judged period and those before it: by default, as many as can be afforded."""
     evidence = result.evidence
-    if not evidence or not (evidence.window or evidence.knows_past):
+    if not evidence or not _has_timeline(evidence):
         return None
-    if evidence.window and evidence.window.by_load_time:
+    timeline = await _fetch_timeline(evidence, periods)
+    if not timeline:
         return None
-    kind = evidence.chart_kind
-    if kind == "gap" and not evidence.is_explainable:
-        return None
-    if not (timeline := await evidence.timeline(periods or await evidence.periods_to_show())):
-        return None
-    # A period with no rows is not in the timeline, and must show all the same.
-    window = None if evidence.knows_past else evidence.window
-    times = sorted({*timeline, *(_starts(window, min(timeline)) if window else ())})
-    cells = [timeline.get(time) for time in times]
-    each = "by day" if not evidence.window or evidence.window.length == DAY else "by period"
+    times = timeline.times
+    match evidence.chart_kind:
+        case "gap" | "share":
+            return _faults_over_time(result, evidence, timeline)
+        case "comparison":
+            title = f"{evidence.figure_title}, {timeline.by_period}"
+            return figures.trend(times, timeline.column("found"), title, timeline.column("due"))
+        case "distribution":
+            title = f"Share that moved, {timeline.by_period}"
+            return figures.share_over_time(times, timeline.column("actual"), timeline.column("high"), title)
+        case _:
+            return _measure_over_time(result, evidence, timeline)
 
-    def column(name: str, absent: float | None = None) -> list[Any]:
-        return [getattr(cell, name) if cell else absent for cell in cells]
 
-    if kind in ("gap", "share") and not any(_gap(cell) for cell in timeline.values()):
-        verdict = f"no gap in {evidence.measure_name}" if kind == "gap" else "none offends"
-        return figures.clean_rows(times, column("rows"), f"Rows examined, {each}: {verdict}")
-    if kind == "gap":
-        gaps = [cell and _gap(cell) for cell in cells]
-        return figures.gaps(times, gaps, f"Target less source, {each}: {evidence.measure_name}")
-    if kind == "share":
-        parts = column("found")
-        what = "Unknown share" if result.kind == "unknown_ratio" else "Share of offending rows"
-        return figures.share_over_time(times, parts, _accepted_share(result), f"{what}, {each}")
-    if kind == "comparison":
-        return figures.trend(times, column("found"), f"{evidence.figure_title}, {each}", column("due"))
-    if kind == "distribution":
-        return figures.share_over_time(times, column("actual"), column("high"), f"Share that moved, {each}")
+def _has_timeline(evidence: Evidence) -> bool:
+    if evidence.chart_kind == "gap" and not evidence.is_explainable:
+        return False
+    if evidence.window:
+        return not evidence.window.by_load_time
+    return evidence.knows_past
+
+
+async def _fetch_timeline(evidence: Evidence, periods: int | None) -> _Timeline | None:
+    cells = await evidence.timeline(periods or await evidence.periods_to_show())
+    if not cells:
+        return None
+    starts = set(cells)
+    if evidence.window and not evidence.knows_past:
+        # A period with no rows has no cell, and must show all the same.
+        starts.update(_starts(evidence.window, min(cells)))
+    times = sorted(starts)
+    is_daily = not evidence.window or evidence.window.length == DAY
+    return _Timeline(times, [cells.get(time) for time in times], "by day" if is_daily else "by period")
+
+
+def _faults_over_time(result: Result, evidence: Evidence, timeline: _Timeline) -> TimeChart:
+    """Gaps or shares of offending rows or, if there are none, the rows that were examined."""
+    is_gap = evidence.chart_kind == "gap"
+    gaps = [_gap(cell) if cell else None for cell in timeline.cells]
+    if not any(gaps):
+        verdict = f"no gap in {evidence.measure_name}" if is_gap else "none offends"
+        title = f"Rows examined, {timeline.by_period}: {verdict}"
+        return figures.clean_rows(timeline.times, timeline.column("rows"), title)
+    if is_gap:
+        title = f"Target less source, {timeline.by_period}: {evidence.measure_name}"
+        return figures.gaps(timeline.times, gaps, title)
+    subject = "Unknown share" if result.kind == "unknown_ratio" else "Share of offending rows"
+    title = f"{subject}, {timeline.by_period}"
+    return figures.share_over_time(timeline.times, timeline.column("found"), _accepted_share(result), title)
+
+
+def _measure_over_time(result: Result, evidence: Evidence, timeline: _Timeline) -> TimeChart:
+    """A measure against its fixed or learned limits."""
     measure = _field(result, "measure") or "count(*)"
-    group = evidence.knows_past and result.details.get("group")
     title = evidence.series_title or sentence(f"{measure_text(measure)} in {result.table}")
-    title += f" where {formatting.segment(group)}, {each}" if group else f", {each}"
-    values = column("actual", 0 if measure == "count(*)" else None)
+    group = result.details.get("group")
+    if group and evidence.knows_past:
+        title += f" where {formatting.segment(group)}"
+    title += f", {timeline.by_period}"
+
+    times = timeline.times
+    values = timeline.column("actual", 0 if measure == "count(*)" else None)
     if result.kind in ("metric", "row_count") and not _field(result, "by"):
-        bounds = (
-            _field(result, side) if _field(result, "equals") is None else _field(result, "equals")
-            for side in ("min", "max")
-        )
-        low, high = ([_number(bound)] * len(times) for bound in bounds)
-        return figures.trend(times, values, title, low=low, high=high)
-    return figures.trend(times, values, title, column("expected"), column("low"), column("high"))
+        lows = [_fixed_limit(result, "min")] * len(times)
+        highs = [_fixed_limit(result, "max")] * len(times)
+        return figures.trend(times, values, title, low=lows, high=highs)
+    expected = timeline.column("expected")
+    return figures.trend(times, values, title, expected, timeline.column("low"), timeline.column("high"))
 
 
 async def _causes(result: Result) -> ChartSpec | None:
-    """The guilty segments beside their neighbours or, if their dimensions differ, just their shares."""
+    """The causes beside their neighbouring segments or, if their dimensions differ, just their shares."""
     if not result.causes or not result.evidence:
         return None
     names = list(result.causes[0].segment)
-    guilty = {tuple(c.segment.values()): c.share for c in result.causes if list(c.segment) == names}
-    if sum(guilty.values()) >= NEARLY_ALL * sum(cause.share for cause in result.causes):
+    alike = [cause for cause in result.causes if list(cause.segment) == names]
+    shares = {tuple(cause.segment.values()): cause.share for cause in alike}
+    if sum(shares.values()) >= MIN_SHARE_IN_DIMENSION * sum(cause.share for cause in result.causes):
         # A chart of the shares alone needs no query, so it can stand in for any that fails.
         with suppress(DvkitError):
-            return _segments(result, names, guilty, await _cells(result.evidence, names))
+            return _segments(result, names, shares, await _cells(result.evidence, names))
     return _shares(result)
 
 
@@ -192,25 +250,28 @@ async def _cells(evidence: Evidence, names: list[str]) -> dict[Key, Cell]:
 
 
 def _segments(
-    result: Result, names: list[str], guilty: dict[Key, float], cells: dict[Key, Cell]
+    result: Result, names: list[str], shares: dict[Key, float], cells: dict[Key, Cell]
 ) -> ChartSpec:
-    if not guilty.keys() <= cells.keys():
+    if not shares.keys() <= cells.keys():
         return _shares(result)
-    others = sorted(cells.keys() - guilty.keys(), key=lambda key: (-cells[key].rows, str(key)))
-    keys = [*guilty, *others[:MAX_NEIGHBOURS]]
+    others = sorted(cells.keys() - shares.keys(), key=lambda key: (-cells[key].rows, str(key)))
+    keys = [*shares, *others[:MAX_NEIGHBOURS]]
     labels = [", ".join(map(formatting.text, key)) for key in keys]
-    actual, expected = [cells[key].found for key in keys], [cells[key].due for key in keys]
-    by = f"by {formatting.listed(names)}" + f" ({len(keys)} of {len(cells):,})" * (len(keys) < len(cells))
+    actual = [cells[key].found for key in keys]
+    expected = [cells[key].due for key in keys]
+    by = f"by {formatting.listed(names)}"
+    if len(keys) < len(cells):
+        by += f" ({len(keys)} of {len(cells):,})"
     evidence = result.require_evidence()
     title = evidence.figure_title
     is_failing_share = evidence.chart_kind in ("share", "diff")
-    worded: figures.Formatter = _rounded
+    formatter: figures.Formatter = _rounded
     if is_failing_share or evidence.chart_kind == "distribution":
-        worded = formatting.percent
+        formatter = formatting.percent
     if is_failing_share:
         expected = []
     return figures.segments(
-        labels, [*guilty.values()], actual, expected, worded, _of_measure(result, f"{title}, {by}")
+        labels, [*shares.values()], actual, expected, formatter, _of_measure(result, f"{title}, {by}")
     )
 
 
@@ -243,7 +304,8 @@ def _is_diff(result: Result) -> bool:
 
 
 def _accepted_share(result: Result) -> float | None:
-    if not (tolerance := _field(result, "tolerance")):
+    tolerance = _field(result, "tolerance")
+    if not tolerance:
         return 0
     return float(tolerance.of(1)) if tolerance.percent or result.kind == "unknown_ratio" else None
 
@@ -252,8 +314,10 @@ def _field(result: Result, name: str) -> Any:
     return getattr(result.check, name, None)
 
 
-def _number(bound: Any) -> float | None:
+def _fixed_limit(result: Result, field: str) -> float | None:
+    """The check's `min` or `max` as a number, if it is one. `equals` stands for both."""
+    equals = _field(result, "equals")
     try:
-        return float(as_number(bound))
+        return float(as_number(_field(result, field) if equals is None else equals))
     except DvkitError:
         return None

@@ -17,7 +17,7 @@ from dvkit.tables.connection import Connection
 from dvkit.tables.table import Table
 from dvkit.views.cells import Grid
 from dvkit.views.markup import render, stylesheet, verdict
-from dvkit.views.story import complaint, story_of, tally
+from dvkit.views.story import error_message, story_of, tally
 from dvkit.views.svg import as_images
 
 FIRST_ROWS = 5
@@ -30,8 +30,8 @@ def bundle(shown: object) -> dict[str, Any]:
     try:
         body = Markup(as_images(html(shown)))
     except Exception as error:
-        body = _card(text, note=complaint(error))
-        text += f"\n{complaint(error)}"
+        body = _card(text, note=error_message(error))
+        text += f"\n{error_message(error)}"
     return {
         "text/plain": text,
         "text/html": f'{stylesheet()}<div class="dv tex2jax_ignore mathjax_ignore">{body}</div>',

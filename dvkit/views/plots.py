@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import plotly.graph_objects as go
 
@@ -18,6 +19,13 @@ from dvkit.views.plotly_figure import PLOTLY_CONFIG, PLOTLY_MIME, to_plotly
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from dvkit.analysis.causes.deviations import Cause
+
+Labelled: TypeAlias = "pd.Series[Any] | Mapping[Any, Any]"
+"""Numbers by date or by category."""
+Total: TypeAlias = "float | Decimal | Labelled"
+"""A number, or the named parts that add up to it."""
 
 __all__ = [
     "backtest",
@@ -58,7 +66,11 @@ class Chart(go.Figure):
 
 
 def plot(result: Result) -> Chart:
-    """The chart that tells most about a result."""
+    """The chart that tells most about a result.
+
+    Example:
+        dv.plots.plot(result).write_html("chart.html")
+    """
     (found,) = charts_of([result])
     if not found and result.lacks_evidence:
         result.require_evidence()
@@ -69,28 +81,44 @@ def plot(result: Result) -> Chart:
     return _chart(found[0])
 
 
-def waterfall(source: Any, target: Any, rejects: Any = None, title: str = "From source to target") -> Chart:
-    """Where a total went. Each side is a number, or a dict or Series of named parts that add up."""
-    sides = [
-        {} if side is None else _amounts(side if hasattr(side, "items") else {"": side})
-        for side in (source, target, rejects)
-    ]
-    return _chart(figures.waterfall(sides[0], sides[1], sides[2], title))
+def waterfall(
+    source: Total, target: Total, rejects: "Total | None" = None, title: str = "From source to target"
+) -> Chart:
+    """Where a total went. Each side is a number, or a dict or Series of named parts that add up.
+
+    Example:
+        dv.plots.waterfall(source=1330, target={"web": 500, "store": 411}, rejects=7)
+    """
+    return _chart(figures.waterfall(_parts(source), _parts(target), _parts(rejects), title))
 
 
-def gap_by_day(source: Any, target: Any, title: str = "Target less source, by day") -> Chart:
-    """Two Series or dicts by date. A day that one side lacks counts as 0 there."""
+def gap_by_day(source: Labelled, target: Labelled, title: str = "Target less source, by day") -> Chart:
+    """Two Series or dicts by date. A day that one side lacks counts as 0 there.
+
+    Example:
+        dv.plots.gap_by_day({"2026-03-10": 50, "2026-03-11": 70}, {"2026-03-10": 50})
+    """
     gap = _by_time(target).sub(_by_time(source), fill_value=0)
     return _chart(figures.gaps(list(gap.index), list(gap), title))
 
 
-def shares(actual: Any, usual: Any, title: str = "Shares against the usual") -> Chart:
-    """Two Series or dicts by category, of amounts or of shares. Those that moved most come first."""
+def shares(actual: Labelled, usual: Labelled, title: str = "Shares against the usual") -> Chart:
+    """Two Series or dicts by category, of amounts or of shares. Those that moved most come first.
+
+    Example:
+        dv.plots.shares({"Kitchen": 48, "Garden": 2}, usual={"Kitchen": 25, "Garden": 23})
+    """
     return _chart(figures.shares(_amounts(actual), _amounts(usual), title))
 
 
-def unknown_share(share: Any, tolerance: float | str | None = None, title: str = "Unknown share") -> Chart:
-    """A Series or dict of shares from 0 to 1 by date, against a tolerance such as `"5%"` or 0.05."""
+def unknown_share(
+    share: Labelled, tolerance: float | str | None = None, title: str = "Unknown share"
+) -> Chart:
+    """A Series or dict of shares from 0 to 1 by date, against a tolerance such as `"5%"` or 0.05.
+
+    Example:
+        dv.plots.unknown_share({"2026-03-10": 0.01, "2026-03-11": 0.09}, tolerance="5%")
+    """
     try:
         limit = None if tolerance is None else float(Tolerance.parse(tolerance).of(1))
     except ValueError as error:
@@ -99,11 +127,17 @@ def unknown_share(share: Any, tolerance: float | str | None = None, title: str =
     return _chart(figures.share_over_time(list(series.index), list(series), limit, title))
 
 
-def trend(judged: Any, title: str = "Against the expected range") -> Chart:
-    """A DataFrame with `value, expected, low, high`, as from `dv.backtest`, or a Series to judge so."""
+def trend(judged: "pd.DataFrame | Labelled", title: str = "Against the expected range") -> Chart:
+    """A DataFrame with `value, expected, low, high`, as from `dv.backtest`, or a Series to judge so.
+
+    Example:
+        dv.plots.trend(frame.set_index("day")["amount"])
+    """
+    import pandas as pd
+
     from dvkit.analysis.backtest import backtest as judge
 
-    frame = judged if hasattr(judged, "columns") else judge(_by_time(judged))
+    frame = judged if isinstance(judged, pd.DataFrame) else judge(_by_time(judged))
     if "value" not in frame:
         raise DvkitError(f"The frame needs a column named value. {suggestion('value', frame.columns)}")
     band = {name: list(_by_time(frame[name])) for name in ("expected", "low", "high") if name in frame}
@@ -112,21 +146,26 @@ def trend(judged: Any, title: str = "Against the expected range") -> Chart:
 
 
 def backtest(
-    series: Any,
+    series: "Labelled | Result",
     sensitivities: Sequence[float] = (0.5, 0.75, 1, 1.5, 2),
     holidays: str | None = None,
     title: str = "Periods that would have raised an alarm",
 ) -> Chart:
-    """How often each sensitivity would have alarmed, on a Series or dict by date or on a trend's result."""
+    """How often each sensitivity would have alarmed, on a Series or dict by date or on a trend's result.
+
+    Example:
+        dv.plots.backtest(result, sensitivities=[0.5, 1, 2])
+    """
     statuses = {each: _statuses(series, each, holidays) for each in sensitivities}
-    if not (judged := max((len(found) - found.count("skip") for found in statuses.values()), default=0)):
+    judged = max((len(found) - found.count("skip") for found in statuses.values()), default=0)
+    if not judged:
         raise DvkitError("No period has enough past to be judged.")
     return _chart(
         figures.alarms({each: found.count("fail") for each, found in statuses.items()}, judged, title)
     )
 
 
-def _statuses(series: Any, sensitivity: float, holidays: str | None) -> list[str]:
+def _statuses(series: "Labelled | Result", sensitivity: float, holidays: str | None) -> list[str]:
     from dvkit.analysis.backtest import backtest as judge
 
     if not isinstance(series, Result):
@@ -145,13 +184,21 @@ def _status(cell: Cell) -> str:
     return "fail" if cell.outside else "pass"
 
 
-def causes(found: Sequence[Any], title: str = "Where the deviation lies") -> Chart:
-    """The causes from `dv.explain` or `result.explain()`, each with its share of the deviation."""
+def causes(found: Sequence["Cause"], title: str = "Where the deviation lies") -> Chart:
+    """The causes from `dv.explain` or `result.explain()`, each with its share of the deviation.
+
+    Example:
+        dv.plots.causes(result.explain())
+    """
     return _chart(figures.causes(found, title))
 
 
 def differences(missing: int = 0, changed: int = 0, extra: int = 0, title: str = "Rows that differ") -> Chart:
-    """The three counts of a diff."""
+    """The three counts of a diff.
+
+    Example:
+        dv.plots.differences(missing=240, changed=13)
+    """
     return _chart(figures.differences(missing, changed, extra, title))
 
 
@@ -159,6 +206,12 @@ def _chart(spec: ChartSpec) -> Chart:
     chart = Chart(to_plotly(spec))
     chart._drawn_from = spec
     return chart
+
+
+def _parts(total: "Total | None") -> dict[Any, float]:
+    if total is None:
+        return {}
+    return _amounts(total if hasattr(total, "items") else {"": total})
 
 
 def _numbers(given: Any) -> "pd.Series[float]":

@@ -143,8 +143,10 @@ def _illustrate(items: list[Item]) -> None:
     for item, charts in zip(chosen, charts_of([item.result for item in chosen]), strict=True):
         item.in_full = True
         item.charts = [chart for chart in charts if not isinstance(chart, Exception)]
-        item.chart_error = next((complaint(chart) for chart in charts if isinstance(chart, Exception)), "")
+        item.chart_error = next(
+            (error_message(chart) for chart in charts if isinstance(chart, Exception)), ""
+        )
 
 
-def complaint(error: Exception) -> str:
+def error_message(error: Exception) -> str:
     return redact(str(error) if isinstance(error, DvkitError) else f"{type(error).__name__}: {error}")

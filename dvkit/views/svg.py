@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from markupsafe import Markup, escape
 
+from dvkit.views.chart_layout import Area, Box, ChartLayout, Dot, Label, Line, Mark, Point, lay_out
 from dvkit.views.chart_spec import ChartSpec
-from dvkit.views.sketch import Area, Box, ChartLayout, Dot, Label, Line, Mark, Point, lay_out
 from dvkit.views.style import FONT, INK, MUTED
 
 NAMESPACE = "http://www.w3.org/2000/svg"

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import dvkit as dv
 from dvkit.views import chart_spec, figures, plots, svg
+from dvkit.views.chart_layout import Area, Box, Line, lay_out
 from dvkit.views.charts import charts_of
 from dvkit.views.plotly_figure import PLOTLY_MIME, to_plotly
-from dvkit.views.sketch import Area, Box, Line, lay_out
 from dvkit.views.style import BLUE, VERMILION
 
 DAYS = pd.date_range("2026-01-01", periods=70)

@@ -7,8 +7,8 @@ import font_roboto
 import resvg_py
 
 from dvkit.views import svg
+from dvkit.views.chart_layout import Label, lay_out
 from dvkit.views.chart_spec import ChartSpec
-from dvkit.views.sketch import Label, lay_out
 
 WIDTH = 440
 """Narrower than the mail, so that its text can still be read when a phone shrinks it."""

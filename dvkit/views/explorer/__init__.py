@@ -7,22 +7,22 @@ if TYPE_CHECKING:
     from dvkit.runs.result import Result
     from dvkit.runs.run import Run
     from dvkit.tables.table import Table
-    from dvkit.views.explorer.browsing import RunExplorer
-    from dvkit.views.explorer.investigation import Explorer
+    from dvkit.views.explorer.result_explorer import Explorer
+    from dvkit.views.explorer.run_explorer import RunExplorer
 
 
 def explore(subject: "Result | Run") -> "Explorer | RunExplorer":
     from dvkit.runs.run import Run
-    from dvkit.views.explorer.browsing import RunExplorer
+    from dvkit.views.explorer.run_explorer import RunExplorer
 
     if isinstance(subject, Run):
         return RunExplorer(subject)
-    from dvkit.views.explorer.investigation import Explorer
+    from dvkit.views.explorer.result_explorer import Explorer
 
     return Explorer(subject)
 
 
 def explore_table(table: "Table", measure: str = "count(*)", day: date | str | None = None) -> "Explorer":
-    from dvkit.views.explorer.unchecked import explorer_of
+    from dvkit.views.explorer.table_explorer import explorer_of
 
     return explorer_of(table, measure, day)

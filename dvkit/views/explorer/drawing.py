@@ -23,11 +23,11 @@ from dvkit.views.explorer.queries import OFFENDING
 from dvkit.views.explorer.segments import at_fault
 from dvkit.views.markup import environment, stylesheet
 from dvkit.views.plotly_figure import PlotlyDict, to_plotly
-from dvkit.views.story import complaint
+from dvkit.views.story import error_message
 from dvkit.views.style import INK, STATUS_WORDS
 
 if TYPE_CHECKING:
-    from dvkit.views.explorer.investigation import Explorer
+    from dvkit.views.explorer.result_explorer import Explorer
 
 HTML = Path(__file__).with_name("html")
 CLASSES = "dv dv-explorer tex2jax_ignore mathjax_ignore"
@@ -55,18 +55,18 @@ def heading(act: Act, explorer: "Explorer") -> Markup:
 
 
 def crumbs(act: Act, explorer: "Explorer") -> Markup:
-    steps = ["All rows", *(formatting.segment(dict([step])) for step in explorer.place.segment)]
+    steps = ["All rows", *(formatting.segment(dict([step])) for step in explorer.state.segment)]
     return Markup(macros().crumbs(act, steps, explorer.back))
 
 
 def bars(act: Act, explorer: "Explorer", more: Callable[[], object] | None = None) -> Markup:
     """With `more`, only the first few, and a way to ask for the rest."""
-    found, split = explorer.sights.segments(explorer.place), explorer.split
+    found, split = explorer.queries.segments(explorer.state), explorer.split
     shown = found[: FEW_BARS if more and len(found) > FEW_BARS + 1 else MANY_BARS]
     if split == HOUR:
         shown = sorted(found, key=lambda x: x.value or 0)
     longest = max((abs(n) for x in shown for n in (x.found, x.due) if math.isfinite(n)), default=0) or 1
-    guilty = at_fault(found) if explorer.sights.is_off(explorer.place) else []
+    causes = at_fault(found) if explorer.queries.is_off(explorer.state) else []
     headings = list(found[0].figures) if found else []
     columns = [_lined_up([_figure(name, x.figures[name]) for x in shown]) for name in headings]
     lines = [
@@ -75,7 +75,7 @@ def bars(act: Act, explorer: "Explorer", more: Callable[[], object] | None = Non
             "action": act(explorer.narrow, {split: x.value}) if split else "",
             "widths": [f"{abs(n) / longest:.2%}" if math.isfinite(n) else None for n in (x.due, x.found)],
             "figures": [column[at] for column in columns],
-            "guilty": x in guilty,
+            "guilty": x in causes,
         }
         for at, x in enumerate(shown)
     ]
@@ -101,36 +101,36 @@ def _lined_up(figures: list[str]) -> list[str]:
 
 
 def grid(act: Act, explorer: "Explorer", export: Callable[[], object] | None = None) -> Markup:
-    page, place, evidence = explorer.page(), explorer.place, explorer.result.require_evidence()
+    page, state, evidence = explorer.page(), explorer.state, explorer.result.require_evidence()
     read = {column.name for column in evidence.reads}
     columns = [
         {
             "name": column.name,
             "look": "number " * column.numeric + "dv-read" * (column.name in read),
-            "order": ("descending" if place.descending else "ascending") if sorted_by else None,
-            "action": act(explorer.sort_by, column.name, sorted_by and not place.descending)
+            "order": ("descending" if state.descending else "ascending") if sorted_by else None,
+            "action": act(explorer.sort_by, column.name, sorted_by and not state.descending)
             * sortable(column),
         }
         for column in page.columns
-        for sorted_by in [column.name == place.sort]
+        for sorted_by in [column.name == state.sort]
     ]
     rows = Grid(
-        page.rows, is_diff=explorer.place.side in (None, OFFENDING) and evidence.chart_kind == "diff"
+        page.rows, is_diff=explorer.state.side in (None, OFFENDING) and evidence.chart_kind == "diff"
     ).rows()
     last = -(-page.total // PAGE_ROWS)
     turns = {
-        name: act(explorer.turn_to, number) if 1 <= number <= last and number != place.page else ""
+        name: act(explorer.turn_to, number) if 1 <= number <= last and number != state.page else ""
         for name, number in {
             "First": 1,
-            "Previous": place.page - 1,
-            "Next": place.page + 1,
+            "Previous": state.page - 1,
+            "Next": state.page + 1,
             "Last": last,
         }.items()
     }
     return Markup(macros().grid(act, columns, rows, page, turns if last > 1 else {}, export))
 
 
-def picking(chart: TimeChart, window: Window, verdicts: Mapping[datetime, Status]) -> PlotlyDict:
+def clickable_chart(chart: TimeChart, window: Window, verdicts: Mapping[datetime, Status]) -> PlotlyDict:
     """The report's chart, where a click anywhere above a period picks it, and failing ones are shaded."""
     figure = to_plotly(chart)
     times = chart.times
@@ -166,20 +166,20 @@ def picking(chart: TimeChart, window: Window, verdicts: Mapping[datetime, Status
     }
 
 
-def still(explorer: "Explorer") -> str:
+def static_html(explorer: "Explorer") -> str:
     """The view as it stands, with nothing to click."""
 
     def chart(act: Act, explorer: "Explorer") -> Markup:
-        figure = explorer.sights.chart(explorer.place)
+        figure = explorer.queries.chart(explorer.state)
         return svg.chart(figure) if figure else Markup()
 
     def day(act: Act, explorer: "Explorer") -> Markup:
-        return Markup("<p><b>{}</b></p>").format(explorer.place.window) if explorer.day else Markup()
+        return Markup("<p><b>{}</b></p>").format(explorer.state.window) if explorer.day else Markup()
 
     parts = []
     for part in (heading, day, crumbs, chart, bars, grid) if explorer.result.evidence else (heading,):
         try:
             parts.append(part(lambda *_: "", explorer))
         except DvkitError as error:
-            parts.append(macros().note(complaint(error)))
+            parts.append(macros().note(error_message(error)))
     return f'<div class="{CLASSES}">{"".join(parts)}</div>'

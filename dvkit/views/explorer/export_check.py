@@ -18,11 +18,11 @@ from dvkit.tables.layers import Join
 from dvkit.tables.rows import HOUR, Rows, all_of
 from dvkit.tables.table import Table
 from dvkit.views.explorer.codegen import as_python, as_yaml
-from dvkit.views.explorer.queries import Place, Sights
+from dvkit.views.explorer.queries import ViewQueries, ViewState
 
 
 @dataclass(frozen=True, repr=False)
-class Kept:
+class ExportedCheck:
     """A check, as code that runs it for the day in view, and as YAML for a suite file."""
 
     check: Check
@@ -33,9 +33,9 @@ class Kept:
         return f"{self.python}\n{self.yaml}"
 
 
-def keep(sights: Sights, place: Place) -> Kept:
-    result, check, segment = sights.result, sights.check(place), dict(place.segment)
-    sides = sights.any_day(place).sides if result.evidence else []
+def keep(queries: ViewQueries, state: ViewState) -> ExportedCheck:
+    result, check, segment = queries.result, queries.check(state), dict(state.segment)
+    sides = queries.any_day(state).sides if result.evidence else []
     if not check and result.kind == "has_rows":
         check = RowCount(table=(sides[0].relation.table,))
     if not check:
@@ -46,7 +46,7 @@ def keep(sights: Sights, place: Place) -> Kept:
         time = sides[0].relation.clock(sides[0].window.by_load_time).column.name
         if time in segment:
             raise DvkitError(f"A check that is kept to one {time} has no past. Go back to before that step.")
-    if segment and (lacking := sights.unfollowed(place)):
+    if segment and (lacking := queries.unshared_dimensions(state)):
         raise DvkitError(f"A check filters all its tables, but not all have {formatting.listed(lacking)}.")
     if segment:
         if isinstance(check, Distribution) and sides[0].column(check.column[0]).name in segment:
@@ -57,7 +57,9 @@ def keep(sights: Sights, place: Place) -> Kept:
             update={"name": name, "id": None, "on_fail": ()}
         )
     settings = _settings(sides[0], result.evidence) if sides else {}
-    return Kept(check, as_python(check, settings, place.window, result.date), as_yaml(check, settings))
+    return ExportedCheck(
+        check, as_python(check, settings, state.window, result.date), as_yaml(check, settings)
+    )
 
 
 def _of_one_value(check: Distribution) -> Trend:

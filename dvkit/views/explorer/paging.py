@@ -36,14 +36,14 @@ async def page_of(
     rows: Rows,
     number: int,
     order: Sequence[str] = (),
-    telling: Sequence[str] = (),
-    at_the_end: Sequence[str] = (),
+    leading: Sequence[str] = (),
+    trailing: Sequence[str] = (),
 ) -> Page:
     """Pages count from 1. The key's columns come first, and then the telling ones, even if looked up."""
     relation = rows.relation
-    names = [name for name in (*telling, *relation.own) if name in relation.columns]
+    names = [name for name in (*leading, *relation.own) if name in relation.columns]
     columns = list(dict.fromkeys([*relation.key, *(relation.columns[name] for name in names)]))
-    columns.sort(key=lambda column: column.name in at_the_end)
+    columns.sort(key=lambda column: column.name in trailing)
     # Ties are broken by every column, so that no row is on two pages even where keys repeat.
     ties = (rows.engine.exact(column) for column in columns if sortable(column))
     order = [*order, *(each for each in ties if each not in order and f"{each} DESC" not in order)]

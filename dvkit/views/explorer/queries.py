@@ -27,14 +27,14 @@ from dvkit.views.explorer.paging import Page, ordering, page_of, sortable
 from dvkit.views.explorer.segments import segments
 
 T = TypeVar("T")
-Job = Callable[["Sights", "Place"], Coroutine[Any, Any, T]]
+Job = Callable[["ViewQueries", "ViewState"], Coroutine[Any, Any, T]]
 OFFENDING = "offending"
 ON_SCREEN = ("past", "segments", "rows", "page")
 _FIELDS: dict[str, tuple[str, ...]] = {}
 
 
 @dataclass(frozen=True)
-class Place:
+class ViewState:
     window: Window | None = None
     newest: Window | None = None
     """The chart's last period. It stays put while days within the chart are picked."""
@@ -48,19 +48,19 @@ class Place:
     descending: bool = False
     page: int = 1
 
-    def only(self, *fields: str) -> "Place":
-        return Place(**{name: getattr(self, name) for name in fields})
+    def only(self, *fields: str) -> "ViewState":
+        return ViewState(**{name: getattr(self, name) for name in fields})
 
 
-def _kept_by(*fields: str) -> Callable[[Job[T]], Callable[["Sights", Place], T]]:
+def _cached_by(*fields: str) -> Callable[[Job[T]], Callable[["ViewQueries", ViewState], T]]:
     """Makes a method of a coroutine, which sees only these fields and runs once for each value of them."""
 
-    def decorate(job: Job[T]) -> Callable[["Sights", Place], T]:
+    def decorate(job: Job[T]) -> Callable[["ViewQueries", ViewState], T]:
         _FIELDS[job.__name__] = fields
 
         @wraps(job)
-        def fetch(self: "Sights", place: Place) -> T:
-            key = job.__name__, place.only(*fields)
+        def fetch(self: "ViewQueries", state: ViewState) -> T:
+            key = job.__name__, state.only(*fields)
             if key not in self.known:
                 answers: list[Answer] = []
                 self.known[key] = self.result.ask(traced(job(self, key[1]), answers)), answers
@@ -72,69 +72,69 @@ def _kept_by(*fields: str) -> Callable[[Job[T]], Callable[["Sights", Place], T]]
     return decorate
 
 
-class Sights:
+class ViewQueries:
     def __init__(self, result: Result) -> None:
         self.result = result
         self.start = result.evidence.window if result.evidence else None
-        self.known: dict[tuple[str, Place], tuple[Any, list[Answer]]] = {}
+        self.known: dict[tuple[str, ViewState], tuple[Any, list[Answer]]] = {}
 
-    def check(self, place: Place) -> Check | None:
+    def check(self, state: ViewState) -> Check | None:
         check = self.result.check
-        return limits.tuned(check, place.setting) if check and place.setting is not None else check
+        return limits.tuned(check, state.setting) if check and state.setting is not None else check
 
-    @_kept_by("window")
-    async def _widened(self, place: Place) -> tuple[Evidence, dict[str, int]]:
+    @_cached_by("window")
+    async def _with_dimensions(self, state: ViewState) -> tuple[Evidence, dict[str, int]]:
         """The evidence with all its dimensions, and about how many values the suggested ones have."""
         own = self.result.require_evidence()
-        if place.window and place.window != own.window:
-            evidence, sizes = self._widened(Place(own.window))
+        if state.window and state.window != own.window:
+            evidence, sizes = self._with_dimensions(ViewState(own.window))
             # Rejects that lack a dimension were taken out by their keys, which holds for that day alone.
             if len(evidence.sides) == len(own.sides):
-                return evidence.during(place.window), sizes
-            own = own.during(place.window)
+                return evidence.during(state.window), sizes
+            own = own.during(state.window)
         choice = await candidates(own)
         return choice.evidence, choice.sizes
 
-    def today(self, place: Place, *also: str | None) -> Evidence:
+    def evidence_in_view(self, state: ViewState, *also: str | None) -> Evidence:
         """The day's evidence in the segment, with all its sides if they have these dimensions."""
-        evidence, names = self.any_day(place, *also), filter(None, [*dict(place.segment), *also])
+        evidence, names = self.any_day(state, *also), filter(None, [*dict(state.segment), *also])
         if not all(usable(rows, name) for name in names for rows in evidence.sides):
-            return self.widest(place)
-        return _narrowed(evidence.during(place.window) if place.window else evidence, place)
+            return self.widest(state)
+        return _narrowed(evidence.during(state.window) if state.window else evidence, state)
 
-    def widest(self, place: Place) -> Evidence:
+    def widest(self, state: ViewState) -> Evidence:
         """The same with every dimension that it can be split by, and for that perhaps without its rejects."""
-        return _narrowed(self._widened(place)[0], place)
+        return _narrowed(self._with_dimensions(state)[0], state)
 
-    def any_day(self, place: Place, *also: str | None) -> Evidence:
+    def any_day(self, state: ViewState, *also: str | None) -> Evidence:
         """The evidence, not yet narrowed, in the form that holds for other days too."""
         own = self.result.require_evidence()
         # Unnarrowed rows must not wait for the search for dimensions, nor fail with it.
-        wide = self._widened(Place(own.window))[0] if place.segment or any(also) else own
+        wide = self._with_dimensions(ViewState(own.window))[0] if state.segment or any(also) else own
         return wide if len(wide.sides) == len(own.sides) else own
 
-    def unfollowed(self, place: Place) -> list[str]:
+    def unshared_dimensions(self, state: ViewState) -> list[str]:
         """The segment's dimensions that some side lacks, and that the chart therefore passes over."""
-        sides = self.any_day(place).sides
-        return [name for name, _ in place.segment if not all(usable(rows, name) for rows in sides)]
+        sides = self.any_day(state).sides
+        return [name for name, _ in state.segment if not all(usable(rows, name) for rows in sides)]
 
-    def _charted(self, place: Place) -> Evidence:
-        left_out, evidence = self.unfollowed(place), self.any_day(place)
-        steps = tuple(step for step in place.segment if step[0] not in left_out)
-        evidence = evidence.during(place.newest) if place.newest else evidence
-        return limits.under(self.check(place), _narrowed(evidence, replace(place, segment=steps)))
+    def _charted(self, state: ViewState) -> Evidence:
+        left_out, evidence = self.unshared_dimensions(state), self.any_day(state)
+        steps = tuple(step for step in state.segment if step[0] not in left_out)
+        evidence = evidence.during(state.newest) if state.newest else evidence
+        return limits.under(self.check(state), _narrowed(evidence, replace(state, segment=steps)))
 
-    @_kept_by("newest", "segment", "measure", "setting")
-    async def past(self, place: Place) -> tuple[TimeChart | None, dict[datetime, Status]]:
+    @_cached_by("newest", "segment", "measure", "setting")
+    async def past(self, state: ViewState) -> tuple[TimeChart | None, dict[datetime, Status]]:
         """The chart over time, and each of its periods' status. The two share their scans."""
-        result, evidence, check = self.result, self._charted(place), self.check(place)
+        result, evidence, check = self.result, self._charted(state), self.check(state)
         if not evidence.window:
             return None, {}
-        one_group = set(evidence.groups) <= set(dict(place.segment))
+        one_group = set(evidence.groups) <= set(dict(state.segment))
         details = {} if one_group else result.details
         seen = replace(result, check=check, evidence=evidence, details=details)
         # A segment's rows are fewer, but as many must be read to find them.
-        periods = await self._charted(place.only("newest")).periods_to_show()
+        periods = await self._charted(state.only("newest")).periods_to_show()
         if evidence.learns_limits:
             # Or else each of the two would work out the same limits.
             await evidence.timeline(periods)
@@ -143,45 +143,45 @@ class Sights:
         )
         return figure, verdicts
 
-    def chart(self, place: Place) -> TimeChart | None:
-        return self.past(place)[0]
+    def chart(self, state: ViewState) -> TimeChart | None:
+        return self.past(state)[0]
 
-    def verdicts(self, place: Place) -> dict[datetime, Status]:
-        return self.past(place)[1]
+    def verdicts(self, state: ViewState) -> dict[datetime, Status]:
+        return self.past(state)[1]
 
-    def is_off(self, place: Place) -> bool:
+    def is_off(self, state: ViewState) -> bool:
         """Whether a difference here is more than the ordinary wobble about an expected figure."""
-        if not (self.result.evidence and self.result.evidence.learns_limits and place.window):
+        if not (self.result.evidence and self.result.evidence.learns_limits and state.window):
             return True
-        return self.verdicts(place).get(place.window.start.replace(tzinfo=None)) == "fail"
+        return self.verdicts(state).get(state.window.start.replace(tzinfo=None)) == "fail"
 
-    def columns(self, place: Place) -> list[str]:
+    def columns(self, state: ViewState) -> list[str]:
         """All that the bars could be split by."""
-        evidence, suggested = self._widened(place)
+        evidence, suggested = self._with_dimensions(state)
         named = [name for name, column in evidence.sides[0].relation.columns.items() if sortable(column)]
         shared = [name for name in named if all(usable(rows, name) for rows in evidence.sides)]
-        return [name for name in dict.fromkeys([*suggested, *shared]) if name not in dict(place.segment)]
+        return [name for name in dict.fromkeys([*suggested, *shared]) if name not in dict(state.segment)]
 
-    @_kept_by("window", "segment", "measure")
-    async def suggestions(self, place: Place) -> list[str]:
+    @_cached_by("window", "segment", "measure")
+    async def suggestions(self, state: ViewState) -> list[str]:
         """What still divides the segment: the check's groups and causes, and then the most telling."""
-        evidence, open_ = self.widest(place), self.columns(place)
+        evidence, open_ = self.widest(state), self.columns(state)
         groups = evidence.groups or getattr(self.result.check, "by", ())
         own = [evidence.sides[0].column(name).name for name in groups]
         best = await best_splits(
-            evidence, {n: size for n, size in self._widened(place)[1].items() if n in open_}
+            evidence, {n: size for n, size in self._with_dimensions(state)[1].items() if n in open_}
         )
-        causes = self.result.causes if place.window == self.start and not place.measure else ()
+        causes = self.result.causes if state.window == self.start and not state.measure else ()
         blamed = [name for cause in causes for name in cause.segment if name in best]
         return [name for name in dict.fromkeys([*own, *blamed, *best]) if name in open_]
 
-    def split(self, place: Place) -> str | None:
-        return place.split or next(iter(self.suggestions(place)), None)
+    def split(self, state: ViewState) -> str | None:
+        return state.split or next(iter(self.suggestions(state)), None)
 
-    @_kept_by("window", "segment", "measure", "split")
-    async def segments(self, place: Place) -> list[Segment]:
-        split = self.split(place)
-        return await segments(self.today(place, split), split)
+    @_cached_by("window", "segment", "measure", "split")
+    async def segments(self, state: ViewState) -> list[Segment]:
+        split = self.split(state)
+        return await segments(self.evidence_in_view(state, split), split)
 
     def sides(self) -> list[str]:
         """The sets of rows that the grid can show, the default first."""
@@ -192,26 +192,26 @@ class Sights:
             return names[:1]
         return [OFFENDING, *names] if evidence.opens_on_offending_rows else [*names, OFFENDING]
 
-    @_kept_by("window", "segment", "side")
-    async def rows(self, place: Place) -> Rows:
-        sides, evidence = self.sides(), self.today(place)
-        if (side := place.side or sides[0]) == OFFENDING:
+    @_cached_by("window", "segment", "side")
+    async def rows(self, state: ViewState) -> Rows:
+        sides, evidence = self.sides(), self.evidence_in_view(state)
+        if (side := state.side or sides[0]) == OFFENDING:
             return await evidence.offending_for_paging()
-        if (at := sides.index(side) - (sides[0] == OFFENDING)) >= len(evidence.sides):
-            raise DvkitError(
-                f"{side} has no {formatting.listed(self.unfollowed(place), last='or')}. Go back a step."
-            )
-        return evidence.sides[at]
+        index = [name for name in sides if name != OFFENDING].index(side)
+        if index >= len(evidence.sides):
+            lacking = formatting.listed(self.unshared_dimensions(state), last="or")
+            raise DvkitError(f"{side} has no {lacking}. Go back a step.")
+        return evidence.sides[index]
 
-    @_kept_by("window", "segment", "measure", "side", "sort", "descending", "page")
-    async def page(self, place: Place) -> Page:
-        rows, evidence, side = self.rows(place), self.today(place), place.side or self.sides()[0]
+    @_cached_by("window", "segment", "measure", "side", "sort", "descending", "page")
+    async def page(self, state: ViewState) -> Page:
+        rows, evidence, side = self.rows(state), self.evidence_in_view(state), state.side or self.sides()[0]
         worst_first = evidence.offending_order(rows) if side == OFFENDING else None
-        at_the_end = evidence.trailing_columns if side == OFFENDING else []
-        order = ordering(rows, place.sort, place.descending) if place.sort else as_list(worst_first or ())
-        return await page_of(rows, place.page, order, self._telling(place, evidence), at_the_end)
+        trailing = evidence.trailing_columns if side == OFFENDING else []
+        order = ordering(rows, state.sort, state.descending) if state.sort else as_list(worst_first or ())
+        return await page_of(rows, state.page, order, self._leading_columns(state, evidence), trailing)
 
-    def _telling(self, place: Place, evidence: Evidence) -> list[str]:
+    def _leading_columns(self, state: ViewState, evidence: Evidence) -> list[str]:
         """What the check reads and the causes name, which must not lie beyond the grid's edge."""
         blamed = (
             name
@@ -219,18 +219,18 @@ class Sights:
             for each in (cause.segment, *cause.equivalent[:1])
             for name in each
         )
-        names = [*blamed, *self.result.details.get("empty", ()), *dict(place.segment)]
+        names = [*blamed, *self.result.details.get("empty", ()), *dict(state.segment)]
         return [*evidence.leading_columns, *names]
 
-    def sql(self, place: Place) -> Statements:
+    def sql(self, state: ViewState) -> Statements:
         """The statements behind the chart, the bars and the grid; without those, the result's own."""
         for look in (self.past, self.segments, self.page) if self.result.evidence else ():
             with suppress(DvkitError):
-                look(place)
+                look(state)
         answers = [
             answer
             for (part, at), (_, answers) in list(self.known.items())
-            if part in ON_SCREEN and at == place.only(*_FIELDS[part])
+            if part in ON_SCREEN and at == state.only(*_FIELDS[part])
             for answer in answers
         ]
         return Statements(
@@ -238,7 +238,7 @@ class Sights:
         )
 
 
-def _narrowed(evidence: Evidence, place: Place) -> Evidence:
-    if place.measure:
-        evidence = evidence.with_measure(place.measure)
-    return evidence.drill_into(dict(place.segment))
+def _narrowed(evidence: Evidence, state: ViewState) -> Evidence:
+    if state.measure:
+        evidence = evidence.with_measure(state.measure)
+    return evidence.drill_into(dict(state.segment))

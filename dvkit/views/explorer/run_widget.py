@@ -4,9 +4,9 @@ import ipywidgets as ipw
 from markupsafe import Markup
 
 from dvkit.views.explorer import drawing
-from dvkit.views.explorer.browsing import FILTERS, RunExplorer
+from dvkit.views.explorer.base_widgets import Panel
 from dvkit.views.explorer.drawing import Act, macros
-from dvkit.views.explorer.parts import Panel
+from dvkit.views.explorer.run_explorer import FILTERS, RunExplorer
 from dvkit.views.style import STATUS_WORDS
 
 LISTED_AT_A_TIME = 50
@@ -37,7 +37,7 @@ class RunWidget(ipw.VBox):
         self.heading.draw(self._heading)
         if current:
             # Put on screen before it is filled, so that a slow query shows that it is running.
-            opened = current._unfilled()
+            opened = current._get_widget()
             self.children = [self.heading, opened]
             opened.submit(opened.redraw)
             return

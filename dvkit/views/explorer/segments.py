@@ -5,8 +5,8 @@ import math
 from dvkit.analysis.diagnosis.cubes import NEARLY_ALL, SPECK
 from dvkit.analysis.evidence.base import Evidence, Segment
 
-GOOD_PART = 0.15
-CLEARLY = 1.3
+MIN_DEVIATION_SHARE = 0.15
+MIN_LIFT = 1.3
 
 
 async def segments(evidence: Evidence, dimension: str | None) -> list[Segment]:
@@ -24,9 +24,9 @@ def at_fault(found: list[Segment]) -> list[Segment]:
 
     def least(x: Segment) -> float:
         wholly_off = _size(x.off) >= NEARLY_ALL * _size(x.due)
-        return SPECK if wholly_off else GOOD_PART
+        return SPECK if wholly_off else MIN_DEVIATION_SHARE
 
-    return [x for x in found if _size(x.off) / gross > max(least(x), CLEARLY * _size(x.due) / whole)]
+    return [x for x in found if _size(x.off) / gross > max(least(x), MIN_LIFT * _size(x.due) / whole)]
 
 
 def _size(number: float) -> float:

@@ -12,20 +12,19 @@ from markupsafe import Markup
 from dvkit import formatting
 from dvkit.errors import DvkitError
 from dvkit.views.explorer import drawing, limits
-from dvkit.views.explorer.browsing import RunExplorer
+from dvkit.views.explorer.base_widgets import ChartWidget, Panel, ResponsiveBox, offer
 from dvkit.views.explorer.codegen import variable
 from dvkit.views.explorer.drawing import Act, macros
-from dvkit.views.explorer.investigation import Explorer
-from dvkit.views.explorer.parts import Chart, Panel
 from dvkit.views.explorer.queries import OFFENDING
-from dvkit.views.explorer.responsive import Responsive, offer
-from dvkit.views.story import complaint
+from dvkit.views.explorer.result_explorer import Explorer
+from dvkit.views.explorer.run_explorer import RunExplorer
+from dvkit.views.story import error_message
 
 SQL, KEEP = "SQL", "Keep this"
 AS_SET = "as set"
 
 
-class ExplorerWidget(Responsive):
+class ExplorerWidget(ResponsiveBox):
     def __init__(self, explorer: Explorer) -> None:
         evidence = explorer.result.evidence
         super().__init__([rows.engine for rows in evidence.sides] if evidence else [])
@@ -34,7 +33,7 @@ class ExplorerWidget(Responsive):
         self.heading, self.crumbs, self.remark, self.verdicts, self.hint, self.bars, self.tabs, self.body = (
             Panel(self.submit) for _ in range(8)
         )
-        self.chart = Chart(lambda x: self.submit(lambda: explorer.go_to(datetime.fromisoformat(x))))
+        self.chart = ChartWidget(lambda x: self.submit(lambda: explorer.go_to(datetime.fromisoformat(x))))
         self.day = self.control(ipw.DatePicker(description="Day"), self._pick_day)
         self.measure = self.control(ipw.Dropdown(description="Measure"), explorer.follow)
         self.split = self.control(ipw.Dropdown(description="Split by"), explorer.split_by)
@@ -58,7 +57,7 @@ class ExplorerWidget(Responsive):
         ]
 
     def _steps(self) -> list[tuple[str, Any]]:
-        steps = limits.steps(self.explorer.result.check, self.explorer.place.setting)
+        steps = limits.steps(self.explorer.result.check, self.explorer.state.setting)
         return [(label, AS_SET if step is None else step) for label, step in steps]
 
     def _tune(self, setting: Any) -> None:
@@ -72,88 +71,88 @@ class ExplorerWidget(Responsive):
     def redraw(self) -> None:
         """Each part is drawn as soon as it is known."""
         with self.busy():
-            place = self.explorer.place
+            state = self.explorer.state
             here = "window", "segment", "measure"
             if self.explorer.result.evidence:
-                self.part(self.crumbs, self._whereabouts, place.only(*here))
-                self.part(self.remark, self._chart, place.only(*here, "setting"))
+                self.part(self.crumbs, self._breadcrumbs, state.only(*here))
+                self.part(self.remark, self._chart, state.only(*here, "setting"))
                 self.verdicts.draw(self._verdicts)
-                self.part(self.bars, self._bars, (place.only(*here, "split", "setting"), self.all_bars))
+                self.part(self.bars, self._bars, (state.only(*here, "split", "setting"), self.all_bars))
             # Redrawing would void a click that is still waiting its turn.
-            if self._chosen != (chosen := (self.tab, place.side)):
+            if self._chosen != (chosen := (self.tab, state.side)):
                 self._chosen = chosen
                 self.tabs.draw(self._tabs)
-            rows = place.only(*here, "side", "sort", "descending", "page")
-            self.part(self.body, self._body, (self.tab, place if self.tab else rows))
+            rows = state.only(*here, "side", "sort", "descending", "page")
+            self.part(self.body, self._body, (self.tab, state if self.tab else rows))
 
     def _open(self, tab: str) -> None:
         self.tab = tab
         self.redraw()
 
-    def _unfold(self) -> None:
+    def _show_all_bars(self) -> None:
         self.all_bars = True
         self.redraw()
 
-    def _whereabouts(self, act: Act) -> str:
+    def _breadcrumbs(self, act: Act) -> str:
         explorer = self.explorer
         self.day.value, self.day.layout.display = explorer.day, None if explorer.day else "none"
         if len(explorer.measures) > 1:
             offer(
                 self.measure,
                 explorer.measures,
-                explorer.place.measure or getattr(explorer.result.evidence, "measure", None),
+                explorer.state.measure or getattr(explorer.result.evidence, "measure", None),
             )
         return drawing.crumbs(act, explorer)
 
     def _bars(self, act: Act) -> str:
         explorer = self.explorer
-        sights, place = explorer.sights, explorer.place
+        queries, state = explorer.queries, explorer.state
         self.hint.html = ""
         # The choice is offered first, so that a split that fails can be left.
-        columns = sights.columns(place)
-        offer(self.split, columns, place.split)
-        best = sights.suggestions(place)
+        columns = queries.columns(state)
+        offer(self.split, columns, state.split)
+        best = queries.suggestions(state)
         names = dict.fromkeys([*best, *columns])
-        best = best if sights.widest(place).has_expectation else []
+        best = best if queries.widest(state).has_expectation else []
         offer(self.split, [(f"{n} (suggested)" if [n] == best[:1] else n, n) for n in names], explorer.split)
         hint = (
             "Click a bar to narrow to it." if explorer.split else "No dimension divides these rows further."
         )
         self.hint.html = macros().aside(hint)
-        return drawing.bars(act, explorer, None if self.all_bars else self._unfold)
+        return drawing.bars(act, explorer, None if self.all_bars else self._show_all_bars)
 
     def _chart(self, act: Act) -> str:
-        sights, place = self.explorer.sights, self.explorer.place
+        queries, state = self.explorer.queries, self.explorer.state
         figure = None
         try:
-            if (plain := sights.chart(place)) and place.window:
-                figure = drawing.picking(plain, place.window, sights.verdicts(place))
+            if (plain := queries.chart(state)) and state.window:
+                figure = drawing.clickable_chart(plain, state.window, queries.verdicts(state))
         finally:
             self.chart.draw(figure)
-        if figure and (lacking := formatting.listed(sights.unfollowed(place))):
+        if figure and (lacking := formatting.listed(queries.unshared_dimensions(state))):
             return str(macros().aside(f"The chart is not narrowed by {lacking}, which not every table has."))
         return ""
 
     def _verdicts(self, act: Act) -> str:
         explorer = self.explorer
-        if self.remark in self._troubled or not (
-            self.chart.figure and (judged := explorer.sights.verdicts(explorer.place))
+        if self.remark in self._failed or not (
+            self.chart.figure and (judged := explorer.queries.verdicts(explorer.state))
         ):
             self.slider.layout.display = "none"
             return ""
         offer(
-            self.slider, self._steps(), AS_SET if explorer.place.setting is None else explorer.place.setting
+            self.slider, self._steps(), AS_SET if explorer.state.setting is None else explorer.state.setting
         )
         failing = [f"{day.day} {day:%b}" for day in reversed(explorer.failing_days())]
-        unit = "day" if explorer.place.window and explorer.place.window.length.days == 1 else "period"
+        unit = "day" if explorer.state.window and explorer.state.window.length.days == 1 else "period"
         sentence = f"{len(failing) or 'None'} of {formatting.counted(len(judged), unit)} would have failed"
         sentence += f": {formatting.listed(dict.fromkeys(failing))}" * bool(failing)
         return str(macros().aside(f"{sentence}. Click a {unit} to look at it."))
 
     def _tabs(self, act: Act) -> str:
         explorer = self.explorer
-        sides = explorer.sights.sides() if explorer.result.evidence else []
-        chosen = self.tab or explorer.place.side or sides[0]
+        sides = explorer.queries.sides() if explorer.result.evidence else []
+        chosen = self.tab or explorer.state.side or sides[0]
         items = [
             (
                 "Offending rows" if side == OFFENDING else f"Rows of {side}",
@@ -180,7 +179,7 @@ class ExplorerWidget(Responsive):
             try:
                 kept = explorer.keep()
             except DvkitError as error:  # A refusal, which no second try would change.
-                return str(macros().note(complaint(error)))
+                return str(macros().note(error_message(error)))
             return str(
                 macros().code("For the next cell", kept.python)
                 + macros().code("For the suite file", kept.yaml)

@@ -72,7 +72,7 @@ def test_sensitive_values_stay_masked(shop, tmp_path):
         explorer.show(side).export(tmp_path / f"{side}.csv")
         assert set(explorer.selection["email"]) == {row["email"] for row in explorer.page().rows} == {"***"}
         assert "example.com" not in (tmp_path / f"{side}.csv").read_text()
-    assert "email" not in explorer.sights.columns(explorer.place)
+    assert "email" not in explorer.queries.columns(explorer.state)
     for move in (explorer.split_by, explorer.sort_by, lambda name: explorer.narrow({name: "0@example.com"})):
         with pytest.raises(dv.DvkitError, match="sensitive"):
             move("email")
@@ -114,10 +114,10 @@ def test_export_writes_all_rows_keeps_formulas_as_text_and_replaces_nothing(tmp_
 )
 def test_a_bad_move_is_explained_and_changes_nothing(shop, move, message):
     explorer = reconciled(shop)
-    before = explorer.place
+    before = explorer.state
     with pytest.raises(dv.DvkitError, match=message):
         move(explorer)
-    assert explorer.place == before
+    assert explorer.state == before
 
 
 @on_duckdb

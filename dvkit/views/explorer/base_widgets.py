@@ -1,5 +1,6 @@
 """A box that stays usable: a slow query shows and can be stopped, and a failed one says why."""
 
+import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,18 +8,77 @@ from contextlib import ExitStack, contextmanager
 from threading import RLock, get_ident
 from typing import Any
 
+import anywidget
 import ipywidgets as ipw
+import traitlets
+from markupsafe import Markup
 
 from dvkit.engines.base import Engine
 from dvkit.query.executor import POLL_SECONDS
-from dvkit.views.explorer.drawing import CLASSES, Act, macros
-from dvkit.views.explorer.parts import Action, Panel
-from dvkit.views.story import complaint
+from dvkit.views.explorer.drawing import CLASSES, HTML, Act, macros
+from dvkit.views.story import error_message
+
+Action = Callable[[], object]
+
+
+class Panel(anywidget.AnyWidget):
+    """HTML whose elements call Python. Only a number travels back, never a value from the data."""
+
+    _esm = (HTML / "panel.js").read_text("utf-8")
+    html = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, perform: Callable[[Action], object]) -> None:
+        super().__init__()
+        self._perform = perform
+        self._actions: dict[int, Action] = {}
+        self._issued = 0
+        self.on_msg(self._clicked)
+
+    def draw(self, render: Callable[..., str], *arguments: Any) -> None:
+        """`render` first gets a function that turns an action into the attribute that triggers it."""
+        self._actions = {}
+        self.html = str(render(self._attribute, *arguments))
+
+    def _attribute(self, action: Callable[..., object], *arguments: Any) -> Markup:
+        # Numbers are never used twice, so the second half of a double click finds nothing to do.
+        self._issued += 1
+        self._actions[self._issued] = lambda: action(*arguments)
+        return Markup('data-action="{}"').format(self._issued)
+
+    def _clicked(self, _: object, message: dict[str, Any], buffers: object) -> None:
+        self._perform(lambda: self._actions.get(message["action"], lambda: None)())
+
+
+class ChartWidget(anywidget.AnyWidget):
+    """Draws a plotly figure given as plain data, and reports the x of a click.
+
+    plotly's own FigureWidget sends its 5 MB script with every chart, and validates every update.
+    """
+
+    _esm = (HTML / "chart.js").read_text("utf-8")
+    figure = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, clicked: Callable[[str], object]) -> None:
+        super().__init__()
+        self._clicked = clicked
+        self.on_msg(self._on_message)
+
+    def draw(self, figure: dict[str, Any] | None) -> None:
+        self.figure = json.dumps(figure, default=str) if figure else ""
+
+    def _on_message(self, _: object, message: dict[str, Any], buffers: object) -> None:
+        if "x" in message:
+            self._clicked(message["x"])
+        else:
+            from plotly.offline import get_plotlyjs
+
+            self.send({}, [get_plotlyjs().encode()])
+
 
 STOPPED = "This was stopped."
 
 
-class Responsive(ipw.VBox):
+class ResponsiveBox(ipw.VBox):
     def __init__(self, engines: Sequence[Engine]) -> None:
         super().__init__(_dom_classes=CLASSES.split())
         self._engines = set(engines)
@@ -27,7 +87,7 @@ class Responsive(ipw.VBox):
         self._working: int | None = None
         self._stopped = False
         self._drawn: dict[Panel, object] = {}
-        self._troubled: set[Panel] = set()
+        self._failed: set[Panel] = set()
         self.message, self.running = Panel(self.submit), Panel(lambda stop: stop())
         self.running.draw(lambda act: macros().running(act(self._stop)))
         self.running.add_class("dv-running")
@@ -52,7 +112,7 @@ class Responsive(ipw.VBox):
             with self.busy():
                 action()
         except Exception as error:
-            self.message.html = macros().note(STOPPED if self._stopped else complaint(error))
+            self.message.html = macros().note(STOPPED if self._stopped else error_message(error))
 
     @contextmanager
     def busy(self) -> Iterator[None]:
@@ -60,12 +120,12 @@ class Responsive(ipw.VBox):
             if self._working is None:
                 self._working, self._stopped = get_ident(), False
                 self.add_class("dv-busy")
-                stack.callback(self._rest)
+                stack.callback(self._finish)
                 for engine in self._engines:
                     stack.enter_context(engine.held())
             yield
 
-    def _rest(self) -> None:
+    def _finish(self) -> None:
         self._working = None
         self.remove_class("dv-busy")
 
@@ -88,14 +148,14 @@ class Responsive(ipw.VBox):
         except KeyboardInterrupt:
             self._stopped = True
         except Exception as error:
-            trouble = STOPPED if self._stopped else complaint(error)
+            trouble = STOPPED if self._stopped else error_message(error)
         if trouble:
             panel.draw(lambda act: macros().note(trouble, act(self._retry)))
         self._drawn[panel] = depends_on
-        (self._troubled.add if trouble else self._troubled.discard)(panel)
+        (self._failed.add if trouble else self._failed.discard)(panel)
 
     def _retry(self) -> None:
-        self._drawn = {panel: key for panel, key in self._drawn.items() if panel not in self._troubled}
+        self._drawn = {panel: key for panel, key in self._drawn.items() if panel not in self._failed}
         self.redraw()
 
     def control(self, control: Any, move: Callable[[Any], object]) -> Any:

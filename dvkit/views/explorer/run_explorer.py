@@ -7,17 +7,17 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.result import Result
 from dvkit.runs.run import Run
 from dvkit.views.display import bundle
-from dvkit.views.explorer.showing import Live
+from dvkit.views.explorer.live_view import LiveView
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dvkit.views.explorer.investigation import Explorer
+    from dvkit.views.explorer.result_explorer import Explorer
 
 FILTERS = ("status", "table", "tag")
 
 
-class RunExplorer(Live):
+class RunExplorer(LiveView):
     """A run's results, worst first. `open` one, or click it, and it is the `current` explorer."""
 
     def __init__(self, run: Run) -> None:
@@ -45,7 +45,11 @@ class RunExplorer(Live):
         return list(found) if by == "status" else sorted(found)
 
     def filter(self, status: str | None = None, table: str | None = None, tag: str | None = None) -> Self:
-        """List only these results. With no argument, all again."""
+        """List only these results. With no argument, all again.
+
+        Example:
+            run.explore().filter(status="fail", table="orders")
+        """
         filters = dict(zip(FILTERS, (status, table, tag), strict=True))
         for by, value in filters.items():
             known = WORST_FIRST if by == "status" else self.choices(by)
@@ -55,8 +59,12 @@ class RunExplorer(Live):
         return self.close()
 
     def open(self, result: Result | str | int) -> "Explorer":
-        """Drill into a result. It is found as it was left."""
-        from dvkit.views.explorer.investigation import Explorer
+        """Drill into a result. It is found as it was left.
+
+        Example:
+            run.explore().open("Every order reaches the warehouse").selection
+        """
+        from dvkit.views.explorer.result_explorer import Explorer
 
         result = result if isinstance(result, Result) else self.run[result]
         self.current = explorer = self._opened.setdefault(result, Explorer(result))

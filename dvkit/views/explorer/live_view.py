@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 
-def attended() -> bool:
+def is_interactive() -> bool:
     """Whether someone ran the cell. papermill and nbconvert tell the kernel that nobody can answer it."""
     from IPython.core.getipython import get_ipython
 
@@ -12,7 +12,7 @@ def attended() -> bool:
     return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin", True))
 
 
-class Live(ABC):
+class LiveView(ABC):
     """State that a widget follows. The widget is made only when it is first shown."""
 
     _shown: Any = None
@@ -26,10 +26,10 @@ class Live(ABC):
     @property
     def widget(self) -> Any:
         """The ipywidgets box, to place in a layout of one's own."""
-        self._unfilled().redraw()
+        self._get_widget().redraw()
         return self._shown
 
-    def _unfilled(self) -> Any:
+    def _get_widget(self) -> Any:
         if self._shown is None:
             self._shown = self._widget()
         return self._shown
@@ -43,5 +43,5 @@ class Live(ABC):
 
         # The static view stays in the saved notebook, for HTML exports and for readers without a kernel.
         data = self._static()
-        display(self._unfilled()._repr_mimebundle_() | data if attended() else data, raw=True)
+        display(self._get_widget()._repr_mimebundle_() | data if is_interactive() else data, raw=True)
         self._redraw()

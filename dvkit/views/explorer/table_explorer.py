@@ -12,7 +12,7 @@ from dvkit.runs.suite import Suite
 from dvkit.tables.table import Table
 from dvkit.tables.time_column import EARLIEST
 from dvkit.tables.window import Window
-from dvkit.views.explorer.investigation import Explorer
+from dvkit.views.explorer.result_explorer import Explorer
 
 
 def explorer_of(table: Table, measure: str, day: date | str | None) -> Explorer:
