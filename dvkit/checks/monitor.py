@@ -30,7 +30,7 @@ from dvkit.engines.column import Column
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Duration, Names, as_list
 from dvkit.query.request import together
-from dvkit.query.scanner import TooManyGroups
+from dvkit.query.scanner import TooManyGroupsError
 from dvkit.tables.layers import Join
 from dvkit.tables.rows import HOUR, Rows
 from dvkit.tables.window import DAY, Window
@@ -262,7 +262,7 @@ async def _read(rows: Rows, columns: Sequence[Column], times: Sequence[datetime]
         return await read_histograms(
             rows.during(period.with_past(len(times) - 1)), binnings, times, period.length
         )
-    except TooManyGroups:
+    except TooManyGroupsError:
         raise DvkitError(
             f"The columns of {rows.name} have too many different values to be watched together. "
             "Choose some with columns or ignore, or give a shorter lookback."

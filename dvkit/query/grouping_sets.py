@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from dvkit.engines.base import Engine, Row
 from dvkit.query.measure import MAX_GROUPS, query
 from dvkit.query.request import together
-from dvkit.query.scanner import TooManyGroups
+from dvkit.query.scanner import TooManyGroupsError
 from dvkit.tables.rows import Rows
 
 # Engines limit the columns of a SELECT and the terms of a UNION.
@@ -37,7 +37,7 @@ async def count_by_each(rows: Rows, shared: str, sets: Sequence[GroupingSet]) ->
     groups: list[list[Row]] = [[] for _ in sets]
     for start, answer in zip(starts, answers, strict=True):
         if len(answer) > MAX_GROUPS:
-            raise TooManyGroups(f"{rows.name} has more than {MAX_GROUPS:,} groups.")
+            raise TooManyGroupsError(f"{rows.name} has more than {MAX_GROUPS:,} groups.")
         for row in answer:
             groups[start + row[0]].append(row[1:])
     return groups

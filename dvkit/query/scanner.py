@@ -44,7 +44,7 @@ T = TypeVar("T")
 MAX_MEASURES_IN_A_STATEMENT = 200
 
 
-class TooManyGroups(DvkitError):
+class TooManyGroupsError(DvkitError):
     """A grouping past the limit."""
 
 
@@ -137,7 +137,7 @@ class Scanner:
                 # A tally may evaluate an expression on rows from which a `where` would have kept it.
                 self._scan(measures)
                 return
-            if len(measures) > 1 and not isinstance(error, Unavailable | TooManyGroups):
+            if len(measures) > 1 and not isinstance(error, Unavailable | TooManyGroupsError):
                 # Halving finds the measure that broke, and still shares scans among the sound ones.
                 self._scan(measures[: len(measures) // 2])
                 self._scan(measures[len(measures) // 2 :])
@@ -191,6 +191,6 @@ def _wrong_shape(measure: Measure) -> DvkitError:
     if not measure.by:
         return DvkitError(f"{measure.sql} is not an aggregate.")
     by = ", ".join(each.dimension if isinstance(each.dimension, str) else "time" for each in measure.by)
-    return TooManyGroups(
+    return TooManyGroupsError(
         f"{measure.rows.name} has more than {MAX_GROUPS:,} groups by {by}. Group more coarsely, or use diff."
     )

@@ -11,7 +11,7 @@ from dvkit.analysis.diagnosis.hours import clock_offset, merge_faulty_hours
 from dvkit.analysis.evidence.base import Cell, Evidence
 from dvkit.query.measure import Key
 from dvkit.query.request import settled, together
-from dvkit.query.scanner import TooManyGroups
+from dvkit.query.scanner import TooManyGroupsError
 from dvkit.tables.rows import HOUR
 
 MAX_CELLS = 5000
@@ -69,7 +69,7 @@ async def _fetch_cubes(evidence: Evidence, packs: Sequence[Sequence[str]]) -> li
     """A cube for each pack, except any that turns out to have too many groups."""
     outcomes = await settled(fetch_cube(evidence, pack) for pack in packs)
     for outcome in outcomes:
-        if isinstance(outcome, Exception) and not isinstance(outcome, TooManyGroups):
+        if isinstance(outcome, Exception) and not isinstance(outcome, TooManyGroupsError):
             raise outcome
     return [merge_faulty_hours(outcome) for outcome in outcomes if isinstance(outcome, Cube)]
 
