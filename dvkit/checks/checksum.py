@@ -37,7 +37,7 @@ class Checksum(TwoTableCheck):
         comparison = Comparison(sides, (), tuple(pairs), size, self.strategy).keyless()
         match = Finding("pass", self.match_message(source["rows"], len(pairs)), 0, details)
         digests_agree = source["rows"] == target["rows"] and source["digest"] == target["digest"]
-        if comparison.spelt_alike and digests_agree:
+        if comparison.same_time_zones and digests_agree:
             return match
         found = await run_comparison(comparison)
         if not found.total:

@@ -3,15 +3,56 @@
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from math import ceil
 from threading import Lock
 from time import monotonic
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
-from dvkit.engines.base import Engine, Entry, ForeignKey, QueryError, Unavailable
-from dvkit.engines.connecting import answers, limit_connecting
+from dvkit.engines.base import Engine, Entry, ForeignKey, QueryError, UnavailableError
+from dvkit.engines.watchdog import Watchdog
 from dvkit.redaction import redact
+
+CONNECT_SECONDS = 10
+_DRIVERS_WITH_TIMEOUT = ("psycopg", "psycopg2", "pymysql", "mysqldb")
+
+
+def limit_connecting(engine: sa.Engine, seconds: float | None) -> None:
+    """Logging in gets the URL's `connect_timeout`. It and the first statements also get at most `seconds`."""
+    if engine.driver not in _DRIVERS_WITH_TIMEOUT:
+        return
+
+    @sa.event.listens_for(engine, "do_connect")
+    def log_in(dialect: Any, record: Any, arguments: list[Any], given: dict[str, Any]) -> Any:
+        limit = int(given.get("connect_timeout", CONNECT_SECONDS))
+        if seconds:
+            limit = min(limit, ceil(seconds))
+        options = given | {"connect_timeout": limit}
+        if engine.driver == "pymysql":
+            # Its connect_timeout does not cover the wait for the server's greeting.
+            connection = dialect.connect(*arguments, **options | {"read_timeout": limit})
+            connection._read_timeout = given.get("read_timeout")
+        else:
+            connection = dialect.connect(*arguments, **options)
+        record.info["opening"] = Watchdog(connection, seconds)
+        record.info["opening"].start()
+        return connection
+
+    # Listeners are called in order, so SQLAlchemy has by now asked its own questions of the server.
+    @sa.event.listens_for(engine, "connect")
+    def opened(connection: Any, record: Any) -> None:
+        record.info.pop("opening").end()
+
+
+def answers(engine: sa.Engine, connection: Any, seconds: float | None) -> bool:
+    """Whether an idle connection still works. A firewall may have dropped it without a word."""
+    try:
+        with Watchdog(connection, min(seconds or CONNECT_SECONDS, CONNECT_SECONDS)):
+            return engine.dialect.do_ping(connection)
+    except Exception:  # Drivers share no base class for their errors.
+        return False
+
 
 MAX_OPEN_POOLS = 8
 IDLE_SECONDS_BEFORE_PING = 0.5
@@ -46,7 +87,7 @@ class AlchemyEngine(Engine):
                     self._alchemy = self.create()
                 except (ImportError, sa.exc.NoSuchModuleError) as error:
                     cure = f"dvkit's [{self.extra}] extra" if self.extra else "its SQLAlchemy dialect"
-                    raise Unavailable(f"{self.name} has no driver ({error}). Install {cure}.") from None
+                    raise UnavailableError(f"{self.name} has no driver ({error}). Install {cure}.") from None
                 limit_connecting(self._alchemy, self.timeout_seconds)
             if not self.borrowed:
                 # Hundreds of databases on one server must not each keep idle connections.
@@ -70,8 +111,8 @@ class AlchemyEngine(Engine):
             if not self.thread_bound and (lost or not isinstance(error, Exception)):
                 pooled.invalidate()
             if lost:
-                raise Unavailable(
-                    f"The connection to {self.name} was lost: {self.complaint(error)}"
+                raise UnavailableError(
+                    f"The connection to {self.name} was lost: {self.error_message(error)}"
                 ) from None
             raise
         finally:
@@ -91,7 +132,9 @@ class AlchemyEngine(Engine):
             try:
                 pooled: Any = alchemy.raw_connection()
             except Exception as error:
-                raise Unavailable(f"Cannot connect to {self.name}: {self.complaint(error)}") from None
+                raise UnavailableError(
+                    f"Cannot connect to {self.name}: {self.error_message(error)}"
+                ) from None
             # A ping before every statement would double the round trips of a busy run.
             if "used" not in pooled.info or monotonic() - pooled.info["used"] < IDLE_SECONDS_BEFORE_PING:
                 return pooled
@@ -122,8 +165,10 @@ class AlchemyEngine(Engine):
             with self.watched(connection.connection.dbapi_connection, self.interrupt) as watch, connection:
                 yield sa.inspect(connection)
         except (sa.exc.SQLAlchemyError, OSError) as error:
-            self.refuse_if_late(watch)
-            raise QueryError(f"Cannot read the catalogue of {self.name}: {self.complaint(error)}") from None
+            self.raise_if_timed_out(watch)
+            raise QueryError(
+                f"Cannot read the catalogue of {self.name}: {self.error_message(error)}"
+            ) from None
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         with self.inspector() as inspector:

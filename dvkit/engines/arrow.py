@@ -6,8 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dvkit.engines.column import Column
-from dvkit.engines.far_times import MICROSECONDS_IN_A_DAY, FarTime, microseconds_of
+from dvkit.engines.column import MICROSECONDS_IN_A_DAY, Column, FarTime, microseconds_of
 from dvkit.errors import DvkitError
 
 DECIMAL_DIGITS = 38
@@ -38,7 +37,7 @@ def batch(rows: Sequence[Sequence[Any]], columns: Sequence[Column]) -> pa.Record
     return pa.RecordBatch.from_arrays(arrays, schema=schema(columns))
 
 
-class Unreadable(DvkitError):
+class UnreadableValuesError(DvkitError):
     def __init__(self, column: Column) -> None:
         super().__init__(
             f"{column.name} holds values that cannot be read as {column.type}. Cast it with derive."
@@ -51,7 +50,7 @@ def typed(values: "Sequence[Any] | pa.Array", column: Column) -> pa.Array:
         # A cast refuses to lose digits, where a typed constructor would truncate in silence.
         return pa.array(values).cast(arrow_type(column))
     except (pa.ArrowException, OverflowError):
-        raise Unreadable(column) from None
+        raise UnreadableValuesError(column) from None
 
 
 def _array(values: Sequence[Any], column: Column) -> pa.Array:
@@ -71,7 +70,7 @@ def _with_far_times(values: Sequence[Any], column: Column) -> pa.Array:
         if value is None:
             return None
         if not isinstance(value, date | FarTime):
-            raise Unreadable(column)
+            raise UnreadableValuesError(column)
         if column.kind == "timestamp":
             return microseconds_of(value)
         return value.days if isinstance(value, FarTime) else microseconds_of(value) // MICROSECONDS_IN_A_DAY
@@ -88,4 +87,4 @@ def refuse_far_times(found: pa.RecordBatch, columns: Sequence[Column]) -> None:
             try:
                 pc.min_max(values).as_py()
             except (OverflowError, ValueError):
-                raise Unreadable(column) from None
+                raise UnreadableValuesError(column) from None

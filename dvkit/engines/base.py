@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import Dialect
 from dvkit.engines.lines import LINES_IN_A_BLOCK, Select, line_of
-from dvkit.engines.watch import Watch
+from dvkit.engines.watchdog import Watchdog
 from dvkit.errors import DvkitError
 from dvkit.models import duration_text
 from dvkit.redaction import READS_SENSITIVE, redact, without_values
@@ -38,7 +38,7 @@ class QueryError(DvkitError):
     """The database refused a statement."""
 
 
-class Unavailable(QueryError):
+class UnavailableError(QueryError):
     """The fault is not in the statement, so trying its parts would not help."""
 
 
@@ -162,13 +162,13 @@ class Engine(Dialect, ABC):
             with self.session() as connection, self.watched(connection, self.interrupt) as watch:
                 yield connection
         except Exception as error:  # Drivers share no base class for their errors.
-            self.refuse_if_late(watch)
+            self.raise_if_timed_out(watch)
             if isinstance(error, DvkitError):
                 raise
-            said = self.complaint(error)
+            said = self.error_message(error)
             if READS_SENSITIVE in sql and not _is_about_the_statement(error):
                 said = without_values(said)
-            fault = Unavailable if watch and watch.was_stopped else QueryError
+            fault = UnavailableError if watch and watch.was_stopped else QueryError
             raise fault(f"{self.name}: {said}") from None
 
     @property
@@ -176,16 +176,18 @@ class Engine(Dialect, ABC):
         return self.timeout.total_seconds() if self.timeout else None
 
     @contextmanager
-    def watched(self, connection: Any, interrupt: Callable[[Any], object] | None = None) -> Iterator[Watch]:
+    def watched(
+        self, connection: Any, interrupt: Callable[[Any], object] | None = None
+    ) -> Iterator[Watchdog]:
         """Meanwhile, the time limit and `cancel_all` end any wait on the connection."""
-        with Watch(connection, self.timeout_seconds, interrupt) as watch, self.cancellable(watch.stop):
+        with Watchdog(connection, self.timeout_seconds, interrupt) as watch, self.cancellable(watch.stop):
             yield watch
 
-    def refuse_if_late(self, watch: Watch | None) -> None:
+    def raise_if_timed_out(self, watch: Watchdog | None) -> None:
         """After an error: if the time limit caused it, say so in place of the driver's words."""
         if watch and watch.timed_out and self.timeout:
             limit = duration_text(self.timeout)
-            raise Unavailable(f"{self.name} did not answer within its timeout of {limit}.") from None
+            raise UnavailableError(f"{self.name} did not answer within its timeout of {limit}.") from None
 
     @classmethod
     @contextmanager
@@ -203,7 +205,7 @@ class Engine(Dialect, ABC):
         for stop in list(cls._cancels):
             stop()
 
-    def complaint(self, error: BaseException) -> str:
+    def error_message(self, error: BaseException) -> str:
         """What the driver said, on one line, without the echo of the statement."""
         said = str(getattr(error, "orig", None) or error).split("\nLINE ")[0]
         return redact(" ".join(said.split()) or type(error).__name__)

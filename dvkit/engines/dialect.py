@@ -16,7 +16,7 @@ WHITE_SPACE = " \t\n\r\f\v\xa0\u202f\u3000" + "".join(map(chr, range(0x2000, 0x2
 # An escape, a whole class in brackets, or a dot.
 REGEX_PART = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]])*\]|\.")
 # Engines limit the depth of an expression, and each operator in a row adds one.
-LONGEST_CHAIN = 100
+MAX_OPERATOR_CHAIN = 100
 UP_TO_MINUTES = "_" * len("2026-03-11 18:30")
 
 
@@ -194,7 +194,7 @@ class Dialect:
 
     def concat(self, parts: Sequence[str]) -> str:
         """The texts joined; NULL if any is NULL."""
-        if len(parts) > LONGEST_CHAIN:
+        if len(parts) > MAX_OPERATOR_CHAIN:
             parts = [self.concat(parts[: len(parts) // 2]), self.concat(parts[len(parts) // 2 :])]
         return f"({' || '.join(parts)})"
 

@@ -1,4 +1,4 @@
-"""DuckDB, on its own client: no SQLAlchemy dialect serves version 2."""
+"""An open DuckDB connection that the user hands over."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from dvkit.engines.base import BATCH_ROWS, Engine, Entry, ForeignKey, Row, Unavailable
-from dvkit.engines.column import Column
+from dvkit.engines.base import BATCH_ROWS, Engine, Entry, ForeignKey, Row, UnavailableError
+from dvkit.engines.column import Column, read_time
 from dvkit.engines.dialect import with_classes
-from dvkit.engines.far_times import read_time
 from dvkit.engines.lines import HASH_DIGITS
 
 if TYPE_CHECKING:
@@ -84,7 +83,7 @@ class DuckDB(Engine):
 
     def _opened(self, path: Path) -> duckdb.DuckDBPyConnection:
         if not path.is_file():
-            raise Unavailable(f"There is no database file {path}.")
+            raise UnavailableError(f"There is no database file {path}.")
         try:
             try:
                 database = duckdb.connect(path, read_only=True)
@@ -93,7 +92,7 @@ class DuckDB(Engine):
                 database = duckdb.connect(path)
         except duckdb.Error as error:
             cure = next((cure for sign, cure in CURES.items() if sign in str(error)), "")
-            raise Unavailable(f"Cannot open {path}: {self.complaint(error)}{cure}") from None
+            raise UnavailableError(f"Cannot open {path}: {self.error_message(error)}{cure}") from None
         database.execute("SET autoinstall_known_extensions = false")
         return database
 
@@ -252,3 +251,38 @@ def _time_of(text: str | None, type_name: str) -> Any:
         return None
     moment = read_time(text)
     return moment.date() if type_name == "DATE" and isinstance(moment, datetime) else moment
+
+
+OWN_SESSION = """
+SELECT txid_current(), current_setting('search_path'), (
+    SELECT min(table_name) FROM information_schema.tables
+    WHERE table_catalog = 'temp' AND lower(table_name) IN (
+        SELECT lower(table_name) FROM information_schema.tables
+        WHERE table_catalog = current_database() AND table_schema = current_schema()))"""
+
+
+class UsersDuckDB(DuckDB):
+    """It is read in another session, which must find the same rows."""
+
+    def __init__(self, name: str, target: duckdb.DuckDBPyConnection) -> None:
+        super().__init__(name, target)
+        self._own = target
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        with self._lock:
+            first, path, hiding = self._own.execute(OWN_SESSION).fetchall()[0]
+            # Outside a transaction, each statement has a number of its own.
+            second = self._own.execute("SELECT txid_current()").fetchall()[0][0]
+        if first == second:
+            raise UnavailableError(
+                f"{self.name} has an open transaction, whose rows dvkit cannot see. Commit it."
+            )
+        if hiding:
+            raise UnavailableError(
+                f"In {self.name}, dvkit cannot see the temporary {hiding}, and would read the stored table "
+                "of that name. Drop or rename one of them."
+            )
+        cursor = super().cursor()
+        if path:
+            cursor.execute(f"SET search_path = {self.string(path)}")
+        return cursor

@@ -94,8 +94,8 @@ class MySQL(AlchemyEngine):
         finally:
             other.invalidate()
 
-    def complaint(self, error: BaseException) -> str:
-        return super().complaint(Exception(error.args[1]) if len(error.args) == 2 else error)
+    def error_message(self, error: BaseException) -> str:
+        return super().error_message(Exception(error.args[1]) if len(error.args) == 2 else error)
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         others = "".join(f" OR LOWER(table_schema) = {self.string(q.lower())}" for q in qualifiers[-1:])

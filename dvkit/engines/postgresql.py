@@ -8,12 +8,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dvkit.engines.alchemy import AlchemyEngine
+from dvkit.engines.alchemy import CONNECT_SECONDS, AlchemyEngine
 from dvkit.engines.base import Entry
-from dvkit.engines.column import Column
-from dvkit.engines.connecting import CONNECT_SECONDS
+from dvkit.engines.column import Column, read_time
 from dvkit.engines.dialect import REGEX_PART, anchored
-from dvkit.engines.far_times import read_time
 from dvkit.engines.lexer import BACKSLASH_STRING, STANDARD_STRING, Lexer
 from dvkit.engines.lines import HASH_DIGITS, READS_IN_A_BLOCK, Select, is_quoted
 
@@ -93,9 +91,9 @@ class PostgreSQL(AlchemyEngine):
         else:
             connection.cancel()
 
-    def complaint(self, error: BaseException) -> str:
+    def error_message(self, error: BaseException) -> str:
         hint = getattr(getattr(error, "diag", None), "message_hint", None)
-        return super().complaint(error) + (f". {hint}" if hint else "")
+        return super().error_message(error) + (f". {hint}" if hint else "")
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         return [Entry(found[:3], *found[3:]) for found in self.fetch(ENTRIES)]

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dvkit.engines.alchemy import AlchemyEngine
-from dvkit.engines.base import Entry, Unavailable
+from dvkit.engines.base import Entry, UnavailableError
 from dvkit.engines.column import DOUBLE_EPSILON, FALSE_WORDS, TRUE_WORDS, Column
 from dvkit.engines.dialect import WHITE_SPACE, anchored
 from dvkit.engines.lexer import unquoted
@@ -41,7 +41,7 @@ class SQLite(AlchemyEngine):
     def create(self) -> sa.Engine:
         path = Path(self.url.database or ":memory:")
         if not path.is_file():
-            raise Unavailable(f"There is no database file {path}.")
+            raise UnavailableError(f"There is no database file {path}.")
         uri = f"{path.absolute().as_uri()}?mode=ro"
         # Without a pool no file stays open, so one that a load replaces is read afresh.
         return sa.create_engine(

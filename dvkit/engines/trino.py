@@ -35,8 +35,8 @@ class Trino(AlchemyEngine):
     def create(self) -> sa.Engine:
         return sa.create_engine(self.url, max_overflow=-1, connect_args={"timezone": "UTC"})
 
-    def complaint(self, error: BaseException) -> str:
-        return super().complaint(Exception(getattr(error, "message", error)))
+    def error_message(self, error: BaseException) -> str:
+        return super().error_message(Exception(getattr(error, "message", error)))
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         *catalog, schema = [name.lower() for name in qualifiers] or [""]

@@ -27,7 +27,7 @@ def open_engine(target: Any, name: str | None = None, folder: Path | None = None
     if isinstance(target, Path):
         return _file_engine(folder / target.expanduser(), name or target.stem)
     if "duckdb" in sys.modules and isinstance(target, sys.modules["duckdb"].DuckDBPyConnection):
-        from dvkit.engines.users_duckdb import UsersDuckDB
+        from dvkit.engines.duckdb import UsersDuckDB
 
         return UsersDuckDB(name or "duckdb", target)
     return _alchemy_engine(target, name, folder)

@@ -12,8 +12,8 @@ import duckdb
 
 from dvkit.atomic_files import scratch_folder
 from dvkit.engines.column import Column
-from dvkit.engines.documents import define_normal_json
 from dvkit.engines.duckdb import DuckDB
+from dvkit.engines.lines import define_normal_json
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from dvkit.engines.base import QueryError, Unavailable
+from dvkit.engines.base import QueryError, UnavailableError
 from dvkit.lint import insert_rules, join_rules, value_rules
 from dvkit.lint.catalogue import DeclaredSchemas, LayeredSchemas, SchemaProvider, name_of
 from dvkit.lint.context import RuleContext, Writes
@@ -141,7 +141,7 @@ def _apply(
     except RecursionError:
         status = "skip"
         message = "The tables here are defined in a circle, or nested too deeply."
-    except Unavailable:
+    except UnavailableError:
         raise
     except QueryError as error:
         status = "error"

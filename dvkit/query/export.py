@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dvkit.engines.arrow import Unreadable, refuse_far_times, schema
+from dvkit.engines.arrow import UnreadableValuesError, refuse_far_times, schema
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.engines.workspace import workspace
@@ -32,7 +32,7 @@ def for_people(rows: Rows, read: Callable[[list[Column]], T]) -> T:
     while True:
         try:
             return read(columns)
-        except Unreadable as error:
+        except UnreadableValuesError as error:
             if (odd := error.column).kind == "text":
                 raise
             columns[columns.index(odd)] = Column(odd.name, rows.engine.as_text(odd.sql), "text")

@@ -7,7 +7,7 @@ from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
 
-from dvkit.engines.base import Engine, Row, Unavailable
+from dvkit.engines.base import Engine, Row, UnavailableError
 from dvkit.errors import DvkitError
 from dvkit.query.batched_samples import dealt_out, sharing_a_scan, suspects_sql
 from dvkit.query.executor import Work, side_by_side
@@ -133,11 +133,11 @@ class Scanner:
                 raise _wrong_shape(measures[0])
             values: list[Any] = by_group(found, by, len(measures))
         except Exception as error:  # A value that cannot be decoded must not end the whole run either.
-            if tally_by and not isinstance(error, Unavailable):
+            if tally_by and not isinstance(error, UnavailableError):
                 # A tally may evaluate an expression on rows from which a `where` would have kept it.
                 self._scan(measures)
                 return
-            if len(measures) > 1 and not isinstance(error, Unavailable | TooManyGroupsError):
+            if len(measures) > 1 and not isinstance(error, UnavailableError | TooManyGroupsError):
                 # Halving finds the measure that broke, and still shares scans among the sound ones.
                 self._scan(measures[: len(measures) // 2])
                 self._scan(measures[len(measures) // 2 :])

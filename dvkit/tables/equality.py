@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 from dvkit.engines.column import FALSE_WORDS, SINGLE_EPSILON, TRUE_WORDS, Column, Kind
 from dvkit.engines.dialect import Dialect
-from dvkit.engines.documents import NORMAL_JSON
+from dvkit.engines.lines import NORMAL_JSON
 from dvkit.errors import DvkitError
 
 if TYPE_CHECKING:

@@ -6,8 +6,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from dvkit.engines.base import Engine
-from dvkit.engines.column import Column
-from dvkit.engines.far_times import FarTime
+from dvkit.engines.column import Column, FarTime
 from dvkit.errors import DvkitError
 from dvkit.redaction import concealed
 from dvkit.tables.equality import Pair

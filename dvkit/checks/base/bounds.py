@@ -8,7 +8,7 @@ from typing import Any
 from dvkit import formatting
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Status
-from dvkit.engines.far_times import FarTime, read_time
+from dvkit.engines.column import FarTime, read_time
 from dvkit.errors import DvkitError
 from dvkit.query.value import EXACT, MetricValue, comparable
 

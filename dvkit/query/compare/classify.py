@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from dvkit.engines.base import Engine
-from dvkit.engines.documents import define_normal_json
+from dvkit.engines.lines import define_normal_json
 from dvkit.errors import DvkitError
 from dvkit.query.compare.comparison import SOURCE, TARGET, Comparison
-from dvkit.query.compare.spill_file import Spool, quoted
+from dvkit.query.compare.spill_file import SpillFile, quoted
 from dvkit.redaction import without_values
 from dvkit.tables.equality import Pair
 from dvkit.tables.local_keys import best_rounding
@@ -54,7 +54,7 @@ def scratch(folder: Path, pairs: Sequence[Pair]) -> Iterator[Any]:
         ) from None
 
 
-def canonical(comparison: Comparison, spool: Spool) -> str:
+def canonical(comparison: Comparison, spool: SpillFile) -> str:
     """The spool's rows as `side`, the key's parts `k0`, `k1`... and the values `v0`, `v1`..."""
 
     def text(pair: Pair, n: int) -> str:
@@ -66,7 +66,7 @@ def canonical(comparison: Comparison, spool: Spool) -> str:
     return f"SELECT side, {', '.join(key + values)} FROM {spool.reader(len(comparison.pairs))}"
 
 
-def with_best_rounding(comparison: Comparison, spool: Spool) -> Comparison:
+def with_best_rounding(comparison: Comparison, spool: SpillFile) -> Comparison:
     """The comparison with the times in its key cut or rounded, whichever pairs more of the spooled rows."""
 
     def matches(key: tuple[Pair, ...]) -> int:
@@ -79,7 +79,7 @@ def with_best_rounding(comparison: Comparison, spool: Spool) -> Comparison:
     return replace(comparison, key=best_rounding(comparison.key, matches))
 
 
-def judge(comparison: Comparison, spool: Spool, folder: Path) -> None:
+def judge(comparison: Comparison, spool: SpillFile, folder: Path) -> None:
     """Write the differences into the folder as Parquet.
 
     Its columns are `difference`, the key `k0`..., and for each value the source's `s0`, the target's `t0`

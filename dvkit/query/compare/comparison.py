@@ -27,7 +27,7 @@ class Comparison:
         return self.key + self.values
 
     @property
-    def spelt_alike(self) -> bool:
+    def same_time_zones(self) -> bool:
         """Whether equal lines are equal rows. They are not where the sides keep time in different zones."""
         return all(pair.zones[SOURCE] == pair.zones[TARGET] for pair in self.pairs)
 

@@ -11,8 +11,8 @@ from dvkit.errors import DvkitError
 from dvkit.progress import delayed_bar
 from dvkit.query.compare.classify import canonical, judge, scratch, stored, with_best_rounding, write
 from dvkit.query.compare.comparison import SIDES, SOURCE, TARGET, Comparison
-from dvkit.query.compare.prefilter import Narrowing
-from dvkit.query.compare.spill_file import Spool, quoted
+from dvkit.query.compare.prefilter import Prefilter
+from dvkit.query.compare.spill_file import SpillFile, quoted
 from dvkit.tables.equality import Pair
 from dvkit.tables.window import DAY, Window
 
@@ -34,9 +34,9 @@ class Differences:
         self.moved = 0
         self.lock = Lock()
         self._moved_test = "false"
-        spool = Spool(self.folder / "lines.csv")
+        spool = SpillFile(self.folder / "lines.csv")
         with delayed_bar("Comparing in the database", comparison.size) as advance:
-            narrowing = Narrowing(comparison, spool, log, advance)
+            narrowing = Prefilter(comparison, spool, log, advance)
             self.strategy, self.sizes = narrowing.run(), narrowing.sizes
             if spool.lines:
                 advance(description="Judging the differences", completed=comparison.size)
@@ -122,7 +122,7 @@ class Differences:
         """`marked`, with further values as `x0`, `x1`...: the source's, or an extra row's own."""
         wanted, pairs = self._narrowed(more, "true") or more, more.values
         stem = self.folder / uuid4().hex
-        spool, file = Spool(stem.with_suffix(".csv")), stem.with_suffix(".parquet")
+        spool, file = SpillFile(stem.with_suffix(".csv")), stem.with_suffix(".parquet")
         for side in SIDES:
             if self.counts["extra"] if side == TARGET else self.total > self.counts["extra"]:
                 for block in wanted.lines(side, []):

@@ -15,7 +15,7 @@ from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.progress import Advance
 from dvkit.query.compare.comparison import SIDES, SOURCE, TARGET, Comparison
-from dvkit.query.compare.spill_file import Spool
+from dvkit.query.compare.spill_file import SpillFile
 from dvkit.query.executor import side_by_side
 
 FEW_ROWS = 20_000
@@ -29,9 +29,9 @@ SLOW_BYTES_A_SECOND = 5e6
 
 
 @dataclass
-class Narrowing:
+class Prefilter:
     comparison: Comparison
-    spool: Spool
+    spool: SpillFile
     log: list[str]
     advance: Advance
     sizes: list[int] | None = None
@@ -41,8 +41,10 @@ class Narrowing:
         """Fill the spool, and name the strategy that did."""
         comparison, wanted = self.comparison, self.comparison.strategy
         source, target = (rows.engine for rows in comparison.sides)
-        can_hash = source.spells and target.spells and comparison.spelt_alike
-        can_join = source is target and comparison.spelt_alike and all(p.same_type for p in comparison.pairs)
+        can_hash = source.spells and target.spells and comparison.same_time_zones
+        can_join = (
+            source is target and comparison.same_time_zones and all(p.same_type for p in comparison.pairs)
+        )
         if wanted == "join" and not can_join:
             raise DvkitError("The join strategy needs one connection, and the same types on both sides.")
         if wanted == "hash" and not can_hash:
@@ -131,7 +133,7 @@ class Narrowing:
         """
         waiting: list[set[bytes]] = [set(), set()]
         read, size = [0, 0], 0
-        started, cancels = monotonic(), comparison.spelt_alike
+        started, cancels = monotonic(), comparison.same_time_zones
         with (
             closing(comparison.lines(SOURCE, self.log)) as source,
             closing(comparison.lines(TARGET, self.log)) as target,

@@ -8,7 +8,7 @@ from dvkit.errors import DvkitError
 SMALLEST_BUFFER = 2**21
 
 
-class Spool:
+class SpillFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.clear()

@@ -9,8 +9,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dvkit.engines.connecting import answers, limit_connecting
-from dvkit.engines.watch import Watch
+from dvkit.engines.alchemy import answers, limit_connecting
+from dvkit.engines.watchdog import Watchdog
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
 from dvkit.runs.history import schema
@@ -87,7 +87,7 @@ class ServerDatabase(Database):
     def _connected(self) -> Iterator[sa.Connection]:
         """A connection on which a statement that goes unanswered is ended."""
         connection = self._engine.connect()
-        watch = Watch(connection.connection.dbapi_connection, ANSWER_SECONDS)
+        watch = Watchdog(connection.connection.dbapi_connection, ANSWER_SECONDS)
         sa.event.listen(connection, "before_cursor_execute", lambda *_: watch.start())
         try:
             with watch, connection:

@@ -10,7 +10,7 @@ import pytest
 
 import dvkit as dv
 from dvkit.query.compare import prefilter
-from dvkit.query.compare.spill_file import Spool
+from dvkit.query.compare.spill_file import SpillFile
 from tests.support.databases import ENGINES
 
 POOLS = {
@@ -172,7 +172,7 @@ def test_a_stale_estimate_of_the_rows_changes_no_count(databases, monkeypatch):
 
 
 def test_a_temporary_folder_that_takes_no_rows_is_named(databases, monkeypatch):
-    monkeypatch.setattr(Spool, "clear", lambda spool: spool.path.mkdir())
+    monkeypatch.setattr(SpillFile, "clear", lambda spool: spool.path.mkdir())
     db = dv.connect(
         databases.on("sqlite", a={"columns": {"id": "int"}, "rows": [[1]]}, b={"columns": {"id": "int"}})
     )

@@ -10,7 +10,7 @@ GRACE_SECONDS = 2
 """How long a server has to act on an interruption."""
 
 
-class Watch:
+class Watchdog:
     """Stops the work on a driver's connection when `seconds` have passed, or when `stop` is called.
 
     Its threads are daemons, since the request to interrupt may hang on the same silent link.
