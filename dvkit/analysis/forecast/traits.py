@@ -50,7 +50,7 @@ def series_traits(
     min_row_size = np.zeros_like(row_size)
     if is_sparse[age >= seasonality.warm_up].any():
         # The rows of a sparse series may come in batches, so a whole period's size counts as one row.
-        min_row_size = is_sparse * np.maximum(row_size, geometric_mean_before(sizes))
+        min_row_size = np.where(is_sparse, np.maximum(row_size, geometric_mean_before(sizes)), 0)
 
     traits = SeriesTraits(
         max_row_size=np.maximum(row_size, min_row_size),
