@@ -14,7 +14,8 @@ from functools import partial
 from dvkit.analysis.evidence.base import Evidence, with_past
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
-from dvkit.query.measure import count, query
+from dvkit.query.measure import count
+from dvkit.query.profile import ColumnProfile, profile_first_rows
 from dvkit.query.request import together
 from dvkit.tables.layers import Derived, Join
 from dvkit.tables.rows import HOUR, Rows
@@ -44,23 +45,6 @@ class Choice:
     """Those of the largest side."""
 
 
-@dataclass(frozen=True)
-class _Profile:
-    rows: int
-    filled: int
-    values: int
-    dated: bool
-    """Whether it holds dates as numbers or text."""
-
-    @property
-    def size(self) -> int:
-        return self.values + (self.filled < self.rows)
-
-    @property
-    def unique(self) -> bool:
-        return self.values > 0.9 * self.filled
-
-
 def presence_of(column: str) -> str:
     """The name of the dimension that says only whether a column is filled."""
     return f"has {column}"
@@ -83,12 +67,12 @@ async def choose(evidence: Evidence, given: Sequence[str] | None = None, optiona
     sizes = {}
     presences = {}
     for name in names:
-        size = max(profile.size for profile in profiles[name])
+        size = max(profile.groups for profile in profiles[name])
         is_dimension = size <= MAX_GIVEN_VALUES if named else _holds_labels(sides, name, profiles[name])
         if is_dimension:
             sizes[name] = size
             continue
-        has_nulls = any(profile.filled < profile.rows for profile in profiles[name])
+        has_nulls = any(profile.has_nulls for profile in profiles[name])
         # A sample may have missed the empty values.
         is_sampled = any(profile.rows == PROFILED_ROWS for profile in profiles[name])
         if (has_nulls or is_sampled) and all(rows.column(name).name in rows.relation.own for rows in sides):
@@ -219,49 +203,37 @@ def barred_columns(rows: Rows, reads: Sequence[Column]) -> set[str]:
     return read | {name.casefold() for name in (*key, table.time, table.loaded_at) if name}
 
 
-async def _profiles(rows: Rows, names: Sequence[str], size: int) -> dict[str, _Profile]:
+async def _profiles(rows: Rows, names: Sequence[str], size: int) -> dict[str, ColumnProfile]:
     if rows.window and size < PROFILED_ROWS / 8:
         # Among few rows, every column looks like an identifier.
         rows = rows.during(with_past(rows.window, 7))
     if size <= PROFILED_ROWS:
-        return await _profiled(rows, names, PROFILED_ROWS)
+        return await profile_first_rows(rows, names, PROFILED_ROWS)
     few, more = await together(
-        *(_profiled(rows, names, limit) for limit in (PROFILED_ROWS // 4, PROFILED_ROWS))
+        *(profile_first_rows(rows, names, limit) for limit in (PROFILED_ROWS // 4, PROFILED_ROWS))
     )
     # Where the table is sorted by a column, its first rows show only the first of its values.
     growing = [
         name
         for name in names
-        if 0 < more[name].values <= MAX_VALUES and 2 * few[name].values <= more[name].values + 1
+        if 0 < _distinct(more[name]) <= MAX_VALUES and 2 * _distinct(few[name]) <= _distinct(more[name]) + 1
     ]
-    return {**more, **await _profiled(rows, growing, None)}
+    return {**more, **await profile_first_rows(rows, growing, None)}
 
 
-async def _profiled(rows: Rows, names: Sequence[str], limit: int | None) -> dict[str, _Profile]:
-    if not names:
-        return {}
-    columns = [f"{rows.grouping(name).sql} AS dv_{n}" for n, name in enumerate(names)]
-    spelt = [rows.column(name).kind in ("integer", "text") for name in names]
-    figures = ", ".join(
-        f"count(dv_{n}), count(DISTINCT dv_{n}), {f'max(dv_{n})' if spelt[n] else 'NULL'}"
-        for n in range(len(names))
-    )
-    sql = f"SELECT count(*), {figures}\nFROM ({rows.select(columns, limit=limit)}) dv_sample"
-    ((total, *found),) = await query(rows, sql)
-    return {
-        name: _Profile(total, filled, values, bool(_DATE.match(str(largest))))
-        for name, filled, values, largest in zip(names, found[::3], found[1::3], found[2::3], strict=True)
-    }
+def _distinct(profile: ColumnProfile) -> int:
+    return profile.distinct or 0
 
 
-def _holds_labels(sides: Sequence[Rows], name: str, profiles: Sequence[_Profile]) -> bool:
+def _holds_labels(sides: Sequence[Rows], name: str, profiles: Sequence[ColumnProfile]) -> bool:
     """Whether the column's values are labels that many rows share, and not amounts or identifiers."""
-    values = max(profile.values for profile in profiles)
+    values = max(map(_distinct, profiles))
     column = sides[0].column(name)
     whole = column.kind == "integer" or (column.kind == "decimal" and column.scale == 0)
-    if profiles[0].dated or not (whole or column.kind in ("text", "boolean")):
+    holds_dates = _DATE.match(str(profiles[0].high))
+    if holds_dates or not (whole or column.kind in ("text", "boolean")):
         return False
     coded = bool(_IDENTIFIER.search(name))
-    if all(profile.unique for profile in profiles if profile.filled) and values:
+    if all(_distinct(profile) > 0.9 * profile.filled for profile in profiles if profile.filled) and values:
         return values <= FEW_VALUES and not (whole or coded)
     return values <= (MAX_NUMBERS if whole else MAX_VALUES)
