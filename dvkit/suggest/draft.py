@@ -40,7 +40,7 @@ class Draft:
         checked = self.by_table()
         for survey in self.surveys:
             if survey not in checked and not survey.holds_rejects:
-                yield f"Not checked: {survey.name}. It has no key and no recent dates."
+                yield f"{survey.name} has no check of its own, since it has no key and no recent dates."
             if survey.is_monitored and survey.cadence and survey.cadence.missed:
                 days = formatting.listed([str(each) for each in reversed(survey.cadence.missed)], 3)
                 cure = "add such days to allow_empty" if self.scope.holidays else "give --holidays"

@@ -38,9 +38,9 @@ def _grouped(
         found.setdefault(_STAMP.sub(wildcards[0], glob.escape(path)), []).append(path)
     for pattern, members in found.items():
         # `Revenue *[0-9].csv` must not take in `Revenue plan 2026.csv`.
-        if members[1:] and _matches(folder, pattern) == set(members):
+        if len(members) > 1 and _matches(folder, pattern) == set(members):
             yield pattern, _STAMP.sub("", members[0])
-        elif wildcards[1:]:
+        elif len(wildcards) > 1:
             yield from _grouped(folder, members, *wildcards[1:])
         else:
             yield from ((path, path) for path in members)

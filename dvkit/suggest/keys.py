@@ -9,7 +9,7 @@ from itertools import combinations, islice, product
 from dvkit.query.profile import ColumnProfile, Profile, SampleValues
 from dvkit.tables.name_words import ends_with, entity_name, has_word, is_key_like
 
-MAX_CANDIDATES = 8
+MAX_COMPOSITE_KEYS = 4
 MAX_COLUMNS_COMBINED = 12
 MAX_COMBINATIONS = 150
 # Columns are a key by design, not by luck, if chance would have made so many pairs of rows agree in them.
@@ -40,17 +40,23 @@ def key_candidates(profile: Profile, sample: SampleValues, is_monitored: bool) -
     named = [each for each in nearly_unique if _is_named_as_key(profile, each)]
 
     candidates = [KeyCandidate((each.name,)) for each in [*own, *named] if _distinct(each) == each.rows]
-    candidates += islice(_keys_of_lines(profile, columns, sample), MAX_CANDIDATES // 2)
+    candidates += islice(_keys_of_lines(profile, columns, sample), MAX_COMPOSITE_KEYS)
     if profile.rows < MIN_ROWS_FOR_A_BROKEN_KEY:
         named = []
     candidates += [KeyCandidate((each.name,), MAX_DEFECT_SHARE) for each in [*own, *named]]
     # A monitor sees repeated rows anyway, so there a combination must also be named like a key.
     combined = [each for each in columns if not is_monitored or _is_key_part(each)]
-    candidates += islice(_combined_keys(combined, sample), MAX_CANDIDATES // 2)
-    for each in columns:
-        if is_own_key(profile.name, each.name) and _distinct(each) >= SHARE_OF_A_DOUBLED_LOAD * each.rows:
-            candidates.append(KeyCandidate((each.name,), SHARE_OF_A_DOUBLED_LOAD))
+    candidates += islice(_combined_keys(combined, sample), MAX_COMPOSITE_KEYS)
     return candidates
+
+
+def doubled_keys(profile: Profile) -> list[KeyCandidate]:
+    """The last resort: a column that is named as the table's key, though much was loaded twice."""
+    return [
+        KeyCandidate((each.name,), SHARE_OF_A_DOUBLED_LOAD)
+        for each in profile.columns
+        if is_own_key(profile.name, each.name) and _distinct(each) >= SHARE_OF_A_DOUBLED_LOAD * each.rows
+    ]
 
 
 def own_identifiers(profile: Profile) -> list[str]:

@@ -7,7 +7,6 @@ hundred keys are looked up on both sides, or for a summary table that the ETL na
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import product
@@ -21,7 +20,6 @@ from dvkit.query.request import together
 from dvkit.query.scanner import Scanner
 from dvkit.suggest.cadence import is_fact
 from dvkit.suggest.confirming import Trial
-from dvkit.suggest.keys import own_identifiers
 from dvkit.suggest.survey import Suggestion, Survey
 from dvkit.tables.name_words import STAGING_WORDS, entity_name, has_word, is_key_like, words
 from dvkit.tables.window import DAY, Window
@@ -65,8 +63,8 @@ class Match:
     target: Survey
     key: str | None
     totals: Totals
-    amounts: dict[str, tuple[str, float]]
-    """For each amount of the source, the target's and the share of the groups in which they agree."""
+    amounts: dict[str, str]
+    """For each amount of the source, the target's column that agrees with it best."""
 
 
 class ReconciliationFinder:
@@ -76,6 +74,8 @@ class ReconciliationFinder:
         self._trial = trial
         self._scope = trial.scope
         self._scanner = Scanner()
+        self.errors: dict[str, str] = {}
+        """The sources that could not be compared, each with the reason."""
         self._warehouses = {
             survey.source.table.connection
             for survey in surveys
@@ -92,10 +92,12 @@ class ReconciliationFinder:
                 for target in ordered
                 if target is not source and target not in done and self._feeds(source, target) == follows_etl
             ]
-            with suppress(DvkitError):
+            try:
                 for suggestion in list(self._from(source, targets, ordered)):
                     done.update(suggestion.fields["target"])
                     yield suggestion
+            except DvkitError as error:
+                self.errors[source.name] = str(error)
 
     def _stage(self, survey: Survey) -> tuple[bool, ...]:
         """Sorts source systems before staging, and that before the facts."""
@@ -111,7 +113,7 @@ class ReconciliationFinder:
             key, target_key = _shared_key(source, target)
             is_fed = self._feeds(source, target)
             # Of two tables with one row for each key, only the earlier is the source.
-            is_copy = target.key == (target_key,) or target_key in own_identifiers(target.profile)
+            is_copy = target_key in target.identifiers
             is_earlier = ordered.index(source) < ordered.index(target) and not self._feeds(target, source)
             if key and (is_fed or is_earlier or not is_copy):
                 by_key[key].append((target, target_key))
@@ -124,10 +126,12 @@ class ReconciliationFinder:
             matches = []
             for target, target_key in pairs:
                 target_totals = self._totals(target, target_key, values)
-                if amounts := _agreeing_amounts(totals, target_totals):
+                amounts = _agreeing_amounts(totals, target_totals)
+                if amounts:
                     matches.append(Match(target, target_key, target_totals, amounts))
             for group in _adding_up(matches):
-                if suggestion := self._propose(source, key, totals, group):
+                suggestion = self._propose(source, key, totals, group)
+                if suggestion:
                     yield suggestion
 
     def _totals(self, survey: Survey, key: str | None, values: list[Any]) -> Totals:
@@ -146,7 +150,7 @@ class ReconciliationFinder:
         if len(arrived & expected) < MIN_SHARE_ARRIVING * len(expected):
             return None
 
-        sums = {match.target: match.amounts[amount][0] for match in group} | rejects
+        sums = {match.target: match.amounts[amount] for match in group} | rejects
         fields: dict[str, Any] = {"source": replace(source, where=where) if where else source}
         fields["target"] = [match.target for match in group]
         if rejects:
@@ -178,7 +182,7 @@ class ReconciliationFinder:
         for survey in self._surveys:
             is_beside = survey.source.table.connection is target.source.table.connection
             shared, own_key = _shared_key(source, survey)
-            names = [name for name in _amounts(survey) if name in (amount, group[0].amounts[amount][0])]
+            names = [name for name in _amounts(survey) if name in (amount, group[0].amounts[amount])]
             if not (survey.holds_rejects and is_beside and shared == key and names):
                 continue
             if not self._totals(survey, own_key, [value for (value,) in arrived]).groups:
@@ -186,11 +190,12 @@ class ReconciliationFinder:
         return found
 
     def _confirm(self, suggestion: Suggestion) -> Suggestion | None:
-        """The check as it is if it holds, and else with each gap as that measure's tolerance."""
+        """Try the check. Where whole tables are apart, each gap becomes that measure's tolerance."""
         problems = self._trial.problems(suggestion)
         if not problems:
             return suggestion
-        if any(result.status == "error" for result in problems):
+        if problems[0].status == "error":
+            self.errors[suggestion.fields["source"].name] = problems[0].message
             return None
         defect = problems[0].message
         if problems[0].window:
@@ -224,8 +229,7 @@ def _likeliest_first(name: str) -> tuple[bool, bool]:
 
 def _shared_key(source: Survey, target: Survey) -> tuple[str | None, str | None]:
     """A column that identifies the source's rows, and the target's column for the same."""
-    single = source.key if len(source.key) == 1 else ()
-    for key, column in product([*single, *own_identifiers(source.profile)], target.profile.columns):
+    for key, column in product(source.identifiers, target.profile.columns):
         if key not in source.sample or source.profile[key].sensitive or column.sensitive:
             continue
         if len(words(key)) > 1:
@@ -259,16 +263,18 @@ async def _read_totals(survey: Survey, key: str | None, values: list[Any], scope
     return Totals(dict(zip(names, sums, strict=True)), decoded)
 
 
-def _agreeing_amounts(source: Totals, target: Totals) -> dict[str, tuple[str, float]]:
+def _agreeing_amounts(source: Totals, target: Totals) -> dict[str, str]:
     groups = source.groups & target.groups
-    found: dict[str, tuple[str, float]] = {}
+    found: dict[str, str] = {}
+    best_share: dict[str, float] = {}
     for (name, here), (other, there) in product(source.sums.items(), target.sums.items()):
         agreeing = [here[group] for group in groups if _is_close(here[group], there[group])]
         if len(set(agreeing)) < MIN_DIFFERENT_AMOUNTS:
             continue
         share = len(agreeing) / len(groups)
-        if share >= MIN_SHARE_AGREEING and (name not in found or share > found[name][1]):
-            found[name] = (other, share)
+        if share >= MIN_SHARE_AGREEING and share > best_share.get(name, 0):
+            found[name] = other
+            best_share[name] = share
     return found
 
 

@@ -8,7 +8,7 @@ from dvkit.query.profile import ColumnProfile
 from dvkit.suggest.cadence import is_fact, is_named_as_calendar
 from dvkit.suggest.keys import is_own_key
 from dvkit.suggest.survey import Suggestion, Survey
-from dvkit.tables.name_words import STAGING_WORDS, entity_name, has_word, is_key_like, words
+from dvkit.tables.name_words import STAGING_WORDS, ends_with, entity_name, has_word, is_key_like, words
 
 UNKNOWN_MEMBER = -1
 MAX_PARENTS_TRIED = 3
@@ -119,6 +119,10 @@ def _may_point(child: Survey, column: ColumnProfile, parent: Survey, key: Column
 def _names_fit(child: Survey, column: ColumnProfile, parent: Survey, key: ColumnProfile) -> bool:
     if parent is child:
         return True
+    is_surrogate = ends_with(column.name, "key|sk") and not ends_with(key.name, "key|sk")
+    if is_surrogate and parent.source.table.connection is not child.source.table.connection:
+        # A warehouse numbers its members itself, so its keys match a source's ids only by chance.
+        return False
     if _is_named_after(column, parent):
         # A dimension's `product_id` is not its `product_key`.
         has_namesake = any(

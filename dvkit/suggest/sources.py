@@ -23,7 +23,7 @@ from dvkit.tables.table import Table
 
 DATA_SUFFIXES = {".csv", ".tsv", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES}
 DATABASE_SUFFIXES = {".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db"}
-MOST_FILES = 100_000
+MAX_FILES = 100_000
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|credential|(?<!ssl)key|odbc_connect", re.I)
 
 
@@ -52,6 +52,7 @@ class Sources:
     _names: set[str] = field(default_factory=set)
 
     def add(self, target: str) -> None:
+        """Add the tables of a database URL, a database file, a folder, a data file or a glob."""
         if "://" in target and not re.match("(sqlite|duckdb):///", target):
             return self._add_database(target)
         path = Path(target.partition(":///")[2] or target).expanduser()
@@ -65,19 +66,19 @@ class Sources:
                 else f"There is no file or folder {target}."
             )
         if is_pattern or path.suffix.lower() in {*DATA_SUFFIXES, ".txt", ".gz"}:
-            return self._add_file(path, _unpacked(path).stem)
+            return self._add_file(path, _without_gz(path).stem)
         return self._add_database(path)
 
     def only(self, patterns: Sequence[str]) -> None:
-        def matches(pattern: str) -> list[Source]:
-            names = {each: (each.table.name, each.table.name.rpartition(".")[2]) for each in self.tables}
-            found = [x for x in names if any(fnmatchcase(n.casefold(), pattern.casefold()) for n in names[x])]
+        """Keep only the tables whose names, with or without their schema, match one of the patterns."""
+        kept: list[Source] = []
+        for pattern in patterns:
+            found = [source for source in self.tables if _matches(source.table.name, pattern)]
             if not found:
                 raise DvkitError(f"No table matches {pattern}. {suggestion(pattern, self._names)}")
-            return found
-
+            kept += found
         if patterns:
-            self.tables = list(dict.fromkeys(each for pattern in patterns for each in matches(pattern)))
+            self.tables = list(dict.fromkeys(kept))
 
     def connections_block(self) -> str:
         """As the suite file holds it. Only in a URL is `${...}` a variable."""
@@ -94,20 +95,23 @@ class Sources:
 
     def _add_database(self, target: str | Path) -> None:
         stem = re.sub(r"\W+", "_", connect(target).name).strip("_") or "db"
-        name = _free(stem, {taken.casefold() for taken in self.connections})
+        name = _unused_name(stem, {taken.casefold() for taken in self.connections})
         engine = connect(target, name=name).engine
         entries = sorted(self._entries(engine), key=lambda entry: (not entry.default, entry.path))
         self.connections[name] = self._path(target) if isinstance(target, Path) else self._url(target, name)
         for entry in entries:
-            spelt = short_name(entry)
-            if re.search(r'[*?"]', spelt):
+            spelling = short_name(entry)
+            if re.search(r'[*?"]', spelling):
                 # As a name, it would be taken for a pattern or lose its quotes.
                 sql = f"SELECT * FROM {engine.reference(entry)}"
                 self._add(
-                    re.sub(r'[*?"]', "_", spelt), {"connection": name, "sql": sql}, connection=engine, sql=sql
+                    re.sub(r'[*?"]', "_", spelling),
+                    {"connection": name, "sql": sql},
+                    connection=engine,
+                    sql=sql,
                 )
             else:
-                self._add(spelt, {"table": f"{name}.{spelt}"}, connection=engine, table=spelt)
+                self._add(spelling, {"table": f"{name}.{spelling}"}, connection=engine, table=spelling)
 
     def _entries(self, engine: Engine) -> Iterator[Entry]:
         if not self.schemas:
@@ -115,9 +119,8 @@ class Sources:
         for schema in self.schemas:
             entries = engine.entries(tuple(schema.split(".")))
             ending = f".{schema}".casefold()
-            if not (
-                found := [x for x in entries if ".".join(["", *x.path[:-1]]).casefold().endswith(ending)]
-            ):
+            found = [each for each in entries if ".".join(["", *each.path[:-1]]).casefold().endswith(ending)]
+            if not found:
                 hint = suggestion(schema, {entry.path[-2] for entry in entries if entry.path[1:]})
                 raise DvkitError(f"{engine.name} has no tables in a schema {schema}. {hint}")
             yield from found
@@ -128,12 +131,14 @@ class Sources:
 
         url = sa.make_url(target)
         stem = re.sub("[^A-Z0-9]+", "_", name.upper()).lstrip("_0123456789") or "DB"
-        secrets = ["password"] * bool(url.password) + [key for key in url.query if _SECRET_OPTION.search(key)]
+        secrets = [key for key in url.query if _SECRET_OPTION.search(key)]
+        if url.password:
+            secrets.insert(0, "password")
         marks = {key: f"DVKIT_SECRET_{n}_" for n, key in enumerate(secrets)}
         url = url.set(password=url.password and marks["password"])
         text = url.update_query_dict({k: marks[k] for k in url.query if k in marks}).render_as_string(False)
         for key, mark in marks.items():
-            variable = _free(
+            variable = _unused_name(
                 re.sub(r"\W", "_", f"{stem}_{key}".upper()), {v.casefold() for v in self.variables}
             )
             self.variables.append(variable)
@@ -148,46 +153,56 @@ class Sources:
                     self._add_database(path)
                 except DvkitError as error:
                     self.unreadable[path.name] = str(error)
-            elif _unpacked(path).suffix.lower() in DATA_SUFFIXES:
+            elif _without_gz(path).suffix.lower() in DATA_SUFFIXES:
                 files.append(path)
         for pattern, undated in families(folder, files):
-            name = _unpacked(Path(pattern)).stem if pattern == undated else _family_name(undated)
+            name = _without_gz(Path(pattern)).stem if pattern == undated else _family_name(undated)
             self._add_file(folder / pattern, name or folder.resolve().name)
 
     def _add_file(self, path: Path, stem: str) -> None:
-        name, place = re.sub("[*?.]", "_", stem).strip("_- ") or "files", {"file": self._path(path)}
+        name = re.sub("[*?.]", "_", stem).strip("_- ") or "files"
+        place = {"file": self._path(path)}
         sheets = _sheets(path)
-        for sheet in sheets if sheets[1:] else ():
-            self._add(f"{name}_{sheet}", place | {"sheet": sheet}, file=path.absolute(), sheet=sheet)
-        if not sheets[1:]:
+        if len(sheets) <= 1:
             self._add(name, place, file=path.absolute())
+            return
+        for sheet in sheets:
+            self._add(f"{name}_{sheet}", place | {"sheet": sheet}, file=path.absolute(), sheet=sheet)
 
     def _add(self, name: str, place: dict[str, Any], **origin: Any) -> None:
-        name = _free(re.sub(r"[${}\n]", "_", name), self._names)
+        name = _unused_name(re.sub(r"[${}\n]", "_", name), self._names)
         self._names.add(name.casefold())
         self.tables.append(Source(Table(name=name, **origin), place))
 
     def _path(self, path: Path) -> str:
-        whole, start = path.parent.resolve() / path.name, self.folder.resolve()
+        """As the suite file gives it: relative to that file, unless it lies far away."""
+        whole = path.parent.resolve() / path.name
+        start = self.folder.resolve()
         if path.is_absolute() and not whole.is_relative_to(start.parent):
             return whole.as_posix()
         relative = Path(os.path.relpath(whole, start)).as_posix()
         return f"./{relative}" if relative.startswith("~") else relative
 
 
-def _free(name: str, taken: Collection[str]) -> str:
+def _matches(table: str, pattern: str) -> bool:
+    names = (table, table.rpartition(".")[2])
+    return any(fnmatchcase(name.casefold(), pattern.casefold()) for name in names)
+
+
+def _unused_name(name: str, taken: Collection[str]) -> str:
     numbered = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
     return next(each for each in numbered if each.casefold() not in taken)
 
 
-def _unpacked(path: Path) -> Path:
+def _without_gz(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
 def _family_name(undated: str) -> str:
     """The last part of the path that is more than a date, a part's number or a partition."""
     for part in reversed(re.sub(r"(?i)[.]\w+([.]gz)?$", "", undated).split("/")):
-        if name := re.sub(r"^part\b|\w+=.*", "", part).strip("-_. "):
+        name = re.sub(r"^part\b|\w+=.*", "", part).strip("-_. ")
+        if name:
             return name
     return ""
 
@@ -196,8 +211,9 @@ def _files_in(folder: Path) -> Iterator[Path]:
     seen = 0
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        if (seen := seen + len(files)) > MOST_FILES:
-            raise DvkitError(f"{folder} holds more than {MOST_FILES:,} files. Name a folder within it.")
+        seen += len(files)
+        if seen > MAX_FILES:
+            raise DvkitError(f"{folder} holds more than {MAX_FILES:,} files. Name a folder within it.")
         yield from (Path(parent, name) for name in files if not name.startswith((".", "~$")))
 
 

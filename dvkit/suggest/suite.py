@@ -100,7 +100,10 @@ def _suggest(draft: Draft, flows: Collection[Flow], trial: Trial) -> None:
             draft.suggestions += key_checks(survey, counts[survey], survey in parents)
         draft.suggestions += filter(None, [trial.best_of(list(_version_checks(survey)))])
     draft.suggestions += references
-    draft.suggestions += ReconciliationFinder(plain, flows, trial).suggestions()
+    reconciliations = ReconciliationFinder(plain, flows, trial)
+    draft.suggestions += reconciliations.suggestions()
+    for name, why in reconciliations.errors.items():
+        draft.left_out[f"the totals of {name}"] = why
 
 
 def _arrival_checks(survey: Survey) -> Sequence[Suggestion]:

@@ -12,7 +12,7 @@ from dvkit.engines.base import ForeignKey
 from dvkit.query.profile import Profile, SampleValues, profile_sample
 from dvkit.query.request import Task
 from dvkit.suggest.cadence import WEEK, LoadCadence, choose_cadence, count_by_day
-from dvkit.suggest.keys import KeyCandidate, key_candidates
+from dvkit.suggest.keys import KeyCandidate, doubled_keys, key_candidates, own_identifiers
 from dvkit.suggest.sources import Source
 from dvkit.tables.name_words import has_word
 from dvkit.tables.table import Table
@@ -56,6 +56,12 @@ class Survey:
     def is_monitored(self) -> bool:
         return bool(self.time) and not self.holds_rejects
 
+    @cached_property
+    def identifiers(self) -> list[str]:
+        """The single columns that identify a row. Use it only once the key is settled."""
+        key = self.key if len(self.key) == 1 else ()
+        return list(dict.fromkeys([*key, *own_identifiers(self.profile)]))
+
     def settings(self) -> dict[str, Any]:
         """What the suite says of the table, beyond where it is."""
         settings: dict[str, Any] = {"key": list(self.key), "time": self.time}
@@ -92,7 +98,8 @@ async def survey_table(source: Source, scope: Scope) -> Survey:
 
     step = profile.sampled // KEPT_ROWS + 1
     survey.sample = {name: values[::step] for name, values in sample.items()}
-    survey.cadence = choose_cadence(survey.name, total, spreads, source.count_files(), scope)
+    files = source.count_files()
+    survey.cadence = choose_cadence(survey.name, total, spreads, files, scope)
     engine = rows.engine
     entry = rows.relation.origin.entry
     declared: tuple[str, ...] = ()
@@ -104,6 +111,9 @@ async def survey_table(source: Source, scope: Scope) -> Survey:
         survey.key_candidates = [KeyCandidate(declared, max_repeats=1)]
     else:
         survey.key_candidates = key_candidates(profile, sample, survey.is_monitored)
+        # Each file of a feed may hold the whole table again, which is no doubled load.
+        if files <= 1:
+            survey.key_candidates += doubled_keys(profile)
     survey.key = survey.key_candidates[0].columns if survey.key_candidates else ()
     return survey
 

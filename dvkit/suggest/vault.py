@@ -8,7 +8,7 @@ from typing import Any
 from dvkit.suggest.survey import Suggestion, Survey
 from dvkit.tables.name_words import has_word, words
 
-MOST_VARIANTS = 6
+MAX_VARIANTS = 6
 _KINDS = {
     "pit": "pit",
     "bridge": "bridge|brg|br",
@@ -27,6 +27,8 @@ _SNAPSHOT = "snapshot|as of|sdts"
 
 @dataclass(frozen=True)
 class _Entity:
+    """A table that is named as a hub, link, satellite, PIT table or bridge."""
+
     survey: Survey
     kind: str
     topic: frozenset[str]
@@ -65,15 +67,22 @@ class _Entity:
 def _entity(survey: Survey) -> _Entity | None:
     name = words(survey.name.rpartition(".")[2])
     for kind, marks in _KINDS.items():
-        if found := re.fullmatch(rf"(?:(?:{_VARIANT}) )*(?:{marks}) (.+)|(.+) (?:{marks})", " ".join(name)):
-            entity = _Entity(survey, kind, frozenset((found[1] or found[2]).split()))
-            audited = entity.first(_LOAD_DATE) and entity.first(_RECORD_SOURCE)
-            if entity.hashes if kind in ("pit", "bridge") else audited:
-                return entity
+        found = re.fullmatch(rf"(?:(?:{_VARIANT}) )*(?:{marks}) (.+)|(.+) (?:{marks})", " ".join(name))
+        if not found:
+            continue
+        entity = _Entity(survey, kind, frozenset((found[1] or found[2]).split()))
+        if kind in ("pit", "bridge"):
+            has_usual_columns = bool(entity.hashes)
+        else:
+            has_usual_columns = bool(entity.first(_LOAD_DATE) and entity.first(_RECORD_SOURCE))
+        if has_usual_columns:
+            return entity
     return None
 
 
 class Vault:
+    """Finds the entities among some tables. Each kind has a method that yields its possible fields."""
+
     def __init__(self, surveys: Sequence[Survey]) -> None:
         self.entities = list(filter(None, map(_entity, surveys)))
         self._parents = [(x, x.own_key) for x in self.entities if x.kind in ("hub", "link")]
@@ -81,7 +90,7 @@ class Vault:
     def declarations(self) -> Iterator[list[Suggestion]]:
         """For each entity, the ways to declare it, plainest first."""
         for entity in self.entities:
-            variants = list(getattr(self, f"_{entity.kind}")(entity))[:MOST_VARIANTS]
+            variants = list(getattr(self, f"_{entity.kind}")(entity))[:MAX_VARIANTS]
             audit = {} if entity.kind in ("pit", "bridge") else entity.audit()
             if variants:
                 yield [Suggestion(entity.survey, entity.kind, each | audit) for each in variants]
@@ -101,40 +110,48 @@ class Vault:
         )
 
     def _pointers(self, near: _Entity, columns: Sequence[str], kinds: Sequence[str]) -> dict[str, Any]:
-        owners = {name: owner for name in columns if (owner := self._owner(near, name, kinds))}
-        return {name: _pointer(far.survey, key) for name, (far, key) in owners.items()}
+        pointers = {}
+        for name in columns:
+            owner = self._owner(near, name, kinds)
+            if owner:
+                pointers[name] = _pointer(owner[0].survey, owner[1])
+        return pointers
 
     def _hub(self, hub: _Entity) -> Iterator[dict[str, Any]]:
         if hub.payload:
             yield ({"hash_key": hub.own_key} if hub.own_key else {}) | {"business_key": hub.payload}
 
     def _link(self, link: _Entity) -> Iterator[dict[str, Any]]:
-        if hubs := self._pointers(link, [name for name in link.hashes if name != link.own_key], ["hub"]):
+        hubs = self._pointers(link, [name for name in link.hashes if name != link.own_key], ["hub"])
+        if hubs:
             plain = {"hash_key": link.own_key, "hubs": hubs}
             yield plain
             yield from (plain | {"transaction_key": [name]} for name in link.payload)
             yield plain | {"transaction_key": link.payload}
 
     def _satellite(self, satellite: _Entity) -> Iterator[dict[str, Any]]:
-        if not (plain := self._parentage(satellite)):
+        plain = self._parentage(satellite)
+        if not plain:
             return
-        if hash_diff := satellite.first(_HASH_DIFF):
+        hash_diff = satellite.first(_HASH_DIFF)
+        if hash_diff:
             plain["hash_diff"] = hash_diff
-        start, end = satellite.first("start|effective from"), satellite.first("(?<!load )end|effective to")
+        start = satellite.first("start|effective from")
+        end = satellite.first("(?<!load )end|effective to")
         if start and end and has_word(satellite.survey.name, "eff|esat|es|effectivity"):
             plain |= {"effective_from": start, "effective_to": end}
         if has_word(satellite.survey.name, "rts|tracking"):
             yield plain | {"tracking": True}
         variants = [plain | {"multi_active_key": [name]} for name in satellite.payload]
-        yield from (
-            [*variants, plain]
-            if has_word(satellite.survey.name, "ma|mas|msat|ms|multi")
-            else [plain, *variants]
-        )
+        if has_word(satellite.survey.name, "ma|mas|msat|ms|multi"):
+            yield from [*variants, plain]
+        else:
+            yield from [plain, *variants]
 
     def _parentage(self, satellite: _Entity) -> dict[str, Any]:
         for name in satellite.hashes:
-            if owner := self._owner(satellite, name, ["hub", "link"]):
+            owner = self._owner(satellite, name, ["hub", "link"])
+            if owner:
                 return {"hash_key": name, **_parent(owner[0].survey, [owner[1]])}
         for hub, key in self._parents:
             is_reference = not key and hub.payload and hub.topic <= satellite.topic
@@ -143,15 +160,15 @@ class Vault:
         return {}
 
     def _pit(self, pit: _Entity) -> Iterator[dict[str, Any]]:
-        key, snapshot = pit.hashes[0], pit.first(_SNAPSHOT)
+        key = pit.hashes[0]
+        snapshot = pit.first(_SNAPSHOT)
         pointers = []
         for far in (each for each in self.entities if each.kind == "satellite" and each.hashes):
             own = [name for name in pit.named(r"\w+") if far.topic <= set(words(name)) and name != key]
             # Of `sat_customer_ldts` and `sat_customer_address_ldts`, the shorter is sat_customer's.
             own.sort(key=lambda name: len(words(name)))
-            hashes, dates = (
-                [name for name in own if has_word(name, each)] for each in (_HASH_KEY, _LOAD_DATE)
-            )
+            hashes = [name for name in own if has_word(name, _HASH_KEY)]
+            dates = [name for name in own if has_word(name, _LOAD_DATE)]
             if dates:
                 to_key = [far.hashes[0], far.first(_LOAD_DATE)]
                 pointer = {"to": far.survey, "hash_key": [*hashes, key][0], "load_date": dates[0]}
@@ -162,7 +179,8 @@ class Vault:
             yield {"hash_key": key, "snapshot": snapshot, **parent, "satellites": pointers}
 
     def _bridge(self, bridge: _Entity) -> Iterator[dict[str, Any]]:
-        if references := self._pointers(bridge, bridge.hashes, ["hub", "link"]):
+        references = self._pointers(bridge, bridge.hashes, ["hub", "link"])
+        if references:
             snapshot = bridge.first(_SNAPSHOT)
             yield ({"snapshot": snapshot} if snapshot else {}) | {"references": references}
 

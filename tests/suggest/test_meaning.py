@@ -79,13 +79,18 @@ def test_numbered_folders_are_one_feed(init, load):
         folder.mkdir()
         (folder / "orders.csv").write_text(f"order_id,units\n{period},5\n")
         (folder / "lines.csv").write_text(f"line_id,order_id\n{period},{period}\n")
+        (folder / "stores.csv").write_text("store_id,city\n1,Ulm\n2,Kiel\n")
 
     deliver(1)
     deliver(2)
     init(".")
     deliver(10)
-    assert {name: table.profile().rows for name, table in load().tables.items()} == {"orders": 3, "lines": 3}
-    assert statuses(load(), "references") == {"pass"}
+    assert {name: table.profile().rows for name, table in load().tables.items()} == {
+        "orders": 3,
+        "lines": 3,
+        "stores": 6,
+    }
+    assert statuses(load(), "references") == {"pass"} and load().run().ok
 
 
 def test_a_fan_out_warns_and_fails_when_it_grows(init, load):
@@ -171,3 +176,10 @@ def test_a_table_is_read_at_most_three_times(init, monkeypatch):
         sql for sql in sent if re.search(r'FROM \S*"orders"', sql) and not re.search(r"LIMIT \d{1,3}\b", sql)
     ]
     assert len(passes) == 3
+
+
+def test_a_surrogate_key_does_not_point_at_a_source_system(init, load):
+    create("shop.duckdb", products="select n as product_id from range(5) t(n)")
+    create(fact_sales="select n as sale_id, n % 6 as product_key from range(60) t(n)")
+    assert "Already" not in init("db.duckdb", "shop.duckdb")
+    assert "references" not in {check.kind for check in load().checks}
