@@ -183,7 +183,7 @@ def _cadence(spread: DayCounts, scope: Scope) -> LoadCadence:
         return replace(seldom, period=1, days_off=days_off, missed=missed)
 
     weeks = [sum(by_day[day] for day in days[start : start + WEEK]) for start in range(len(days) - WEEK + 1)]
-    if weeks and min(weeks) and _is_steady(weeks):
+    if all(weeks) and _is_steady(weeks):
         return replace(seldom, period=WEEK)
     return seldom
 

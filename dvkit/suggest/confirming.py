@@ -44,7 +44,7 @@ def whole_row(survey: Survey) -> KeyCandidate | None:
 async def count_violations(survey: Survey, relations: Sequence[ForeignKeyCandidate], scope: Scope) -> Counts:
     """Count repeated keys, empty keys and orphans, in one statement."""
     rows = scope.whole(survey.source.table)
-    marks = {}
+    marks: dict[ForeignKeyCandidate, str] = {}
     for relation in relations:
         parent = scope.whole(relation.parent.source.table)
         parent_key = [parent.column(name) for name in relation.parent_key or relation.parent.key]
