@@ -108,11 +108,11 @@ def from_dict(data: Mapping[str, Any]) -> ChartSpec:
     match data.get("kind"):
         case "bars":
             bars = [BarSeries(**each) for each in data["series"]]
-            return BarChart(**dict(data, series=bars))
+            return BarChart(data["title"], data["labels"], bars, data["whole"])
         case "time":
             series = [TimeSeries(**_with_parsed_times(each)) for each in data["series"]]
             bands = [Band(**_with_parsed_times(each)) for each in data["bands"]]
-            return TimeChart(**dict(data, series=series, bands=bands))
+            return TimeChart(data["title"], series, bands, data["from_zero"], data["as_percent"])
         case unknown:
             raise ValueError(f"There is no kind of chart called {unknown}.")
 

@@ -70,7 +70,8 @@ def _suite(suite: Suite) -> Markup:
         for c in suite.checks[:MAX_LISTED]
     ]
     about = f"{formatting.counted(len(suite.checks), 'check')}, with days in {suite.timezone}"
-    about += f". These are the first {MAX_LISTED}" * (len(suite.checks) > MAX_LISTED)
+    if len(suite.checks) > MAX_LISTED:
+        about += f". These are the first {MAX_LISTED}"
     return _card(
         suite.name, about, grid=Grid(listed), hint=".run() checks yesterday; .select() picks checks."
     )
@@ -78,9 +79,10 @@ def _suite(suite: Suite) -> Markup:
 
 @html.register
 def _connection(connection: Connection) -> Markup:
-    engine, names = connection.engine, connection.tables()
+    engine = connection.engine
+    names = connection.tables()
     about = f"{engine.title}, {engine.address}: {formatting.counted(len(names), 'table')}"
-    more = [f"and {len(names) - MAX_LISTED:,} more"] * (len(names) > MAX_LISTED)
+    more = [f"and {len(names) - MAX_LISTED:,} more"] if len(names) > MAX_LISTED else []
     hint = '.table("name", time=..., key=...) gives a table to check.'
     return _card(connection.name, about, names=names[:MAX_LISTED] + more, hint=hint)
 
@@ -96,11 +98,16 @@ def _table(table: Table) -> Markup:
     # Counting a large table can take minutes, which a glance should not.
     estimate = relation.origin.entry.rows if relation.origin.entry else None
     if estimate and not relation.is_small:
-        size = f"About {formatting.counted(estimate, 'row')}" + " before its filter" * bool(table.where)
+        size = f"About {formatting.counted(estimate, 'row')}"
+        if table.where:
+            size += " before its filter"
     else:
         size = formatting.counted(Scanner().complete(count(relation.rows)), "row")
     facts = [size, formatting.counted(len(relation.own), "column")]
-    facts += [f"dated by {table.time}"] * bool(table.time) + [f"key {', '.join(table.key)}"] * bool(table.key)
+    if table.time:
+        facts.append(f"dated by {table.time}")
+    if table.key:
+        facts.append(f"key {', '.join(table.key)}")
     first = frame(relation.rows, FIRST_ROWS).astype(object)
     records: Any = first.where(first.notna(), None).to_dict("records")
     return _card(

@@ -108,7 +108,8 @@ def outline_of(worst_first: Sequence[Result], lead: Result | None = None) -> Sto
     empty = {(r.table, r.date): item for r, item in items.items() if r.kind == "has_rows"}
     story = Story([], {status: [] for status in ("pending", "skip", "pass")})
     for result in worst_first:
-        item, parent = items.get(result), named.get(result.after or "")
+        item = items.get(result)
+        parent = named.get(result.after or "")
         cause = (
             first_errors.get(result.message) if result.status == "error" else named.get(result.upstream or "")
         )

@@ -7,7 +7,7 @@ import font_roboto
 import resvg_py
 
 from dvkit.views import svg
-from dvkit.views.chart_layout import Label, lay_out
+from dvkit.views.chart_layout import Label, Mark, lay_out
 from dvkit.views.chart_spec import ChartSpec
 
 WIDTH = 440
@@ -37,7 +37,7 @@ class Picture:
 def paint(spec: ChartSpec) -> Picture:
     layout = lay_out(spec)
     footnotes = []
-    marks = []
+    marks: list[Mark] = []
     for mark in layout.marks:
         if isinstance(mark, Label) and _NOT_IN_FONT.search(mark.text):
             footnotes.append(mark.text)

@@ -1,4 +1,9 @@
-"""The explorer: from a result to a day, a segment and its rows, by clicks or by code."""
+"""The explorer: from a result to a day, a segment and its rows, by clicks or by code.
+
+`result_explorer` and `run_explorer` hold the state and the methods that users call. `queries` fetches what
+a state shows. `drawing` renders that as HTML, and `widget` and `run_widget` turn clicks into method calls.
+`export_check` and `codegen` turn a view into a check.
+"""
 
 from datetime import date
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""A box that stays usable: a slow query shows and can be stopped, and a failed one says why."""
+"""The widgets that ipywidgets lacks: clickable HTML, a light plotly chart, and a box for slow queries."""
 
 import json
 import time
@@ -79,16 +79,20 @@ STOPPED = "This was stopped."
 
 
 class ResponsiveBox(ipw.VBox):
+    """A box that stays usable: a slow query shows and can be stopped, and a failed one says why."""
+
     def __init__(self, engines: Sequence[Engine]) -> None:
         super().__init__(_dom_classes=CLASSES.split())
         self._engines = set(engines)
         # Clicks are worked off in another thread, so that the click on Stop is heard.
-        self._worker, self._lock = ThreadPoolExecutor(1), RLock()
+        self._worker = ThreadPoolExecutor(1)
+        self._lock = RLock()
         self._working: int | None = None
         self._stopped = False
         self._drawn: dict[Panel, object] = {}
         self._failed: set[Panel] = set()
-        self.message, self.running = Panel(self.submit), Panel(lambda stop: stop())
+        self.message = Panel(self.submit)
+        self.running = Panel(lambda stop: stop())
         self.running.draw(lambda act: macros().running(act(self._stop)))
         self.running.add_class("dv-running")
 
@@ -118,7 +122,8 @@ class ResponsiveBox(ipw.VBox):
     def busy(self) -> Iterator[None]:
         with self._lock, ExitStack() as stack:
             if self._working is None:
-                self._working, self._stopped = get_ident(), False
+                self._working = get_ident()
+                self._stopped = False
                 self.add_class("dv-busy")
                 stack.callback(self._finish)
                 for engine in self._engines:
@@ -152,7 +157,10 @@ class ResponsiveBox(ipw.VBox):
         if trouble:
             panel.draw(lambda act: macros().note(trouble, act(self._retry)))
         self._drawn[panel] = depends_on
-        (self._failed.add if trouble else self._failed.discard)(panel)
+        if trouble:
+            self._failed.add(panel)
+        else:
+            self._failed.discard(panel)
 
     def _retry(self) -> None:
         self._drawn = {panel: key for panel, key in self._drawn.items() if panel not in self._failed}

@@ -113,7 +113,8 @@ class _Script:
         return _literal(value)
 
     def _table(self, table: Table) -> str:
-        path, engine = table.settings.get("path"), table.connection
+        path = table.settings.get("path")
+        engine = table.connection
         inline = engine and table.name.casefold() == f"{engine.name}.{table.table}".casefold()
         name = variable(lambda value: value is table)
         if name or (table.declared and not inline):
@@ -135,11 +136,13 @@ class _Script:
         return known or self._assigned(path, "suite", f"dv.Suite.load({_literal(path)})")
 
     def _connection(self, engine: Engine, suite: Path | None) -> str:
-        if known := variable(lambda value: isinstance(value, Connection) and value.engine is engine):
+        known = variable(lambda value: isinstance(value, Connection) and value.engine is engine)
+        if known:
             return known
         if suite:
             return f"{self._suite(suite)}.connections[{_literal(engine.name)}]"
-        if not (address := _address(engine)):
+        address = _address(engine)
+        if not address:
             self.imports.add("import os")
         target = _literal(address) if address else f"os.environ[{_literal(_url_name(engine))}]"
         return self._assigned(engine, engine.name, f"dv.connect({target}, name={_literal(engine.name)})")

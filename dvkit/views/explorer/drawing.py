@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from dvkit import formatting
 from dvkit.checks.base.finding import Status
+from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.tables.rows import HOUR
 from dvkit.tables.window import Window
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
 HTML = Path(__file__).with_name("html")
 CLASSES = "dv dv-explorer tex2jax_ignore mathjax_ignore"
 Act = Callable[..., str]
-FEW_BARS, MANY_BARS = 8, 200
+FEW_BARS = 8
+MANY_BARS = 200
 SHARES = ("share", "usual share", "change")
 CHART_HEIGHT = 210
 SHADES = {"fail": "rgba(213,94,0,.16)", "warn": "rgba(230,159,0,.16)"}
@@ -61,7 +63,8 @@ def crumbs(act: Act, explorer: "Explorer") -> Markup:
 
 def bars(act: Act, explorer: "Explorer", more: Callable[[], object] | None = None) -> Markup:
     """With `more`, only the first few, and a way to ask for the rest."""
-    found, split = explorer.queries.segments(explorer.state), explorer.split
+    found = explorer.queries.segments(explorer.state)
+    split = explorer.split
     shown = found[: FEW_BARS if more and len(found) > FEW_BARS + 1 else MANY_BARS]
     if split == HOUR:
         shown = sorted(found, key=lambda x: x.value or 0)
@@ -90,34 +93,40 @@ def _figure(name: str, value: Any) -> str:
         # Words, since the chart counts a loss downwards and the result's gap upwards.
         return f"{formatting.number(abs(value))} {'missing' if value > 0 else 'extra'}"
     if name in SHARES:
-        return "+" * (name == "change" and value > 0) + formatting.percent(round(value, 9))
+        sign = "+" if name == "change" and value > 0 else ""
+        return sign + formatting.percent(round(value, 9))
     return formatting.number(round(value) if name == "expected" and 100 <= abs(value) < math.inf else value)
 
 
 def _lined_up(figures: list[str]) -> list[str]:
     """Whole amounts get cents where others have them."""
-    cents = any(re.search(r"\.\d\d$", figure) for figure in figures)
-    return [figure + ".00" * bool(cents and re.fullmatch(r"-?[\d,]+", figure)) for figure in figures]
+    if not any(re.search(r"\.\d\d$", figure) for figure in figures):
+        return figures
+    return [f"{figure}.00" if re.fullmatch(r"-?[\d,]+", figure) else figure for figure in figures]
+
+
+def _column_heading(act: Act, explorer: "Explorer", column: Column, is_read: bool) -> dict[str, Any]:
+    """`is_read` says that the check reads the column, which is then highlighted."""
+    look = "number " if column.numeric else ""
+    if is_read:
+        look += "dv-read"
+    order = None
+    if column.name == explorer.state.sort:
+        order = "descending" if explorer.state.descending else "ascending"
+    action = act(explorer.sort_by, column.name, order == "ascending") if sortable(column) else ""
+    return {"name": column.name, "look": look, "order": order, "action": action}
 
 
 def grid(act: Act, explorer: "Explorer", export: Callable[[], object] | None = None) -> Markup:
-    page, state, evidence = explorer.page(), explorer.state, explorer.result.require_evidence()
+    page = explorer.page()
+    state = explorer.state
+    evidence = explorer.result.require_evidence()
     read = {column.name for column in evidence.reads}
-    columns = [
-        {
-            "name": column.name,
-            "look": "number " * column.numeric + "dv-read" * (column.name in read),
-            "order": ("descending" if state.descending else "ascending") if sorted_by else None,
-            "action": act(explorer.sort_by, column.name, sorted_by and not state.descending)
-            * sortable(column),
-        }
-        for column in page.columns
-        for sorted_by in [column.name == state.sort]
-    ]
+    columns = [_column_heading(act, explorer, column, column.name in read) for column in page.columns]
     rows = Grid(
         page.rows, is_diff=explorer.state.side in (None, OFFENDING) and evidence.chart_kind == "diff"
     ).rows()
-    last = -(-page.total // PAGE_ROWS)
+    last = math.ceil(page.total / PAGE_ROWS)
     turns = {
         name: act(explorer.turn_to, number) if 1 <= number <= last and number != state.page else ""
         for name, number in {
@@ -135,7 +144,8 @@ def clickable_chart(chart: TimeChart, window: Window, verdicts: Mapping[datetime
     figure = to_plotly(chart)
     times = chart.times
     statuses = [verdicts.get(time) for time in times]
-    start, half = window.start.replace(tzinfo=None), window.length / 2
+    start = window.start.replace(tzinfo=None)
+    half = window.length / 2
     days = {
         "type": "bar",
         "x": times,

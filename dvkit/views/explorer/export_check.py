@@ -1,4 +1,4 @@
-"""Turns the view that an investigation has reached into a check of its own."""
+"""Turns an explorer's view into a check of its own."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -34,7 +34,9 @@ class ExportedCheck:
 
 
 def keep(queries: ViewQueries, state: ViewState) -> ExportedCheck:
-    result, check, segment = queries.result, queries.check(state), dict(state.segment)
+    result = queries.result
+    check = queries.check(state)
+    segment = dict(state.segment)
     sides = queries.any_day(state).sides if result.evidence else []
     if not check and result.kind == "has_rows":
         check = RowCount(table=(sides[0].relation.table,))
@@ -46,7 +48,8 @@ def keep(queries: ViewQueries, state: ViewState) -> ExportedCheck:
         time = sides[0].relation.clock(sides[0].window.by_load_time).column.name
         if time in segment:
             raise DvkitError(f"A check that is kept to one {time} has no past. Go back to before that step.")
-    if segment and (lacking := queries.unshared_dimensions(state)):
+    lacking = queries.unshared_dimensions(state) if segment else []
+    if lacking:
         raise DvkitError(f"A check filters all its tables, but not all have {formatting.listed(lacking)}.")
     if segment:
         if isinstance(check, Distribution) and sides[0].column(check.column[0]).name in segment:
@@ -70,7 +73,8 @@ def _of_one_value(check: Distribution) -> Trend:
 
 def _settings(rows: Rows, evidence: object) -> dict[str, Any]:
     """Those under which the result was found, where they are not the defaults."""
-    catalogue, outlook = rows.relation.catalogue, getattr(evidence, "outlook", None)
+    catalogue = rows.relation.catalogue
+    outlook = getattr(evidence, "outlook", None)
     found = {
         "timezone": str(catalogue.zone),
         "holidays": outlook and outlook.holidays,
@@ -118,11 +122,13 @@ def _test(rows: Rows, name: str, value: Any, plainly: bool) -> str:
             spelt = column.name if plainly and column.name.isidentifier() else column.sql
             return f"{spelt} IS {'NULL' if value == EMPTY else 'NOT NULL'}"
     column = rows.column(name)
-    if join := _undeclared_lookup(rows, column.name):
+    join = _undeclared_lookup(rows, column.name)
+    if join:
         far = next(
             c for c in join.parent.relation.columns.values() if c.sql == dict(join.columns)[column.name]
         )
-        near, key = join.child_key[0].sql, join.parent_key[0].sql
+        near = join.child_key[0].sql
+        key = join.parent_key[0].sql
         if value is not None:
             return f"{near} IN ({join.parent.within({far.name: value}).select([key])})"
         filled = join.parent.where(f"{far.sql} IS NOT NULL", f"{key} IS NOT NULL").select([key])

@@ -42,7 +42,8 @@ def limit_of(check: Check | None) -> Limit | None:
 
 def steps(check: Check | None, setting: Any) -> list[tuple[str, Any]]:
     """The settings for a slider, in order and with their labels. None is the check's own."""
-    if not (check and (limit := limit_of(check))):
+    limit = limit_of(check)
+    if not (check and limit):
         return [("as set", None)]
     own = getattr(check, limit)
 
@@ -53,7 +54,9 @@ def steps(check: Check | None, setting: Any) -> list[tuple[str, Any]]:
         return amount.of(1) if is_share or not amount.amount else Decimal(-1)
 
     offered = {size(step): (str(step), step) for step in STEPS[limit]}
-    label = "as set" if own is None else f"{own:g}, as set" if limit == "sensitivity" else f"{own}, as set"
+    label = "as set"
+    if own is not None:
+        label = f"{own:g}, as set" if limit == "sensitivity" else f"{own}, as set"
     plain = not (check.warn_above or any(t.tolerance for t in getattr(check, "measures", {}).values()))
     offered[size(own or 0) if plain else Decimal(-1)] = label, None
     ordered = [offered[each] for each in sorted(offered)]
@@ -86,7 +89,8 @@ def under(check: Check | None, evidence: Evidence) -> Evidence:
 
 async def verdicts(check: Check | None, evidence: Evidence, periods: int) -> dict[datetime, Status]:
     """The status of each period that could be judged, up to the evidence's own, oldest first."""
-    if not (check and limit_of(check) and (window := evidence.window)):
+    window = evidence.window
+    if not (check and limit_of(check) and window):
         return {}
     if evidence.learns_limits:
         return {at: "fail" if outside else "pass" for at, outside in (await evidence.outside()).items()}

@@ -29,7 +29,7 @@ def sortable(column: Column) -> bool:
 def ordering(rows: Rows, column: str, descending: bool) -> list[str]:
     """Empty values come last, on every engine."""
     sql = rows.engine.exact(rows.column(column))
-    return [f"CASE WHEN {sql} IS NULL THEN 1 ELSE 0 END", sql + " DESC" * descending]
+    return [f"CASE WHEN {sql} IS NULL THEN 1 ELSE 0 END", f"{sql} DESC" if descending else sql]
 
 
 async def page_of(

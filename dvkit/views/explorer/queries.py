@@ -1,4 +1,4 @@
-"""What is to be seen from any place in an investigation. Nothing is fetched or worked out twice."""
+"""The state of an explorer's view, and the cached queries for its chart, bars and grid."""
 
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -35,6 +35,8 @@ _FIELDS: dict[str, tuple[str, ...]] = {}
 
 @dataclass(frozen=True)
 class ViewState:
+    """All the choices that a user has made in an explorer."""
+
     window: Window | None = None
     newest: Window | None = None
     """The chart's last period. It stays put while days within the chart are picked."""
@@ -53,7 +55,7 @@ class ViewState:
 
 
 def _cached_by(*fields: str) -> Callable[[Job[T]], Callable[["ViewQueries", ViewState], T]]:
-    """Makes a method of a coroutine, which sees only these fields and runs once for each value of them."""
+    """Turn a coroutine into a method that sees only these fields of the state, and is cached by them."""
 
     def decorate(job: Job[T]) -> Callable[["ViewQueries", ViewState], T]:
         _FIELDS[job.__name__] = fields
@@ -61,10 +63,10 @@ def _cached_by(*fields: str) -> Callable[[Job[T]], Callable[["ViewQueries", View
         @wraps(job)
         def fetch(self: "ViewQueries", state: ViewState) -> T:
             key = job.__name__, state.only(*fields)
-            if key not in self.known:
+            if key not in self.cache:
                 answers: list[Answer] = []
-                self.known[key] = self.result.ask(traced(job(self, key[1]), answers)), answers
-            found: T = self.known[key][0]
+                self.cache[key] = self.result.ask(traced(job(self, key[1]), answers)), answers
+            found: T = self.cache[key][0]
             return found
 
         return fetch
@@ -73,10 +75,12 @@ def _cached_by(*fields: str) -> Callable[[Job[T]], Callable[["ViewQueries", View
 
 
 class ViewQueries:
+    """Fetches what any state of one result's explorer shows, and caches it."""
+
     def __init__(self, result: Result) -> None:
         self.result = result
         self.start = result.evidence.window if result.evidence else None
-        self.known: dict[tuple[str, ViewState], tuple[Any, list[Answer]]] = {}
+        self.cache: dict[tuple[str, ViewState], tuple[Any, list[Answer]]] = {}
 
     def check(self, state: ViewState) -> Check | None:
         check = self.result.check
@@ -97,7 +101,8 @@ class ViewQueries:
 
     def evidence_in_view(self, state: ViewState, *also: str | None) -> Evidence:
         """The day's evidence in the segment, with all its sides if they have these dimensions."""
-        evidence, names = self.any_day(state, *also), filter(None, [*dict(state.segment), *also])
+        evidence = self.any_day(state, *also)
+        names = filter(None, [*dict(state.segment), *also])
         if not all(usable(rows, name) for name in names for rows in evidence.sides):
             return self.widest(state)
         return _narrowed(evidence.during(state.window) if state.window else evidence, state)
@@ -119,7 +124,8 @@ class ViewQueries:
         return [name for name, _ in state.segment if not all(usable(rows, name) for rows in sides)]
 
     def _charted(self, state: ViewState) -> Evidence:
-        left_out, evidence = self.unshared_dimensions(state), self.any_day(state)
+        left_out = self.unshared_dimensions(state)
+        evidence = self.any_day(state)
         steps = tuple(step for step in state.segment if step[0] not in left_out)
         evidence = evidence.during(state.newest) if state.newest else evidence
         return limits.under(self.check(state), _narrowed(evidence, replace(state, segment=steps)))
@@ -127,7 +133,9 @@ class ViewQueries:
     @_cached_by("newest", "segment", "measure", "setting")
     async def past(self, state: ViewState) -> tuple[TimeChart | None, dict[datetime, Status]]:
         """The chart over time, and each of its periods' status. The two share their scans."""
-        result, evidence, check = self.result, self._charted(state), self.check(state)
+        result = self.result
+        evidence = self._charted(state)
+        check = self.check(state)
         if not evidence.window:
             return None, {}
         one_group = set(evidence.groups) <= set(dict(state.segment))
@@ -165,15 +173,16 @@ class ViewQueries:
     @_cached_by("window", "segment", "measure")
     async def suggestions(self, state: ViewState) -> list[str]:
         """What still divides the segment: the check's groups and causes, and then the most telling."""
-        evidence, open_ = self.widest(state), self.columns(state)
+        evidence = self.widest(state)
+        available = self.columns(state)
         groups = evidence.groups or getattr(self.result.check, "by", ())
         own = [evidence.sides[0].column(name).name for name in groups]
         best = await best_splits(
-            evidence, {n: size for n, size in self._with_dimensions(state)[1].items() if n in open_}
+            evidence, {n: size for n, size in self._with_dimensions(state)[1].items() if n in available}
         )
         causes = self.result.causes if state.window == self.start and not state.measure else ()
         blamed = [name for cause in causes for name in cause.segment if name in best]
-        return [name for name in dict.fromkeys([*own, *blamed, *best]) if name in open_]
+        return [name for name in dict.fromkeys([*own, *blamed, *best]) if name in available]
 
     def split(self, state: ViewState) -> str | None:
         return state.split or next(iter(self.suggestions(state)), None)
@@ -194,8 +203,10 @@ class ViewQueries:
 
     @_cached_by("window", "segment", "side")
     async def rows(self, state: ViewState) -> Rows:
-        sides, evidence = self.sides(), self.evidence_in_view(state)
-        if (side := state.side or sides[0]) == OFFENDING:
+        sides = self.sides()
+        evidence = self.evidence_in_view(state)
+        side = state.side or sides[0]
+        if side == OFFENDING:
             return await evidence.offending_for_paging()
         index = [name for name in sides if name != OFFENDING].index(side)
         if index >= len(evidence.sides):
@@ -205,7 +216,9 @@ class ViewQueries:
 
     @_cached_by("window", "segment", "measure", "side", "sort", "descending", "page")
     async def page(self, state: ViewState) -> Page:
-        rows, evidence, side = self.rows(state), self.evidence_in_view(state), state.side or self.sides()[0]
+        rows = self.rows(state)
+        evidence = self.evidence_in_view(state)
+        side = state.side or self.sides()[0]
         worst_first = evidence.offending_order(rows) if side == OFFENDING else None
         trailing = evidence.trailing_columns if side == OFFENDING else []
         order = ordering(rows, state.sort, state.descending) if state.sort else as_list(worst_first or ())
@@ -229,7 +242,7 @@ class ViewQueries:
                 look(state)
         answers = [
             answer
-            for (part, at), (_, answers) in list(self.known.items())
+            for (part, at), (_, answers) in list(self.cache.items())
             if part in ON_SCREEN and at == state.only(*_FIELDS[part])
             for answer in answers
         ]

@@ -1,4 +1,4 @@
-"""Where an investigation stands, and the moves from there. It knows nothing of widgets."""
+"""The explorer of one result: its state, and the methods that change it. It needs no widgets."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -35,7 +35,8 @@ class Explorer(LiveView):
 
     def __init__(self, result: Result, title: str | None = None) -> None:
         """With a title, that stands in place of the result's verdict."""
-        self.result, self.title = result, title
+        self.result = result
+        self.title = title
         self.queries = ViewQueries(result)
         self._earlier_states: dict[object, ViewState] = {}
         self.state = ViewState(self.queries.start, self.queries.start)
@@ -79,7 +80,8 @@ class Explorer(LiveView):
         Example:
             explorer.go_to("2026-03-10")
         """
-        window, newest = self.state.window, self.state.newest
+        window = self.state.window
+        newest = self.state.newest
         if not (window and newest):
             raise DvkitError(f"{self.result.name} is not read by day, so there is no other day to go to.")
         if isinstance(day, datetime):
@@ -126,7 +128,8 @@ class Explorer(LiveView):
         Example:
             explorer.follow("revenue")
         """
-        if measure not in (known := self.measures):
+        known = self.measures
+        if measure not in known:
             raise DvkitError(f"There is no measure {measure} to follow. {suggestion(measure, known)}")
         return self._move(measure=measure, page=1)
 
@@ -148,7 +151,8 @@ class Explorer(LiveView):
         Example:
             explorer.show("orders").selection
         """
-        if side not in (known := self.queries.sides()):
+        known = self.queries.sides()
+        if side not in known:
             raise DvkitError(f"There are no rows called {side}. {suggestion(side, known)}")
         return self._move_to_other_rows(side=side)
 
@@ -158,7 +162,8 @@ class Explorer(LiveView):
         Example:
             explorer.sort_by("amount", descending=True)
         """
-        if not sortable(found := self.queries.rows(self.state).column(column)):
+        found = self.queries.rows(self.state).column(column)
+        if not sortable(found):
             raise DvkitError(f"{found.name} is sensitive or has no order, so it cannot be sorted by.")
         return self._move(sort=found.name, descending=descending, page=1)
 

@@ -14,7 +14,9 @@ LISTED_AT_A_TIME = 50
 
 class RunWidget(ipw.VBox):
     def __init__(self, explorer: RunExplorer) -> None:
-        self.explorer, self.listed, self._drawing = explorer, LISTED_AT_A_TIME, False
+        self.explorer = explorer
+        self.listed = LISTED_AT_A_TIME
+        self._drawing = False
         self.heading, self.listing = (Panel(lambda action: action()) for _ in range(2))
         self.filters = {by: self._filter(by) for by in FILTERS}
         self.controls = ipw.HBox([box for box in self.filters.values() if len(box.options) > 1])

@@ -5,7 +5,9 @@ import math
 from dvkit.analysis.diagnosis.cubes import NEARLY_ALL, SPECK
 from dvkit.analysis.evidence.base import Evidence, Segment
 
+# A segment is marked if it holds this share of the deviation,
 MIN_DEVIATION_SHARE = 0.15
+# and this many times the share that its size would explain.
 MIN_LIFT = 1.3
 
 

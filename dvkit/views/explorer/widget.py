@@ -20,7 +20,8 @@ from dvkit.views.explorer.result_explorer import Explorer
 from dvkit.views.explorer.run_explorer import RunExplorer
 from dvkit.views.story import error_message
 
-SQL, KEEP = "SQL", "Keep this"
+SQL = "SQL"
+KEEP = "Keep this"
 AS_SET = "as set"
 
 
@@ -28,11 +29,18 @@ class ExplorerWidget(ResponsiveBox):
     def __init__(self, explorer: Explorer) -> None:
         evidence = explorer.result.evidence
         super().__init__([rows.engine for rows in evidence.sides] if evidence else [])
-        self.explorer, self.tab, self.all_bars = explorer, "" if evidence else SQL, False
+        self.explorer = explorer
+        self.tab = "" if evidence else SQL
+        self.all_bars = False
         self._chosen: object = None
-        self.heading, self.crumbs, self.remark, self.verdicts, self.hint, self.bars, self.tabs, self.body = (
-            Panel(self.submit) for _ in range(8)
-        )
+        self.heading = Panel(self.submit)
+        self.crumbs = Panel(self.submit)
+        self.remark = Panel(self.submit)
+        self.verdicts = Panel(self.submit)
+        self.hint = Panel(self.submit)
+        self.bars = Panel(self.submit)
+        self.tabs = Panel(self.submit)
+        self.body = Panel(self.submit)
         self.chart = ChartWidget(lambda x: self.submit(lambda: explorer.go_to(datetime.fromisoformat(x))))
         self.day = self.control(ipw.DatePicker(description="Day"), self._pick_day)
         self.measure = self.control(ipw.Dropdown(description="Measure"), explorer.follow)
@@ -50,7 +58,7 @@ class ExplorerWidget(ResponsiveBox):
         self.children = [
             self.running,
             self.heading,
-            *drill * bool(evidence),
+            *(drill if evidence else []),
             self.tabs,
             self.body,
             self.message,
@@ -79,7 +87,8 @@ class ExplorerWidget(ResponsiveBox):
                 self.verdicts.draw(self._verdicts)
                 self.part(self.bars, self._bars, (state.only(*here, "split", "setting"), self.all_bars))
             # Redrawing would void a click that is still waiting its turn.
-            if self._chosen != (chosen := (self.tab, state.side)):
+            chosen = (self.tab, state.side)
+            if self._chosen != chosen:
                 self._chosen = chosen
                 self.tabs.draw(self._tabs)
             rows = state.only(*here, "side", "sort", "descending", "page")
@@ -95,7 +104,8 @@ class ExplorerWidget(ResponsiveBox):
 
     def _breadcrumbs(self, act: Act) -> str:
         explorer = self.explorer
-        self.day.value, self.day.layout.display = explorer.day, None if explorer.day else "none"
+        self.day.value = explorer.day
+        self.day.layout.display = None if explorer.day else "none"
         if len(explorer.measures) > 1:
             offer(
                 self.measure,
@@ -106,7 +116,8 @@ class ExplorerWidget(ResponsiveBox):
 
     def _bars(self, act: Act) -> str:
         explorer = self.explorer
-        queries, state = explorer.queries, explorer.state
+        queries = explorer.queries
+        state = explorer.state
         self.hint.html = ""
         # The choice is offered first, so that a split that fails can be left.
         columns = queries.columns(state)
@@ -122,22 +133,25 @@ class ExplorerWidget(ResponsiveBox):
         return drawing.bars(act, explorer, None if self.all_bars else self._show_all_bars)
 
     def _chart(self, act: Act) -> str:
-        queries, state = self.explorer.queries, self.explorer.state
+        queries = self.explorer.queries
+        state = self.explorer.state
         figure = None
         try:
-            if (plain := queries.chart(state)) and state.window:
+            plain = queries.chart(state)
+            if plain and state.window:
                 figure = drawing.clickable_chart(plain, state.window, queries.verdicts(state))
         finally:
             self.chart.draw(figure)
-        if figure and (lacking := formatting.listed(queries.unshared_dimensions(state))):
+        lacking = formatting.listed(queries.unshared_dimensions(state)) if figure else ""
+        if lacking:
             return str(macros().aside(f"The chart is not narrowed by {lacking}, which not every table has."))
         return ""
 
     def _verdicts(self, act: Act) -> str:
         explorer = self.explorer
-        if self.remark in self._failed or not (
-            self.chart.figure and (judged := explorer.queries.verdicts(explorer.state))
-        ):
+        has_chart = self.chart.figure and self.remark not in self._failed
+        judged = explorer.queries.verdicts(explorer.state) if has_chart else {}
+        if not judged:
             self.slider.layout.display = "none"
             return ""
         offer(
@@ -146,7 +160,8 @@ class ExplorerWidget(ResponsiveBox):
         failing = [f"{day.day} {day:%b}" for day in reversed(explorer.failing_days())]
         unit = "day" if explorer.state.window and explorer.state.window.length.days == 1 else "period"
         sentence = f"{len(failing) or 'None'} of {formatting.counted(len(judged), unit)} would have failed"
-        sentence += f": {formatting.listed(dict.fromkeys(failing))}" * bool(failing)
+        if failing:
+            sentence += f": {formatting.listed(dict.fromkeys(failing))}"
         return str(macros().aside(f"{sentence}. Click a {unit} to look at it."))
 
     def _tabs(self, act: Act) -> str:
@@ -200,7 +215,9 @@ class ExplorerWidget(ResponsiveBox):
 
 def _free_path(stem: str) -> Path:
     """A CSV file in the current folder that does not exist yet."""
-    path, number = Path(f"{stem}.csv"), 1
+    path = Path(f"{stem}.csv")
+    number = 1
     while lexists(path):
-        path = Path(f"{stem}-{(number := number + 1)}.csv")
+        number += 1
+        path = Path(f"{stem}-{number}.csv")
     return path
