@@ -17,4 +17,4 @@ def test_old_data_is_said_to_have_no_daily_checks(tmp_path, options, is_told):
     done = CliRunner().invoke(cli, ["init", str(sales), "--out", str(tmp_path), *options])
     assert done.exit_code == 0 and "Wrote the checks of 1 table" in done.output
     assert ("no check would notice a missing day" in done.output) == is_told
-    assert ("check: trend" in (tmp_path / "dvkit.yml").read_text()) != is_told
+    assert ("check: monitor" in (tmp_path / "dvkit.yml").read_text()) != is_told
