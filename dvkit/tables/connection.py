@@ -1,7 +1,8 @@
-"""A database, as users hold it."""
+"""`connect` and `Connection`: a database, from which users take the tables to check."""
 
+import os
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pydantic import Field
 
@@ -10,7 +11,11 @@ from dvkit.engines.urls import open_engine
 from dvkit.models import Duration, Model
 from dvkit.shown import Shown
 from dvkit.tables.catalogue import Catalogue, short_name
-from dvkit.tables.table import Table
+from dvkit.tables.keywords import lists_options
+from dvkit.tables.table import Table, TableOptions, build_table
+
+if TYPE_CHECKING:
+    import sqlalchemy
 
 
 class ConnectionOptions(Model):
@@ -38,16 +43,23 @@ class Connection(Shown):
     def name(self) -> str:
         return self.engine.name
 
-    def table(self, table: str, /, **fields: Any) -> Table:
+    @lists_options(TableOptions)
+    def table(self, table: str, /, **options: Unpack[TableOptions]) -> Table:
         """A table or view, named `[[database.]schema.]table` in any letter case.
 
-        Takes the fields of `Table`, such as `time`, `key`, `where`, `derive`, `lookups` and `dimensions`.
+        Example:
+            dwh.table("fact_sales", time="order_date", key="order_id", lookups={"store_id": dwh["dim_store"]})
         """
-        return Table(**{"name": table, "connection": self.engine, "table": table, **fields})
+        return build_table({"name": table, "connection": self.engine, "table": table}, options)
 
-    def query(self, sql: str, /, **fields: Any) -> Table:
-        """The rows of a SELECT, in the database's own dialect. Takes the same fields as `table`."""
-        return Table(**{"name": "query", "connection": self.engine, "sql": sql, **fields})
+    @lists_options(TableOptions)
+    def query(self, sql: str, /, **options: Unpack[TableOptions]) -> Table:
+        """The rows of a SELECT, in the database's own dialect.
+
+        Example:
+            dwh.query("select * from orders where status = 'paid'", name="paid_orders", time="order_date")
+        """
+        return build_table({"name": "query", "connection": self.engine, "sql": sql}, options)
 
     def tables(self) -> list[str]:
         """The names of the tables and views."""
@@ -64,7 +76,7 @@ class Connection(Shown):
 
 
 def connect(
-    target: Any,
+    target: "str | os.PathLike[str] | sqlalchemy.URL | sqlalchemy.Engine",
     *,
     name: str | None = None,
     timeout: timedelta | str | float | None = None,
@@ -72,8 +84,15 @@ def connect(
 ) -> Connection:
     """A read-only connection to a SQLAlchemy URL or Engine, or to a SQLite or DuckDB file.
 
-    `timeout`, such as `"5m"` or a number of seconds, bounds each statement. `name` is what a suite
-    file would call the connection. Nothing is opened until the first query.
+    Nothing is opened until the first query.
+
+    Example:
+        dwh = dv.connect("warehouse.duckdb", name="dwh", timeout="5m")
+
+    Options:
+        name: What a suite file would call the connection.
+        timeout: The longest that one statement may take, such as `"5m"` or a number of seconds.
+        concurrency: How many statements may run side by side.
     """
     options: dict[str, Any] = {"url": target, "timeout": timeout, "concurrency": concurrency}
     return ConnectionOptions(**options).open(name)

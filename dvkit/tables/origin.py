@@ -1,6 +1,6 @@
 """Where a table's rows come from: a stored table, a query, a file, a DataFrame or a local copy."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -18,30 +18,34 @@ if TYPE_CHECKING:
     from dvkit.tables.files import FileOptions
     from dvkit.tables.files.grid import Reading
 
-FILES_KEPT_LOADED = 8
+MAX_CACHED_FILES = 8
 
 
 @dataclass(eq=False)
 class Origin:
+    """Something to select from, with its columns. Derived columns and lookups come later, in `Relation`."""
+
     engine: Engine
     sql: str
     """What follows FROM."""
     alias: str
     columns: list[Column]
     entry: Entry | None = None
+    """A stored table's entry in its database's catalogue."""
     unreadable: dict[str, str] = field(default_factory=dict)
     """A file's columns that were left out, each with the reason."""
     written: dict[str, Column] = field(default_factory=dict)
     """By name, the hidden columns that keep a file's numbers and dates as they are written."""
     readings: list["Reading"] = field(default_factory=list)
     """For each text file or workbook, its encoding and the rows that were left out."""
-    _found: dict[str, Any] = field(default_factory=dict)
+    _first_values: dict[str, Any] = field(default_factory=dict)
 
     def first(self, sql: str) -> Any:
-        """The value that a query finds, if any. Several tables may stand on one origin, and ask the same."""
-        if sql not in self._found:
-            self._found[sql] = next((value for (value,) in self.engine.fetch(sql)), None)
-        return self._found[sql]
+        """The first value of a query, or None. It is cached, since several tables may share an origin."""
+        if sql not in self._first_values:
+            rows = self.engine.fetch(sql)
+            self._first_values[sql] = rows[0][0] if rows else None
+        return self._first_values[sql]
 
     @cached_property
     def distinct_values(self) -> dict[str, float]:
@@ -53,11 +57,13 @@ class Origin:
 
 
 def stored(engine: Engine, entry: Entry) -> Origin:
+    """A table or view of a database."""
     sql = engine.reference(entry)
     return Origin(engine, sql, engine.quote(entry.name), engine.describe(sql), entry)
 
 
 def queried(engine: Engine, query: str, name: str) -> Origin:
+    """The rows of a user's SELECT."""
     alias = engine.quote(name.rpartition(".")[2])
     sql = f"{engine.fragment(query)} {alias}"
     return Origin(engine, sql, alias, engine.describe(sql))
@@ -70,14 +76,18 @@ def local(table: Table) -> Origin:
     if not table.file:
         return _in_workspace(table.name, lambda cursor, name: load_frame(cursor, name, table.frame))
     options = FileOptions(**{name: getattr(table, name) for name in FILE_FIELDS})
-    states = (
-        (path, stat.st_mtime_ns, stat.st_size) for path in paths_of(table.file) for stat in [path.stat()]
-    )
-    return _file(table.file, table.name, options, tuple(states))
+    versions = tuple(_file_version(path) for path in paths_of(table.file))
+    return _load_file(table.file, table.name, options, versions)
 
 
-@lru_cache(FILES_KEPT_LOADED)
-def _file(path: Path, stem: str, options: "FileOptions", state: object) -> Origin:
+def _file_version(path: Path) -> tuple[Path, int, int]:
+    status = path.stat()
+    return path, status.st_mtime_ns, status.st_size
+
+
+@lru_cache(MAX_CACHED_FILES)
+def _load_file(path: Path, stem: str, options: "FileOptions", versions: object) -> Origin:
+    """`versions` is only there to be part of the cache's key."""
     from dvkit.tables.files import load
 
     readings: list[Reading] = []
@@ -93,7 +103,11 @@ def copied(stem: str, columns: Sequence[Column], batches: Iterable["pa.RecordBat
     return _in_workspace(stem, lambda _, name: workspace().store(name, columns, batches))
 
 
-def _in_workspace(stem: str, fill: Any) -> Origin:
+def _in_workspace(stem: str, fill: Callable[[Any, str], dict[str, str] | None]) -> Origin:
+    """A new table in the local DuckDB, which lasts as long as the origin.
+
+    `fill` creates it, given a cursor and a name, and returns the columns that it had to leave out.
+    """
     from dvkit.engines.workspace import workspace
     from dvkit.tables.files.names import AS_WRITTEN
 

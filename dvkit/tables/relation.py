@@ -16,7 +16,7 @@ from dvkit.tables.origin import Origin, copied
 from dvkit.tables.rows import Rows
 from dvkit.tables.sensitivity import Unmatched, derived_columns, is_revealing
 from dvkit.tables.table import Lookup, Table
-from dvkit.tables.time_column import TimeColumn, clock_for
+from dvkit.tables.time_column import TimeColumn, detect_time_column
 
 if TYPE_CHECKING:
     from dvkit.tables.catalogue import Catalogue
@@ -118,7 +118,7 @@ class Relation:
             def find(condition: str) -> Any:
                 return self.origin.first(self._all_rows().where(condition).select([column.sql], limit=1))
 
-            self._clocks[name] = clock_for(self.engine, column, self.zone, find)
+            self._clocks[name] = detect_time_column(self.engine, column, self.zone, find)
         return self._clocks[name]
 
     @property

@@ -1,12 +1,16 @@
-"""What a user says about a table. Nothing is read until a check runs."""
+"""`Table` and `Lookup`: what a user declares about a table. Nothing is read until a check runs.
+
+`catalogue` resolves a `Table` to a `Relation`, which knows its columns.
+"""
 
 import os
 from calendar import day_name
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict, Unpack
+from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
@@ -14,7 +18,14 @@ from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Model, Names, Zone, as_list
 from dvkit.shown import Shown
+from dvkit.tables.keywords import lists_options
 from dvkit.tables.window import Recheck, Span
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dvkit.suggest.profile import Profile
+    from dvkit.views.explorer.explorer import Explorer
 
 WEEKDAYS = [name.lower() for name in day_name]
 FILE_FIELDS = (
@@ -29,6 +40,7 @@ FILE_FIELDS = (
     "text",
     "optional",
 )
+# The fields that dvkit fills in itself.
 INTERNAL = ("declared", "settings")
 
 # While a suite file is read, this turns its names and mappings into tables.
@@ -46,13 +58,15 @@ def _as_settings(given: Any) -> Settings:
     return given if isinstance(given, Settings) else Settings(given)
 
 
-def _valid_days(days: Any) -> Any:
-    if isinstance(days, bool):
-        return days
+def _parse_allow_empty(given: Any) -> bool | tuple[str, ...]:
+    if isinstance(given, bool):
+        return given
+    days = tuple(str(day).lower() for day in as_list(given))
+    if days in (("yes",), ("true",)):
+        return True
+    if days in (("no",), ("false",)):
+        return False
     known = [*WEEKDAYS, "holidays"]
-    days = tuple(str(day).lower() for day in as_list(days))
-    if days in (("yes",), ("true",), ("no",), ("false",)):
-        return days[0] in ("yes", "true")
     for day in set(days) - set(known):
         try:
             date.fromisoformat(day)
@@ -61,23 +75,69 @@ def _valid_days(days: Any) -> Any:
     return days
 
 
+class TableOptions(TypedDict, total=False):
+    """The keywords of any table, for type checkers. `Table` explains them, and a test keeps both in step."""
+
+    name: str
+    time: str | None
+    timezone: str | ZoneInfo | None
+    loaded_at: str | None
+    window: str | timedelta | None
+    recheck: str | timedelta | None
+    snapshot: bool
+    key: str | Sequence[str]
+    where: str | None
+    derive: Mapping[str, str]
+    lookups: Mapping[str, "Table | Lookup | Mapping[str, Any] | str | Path | pd.DataFrame"]
+    dimensions: str | Sequence[str] | None
+    sensitive: str | Sequence[str]
+    allow_empty: bool | str | date | Sequence[str | date]
+    undated: Literal["warn", "fail", "ignore"]
+
+
+class FileTableOptions(TableOptions, total=False):
+    """The keywords of a table that may be a file."""
+
+    time_format: str | None
+    decimal: Literal[".", ","] | None
+    header: int | None
+    footer: int | None
+    sheet: int | str | None
+    encoding: str | None
+    separator: str | None
+    quoting: Literal["double", "backslash", "none"] | None
+    text: str | Sequence[str]
+    optional: str | Sequence[str]
+
+
+class TableChanges(FileTableOptions, total=False):
+    """The keywords of `Table.replace`, which may also change where the rows come from."""
+
+    connection: Engine | None
+    table: str | None
+    sql: str | None
+    file: str | Path | None
+
+
 class Lookup(Model):
     """A left join to a dimension, whose columns can then be used as if they were the table's own."""
 
     to: "TableLike"
     """The dimension, on the same connection."""
     to_key: str | None = None
-    """The far column; by default that table's key, the column of the same name, or its primary key."""
+    """The dimension's column; by default its key, the column of the same name, or its primary key."""
     prefix: str = ""
-    """Put before each far column's name."""
+    """Put before the name of each of the dimension's columns."""
     where: str | None = None
-    """Picks the far rows, such as the current versions."""
+    """Picks the dimension's rows, such as the current versions."""
 
     @model_validator(mode="before")
     @classmethod
-    def _short_form(cls, given: Any) -> Any:
-        inline_table = isinstance(given, dict) and given.keys() & {"table", "sql", "file"}
-        return given if isinstance(given, dict) and not inline_table else {"to": given}
+    def _expand_short_form(cls, given: Any) -> Any:
+        """A table alone, by name or inline, stands for `{to: table}`."""
+        if isinstance(given, dict) and given.keys().isdisjoint({"table", "sql", "file"}):
+            return given
+        return {"to": given}
 
 
 class Table(Model, Shown):
@@ -86,6 +146,7 @@ class Table(Model, Shown):
     name: str
     """What results call it."""
     connection: Engine | None = None
+    """The database that holds `table` or runs `sql`."""
     table: str | None = None
     """`[[database.]schema.]table`."""
     sql: str | None = None
@@ -93,6 +154,7 @@ class Table(Model, Shown):
     file: Path | None = None
     """A CSV, Excel or Parquet file, or a glob."""
     frame: Any = Field(default=None, repr=False, exclude=True)
+    """A DataFrame."""
 
     time: str | None = None
     """The column that dates each row. With it, checks look at the run's window only."""
@@ -101,7 +163,7 @@ class Table(Model, Shown):
     loaded_at: str | None = None
     """The column that `window: since_last_run` follows."""
     window: Span | None = None
-    """By default the suite's."""
+    """How much time a run reads: `1d`, `2w`, `6h`, `all` or `since_last_run`. By default the suite's."""
     recheck: Recheck | None = None
     """Judges so many days before again, for facts that arrive late. By default the suite's."""
     snapshot: bool = False
@@ -118,7 +180,7 @@ class Table(Model, Shown):
     """Where to look for causes; by default found from the data."""
     sensitive: Names = ()
     """Columns, or patterns such as `*_name`, whose values are masked everywhere."""
-    allow_empty: Annotated[bool | tuple[str, ...], BeforeValidator(_valid_days)] = False
+    allow_empty: Annotated[bool | tuple[str, ...], BeforeValidator(_parse_allow_empty)] = False
     """`true`, or the weekdays, dates and `holidays` on which no rows are fine."""
     undated: Literal["warn", "fail", "ignore"] = "warn"
     """What becomes of rows whose time is NULL or a placeholder."""
@@ -152,8 +214,9 @@ class Table(Model, Shown):
     """Those of its suite, such as the zone and what is sensitive, which hold wherever the table is used."""
 
     @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
-        if sum(origin is not None for origin in (self.table, self.sql, self.file, self.frame)) != 1:
+    def _require_consistent_fields(self) -> Self:
+        origins = [self.table, self.sql, self.file, self.frame]
+        if sum(origin is not None for origin in origins) != 1:
             raise ValueError("a table needs exactly one of table, sql and file")
         if (self.table or self.sql) and not self.connection:
             raise ValueError("sql needs a connection")
@@ -166,33 +229,51 @@ class Table(Model, Shown):
 
     @property
     def is_pattern(self) -> bool:
+        """Whether `table` is a pattern such as `stg_*`."""
         return any(wildcard in (self.table or "") for wildcard in "*?")
 
-    def replace(self, **changes: Any) -> "Table":
-        """A copy with some fields changed, such as `where` or `time`."""
-        kept = {field: getattr(self, field) for field in self.model_fields_set - {"declared"}}
-        return Table(**(kept | changes))
+    @lists_options(TableChanges)
+    def replace(self, **changes: Unpack[TableChanges]) -> "Table":
+        """A copy with some options changed.
 
-    def head(self, rows: int = 10) -> Any:
-        """The first rows, as a DataFrame."""
+        Example:
+            online = orders.replace(where="channel = 'online'")
+        """
+        kept = {field: getattr(self, field) for field in self.model_fields_set - {"declared"}}
+        return build_table(kept, changes)
+
+    def head(self, rows: int = 10) -> "pd.DataFrame":
+        """The first rows, as a DataFrame.
+
+        Example:
+            orders.head(5)
+        """
         from dvkit.query.frames import head
 
         return head(self, rows)
 
     def save_snapshot(self, path: str | Path) -> int:
-        """Save all the rows, less sensitive columns, as a Parquet file for a later `Diff`, and count them."""
+        """Save all the rows, less sensitive columns, as a Parquet file for a later `Diff`, and count them.
+
+        Example:
+            orders.save_snapshot("orders_before.parquet")
+        """
         from dvkit.query.export import snapshot_of
 
         return snapshot_of(self, path)
 
-    def profile(self) -> Any:
+    def profile(self) -> "Profile":
         """The table's shape: fill rates, distinct counts, ranges, top values and formats."""
-        from dvkit.query.profile import profile_table
+        from dvkit.suggest.profile import profile
 
-        return profile_table(self)
+        return profile(self)
 
-    def explore(self, measure: str = "count(*)", date: date | str | None = None) -> Any:
-        """Drill into any measure with widgets, by day and by segment, before any check exists."""
+    def explore(self, measure: str = "count(*)", date: date | str | None = None) -> "Explorer":
+        """Drill into any measure with widgets, by day and by segment, before any check exists.
+
+        Example:
+            orders.explore("sum(amount)", date="2026-03-11")
+        """
         from dvkit.views.explorer import explore_table
 
         return explore_table(self, measure, date)
@@ -220,41 +301,61 @@ class Table(Model, Shown):
     __str__ = __repr__
 
 
-def table(source: Any, **fields: Any) -> Table:
-    """A file, a glob or a DataFrame as a table.
+def build_table(defaults: Mapping[str, Any], options: Mapping[str, Any]) -> Table:
+    """A table from a user's options, which are validated here and override the defaults."""
+    return Table(**{**defaults, **options})
 
-    Takes the fields of `Table`: `time`, `key`, `where`, `derive`, `lookups`, and for files `sheet`,
-    `header`, `decimal`, `time_format` and `encoding`.
+
+@lists_options(FileTableOptions)
+def table(
+    source: "str | os.PathLike[str] | pd.DataFrame | pd.Series[Any]", **options: Unpack[FileTableOptions]
+) -> Table:
+    """A CSV, Excel or Parquet file, a glob of them, or a DataFrame as a table.
+
+    Example:
+        dv.table("exports/orders_*.csv", time="order_date", key="order_id", decimal=",")
     """
-    if hasattr(source, "iloc"):
-        frame = source if hasattr(source, "columns") else source.to_frame()
-        return Table(**{"name": "frame", "frame": frame, **fields})
-    if not isinstance(source, str | os.PathLike):
-        raise DvkitError(
-            f"dv.table takes a path or a pandas DataFrame. Make one of this {type(source).__name__}"
-            + (" with to_pandas()." if hasattr(source, "to_pandas") else ".")
-        )
-    path = Path(source)
-    name = path.stem.strip("*?_-. ") or path.parent.name or "files"
-    return Table(**{"name": name, "file": path.expanduser().absolute(), **fields})
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        name = path.stem.strip("*?_-. ") or path.parent.name or "files"
+        return build_table({"name": name, "file": path.expanduser().absolute()}, options)
+    return build_table({"name": "frame", "frame": _as_frame(source)}, options)
+
+
+def _is_pandas(source: object) -> bool:
+    # isinstance would need pandas, which is slow to import.
+    return hasattr(source, "iloc")
+
+
+def _as_frame(source: Any) -> Any:
+    if _is_pandas(source):
+        return source if hasattr(source, "columns") else source.to_frame()
+    hint = " with to_pandas()" if hasattr(source, "to_pandas") else ""
+    raise DvkitError(
+        f"dv.table takes a path or a pandas DataFrame. Make one of this {type(source).__name__}{hint}."
+    )
 
 
 def _as_table(given: Any) -> Any:
     if isinstance(given, Table):
         return given
-    if reader := table_reader.get():
+    reader = table_reader.get()
+    if reader:
         return reader(given)
-    if isinstance(given, str | os.PathLike) or hasattr(given, "iloc"):
+    if isinstance(given, str | os.PathLike) or _is_pandas(given):
         return table(given)
     raise ValueError('give a table, such as connection.table("orders") or dv.table("orders.csv")')
 
 
-TableLike = Annotated[Table, BeforeValidator(_as_table), PlainSerializer(lambda t: t.reference())]
+def _serialize_tables(tables: Sequence[Table]) -> Any:
+    references = [each.reference() for each in tables]
+    return references[0] if len(references) == 1 else references
+
+
+# The types of the fields that hold one table, and one or more.
+TableLike = Annotated[Table, BeforeValidator(_as_table), PlainSerializer(lambda each: each.reference())]
 Tables = Annotated[
-    tuple[TableLike, ...],
-    BeforeValidator(as_list),
-    PlainSerializer(lambda all: all[0].reference() if len(all) == 1 else [t.reference() for t in all]),
-    Field(min_length=1),
+    tuple[TableLike, ...], BeforeValidator(as_list), PlainSerializer(_serialize_tables), Field(min_length=1)
 ]
 Lookup.model_rebuild()
 Table.model_rebuild()

@@ -1,5 +1,10 @@
-"""Finds from a time column's type and values which clock reads it."""
+"""Writes the SQL that filters and groups a table by its time column, however the times are stored.
 
+`TimeColumn` has a subclass for each way to store them: dates, timestamps, Unix time and ISO text.
+`detect_time_column` picks one from the column's type and, if that is not enough, from one of its values.
+"""
+
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -14,16 +19,20 @@ from dvkit.errors import DvkitError
 from dvkit.tables.window import DAY, Window
 
 # Outside these lie the dates that loads use for "not known" and "never".
-EARLIEST, LATEST = date(1900, 1, 2), date(2999, 1, 1)
+EARLIEST = date(1900, 1, 2)
+LATEST = date(2999, 1, 1)
 LATEST_IN_NANOSECONDS = date(2262, 1, 1)
 EPOCH = datetime(1970, 1, 1)
 HOUR = timedelta(hours=1)
 
+# SQL to group by, and the function from its value to the start of the period.
 Period = tuple[str, Callable[[Any], datetime | None]]
 
 
 @dataclass(frozen=True)
 class TimeColumn(ABC):
+    """The column that dates a table's rows."""
+
     engine: Engine
     column: Column
     zone: tzinfo
@@ -40,7 +49,7 @@ class TimeColumn(ABC):
 
     @abstractmethod
     def period(self, window: Window, step: timedelta) -> Period:
-        """An expression that is equal within each step of the window, and the way from it to that start."""
+        """How to group the window's rows into periods of this length."""
 
     @abstractmethod
     def moment(self, stored: Any) -> datetime:
@@ -48,14 +57,14 @@ class TimeColumn(ABC):
 
     @abstractmethod
     def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
-        """What is stored for a time that is so much later, by the clock on the wall in that zone."""
+        """What is stored for a time that is so much later, in wall-clock time of that zone."""
 
     def hour(self, window: Window) -> str | None:
         """The hour of the day in the window's zone, where the column tells it."""
         return None
 
     def spellings(self) -> Sequence[tuple[str | None, "TimeColumn"]]:
-        """The ways in which times are stored here: the condition for each, and the clock that reads it."""
+        """Each format in which times are stored here, as the condition for its rows and their reader."""
         return [(None, self)]
 
     def sortable(self) -> str:
@@ -110,13 +119,17 @@ class Days(TimeColumn):
         if not self.format or self.column.numeric:
             return outside
         shape = re.sub(r"\d", "_", EARLIEST.strftime(self.format))
-        return f"{outside} OR {self.column.sql} NOT LIKE '{shape}{'%' if '-' in shape else ''}'"
+        if "-" in shape:
+            # An ISO date may be followed by a time.
+            shape += "%"
+        return f"{outside} OR {self.column.sql} NOT LIKE '{shape}'"
 
     def period(self, window: Window, step: timedelta) -> Period:
         if step == DAY:
-            spelt = self.format and not self.column.numeric
-            return self.engine.left(self.column.sql, 10) if spelt else self.column.sql, self._start_if_real
-        starts = [window.start + step * n for n in range(-(-window.length // step))]
+            is_text = self.format and not self.column.numeric
+            day = self.engine.left(self.column.sql, 10) if is_text else self.column.sql
+            return day, self._start_if_real
+        starts = [window.start + step * n for n in range(math.ceil(window.length / step))]
         branches = " ".join(
             f"WHEN {self.column.sql} < {self._literal((start + step).date())} THEN {n}"
             for n, start in enumerate(starts)
@@ -151,8 +164,11 @@ class Timestamps(TimeColumn):
         return self._inside(self._literal(window.start), self._literal(window.end))
 
     def undated(self) -> str:
-        ends = EARLIEST, LATEST if (self.column.scale or 0) < 9 else LATEST_IN_NANOSECONDS
-        return self._outside(*(self._literal(datetime.combine(day, time(), UTC)) for day in ends))
+        has_nanoseconds = (self.column.scale or 0) >= 9
+        latest = LATEST_IN_NANOSECONDS if has_nanoseconds else LATEST
+        low = self._literal(datetime.combine(EARLIEST, time(), UTC))
+        high = self._literal(datetime.combine(latest, time(), UTC))
+        return self._outside(low, high)
 
     def period(self, window: Window, step: timedelta) -> Period:
         origin = window.start.replace(tzinfo=None)
@@ -164,26 +180,29 @@ class Timestamps(TimeColumn):
         return self.engine.remainder(self.steps(window, midnight, HOUR), 24)
 
     def steps(self, window: Window, origin: datetime, step: timedelta) -> str:
-        """How many whole steps lie between the origin and each time, on the window's clock."""
+        """How many whole steps lie between the origin and each time, in the window's zone."""
         # Not every engine knows time zones, but all can subtract the offsets that Python works out.
-        *before, (_, last) = [
-            (end, int((origin - EPOCH - offset).total_seconds())) for end, offset in self._offsets(window)
+        origins = [
+            (until, int((origin - EPOCH - offset).total_seconds())) for until, offset in self._offsets(window)
         ]
+        _, last_origin = origins.pop()
         seconds = self._seconds()
-        branches = "".join(f" WHEN {seconds} < {end} THEN {start}" for end, start in before)
-        start = f"CASE{branches} ELSE {last} END" if before else f"({last})"
+        branches = "".join(f" WHEN {seconds} < {until} THEN {start}" for until, start in origins)
+        start = f"CASE{branches} ELSE {last_origin} END" if origins else f"({last_origin})"
         return self.engine.floor(f"({seconds} - {start}) / {int(step.total_seconds())}")
 
     def _offsets(self, window: Window) -> Iterator[tuple[int, timedelta]]:
         """How far the window's zone is ahead of the stored values, and until which stored second."""
 
         def ahead(moment: datetime) -> timedelta:
-            wall, stored = (moment.astimezone(z).replace(tzinfo=None) for z in (window.end.tzinfo, self.zone))
+            wall = moment.astimezone(window.end.tzinfo).replace(tzinfo=None)
+            stored = moment.astimezone(self.zone).replace(tzinfo=None)
             return wall - stored
 
         moment = window.start.astimezone(UTC)
         offset = ahead(moment)
         while self.zone != window.end.tzinfo and moment < window.end:
+            # Offsets change on a quarter of an hour.
             moment += DAY if ahead(moment + DAY) == offset else HOUR / 4
             if ahead(moment) != offset:
                 stored = moment.astimezone(self.zone).replace(tzinfo=None)
@@ -206,7 +225,8 @@ class Timestamps(TimeColumn):
         if isinstance(stored, datetime):
             return stored + elapsed
         # Text keeps its own spelling, so only what comes up to the minutes is written anew.
-        head, rest = stored[: len(UP_TO_MINUTES)], stored[len(UP_TO_MINUTES) :]
+        head = stored[: len(UP_TO_MINUTES)]
+        rest = stored[len(UP_TO_MINUTES) :]
         moved = datetime.fromisoformat(head) + elapsed
         return moved.isoformat("T" if "T" in head else " ")[: len(head)] + rest
 
@@ -260,13 +280,16 @@ class TextTimes(Timestamps):
         if stored.whole_days and not self.offsets:
             return self._days().between(stored)
         # The days around can use an index; only their rows are then parsed.
-        first, last = (datetime.combine(m.date(), time()) for m in (stored.start - DAY, stored.end + 2 * DAY))
-        low, high = self._literal(window.start), self._literal(window.end)
+        first = datetime.combine((stored.start - DAY).date(), time())
+        last = datetime.combine((stored.end + 2 * DAY).date(), time())
+        low = self._literal(window.start)
+        high = self._literal(window.end)
         around = self._days().between(Window(first, last))
         return f"{around} AND {self.sortable()} >= {low} AND {self.sortable()} < {high}"
 
     def undated(self) -> str:
-        return self._days().undated() + (f" OR {self.unreadable()}" if self.offsets else "")
+        undated = self._days().undated()
+        return f"{undated} OR {self.unreadable()}" if self.offsets else undated
 
     def unreadable(self) -> str:
         """The condition for times that the engine passes over without a complaint."""
@@ -277,57 +300,96 @@ class TextTimes(Timestamps):
 class MixedTimes(TextTimes):
     """Some have an offset. The others are meant in the `zone`."""
 
+    def _with_offset(self) -> TextTimes:
+        return TextTimes(self.engine, self.column, UTC, offsets=True)
+
+    def _without_offset(self) -> TextTimes:
+        return TextTimes(self.engine, self.column, self.zone)
+
     def spellings(self) -> list[tuple[str, TextTimes]]:
-        zoned = TextTimes(self.engine, self.column, UTC, offsets=True)
-        plain = TextTimes(self.engine, self.column, self.zone)
-        return [(has_offset(self.column), zoned), (f"NOT {has_offset(self.column)}", plain)]
+        test = has_offset(self.column)
+        return [(test, self._with_offset()), (f"NOT {test}", self._without_offset())]
 
     def between(self, window: Window) -> str:
-        return f"({' OR '.join(f'{test} AND {clock.between(window)}' for test, clock in self.spellings())})"
+        conditions = [f"{test} AND {reader.between(window)}" for test, reader in self.spellings()]
+        return f"({' OR '.join(conditions)})"
 
     def steps(self, window: Window, origin: datetime, step: timedelta) -> str:
-        zoned, plain = (clock.steps(window, origin, step) for _, clock in self.spellings())
+        zoned = self._with_offset().steps(window, origin, step)
+        plain = self._without_offset().steps(window, origin, step)
         return f"CASE WHEN {has_offset(self.column)} THEN {zoned} ELSE {plain} END"
 
     def undated(self) -> str:
-        (test, zoned), _ = self.spellings()
-        return f"{super().undated()} OR ({test} AND {zoned.unreadable()})"
+        return f"{super().undated()} OR ({has_offset(self.column)} AND {self._with_offset().unreadable()})"
 
 
 DAY_FORMATS = {r"\d{8}": "%Y%m%d", r"\d{4}-\d\d-\d\d": "%Y-%m-%d", r"\d{4}/\d\d/\d\d": "%Y/%m/%d"}
 ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(?P<offset>Z|[+-]\d\d(:?\d\d)?)?)?"
+PLACEHOLDER_PREFIXES = ("0001", "9999", "-", "1900")
+# From 1973 to 2033. The range is narrow enough to tell seconds, milliseconds and microseconds apart.
+MIN_UNIX_SECONDS = 10**8
+MAX_UNIX_SECONDS = 2 * 10**9
+UNIX_UNITS_PER_SECOND = (1, 1000, 1_000_000)
+
+# Gives a value of the column that meets a condition, or None.
+FindValue = Callable[[str], Any]
 
 
-def clock_for(engine: Engine, column: Column, zone: tzinfo, find: Callable[[str], Any]) -> TimeColumn:
-    """`find` gives a value of the column that meets a condition, which tells how times are spelt."""
+def detect_time_column(engine: Engine, column: Column, zone: tzinfo, find: FindValue) -> TimeColumn:
+    """The reader for a column. Values without a zone of their own are meant in `zone`."""
     if column.temporal and engine.native_times:
         native = Days if column.kind == "date" else Timestamps
         return native(engine, column, UTC if column.zoned else zone)
     if not (column.numeric or column.temporal or column.kind == "text" or column.type == "unknown"):
         raise DvkitError(f"The time column {column.name} holds {column.kind} values, not dates.")
-    text = engine.as_text(column.sql)
-    plausible = f"{column.sql} >= 19000102" if column.numeric else f"{text} >= '1' AND {text} < '3'"
+
+    plausible = _is_plausible(engine, column)
     example = find(plausible)
-    if example is None and (other := find(f"{column.sql} IS NOT NULL AND {text} NOT IN ('', '0', '-1')")):
-        example = None if str(other).startswith(("0001", "9999", "-", "1900")) else other
+    if example is None:
+        example = _find_non_placeholder(engine, column, find)
     if example is None:
         # With no time to go by, the table is empty in every window, however it is read.
         return Days(engine, column, zone, "%Y%m%d") if column.numeric else TextTimes(engine, column, zone)
-    if not isinstance(example, str) and not isinstance(example, date):
+
+    reader = _reader_for_example(engine, column, zone, example)
+    if isinstance(reader, TextTimes):
+        # One table may have two writers, or its format may have changed.
+        other_format = f"NOT {has_offset(column)}" if reader.offsets else has_offset(column)
+        if find(f"{other_format} AND {plausible}") is not None:
+            return MixedTimes(engine, column, zone)
+    return reader
+
+
+def _is_plausible(engine: Engine, column: Column) -> str:
+    """The condition for values that may be real times."""
+    if column.numeric:
+        return f"{column.sql} >= {EARLIEST:%Y%m%d}"
+    text = engine.as_text(column.sql)
+    return f"{text} >= '1' AND {text} < '3'"
+
+
+def _find_non_placeholder(engine: Engine, column: Column, find: FindValue) -> Any:
+    value = find(f"{column.sql} IS NOT NULL AND {engine.as_text(column.sql)} NOT IN ('', '0', '-1')")
+    if not value or str(value).startswith(PLACEHOLDER_PREFIXES):
+        return None
+    return value
+
+
+def _reader_for_example(engine: Engine, column: Column, zone: tzinfo, example: Any) -> TimeColumn:
+    if not isinstance(example, str | date):
         column = Column.typed(column.name, column.sql, "integer")
-        for per_second in (1, 1000, 1_000_000):
-            if 1e8 < example / per_second < 2e9:
+        for per_second in UNIX_UNITS_PER_SECOND:
+            if MIN_UNIX_SECONDS < example / per_second < MAX_UNIX_SECONDS:
                 return EpochTimes(engine, column, UTC, per_second)
         example = int(example)
     for pattern, day_format in DAY_FORMATS.items():
         if re.fullmatch(pattern, str(example).rstrip()) and column.kind != "timestamp":
             return Days(engine, column, zone, day_format)
-    if match := re.fullmatch(ISO_TIMESTAMP, str(example)):
-        zoned = bool(match["offset"])
-        # One table may have two writers, or have changed its habit.
-        if find(f"{'NOT ' * zoned}{has_offset(column)} AND {plausible}") is not None:
-            return MixedTimes(engine, column, zone)
-        return TextTimes(engine, column, UTC if zoned else zone, offsets=zoned)
+    timestamp = re.fullmatch(ISO_TIMESTAMP, str(example))
+    if timestamp and timestamp["offset"]:
+        return TextTimes(engine, column, UTC, offsets=True)
+    if timestamp:
+        return TextTimes(engine, column, zone)
     shown = "values" if column.sensitive else f"values such as {str(example)[:40]}"
     raise DvkitError(
         f"The time column {column.name} holds {shown}, which are not dates as dvkit reads them "

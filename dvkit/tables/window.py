@@ -1,4 +1,7 @@
-"""The stretch of time that a check looks at."""
+"""The time range that a check reads.
+
+Users give a `Span`, such as `7d`. A run turns it into a `Window`, with a start and an end.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -21,29 +24,31 @@ def _valid_span(span: str) -> str:
     return span
 
 
-def _as_text(span: object) -> object:
+def _span_as_text(span: object) -> object:
     return duration_text(span) if isinstance(span, timedelta) else span
 
 
-Span = Annotated[str, BeforeValidator(_as_text), AfterValidator(_valid_span)]
-
-
-def _whole_days(length: timedelta) -> timedelta:
+def _require_whole_days(length: timedelta) -> timedelta:
     if length % DAY or length.days > MAX_DAYS_RECHECKED:
         raise ValueError(f"give whole days, such as 3d, and at most {MAX_DAYS_RECHECKED}d")
     return length
 
 
-Recheck = Annotated[Duration, AfterValidator(_whole_days)]
+# The types of the `window` and `recheck` fields.
+Span = Annotated[str, BeforeValidator(_span_as_text), AfterValidator(_valid_span)]
+Recheck = Annotated[Duration, AfterValidator(_require_whole_days)]
 
 
 def span_length(span: str) -> timedelta:
-    return timedelta(seconds=int(span[:-1]) * SECONDS[span[-1]])
+    """The length of a span such as `7d`."""
+    count = int(span[:-1])
+    unit = span[-1]
+    return timedelta(seconds=count * SECONDS[unit])
 
 
 @dataclass(frozen=True)
 class Window:
-    """From `start`, included, to `end`, excluded. Lengths are by the clock on the wall."""
+    """From `start`, included, to `end`, excluded. Lengths are in wall-clock time."""
 
     start: datetime
     end: datetime
@@ -76,8 +81,10 @@ class Window:
         return (self.end - timedelta.resolution).date()
 
     def days(self) -> list[date]:
+        """Every date that the window touches."""
         first = self.start.date()
-        return [first + DAY * n for n in range((self.last_day - first).days + 1)]
+        count = (self.last_day - first).days + 1
+        return [first + DAY * number for number in range(count)]
 
     def earlier(self, periods: int) -> "Window":
         """The window of the same length, so many lengths before."""
@@ -95,4 +102,6 @@ class Window:
             return f"any time before {self.end:%Y-%m-%d %H:%M}"
         if not self.whole_days:
             return f"{self.start:%Y-%m-%d %H:%M} to {self.end:%Y-%m-%d %H:%M}"
-        return str(self.last_day) if self.length == DAY else f"{self.start.date()} to {self.last_day}"
+        if self.length == DAY:
+            return str(self.last_day)
+        return f"{self.start.date()} to {self.last_day}"

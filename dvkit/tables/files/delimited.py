@@ -85,7 +85,7 @@ class Dialect:
     quoting: str | None
     skip_spaces: bool = False
 
-    def reader(self, lines: Iterator[str], strict: bool) -> "Reader":
+    def reader(self, lines: Iterator[str], strict: bool) -> Reader:
         return csv.reader(
             lines,
             delimiter=self.separator,
