@@ -1,4 +1,8 @@
-"""Keeps passwords and sensitive values out of everything that dvkit shows or stores."""
+"""Keeps passwords and sensitive values out of everything that dvkit shows or stores.
+
+Secrets, such as the password in a URL, are registered with `remember` and masked by `redact`. The values of
+sensitive columns are masked in SQL by `masked_sql`, and in errors by `without_quoted` and `without_values`.
+"""
 
 import re
 from collections.abc import Iterable
@@ -6,6 +10,8 @@ from fnmatch import fnmatchcase
 from urllib.parse import quote, unquote
 
 MASK = "***"
+# A shorter secret is masked only as a whole word, since it may also occur inside ordinary ones.
+MIN_LENGTH_MASKED_ANYWHERE = 8
 
 _IN_URL = re.compile(r"://[^:/@]*:(.+)@|(?:password|passwd|pwd|token|secret|key)(?:=|%3D)([^&;]+)", re.I)
 _QUOTED = re.compile(r"""(?<!\w)'(?:[^'\\]|\\.)+'|(?<!\w)"[^"]*'[^"]*["]""")  # As `repr` quotes.
@@ -15,7 +21,8 @@ _secrets: set[str] = set()
 
 READS_SENSITIVE = " /* has sensitive columns */"
 """Follows a table in a statement, whose errors then quote no data."""
-_OPENING, _CLOSING = "/* sensitive */ ", " /* end of sensitive */"
+_OPENING = "/* sensitive */ "
+_CLOSING = " /* end of sensitive */"
 _CONCEALED = re.compile(f"{re.escape(_OPENING)}.*?{re.escape(_CLOSING)}", re.S)
 
 
@@ -39,20 +46,26 @@ def remember_secrets_in(url: str) -> None:
 
 
 def redact(message: str) -> str:
-    for secret in sorted(filter(message.__contains__, tuple(_secrets)), key=len, reverse=True):
-        # A short password would otherwise be masked inside ordinary words.
-        edge = r"(?<!\w){}(?!\w)" if len(secret) < 8 else "{}"
-        message = re.sub(edge.format(re.escape(secret)), MASK, message)
+    """The message with every remembered secret masked."""
+    # The copy lets another thread remember a secret meanwhile.
+    present = [secret for secret in tuple(_secrets) if secret in message]
+    for secret in sorted(present, key=len, reverse=True):
+        pattern = re.escape(secret)
+        if len(secret) < MIN_LENGTH_MASKED_ANYWHERE:
+            pattern = rf"(?<!\w){pattern}(?!\w)"
+        message = re.sub(pattern, MASK, message)
     return message
 
 
 def is_sensitive(name: str, patterns: Iterable[str]) -> bool:
-    # A list without its brackets, `email, phone`, must not turn masking off.
-    parts = (
-        part for each in map(str.casefold, patterns) for part in {each, *map(str.strip, each.split(","))}
-    )
+    """Whether a column's name matches any of the names or globs, in any letter case."""
     folded = name.casefold()
-    return any(folded == each or fnmatchcase(folded, each) for each in parts)
+    for pattern in map(str.casefold, patterns):
+        # A list without its brackets, `email, phone`, must not turn masking off.
+        parts = [pattern, *map(str.strip, pattern.split(","))]
+        if any(folded == part or fnmatchcase(folded, part) for part in parts):
+            return True
+    return False
 
 
 def without_quoted(message: str) -> str:
@@ -61,6 +74,12 @@ def without_quoted(message: str) -> str:
 
 
 def without_values(message: str) -> str:
-    """A database's complaint, less the data in it. Some repeat a value, unquoted, after their last quote."""
-    words, quote, _ = re.split(r"""((?<!\w)["']|$)""", message, maxsplit=1)
-    return _UNQUOTED.sub(lambda found: ": " * found[0].startswith(":") + MASK, words + MASK * bool(quote))
+    """A database's error, less the data in it. Some repeat a value, unquoted, after their last quote."""
+    first_quote = re.search(r"""(?<!\w)["']""", message)
+    if first_quote:
+        message = message[: first_quote.start()] + MASK
+    return _UNQUOTED.sub(_masked_value, message.removesuffix("\n"))
+
+
+def _masked_value(found: re.Match[str]) -> str:
+    return f": {MASK}" if found[0].startswith(":") else MASK

@@ -1,4 +1,7 @@
-"""Resolves names against the databases. Each run has its own, so it sees the tables as they are then."""
+"""Resolves names against the databases. Each run has its own, so it sees the tables as they are then.
+
+`Catalogue.relation` takes a `Table`, finds its `Origin` and returns a `Relation`. Every answer is cached.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
@@ -21,10 +24,13 @@ T = TypeVar("T")
 
 
 def short_name(entry: Entry) -> str:
+    """The name by which a user finds a table: with its schema, unless that is the default."""
     return entry.name if entry.default else ".".join(entry.path[-2:])
 
 
 class Catalogue:
+    """The tables of one run, with the zone and the sensitive names of its suite. Threads may share it."""
+
     def __init__(
         self, zone: ZoneInfo | None = None, sensitive: tuple[str, ...] = (), tables: Sequence[Table] = ()
     ) -> None:
@@ -40,7 +46,8 @@ class Catalogue:
     @classmethod
     def of(cls, table: Table) -> "Catalogue":
         """For looking at a table outside a run, with the zone and the sensitive columns of its suite."""
-        zone, sensitive = table.settings.get("timezone", "UTC"), table.settings.get("sensitive", ())
+        zone = table.settings.get("timezone", "UTC")
+        sensitive = table.settings.get("sensitive", ())
         return cls(ZoneInfo(zone), tuple(map(str, as_list(sensitive))), [table])
 
     def unmatched_in_suite(self) -> list[Unmatched]:
@@ -50,7 +57,7 @@ class Catalogue:
         return self.once("unmatched", lambda: unmatched(self, self.sensitive, tables))
 
     def once(self, key: Hashable, work: Callable[[], T]) -> T:
-        """Failures are remembered too, so that a dead connection is waited for once."""
+        """Cache the result of `work`. A failure is cached too, so a dead connection is waited for once."""
         if key not in self._known:
             # Keeping `work` keeps alive the objects whose ids are in the key.
             mine: Future[T] = Future()
@@ -80,26 +87,36 @@ class Catalogue:
         return self.once((engine, qualifiers, "index"), index)
 
     def has(self, engine: Engine, name: str) -> bool:
-        """Whether any table goes by this name. Unlike a failed `find`, it seeks no near one."""
+        """Whether any table goes by this name. Unlike a failed `find`, it looks for no similar name."""
         return name.casefold() in self._by_spelling(engine, name)
 
     def find(self, engine: Engine, name: str) -> Entry:
-        name = name.replace('"', "") if name.endswith('"') or name.startswith('"') else name
-        # A dot may also be part of a table's own name.
-        places = (self._by_spelling(engine, each).get(name.casefold()) for each in (name, ""))
-        found = next(filter(None, places), [])
-        found = [each for each in found if each[0] == name] or found
-        if len(found) > 1:
-            choices = " or ".join(".".join(entry.path) for _, entry in found)
-            raise DvkitError(f"In {engine.name}, {name} could be {choices}. Spell it exactly.")
+        """The stored table of this name. The exact spelling wins over one in another letter case."""
+        if name.startswith('"') or name.endswith('"'):
+            name = name.replace('"', "")
+        found = self._by_spelling(engine, name).get(name.casefold())
         if not found:
-            known = list(map(short_name, self.entries(engine, tuple(name.split(".")[:-1]))))
-            elsewhere = [each for each in known if each.casefold().endswith(f".{name.casefold()}")]
-            hint = f"Did you mean {elsewhere[0]}?" if elsewhere else suggestion(name, known)
-            if name.lower().split()[:1] in (["select"], ["with"]) and " " in name:
-                hint = "For a query, use connection.query(...), or sql: in a suite."
-            raise DvkitError(f"{engine.name} has no table {name}. {hint}")
-        return found[0][1]
+            # A dot may also be part of a table's own name.
+            found = self._by_spelling(engine, "").get(name.casefold())
+        if not found:
+            raise DvkitError(f"{engine.name} has no table {name}. {self._hint(engine, name)}")
+        exact = [entry for spelling, entry in found if spelling == name]
+        entries = exact or [entry for _, entry in found]
+        if len(entries) > 1:
+            choices = " or ".join(".".join(entry.path) for entry in entries)
+            raise DvkitError(f"In {engine.name}, {name} could be {choices}. Spell it exactly.")
+        return entries[0]
+
+    def _hint(self, engine: Engine, name: str) -> str:
+        """What the user may have meant by a name that finds no table."""
+        if name.lower().split()[:1] in (["select"], ["with"]) and " " in name:
+            return "For a query, use connection.query(...), or sql: in a suite."
+        qualifiers = tuple(name.split(".")[:-1])
+        known = [short_name(entry) for entry in self.entries(engine, qualifiers)]
+        in_other_schemas = [each for each in known if each.casefold().endswith(f".{name.casefold()}")]
+        if in_other_schemas:
+            return f"Did you mean {in_other_schemas[0]}?"
+        return suggestion(name, known)
 
     def matching(self, table: Table) -> list[Table]:
         """The tables that a pattern such as `stg_*` stands for; any other table stands for itself."""
@@ -109,7 +126,8 @@ class Catalogue:
 
     def _expand(self, table: Table) -> list[Table]:
         assert table.connection and table.table
-        engine, pattern = table.connection, table.table
+        engine = table.connection
+        pattern = table.table
         names = sorted(
             spelling
             for folded, found in self._by_spelling(engine, pattern).items()
@@ -138,7 +156,8 @@ class Catalogue:
 
     def hiding(self, table: Table, names: Iterable[str]) -> Table:
         """The table with these columns sensitive too, as far as it has them."""
-        folded, columns = set(map(str.casefold, names)), self.relation(table).columns.values()
+        folded = {name.casefold() for name in names}
+        columns = self.relation(table).columns.values()
         more = tuple(c.name for c in columns if not c.sensitive and c.name.casefold() in folded)
         if not more:
             return table

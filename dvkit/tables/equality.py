@@ -73,11 +73,11 @@ class Pair:
         return pair
 
     @classmethod
-    def of_foreign_key(cls, near: "Rows", far: "Rows", key: Column, far_key: Column) -> "Pair":
+    def of_foreign_key(cls, child: "Rows", parent: "Rows", key: Column, parent_key: Column) -> "Pair":
         """A key, beside the one at which it points."""
-        pair = cls.of((near, far), key, far_key, or_as_text=True)
+        pair = cls.of((child, parent), key, parent_key, or_as_text=True)
         # A dimension is mostly just named, and its database hardly keeps it in another zone than its facts.
-        is_unstated = near.engine is far.engine and not far.relation.table.timezone
+        is_unstated = child.engine is parent.engine and not parent.relation.table.timezone
         if is_unstated and all(column.temporal and not column.zoned for column in pair.columns):
             return replace(pair, zones=(pair.zones[0], pair.zones[0]))
         return pair
@@ -291,12 +291,12 @@ class Pair:
 
 def require_one_currency(sides: Sequence["Rows"], columns: Sequence[Sequence[Column]]) -> None:
     """Refuses to compare what files write in different currencies. Each side may have several columns."""
-    found = [
-        (rows, column, sign)
-        for rows, own in zip(sides, columns, strict=True)
-        for column in own
-        if (sign := _currency_sign(rows, column))
-    ]
+    found = []
+    for rows, own in zip(sides, columns, strict=True):
+        for column in own:
+            sign = _currency_sign(rows, column)
+            if sign:
+                found.append((rows, column, sign))
     if not found:
         return
     from dvkit.tables.files.numbers import CURRENCY_CODES
@@ -364,8 +364,13 @@ def _common_kind(sides: Sequence["Rows"], columns: Sequence[Column]) -> CommonKi
     )
     if kinds == {"integer"} and has_text and may_be_flags:
         return "boolean"
+    return _widest_kind(kinds)
+
+
+def _widest_kind(kinds: set[CommonKind]) -> CommonKind | None:
+    """The kind that holds the values of all these, if there is one."""
     if len(kinds) == 1:
-        return kinds.pop()
+        return next(iter(kinds))
     if kinds <= NUMBERS:
         return "float" if "float" in kinds else "decimal"
     # A whole number beside a time is a date key, such as 20260311.

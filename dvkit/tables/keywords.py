@@ -15,12 +15,12 @@ def lists_options(options: type) -> Callable[[Function], Function]:
     """Decorates a function or method whose `**options` are the keys of this TypedDict."""
 
     def decorate(function: Function) -> Function:
-        return cast(Function, _WithOptions(function, list(options.__annotations__)))
+        return cast(Function, FunctionWithOptions(function, list(options.__annotations__)))
 
     return decorate
 
 
-class _WithOptions:
+class FunctionWithOptions:
     """A function whose signature and help are built when they are read, since that takes parsing source."""
 
     def __init__(self, function: Callable[..., Any], names: list[str]) -> None:
@@ -33,8 +33,8 @@ class _WithOptions:
     def __call__(self, /, *arguments: Any, **options: Any) -> Any:
         return self.__wrapped__(*arguments, **options)
 
-    def __get__(self, instance: object, owner: type) -> "_WithOptions":
-        return _WithOptions(self.__wrapped__.__get__(instance, owner), self._names)
+    def __get__(self, instance: object, owner: type) -> "FunctionWithOptions":
+        return FunctionWithOptions(self.__wrapped__.__get__(instance, owner), self._names)
 
     @property
     def __signature__(self) -> inspect.Signature:

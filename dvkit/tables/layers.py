@@ -1,4 +1,8 @@
-"""The layers that add columns to a table. A query gets only those that it uses."""
+"""The layers that add columns to a table. A query gets only those that it uses.
+
+Each step, a `Derived` column or a `Join`, says which names it `provides` and which SQL it `reads`.
+`steps_for` picks the steps that a query needs, and `layered` nests them as subqueries.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Derived:
+    """A column that is computed from others."""
+
     name: str
     sql: str
     where: str | None = None
@@ -32,7 +38,9 @@ class Derived:
         return f"{self.sql} {self.where or ''}"
 
     def clauses(self, engine: Engine, wanted: set[str]) -> tuple[list[str], str]:
-        return [f"{self.sql} AS {engine.quote(self.name)}"], f" WHERE {self.where}" if self.where else ""
+        """The columns to select, and what follows the table."""
+        where = f" WHERE {self.where}" if self.where else ""
+        return [f"{self.sql} AS {engine.quote(self.name)}"], where
 
 
 @dataclass(frozen=True)
@@ -40,12 +48,12 @@ class Join:
     """A left join that never repeats a row."""
 
     key: tuple[Pair, ...]
-    """Each near column, beside the far column that it must equal."""
+    """Each child column, beside the parent column that it must equal."""
     parent: "Rows"
     columns: tuple[tuple[str, str], ...] = field(default=())
-    """Each added column's name, and its SQL in the far table."""
-    looking_up: "Rows | None" = field(default=None, compare=False)
-    """The near rows of a lookup. Any other join only marks what the database itself can match."""
+    """Each added column's name, and its SQL in the parent table."""
+    child: "Rows | None" = field(default=None, compare=False)
+    """The child rows of a lookup. Any other join only marks what the database itself can match."""
 
     @property
     def child_key(self) -> tuple[Column, ...]:
@@ -57,8 +65,8 @@ class Join:
 
     @property
     def only_marks(self) -> bool:
-        """If so, the far key may repeat."""
-        return self.looking_up is None
+        """If so, the parent key may repeat."""
+        return self.child is None
 
     @property
     def provides(self) -> tuple[str, ...]:
@@ -69,44 +77,46 @@ class Join:
         return " ".join(column.sql for column in self.child_key)
 
     def clauses(self, engine: Engine, wanted: set[str]) -> tuple[list[str], str]:
+        """The columns to select, and what follows the table."""
         used = [(name, sql) for name, sql in self.columns if name.casefold() in wanted]
         inner = [f"{pair.in_database(engine, 1)} AS dv_key{n}" for n, pair in enumerate(self.key)]
         inner += [f"{sql} AS dv_value{n}" for n, (_, sql) in enumerate(used)]
-        # DISTINCT also makes MySQL and SQLite index the far keys, which a collated key otherwise lacks.
-        distinct = self.only_marks or any(
-            column.kind == "text" for column in self.child_key + self.parent_key
-        )
-        near = [pair.in_database(engine, 0) for pair in self.key]
+        # DISTINCT also makes MySQL and SQLite index the parent's keys, which a collated key otherwise lacks.
+        has_text = any(column.kind == "text" for column in self.child_key + self.parent_key)
+        parent_sql = self.parent.select(inner, distinct=self.only_marks or has_text)
+
+        child_sql = [pair.in_database(engine, 0) for pair in self.key]
         joins = ""
         if self._translations:
             text = engine.text_of(self.child_key[0])
             joins = f"\nLEFT JOIN ({self._translations}) dv_translated ON {text} = dv_from"
-            near = [f"COALESCE(dv_to, {near[0]})" if near[0] else "dv_to"]
-        on = " AND ".join(f"{sql} = dv_key{n}" if sql else "1 = 0" for n, sql in enumerate(near))
-        joins += f"\nLEFT JOIN ({self.parent.select(inner, distinct=distinct)}) dv_far ON {on}"
-        return [f"dv_value{n} AS {engine.quote(name)}" for n, (name, _) in enumerate(used)], joins
+            child_sql = [f"COALESCE(dv_to, {child_sql[0]})" if child_sql[0] else "dv_to"]
+        tests = [f"{sql} = dv_key{n}" if sql else "1 = 0" for n, sql in enumerate(child_sql)]
+        joins += f"\nLEFT JOIN ({parent_sql}) dv_far ON {' AND '.join(tests)}"
+        selected = [f"dv_value{n} AS {engine.quote(name)}" for n, (name, _) in enumerate(used)]
+        return selected, joins
 
     @cached_property
     def _translations(self) -> str | None:
         """A query for the keys that are equal though the database cannot see it, as `dv_from` and `dv_to`."""
-        if self.looking_up is None or self.key[0].is_native:
+        if self.child is None or self.key[0].is_native:
             return None
-        found = translations(self.key[0], self.looking_up, self.parent)
+        found = translations(self.key[0], self.child, self.parent)
         if not found:
             return None
         first = f"SELECT {found[0][0]} AS dv_from, {found[0][1]} AS dv_to"
-        others = ", ".join(f"({near}, {far})" for near, far in found[1:])
+        others = ", ".join(f"({child}, {parent})" for child, parent in found[1:])
         return f"{first} UNION ALL VALUES {others}" if others else first
 
     @cached_property
-    def _surplus_far_rows(self) -> int:
+    def _surplus_parent_rows(self) -> int:
         key = self.key[0].in_database(self.parent.engine, 1)
-        return int(
-            self.parent.engine.fetch(self.parent.select([f"count({key}) - count(DISTINCT {key})"]))[0][0]
-        )
+        sql = self.parent.select([f"count({key}) - count(DISTINCT {key})"])
+        return int(self.parent.engine.fetch(sql)[0][0])
 
     def refuse_repeated_keys(self) -> None:
-        if not self.only_marks and (surplus := self._surplus_far_rows):
+        surplus = 0 if self.only_marks else self._surplus_parent_rows
+        if surplus:
             raise DvkitError(
                 f"The lookup of {self.child_key[0].name} would count rows twice: {self.parent.name} has "
                 f"{counted(surplus, 'row')} too many for its key {self.parent_key[0].name}. "

@@ -113,47 +113,46 @@ def _as_texts(columns: Sequence[Column], values: Sequence[Sequence[Any]]) -> Ori
     return copied("values", stored, [batch(rows, stored)] if rows else [])
 
 
-def translations(pair: Pair, near: "Rows", far: "Rows") -> list[tuple[str, str]]:
+def translations(pair: Pair, child: "Rows", parent: "Rows") -> list[tuple[str, str]]:
     """The matches of a lookup that its database misses, as literals.
 
-    Each has the text of a near key, and what `Pair.in_database` gives for the far key that it equals.
+    Each has the text of a child key, and what `Pair.in_database` gives for the parent key that it equals.
     """
-    engine = near.engine
-    unmatched = near.where(f"{pair.columns[0].sql} IS NOT NULL")
+    engine = child.engine
+    unmatched = child.where(f"{pair.columns[0].sql} IS NOT NULL")
     if pair.in_database(engine, 0):
-        unmatched = unmatched.marking("dv_matched", [pair], far).where(
+        unmatched = unmatched.marking("dv_matched", [pair], parent).where(
             f"{engine.quote('dv_matched')} IS NULL"
         )
-    near_text = Column("literal", engine.text_of(pair.columns[0]), "text")
-    near_keys = _distinct(unmatched, near_text, to_copy(pair, 0, near))
-    if not near_keys.first(f"SELECT count(*) FROM {near_keys.sql}"):
+    child_text = Column("literal", engine.text_of(pair.columns[0]), "text")
+    child_keys = _distinct(unmatched, child_text, to_copy(pair, 0, child))
+    if not child_keys.first(f"SELECT count(*) FROM {child_keys.sql}"):
         return []
 
-    far_key = Column("literal", str(pair.in_database(engine, 1)), "text")
+    parent_key = Column("literal", str(pair.in_database(engine, 1)), "text")
     if all(column.temporal for column in pair.columns) and engine.native_times:
-        far_key = replace(pair.columns[1], name="literal")
-    far_keys = _distinct(far, far_key, to_copy(pair, 1, far))
-    copies = [near_keys, far_keys]
-    (pair,) = fitted([pair], copies, [["value"], ["value"]])
-    a, b = (
-        f"(SELECT literal, {local_key(pair, side, copy, 'value')} AS common FROM {copy.sql})"
-        for side, copy in enumerate(copies)
+        parent_key = replace(pair.columns[1], name="literal")
+    parent_keys = _distinct(parent, parent_key, to_copy(pair, 1, parent))
+    (pair,) = fitted([pair], [child_keys, parent_keys], [["value"], ["value"]])
+    child_sql = f"(SELECT literal, {local_key(pair, 0, child_keys, 'value')} AS common FROM {child_keys.sql})"
+    parent_sql = (
+        f"(SELECT literal, {local_key(pair, 1, parent_keys, 'value')} AS common FROM {parent_keys.sql})"
     )
-    found = near_keys.engine.fetch(
-        f"SELECT DISTINCT a.literal, b.literal FROM {a} a JOIN {b} b USING (common) "
+    found = child_keys.engine.fetch(
+        f"SELECT DISTINCT a.literal, b.literal FROM {child_sql} a JOIN {parent_sql} b USING (common) "
         f"ORDER BY ALL LIMIT {MAX_TRANSLATED_KEYS + 1}"
     )
     if len(found) > MAX_TRANSLATED_KEYS:
         raise DvkitError(
-            f"The lookup of {pair.name} has over {MAX_TRANSLATED_KEYS:,} keys that {far.name} stores in "
+            f"The lookup of {pair.name} has over {MAX_TRANSLATED_KEYS:,} keys that {parent.name} stores in "
             "another type, zone or precision. Give both columns one form with derive."
         )
     if len(dict(found)) < len(found):
         raise DvkitError(
             f"The lookup of {pair.name} would count rows twice: one of its keys equals several of "
-            f"{far.name}. Give both columns one form with derive, or give the lookup a where."
+            f"{parent.name}. Give both columns one form with derive, or give the lookup a where."
         )
-    literals = [(engine.literal(text), engine.literal_for(far_key, key)) for text, key in found]
+    literals = [(engine.literal(text), engine.literal_for(parent_key, key)) for text, key in found]
     return [(concealed(text), concealed(key)) for text, key in literals] if pair.sensitive else literals
 
 

@@ -29,19 +29,30 @@ def spelling(table: exp.Table) -> str:
 
 def cte_of(table: exp.Table) -> exp.CTE | None:
     """The WITH query that the name stands for. Only under RECURSIVE may that be itself or a later one."""
-    above = [] if table.db else list(ancestors(table))
+    if table.db:
+        return None
+    above = list(ancestors(table))
     for ancestor in above:
-        if clause := ancestor.args.get("with_"):
-            # Indexed once, or a long chain would be searched for each of its tables.
-            if "places" not in clause.meta:
-                clause.meta["places"] = {cte.alias.lower(): n for n, cte in enumerate(clause.expressions)}
-            own = next((each.index for each in above if each.parent is clause), None)
-            place = clause.meta["places"].get(table.name.lower())
-            if place is not None and (own is None or place < own or clause.args.get("recursive")):
-                return cast(exp.CTE, clause.expressions[place])
+        clause = ancestor.args.get("with_")
+        if not clause:
+            continue
+        position = _cte_positions(clause).get(table.name.lower())
+        if position is None:
+            continue
+        own_position = next((each.index for each in above if each.parent is clause), None)
+        if own_position is None or position < own_position or clause.args.get("recursive"):
+            return cast(exp.CTE, clause.expressions[position])
     return None
+
+
+def _cte_positions(clause: exp.With) -> dict[str, int]:
+    # Cached on the clause, or a long chain would be searched for each of its tables.
+    if "positions" not in clause.meta:
+        clause.meta["positions"] = {cte.alias.lower(): n for n, cte in enumerate(clause.expressions)}
+    return cast(dict[str, int], clause.meta["positions"])
 
 
 def ancestors(node: exp.Expr) -> Iterator[exp.Expr]:
     while node.parent:
-        yield (node := node.parent)
+        node = node.parent
+        yield node

@@ -1,4 +1,8 @@
-"""Some rows of a table: an immutable value that writes its own SQL and runs none."""
+"""Some rows of a table: an immutable value that writes its own SQL and runs none.
+
+A check starts from a relation's rows, narrows them with `during`, `where` and `within`, and gets a statement
+from `select`.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +28,8 @@ Dimension = str | timedelta
 
 @dataclass(frozen=True)
 class Grouping:
+    """A dimension as SQL to group by, and the function that decodes its values."""
+
     dimension: Dimension
     sql: str
     decode: Callable[[Any], Any] = field(compare=False)
@@ -39,14 +45,18 @@ def any_of(conditions: Iterable[str | None]) -> str:
 
 @dataclass(frozen=True)
 class Rows:
+    """The rows of a relation that meet some conditions."""
+
     relation: "Relation" = field(compare=False, repr=False)
     engine: Engine
     base: str
+    """What follows FROM, before any step."""
     steps: tuple[Step, ...] = ()
     conditions: tuple[str, ...] = ()
     filter: str | None = None
     """A check's own condition. It is kept apart, so that checks with different ones share a scan."""
     period: str | None = None
+    """The condition for the window."""
     window: Window | None = field(default=None, compare=False)
 
     @property
@@ -106,19 +116,20 @@ class Rows:
         written = self.relation.origin.written.get(AS_WRITTEN + stored)
         return replace(written, name=column.name, sensitive=column.sensitive) if written else column
 
-    def can_join(self, key: Sequence[Pair], far: "Rows") -> bool:
-        """Whether their database can match these rows with the far ones, at least in part."""
-        return self.engine is far.engine and all(pair.in_database(self.engine, 0) for pair in key)
+    def can_join(self, key: Sequence[Pair], parent: "Rows") -> bool:
+        """Whether their database can match these rows with the parent's, at least in part."""
+        return self.engine is parent.engine and all(pair.in_database(self.engine, 0) for pair in key)
 
-    def marking(self, name: str, key: Sequence[Pair], far: "Rows") -> "Rows":
-        """With a column that is NULL where the database does not find the key among the far rows."""
-        return replace(self, steps=(*self.steps, Join(tuple(key), far, ((name, "1"),))))
+    def marking(self, name: str, key: Sequence[Pair], parent: "Rows") -> "Rows":
+        """With a column that is NULL where the database does not find the key among the parent's rows."""
+        join = Join(tuple(key), parent, ((name, "1"),))
+        return replace(self, steps=(*self.steps, join))
 
-    def lacking(self, key: Sequence[Pair], far: "Rows") -> "Rows":
-        """The rows whose key, filled or not, the database does not find among the far rows."""
-        keys = far.select([f"{pair.in_database(self.engine, 1)} AS dv_key{n}" for n, pair in enumerate(key)])
+    def lacking(self, key: Sequence[Pair], parent: "Rows") -> "Rows":
+        """An anti-join: the rows whose key, filled or not, the database does not find in the parent."""
+        parts = [f"{pair.in_database(self.engine, 1)} AS dv_key{n}" for n, pair in enumerate(key)]
         same = all_of(f"{pair.in_database(self.engine, 0)} = dv_key{n}" for n, pair in enumerate(key))
-        return self.where(f"NOT EXISTS (SELECT 1 FROM ({keys}) dv_far WHERE {same})")
+        return self.where(f"NOT EXISTS (SELECT 1 FROM ({parent.select(parts)}) dv_far WHERE {same})")
 
     def grouping(self, dimension: Dimension) -> Grouping:
         if isinstance(dimension, str) and dimension != HOUR:
@@ -127,10 +138,11 @@ class Rows:
             return Grouping(dimension, sql, column.decode)
         if not self.window:
             raise DvkitError(f"{self.name} is not read by time. Give it a time column and a window.")
-        clock = self.relation.clock(self.window.by_load_time)
+        time_column = self.relation.clock(self.window.by_load_time)
         if isinstance(dimension, timedelta):
-            return Grouping(dimension, *clock.period(self.window, dimension))
-        if not (hour := clock.hour(self.window)):
+            return Grouping(dimension, *time_column.period(self.window, dimension))
+        hour = time_column.hour(self.window)
+        if not hour:
             raise DvkitError(f"{self.name} is dated by day, so it has no hours.")
         return Grouping(dimension, hour, int)
 
@@ -182,15 +194,20 @@ class Rows:
         offset: int = 0,
         distinct: bool = False,
     ) -> str:
-        listed, groups = (
-            self.engine.without_repeats(columns) if distinct else (", ".join(columns), ", ".join(by))
-        )
+        """A SELECT of these rows. The columns and clauses are SQL."""
+        if distinct:
+            listed, groups = self.engine.without_repeats(columns)
+        else:
+            listed = ", ".join(columns)
+            groups = ", ".join(by)
         clauses = {"WHERE": self.condition(), "GROUP BY": groups, "HAVING": having}
-        rest = "".join(f"\n{keyword} {clause}" for keyword, clause in clauses.items() if clause)
-        rest = self.source(" ".join([listed, rest, *order])) + rest
+        tail = "".join(f"\n{keyword} {clause}" for keyword, clause in clauses.items() if clause)
+        body = self.source(" ".join([listed, tail, *order])) + tail
         if limit is not None:
-            return self.engine.page(listed, rest, order, limit, offset)
-        return f"SELECT {listed}\nFROM {rest}" + (f"\nORDER BY {', '.join(order)}" if order else "")
+            return self.engine.page(listed, body, order, limit, offset)
+        if order:
+            body += f"\nORDER BY {', '.join(order)}"
+        return f"SELECT {listed}\nFROM {body}"
 
     def source(self, sql: str, verified: bool = True) -> str:
         """What follows FROM for this SQL: the table, with the lookups and derived columns that it uses."""
@@ -209,8 +226,11 @@ def require_one_window(sides: Sequence[Rows]) -> None:
     """Tables can only be compared over the same stretch of time."""
     for rows in sides[1:]:
         if rows.window != sides[0].window:
-            a, b = (
-                f"{each.name} is read {f'for {each.window}' if each.window else 'whole'}"
-                for each in (sides[0], rows)
+            raise DvkitError(
+                f"{_how_it_is_read(sides[0])}, but {_how_it_is_read(rows)}. "
+                "Give every side a time and the same window, or set window: all."
             )
-            raise DvkitError(f"{a}, but {b}. Give every side a time and the same window, or set window: all.")
+
+
+def _how_it_is_read(rows: Rows) -> str:
+    return f"{rows.name} is read for {rows.window}" if rows.window else f"{rows.name} is read whole"

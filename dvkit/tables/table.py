@@ -12,20 +12,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict, Unpack
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
 
 from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Model, Names, Zone, as_list
 from dvkit.shown import Shown
-from dvkit.tables.keywords import lists_options
+from dvkit.tables.keywords import FunctionWithOptions, lists_options
 from dvkit.tables.window import Recheck, Span
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dvkit.suggest.profile import Profile
-    from dvkit.views.explorer.explorer import Explorer
+    from dvkit.query.profile import Profile
+    from dvkit.views.explorer.result_explorer import Explorer
 
 WEEKDAYS = [name.lower() for name in day_name]
 FILE_FIELDS = (
@@ -142,6 +142,8 @@ class Lookup(Model):
 
 class Table(Model, Shown):
     """A table, query, file or DataFrame to check. Make one with `connection.table` or `dv.table`."""
+
+    model_config = ConfigDict(ignored_types=(FunctionWithOptions,))
 
     name: str
     """What results call it."""
@@ -264,9 +266,9 @@ class Table(Model, Shown):
 
     def profile(self) -> "Profile":
         """The table's shape: fill rates, distinct counts, ranges, top values and formats."""
-        from dvkit.suggest.profile import profile
+        from dvkit.query.profile import profile_table
 
-        return profile(self)
+        return profile_table(self)
 
     def explore(self, measure: str = "count(*)", date: date | str | None = None) -> "Explorer":
         """Drill into any measure with widgets, by day and by segment, before any check exists.
