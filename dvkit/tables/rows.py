@@ -13,6 +13,7 @@ from dvkit.engines.base import Engine
 from dvkit.engines.column import Column, FarTime
 from dvkit.errors import DvkitError
 from dvkit.redaction import concealed
+from dvkit.tables.calendar_step import CalendarStep
 from dvkit.tables.equality import Pair
 from dvkit.tables.layers import Derived, Join, Step, layered, steps_for
 from dvkit.tables.window import Window
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
 
 HOUR = "hour of day"
 
-Dimension = str | timedelta
-"""A column's name, `HOUR`, or the length of the periods into which the window is cut."""
+Dimension = str | timedelta | CalendarStep
+"""A column's name, `HOUR`, or the step of the periods into which the window is cut."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,8 @@ class Rows:
         if not self.window:
             raise DvkitError(f"{self.name} is not read by time. Give it a time column and a window.")
         time_column = self.relation.clock(self.window.by_load_time)
+        if isinstance(dimension, CalendarStep):
+            return Grouping(dimension, *time_column.one_of(self.window.cut(dimension)))
         if isinstance(dimension, timedelta):
             return Grouping(dimension, *time_column.period(self.window, dimension))
         hour = time_column.hour(self.window)

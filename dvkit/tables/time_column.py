@@ -59,6 +59,13 @@ class TimeColumn(ABC):
     def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
         """What is stored for a time that is so much later, in wall-clock time of that zone."""
 
+    def one_of(self, windows: Sequence[Window]) -> Period:
+        """How to group rows by the window that holds them. Those in none have the start None."""
+        branches = " ".join(f"WHEN {self.between(window)} THEN {n}" for n, window in enumerate(windows))
+        starts: list[datetime | None] = [window.start.replace(tzinfo=None) for window in windows]
+        starts.append(None)
+        return f"CASE {branches} ELSE {len(windows)} END", lambda n: starts[int(n)]
+
     def hour(self, window: Window) -> str | None:
         """The hour of the day in the window's zone, where the column tells it."""
         return None

@@ -4,14 +4,15 @@ Users give a `Span`, such as `7d`. A run turns it into a `Window`, with a start 
 """
 
 import re
-from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator
 
 from dvkit.models import SECONDS, Duration, duration_text
+from dvkit.tables.calendar_step import CalendarStep
 
 DAY = timedelta(days=1)
 MAX_DAYS_RECHECKED = 366
@@ -46,6 +47,10 @@ def span_length(span: str) -> timedelta:
     return timedelta(seconds=count * SECONDS[unit])
 
 
+Step = timedelta | CalendarStep
+"""How one window follows another: after a fixed time, or with the calendar."""
+
+
 @dataclass(frozen=True)
 class Window:
     """From `start`, included, to `end`, excluded. Lengths are in wall-clock time."""
@@ -54,6 +59,14 @@ class Window:
     end: datetime
     by_load_time: bool = False
     """Whether rows are picked by the table's `loaded_at` instead of its `time`."""
+    calendar: CalendarStep | None = None
+    """Set where the window is a calendar period, or the first part of one."""
+
+    @classmethod
+    def of_calendar(cls, step: CalendarStep, day: date, zone: tzinfo | None) -> "Window":
+        """What the step reads of the period that holds the day."""
+        start, end = (datetime.combine(each, time(), zone) for each in step.bounds(step.number_of(day)))
+        return cls(start, end, calendar=step)
 
     @classmethod
     def of_day(cls, day: date, zone: ZoneInfo) -> "Window":
@@ -73,6 +86,30 @@ class Window:
         return self.end - self.start
 
     @property
+    def step(self) -> Step:
+        """The dimension that groups rows into this window and the `earlier` ones."""
+        return self.calendar or self.length
+
+    @property
+    def interval(self) -> timedelta:
+        """The time from one window's start to the next one's. For calendar periods it is the average."""
+        return self.calendar.average_length if self.calendar else self.length
+
+    @property
+    def unit(self) -> str:
+        """What one such window is called: `day`, `month` or, for want of a name, `period`."""
+        if self.calendar:
+            return self.calendar.unit
+        return "day" if self.length == DAY else "period"
+
+    @property
+    def label(self) -> str | None:
+        """The name of a whole calendar period, such as `2026-02`."""
+        if not self.calendar or self.calendar.part or self.calendar.last_day_only:
+            return None
+        return self.calendar.label(self.calendar.number_of(self.last_day))
+
+    @property
     def whole_days(self) -> bool:
         return self.start.time() == self.end.time() == time()
 
@@ -87,17 +124,51 @@ class Window:
         return [first + DAY * number for number in range(count)]
 
     def earlier(self, periods: int) -> "Window":
-        """The window of the same length, so many lengths before."""
-        return self.shifted(-self.length * periods)
+        """The window so many steps before: as long as this one, or the same part of its calendar period."""
+        if not self.calendar:
+            return self.shifted(-self.length * periods)
+        first_day = self.calendar.first_day(self.calendar.number_of(self.last_day) - periods)
+        return Window.of_calendar(self.calendar, first_day, self.start.tzinfo)
+
+    def periods_since(self, moment: datetime) -> int:
+        """How many steps ago the period began that holds this wall-clock time. Negative for a later one."""
+        if self.calendar:
+            return self.calendar.number_of(self.last_day) - self.calendar.number_of(moment.date())
+        return -((moment.replace(tzinfo=None) - self.start.replace(tzinfo=None)) // self.length)
+
+    def holding(self, moment: datetime) -> "Window":
+        """The window in step with this one whose period holds this wall-clock time."""
+        return self.earlier(self.periods_since(moment))
+
+    def starts(self, periods: int) -> list[datetime]:
+        """The wall-clock starts of so many windows, oldest first, of which this is the last."""
+        return [self.earlier(back).start.replace(tzinfo=None) for back in reversed(range(periods))]
+
+    def ending_on(self, day: date) -> "Window":
+        """The window that a run for that date would have in place of this one."""
+        if self.calendar:
+            return Window.of_calendar(self.calendar.up_to(day), day, self.start.tzinfo)
+        return self.shifted(day - self.last_day)
+
+    def cut(self, step: CalendarStep) -> list["Window"]:
+        """What the step reads of each calendar period that this window touches, oldest first."""
+        numbers = range(step.number_of(self.start.date()), step.number_of(self.last_day) + 1)
+        return [Window.of_calendar(step, step.first_day(number), self.start.tzinfo) for number in numbers]
 
     def shifted(self, by: timedelta) -> "Window":
-        return replace(self, start=self.start + by, end=self.end + by)
+        return Window(self.start + by, self.end + by, self.by_load_time)
 
     def with_past(self, periods: int) -> "Window":
-        """This window and so many of the same length before it."""
-        return replace(self, start=self.earlier(periods).start)
+        """All the time from the start of the window so many steps before, to the end of this one."""
+        return self.since(self.earlier(periods).start)
+
+    def since(self, start: datetime) -> "Window":
+        """The plain stretch of time from `start` to this window's end."""
+        return Window(start, self.end, self.by_load_time)
 
     def __str__(self) -> str:
+        if self.label:
+            return self.label
         if self.start.year <= 1900:
             return f"any time before {self.end:%Y-%m-%d %H:%M}"
         if not self.whole_days:

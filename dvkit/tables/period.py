@@ -1,0 +1,83 @@
+"""Reads a period as users write it: `2026-03-11`, `2026-W10`, `2026-02`, `2026-Q1`, `2026` or a pair.
+
+`parse_period` gives a `Window`, whose `earlier(1)` is the period before.
+"""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, time
+from zoneinfo import ZoneInfo
+
+from dvkit.errors import DvkitError
+from dvkit.tables.calendar_step import CalendarStep, month_number
+from dvkit.tables.time_column import EARLIEST, LATEST
+from dvkit.tables.window import DAY, Window
+
+PeriodLike = str | int | date | Sequence[str | date]
+
+PAIR_SEPARATOR = r"\s*(?:\.\.|\sto\s|/|,)\s*"
+EXAMPLES = "2026-03-11, 2026-W10, 2026-02, 2026-Q1, 2026 or 2026-02-01..2026-02-15"
+
+
+def parse_period(given: PeriodLike, zone: ZoneInfo) -> Window:
+    """The window of a period. Both ends of a pair are included."""
+    ends = list(given) if isinstance(given, list | tuple) else re.split(PAIR_SEPARATOR, str(given).strip())
+    try:
+        windows = [_single_period(str(end).strip(), zone) for end in ends]
+    except (ValueError, OverflowError):
+        windows = []
+    if len(windows) not in (1, 2):
+        raise DvkitError(f"{given} is not a period. Write it like {EXAMPLES}.")
+    first = windows[0].start.date()
+    last = windows[-1].last_day
+    if last < first:
+        raise DvkitError(
+            f"The period from {first} to {last} ends before it starts. Give the first day first."
+        )
+    if first <= EARLIEST or last >= LATEST:
+        raise DvkitError(f"{given} is outside the dates that dvkit checks, {EARLIEST} to {LATEST}.")
+    return _between(first, last, zone)
+
+
+def _single_period(text: str, zone: ZoneInfo) -> Window:
+    named = re.fullmatch(r"(\d{4})(?:-?([WQ]?)(\d\d?))?", text.upper())
+    if not named:
+        moment = datetime.fromisoformat(text)
+        if moment.time() != time():
+            raise ValueError("a period is made of whole days")
+        return Window.of_day(moment.date(), zone)
+
+    year = int(named[1])
+    if not named[3]:
+        return _whole("year", date(year, 1, 1), zone)
+    number = int(named[3])
+    if named[2] == "W":
+        return _whole("week", date.fromisocalendar(year, number, 1), zone)
+    if named[2] == "Q":
+        return _whole("quarter", date(year, 3 * number, 1), zone)
+    return _whole("month", date(year, number, 1), zone)
+
+
+def _whole(unit: str, day: date, zone: ZoneInfo) -> Window:
+    return Window.of_calendar(CalendarStep.of_unit(unit), day, zone)
+
+
+def _between(first: date, last: date, zone: ZoneInfo) -> Window:
+    """Whole months, or a week from Monday, follow the calendar. Other days repeat by their number."""
+    end = last + DAY
+    if first.day == end.day == 1:
+        months = month_number(end) - month_number(first)
+        return Window.of_calendar(CalendarStep(months, month_number(first) % months), first, zone)
+    week = _whole("week", first, zone)
+    if (week.start.date(), week.last_day) == (first, last):
+        return week
+    return Window(Window.of_day(first, zone).start, Window.of_day(last, zone).end)
+
+
+def period_text(window: Window) -> str:
+    """A window of whole days as `parse_period` reads it, in a form that suits a file's name too."""
+    if window.label:
+        return window.label
+    if window.length == DAY:
+        return str(window.last_day)
+    return f"{window.start.date()}..{window.last_day}"
