@@ -1,4 +1,9 @@
-"""Decides, in a local DuckDB of bounded memory, which of the spooled rows are missing, extra or changed."""
+"""Decides, in a local DuckDB of bounded memory, which of the spilled rows are missing, extra or changed.
+
+Values are first turned into canonical text (see `Pair`). A key that occurs at most once on each side is
+then a plain full join. Under a key that repeats, `_Matcher` first removes the rows that equal one of the
+other side, and pairs the rest in the order of their values.
+"""
 
 import glob
 from collections.abc import Iterator, Sequence
@@ -16,32 +21,34 @@ from dvkit.redaction import without_values
 from dvkit.tables.equality import Pair
 from dvkit.tables.local_keys import best_rounding
 
-MEGABYTES = 160
-MEGABYTES_A_COLUMN = 8
+MIN_MEGABYTES = 160
+MEGABYTES_PER_COLUMN = 8
 THREADS = 2
 MANY_COLUMNS = 100
+# A larger file is classified in partitions, so that each join fits in memory.
 BYTES_IN_A_PART = 2**25
 MAX_PARTS = 200
-ROWS_CUT_AT_ONCE = 50_000
-# How far apart, in the order of their values, twins under one key are still sought.
+BATCH_ROWS = 50_000
+# How far apart, in the order of their values, equal rows under one key are still sought.
 MAX_PLACES_APART = 32
 
 
 @contextmanager
-def scratch(folder: Path, pairs: Sequence[Pair]) -> Iterator[Any]:
+def scratch_database(folder: Path, pairs: Sequence[Pair]) -> Iterator[Any]:
     """A DuckDB that can compare these columns, and spills to the folder."""
     import duckdb
 
     columns = len(pairs)
     settings: dict[str, Any] = {
-        "memory_limit": f"{max(MEGABYTES, MEGABYTES_A_COLUMN * columns)}MB",
+        "memory_limit": f"{max(MIN_MEGABYTES, MEGABYTES_PER_COLUMN * columns)}MB",
         "threads": THREADS,
         "temp_directory": str(folder / "spill"),
-        # Their time grows with the square of the columns.
-        "disabled_optimizers": "common_subexpressions,common_aggregate" * (columns > MANY_COLUMNS),
         "preserve_insertion_order": False,
         "autoinstall_known_extensions": False,
     }
+    if columns > MANY_COLUMNS:
+        # Their time grows with the square of the columns.
+        settings["disabled_optimizers"] = "common_subexpressions,common_aggregate"
     try:
         with duckdb.connect(config=settings) as database, Engine.cancellable(database.interrupt):
             database.execute("SET enable_progress_bar = false")
@@ -54,51 +61,52 @@ def scratch(folder: Path, pairs: Sequence[Pair]) -> Iterator[Any]:
         ) from None
 
 
-def canonical(comparison: Comparison, spool: SpillFile) -> str:
-    """The spool's rows as `side`, the key's parts `k0`, `k1`... and the values `v0`, `v1`..."""
+def canonical_rows(comparison: Comparison, spill: SpillFile) -> str:
+    """The spill's rows as `side`, the key's parts `k0`, `k1`... and the values `v0`, `v1`..."""
 
     def text(pair: Pair, n: int) -> str:
-        source, target = pair.canonical(f"r{n}", SOURCE), pair.canonical(f"r{n}", TARGET)
+        source = pair.canonical(f"r{n}", SOURCE)
+        target = pair.canonical(f"r{n}", TARGET)
         return source if source == target else f"CASE side WHEN {SOURCE} THEN {source} ELSE {target} END"
 
     key = [f"{pair.as_key(text(pair, n))} AS k{n}" for n, pair in enumerate(comparison.key)]
     values = [f"{text(pair, len(key) + n)} AS v{n}" for n, pair in enumerate(comparison.values)]
-    return f"SELECT side, {', '.join(key + values)} FROM {spool.reader(len(comparison.pairs))}"
+    return f"SELECT side, {', '.join(key + values)} FROM {spill.reader(len(comparison.pairs))}"
 
 
-def with_best_rounding(comparison: Comparison, spool: SpillFile) -> Comparison:
-    """The comparison with the times in its key cut or rounded, whichever pairs more of the spooled rows."""
+def with_best_rounding(comparison: Comparison, spill: SpillFile) -> Comparison:
+    """The comparison with the times in its key cut or rounded, whichever pairs more of the spilled rows."""
 
-    def matches(key: tuple[Pair, ...]) -> int:
-        rows = canonical(replace(comparison, key=key), spool)
+    def count_matches(key: tuple[Pair, ...]) -> int:
+        rows = canonical_rows(replace(comparison, key=key), spill)
         parts = ", ".join(f"k{n}" for n in range(len(key)))
         pairs = f"SELECT least(sum(side), sum(1 - side)) AS pairs FROM ({rows}) GROUP BY {parts}"
-        with scratch(spool.path.parent, comparison.pairs) as database:
+        with scratch_database(spill.path.parent, comparison.pairs) as database:
             return int(database.execute(f"SELECT sum(pairs) FROM ({pairs})").fetchone()[0])
 
-    return replace(comparison, key=best_rounding(comparison.key, matches))
+    return replace(comparison, key=best_rounding(comparison.key, count_matches))
 
 
-def judge(comparison: Comparison, spool: SpillFile, folder: Path) -> None:
+def classify(comparison: Comparison, spill: SpillFile, folder: Path) -> None:
     """Write the differences into the folder as Parquet.
 
     Its columns are `difference`, the key `k0`..., and for each value the source's `s0`, the target's `t0`
     and whether it changed, `c0`.
     """
     folder.mkdir()
-    rows = canonical(comparison, spool)
-    count = min(MAX_PARTS, spool.path.stat().st_size // BYTES_IN_A_PART + 1)
-    with scratch(folder.parent, comparison.pairs) as database:
+    rows = canonical_rows(comparison, spill)
+    count = min(MAX_PARTS, spill.path.stat().st_size // BYTES_IN_A_PART + 1)
+    with scratch_database(folder.parent, comparison.pairs) as database:
         key = [f"k{n}" for n in range(len(comparison.key))]
-        parts = _cut(database, rows, key, count, folder) if count > 1 and key else iter([rows])
+        parts = _partitions(database, rows, key, count, folder) if count > 1 and key else iter([rows])
         for n, part in enumerate(parts):
-            database.execute(f"CREATE OR REPLACE TABLE spooled AS {part}")
-            write(database, _differing(database, comparison), folder / f"{n}.parquet")
-    spool.clear()
+            database.execute(f"CREATE OR REPLACE TABLE spilled AS {part}")
+            write_parquet(database, _Matcher(database, comparison).differences(), folder / f"{n}.parquet")
+    spill.clear()
 
 
-def _cut(database: Any, rows: str, key: Sequence[str], count: int, folder: Path) -> Iterator[str]:
-    """A query for each part of the rows, cut by key.
+def _partitions(database: Any, rows: str, key: Sequence[str], count: int, folder: Path) -> Iterator[str]:
+    """A query for each of `count` partitions of the rows, by the hash of their key.
 
     A join far larger than DuckDB's memory fails, and so does its own partitioned COPY.
     """
@@ -106,11 +114,12 @@ def _cut(database: Any, rows: str, key: Sequence[str], count: int, folder: Path)
 
     files = [folder / f"{n}.arrows" for n in range(count)]
     batches = database.sql(f"SELECT *, hash({', '.join(key)}) % {count} AS part FROM ({rows})")
-    with batches.to_arrow_reader(ROWS_CUT_AT_ONCE) as reader, ExitStack() as stack:
+    with batches.to_arrow_reader(BATCH_ROWS) as reader, ExitStack() as stack:
         sinks = [stack.enter_context(pa.OSFile(str(file), "wb")) for file in files]
         writers = [stack.enter_context(pa.ipc.new_stream(sink, reader.schema)) for sink in sinks]
         for batch in reader:
-            ordered, start = batch.sort_by("part"), 0
+            ordered = batch.sort_by("part")
+            start = 0
             for run in ordered["part"].value_counts().to_pylist():
                 writers[run["values"]].write(ordered.slice(start, run["counts"]))
                 start += run["counts"]
@@ -121,93 +130,109 @@ def _cut(database: Any, rows: str, key: Sequence[str], count: int, folder: Path)
         file.unlink()
 
 
-def stored(folder: Path) -> str:
+def read_folder(folder: Path) -> str:
     """What follows FROM for a folder of Parquet files."""
     return f"read_parquet({quoted(Path(glob.escape(str(folder)), '*.parquet'))}, hive_partitioning = false)"
 
 
-def _differing(database: Any, comparison: Comparison) -> str:
-    """The query for the differences among the rows of the table `spooled`."""
-    key = [f"k{n}" for n in range(len(comparison.key))]
-    values = {f"v{n}": pair for n, pair in enumerate(comparison.values)}
-    names = ", ".join([*key, *values])
-    equal = [pair.equal(f"s.{name}", f"t.{name}") for name, pair in values.items()]
+class _Matcher:
+    """Pairs the source's rows in the table `spilled` with the target's, as `s` and `t` in its SQL."""
 
-    def numbered(on: Sequence[str], near: str = "0") -> str:
-        """Copies that agree in these columns take their places in the order of their values.
+    def __init__(self, database: Any, comparison: Comparison) -> None:
+        self.database = database
+        self.key = [f"k{n}" for n in range(len(comparison.key))]
+        self.values = {f"v{n}": pair for n, pair in enumerate(comparison.values)}
+        self.equality_tests = [pair.equal(f"s.{name}", f"t.{name}") for name, pair in self.values.items()]
+        self.approximate = {name: pair for name, pair in self.values.items() if not pair.is_exact}
+        self.exact = [name for name in [*self.key, *self.values] if name not in self.approximate]
 
-        One of them may be `near`, which is given as SQL.
+    def differences(self) -> str:
+        """The query for the rows that have no equal partner."""
+        self._collect_repeated_keys()
+        if self.approximate:
+            self._delete_close_pairs_in_place()
+            self._delete_close_pairs_nearby()
+        repeated = self._numbered(self.key)
+        single = f"SELECT s.*, 0, 0, 1 FROM spilled s ANTI JOIN repeated t ON {_same(self.key)}"
+        pairs = _join_sides(f"{repeated} UNION ALL {single}", self.key, "FULL JOIN")
+
+        columns = ["if(t.id IS NULL, 'missing', if(s.id IS NULL, 'extra', 'changed')) AS difference"]
+        columns += [f"COALESCE(s.{name}, t.{name}) AS {name}" for name in self.key]
+        differs = ["difference <> 'changed'"]
+        for n, test in enumerate(self.equality_tests):
+            columns.append(f"s.v{n} AS s{n}, t.v{n} AS t{n}, difference = 'changed' AND NOT {test} AS c{n}")
+            differs.append(f"c{n}")
+        return f"FROM (SELECT {', '.join(columns)} FROM {pairs}) WHERE {' OR '.join(differs)}"
+
+    def _collect_repeated_keys(self) -> None:
+        """Put the keys that repeat into `repeated`, and their rows, less identical pairs, into `copies`.
+
+        Only under such a key is there a choice of partner, which needs sorting.
         """
-        # Roughly at first, so that noise in one column does not outweigh the next.
-        roughly = (pair.order(name, size) for size in ("FLOAT", "DOUBLE") for name, pair in values.items())
-        order = ", ".join(dict.fromkeys(["side", *roughly, *values]))
-        place = f"row_number() OVER (PARTITION BY {', '.join(['side', *on])} ORDER BY {order})"
+        self.database.execute(
+            f"CREATE OR REPLACE TABLE repeated AS SELECT {', '.join([*self.key, '1 AS one'])} FROM spilled "
+            "GROUP BY ALL HAVING sum(side) > 1 OR sum(1 - side) > 1"
+        )
+        names = ", ".join([*self.key, *self.values])
+        self.database.execute(
+            f"CREATE OR REPLACE TABLE copies AS SELECT CAST(surplus < 0 AS TINYINT) AS side, {names} FROM ("
+            f"SELECT {names}, CAST(sum(1 - 2 * side) AS BIGINT) AS surplus, unnest(range(abs(surplus))) "
+            f"FROM spilled s SEMI JOIN repeated t ON {_same(self.key)} GROUP BY {names} HAVING surplus <> 0)"
+        )
+
+    def _numbered(self, group: Sequence[str], near: str = "0") -> str:
+        """The copies, each with its `place` by value among those of its side and group.
+
+        The group may include the column `near`, whose SQL is given.
+        """
+        # In single precision first, so that noise in one column does not outweigh the next.
+        order = ["side"]
+        for precision in ("FLOAT", "DOUBLE"):
+            order += [pair.order(name, precision) for name, pair in self.values.items()]
+        order = list(dict.fromkeys([*order, *self.values]))
+        place = f"row_number() OVER (PARTITION BY {', '.join(['side', *group])} ORDER BY {', '.join(order)})"
         return f"SELECT *, {place} AS place FROM (SELECT *, rowid AS id, {near} AS near FROM copies)"
 
-    def paired(rows: str, on: Sequence[str], join: str) -> str:
-        s, t = (f"(FROM ({rows}) WHERE side = {side})" for side in (SOURCE, TARGET))
-        return f"{s} s {join} {t} t ON {_agree([*on, 'place'])}"
+    def _delete_close_pairs_in_place(self) -> None:
+        """Delete the copies that differ only by noise, or within a tolerance, from the one in their place."""
+        rounded = [pair.order(pair.as_key(name), "FLOAT") for name, pair in self.approximate.items()]
+        group = [*self.exact, "near"]
+        # An extra row shifts the places of all after it, so the second pass numbers close values apart.
+        for near in ("0", f"hash({', '.join(rounded)})"):
+            pairs = _join_sides(self._numbered(group, near), group, "JOIN")
+            ids = f"SELECT unnest([s.id, t.id]) FROM {pairs} WHERE {' AND '.join(self.equality_tests)}"
+            self.database.execute(f"DELETE FROM copies WHERE rowid IN ({ids})")
 
-    # Only under a key that repeats is there a choice of partner, which needs sorting.
-    database.execute(
-        f"CREATE OR REPLACE TABLE repeated AS SELECT {', '.join([*key, '1 AS one'])} FROM spooled "
-        "GROUP BY ALL HAVING sum(side) > 1 OR sum(1 - side) > 1"
-    )
-    database.execute(
-        f"CREATE OR REPLACE TABLE copies AS SELECT CAST(surplus < 0 AS TINYINT) AS side, {names} FROM ("
-        f"SELECT {names}, CAST(sum(1 - 2 * side) AS BIGINT) AS surplus, unnest(range(abs(surplus))) "
-        f"FROM spooled s SEMI JOIN repeated t ON {_agree(key)} GROUP BY {names} HAVING surplus <> 0)"
-    )
-    exact = [*key, *(name for name, pair in values.items() if pair.is_exact)]
-    if len(exact) < len(comparison.pairs):
-        # Copies that differ only by noise, or within a tolerance, must find each other first.
-        rough = [pair.order(pair.as_key(name), "FLOAT") for name, pair in values.items() if not pair.is_exact]
-        close = f"hash({', '.join(rough)})"
-        for group in ("0", close):
-            on = [*exact, "near"]
-            twins = f"{paired(numbered(on, group), on, 'JOIN')} WHERE {' AND '.join(equal)}"
-            database.execute(f"DELETE FROM copies WHERE rowid IN (SELECT unnest([s.id, t.id]) FROM {twins})")
-        _drop_twins_out_of_place(database, numbered(exact), exact, equal)
-    rows = (
-        f"{numbered(key)} UNION ALL SELECT s.*, 0, 0, 1 FROM spooled s ANTI JOIN repeated t ON {_agree(key)}"
-    )
-    columns = [
-        "if(t.id IS NULL, 'missing', if(s.id IS NULL, 'extra', 'changed')) AS difference",
-        *(f"COALESCE(s.{name}, t.{name}) AS {name}" for name in key),
-        *(
-            f"s.v{n} AS s{n}, t.v{n} AS t{n}, difference = 'changed' AND NOT {test} AS c{n}"
-            for n, test in enumerate(equal)
-        ),
-    ]
-    differs = " OR ".join(["difference <> 'changed'", *(f"c{n}" for n in range(len(values)))])
-    return f"FROM (SELECT {', '.join(columns)} FROM {paired(rows, key, 'FULL JOIN')}) WHERE {differs}"
+    def _delete_close_pairs_nearby(self) -> None:
+        """Delete the copies that have an equal partner a few places away. Each is used once."""
+        rows = self._numbered(self.exact)
+        band = f"place // {MAX_PLACES_APART}"
+        bands = f"unnest([{band} - 1, {band}, {band} + 1])"
+        source = f"SELECT *, {bands} AS band FROM ({rows}) WHERE side = {SOURCE}"
+        target = f"SELECT *, {band} AS band FROM ({rows}) WHERE side = {TARGET}"
+        candidates = self.database.execute(
+            f"SELECT s.id, t.id FROM ({source}) s JOIN ({target}) t ON {_same([*self.exact, 'band'])} "
+            f"WHERE {' AND '.join(self.equality_tests)} ORDER BY s.place, t.place"
+        )
+        taken: set[int] = set()
+        while batch := candidates.fetchmany(BATCH_ROWS):
+            for ids in batch:
+                if taken.isdisjoint(ids):
+                    taken.update(ids)
+        if taken:
+            self.database.execute("DELETE FROM copies WHERE rowid IN (SELECT unnest(?))", [list(taken)])
 
 
-def _drop_twins_out_of_place(
-    database: Any, numbered: str, exact: Sequence[str], equal: Sequence[str]
-) -> None:
-    """Delete the copies that have an equal partner a few places away. Each is used once."""
-    band = f"place // {MAX_PLACES_APART}"
-    source = (
-        f"SELECT *, unnest([{band} - 1, {band}, {band} + 1]) AS band FROM ({numbered}) WHERE side = {SOURCE}"
-    )
-    target = f"SELECT *, {band} AS band FROM ({numbered}) WHERE side = {TARGET}"
-    candidates = database.execute(
-        f"SELECT s.id, t.id FROM ({source}) s JOIN ({target}) t ON {_agree([*exact, 'band'])} "
-        f"WHERE {' AND '.join(equal)} ORDER BY s.place, t.place"
-    )
-    taken: set[int] = set()
-    while batch := candidates.fetchmany(ROWS_CUT_AT_ONCE):
-        for twins in batch:
-            if taken.isdisjoint(twins):
-                taken.update(twins)
-    if taken:
-        database.execute("DELETE FROM copies WHERE rowid IN (SELECT unnest(?))", [list(taken)])
+def _join_sides(rows: str, group: Sequence[str], join: str) -> str:
+    """What follows FROM to pair the numbered rows that have the same place in the same group."""
+    source = f"(FROM ({rows}) WHERE side = {SOURCE})"
+    target = f"(FROM ({rows}) WHERE side = {TARGET})"
+    return f"{source} s {join} {target} t ON {_same([*group, 'place'])}"
 
 
-def _agree(names: Sequence[str]) -> str:
+def _same(names: Sequence[str]) -> str:
     return " AND ".join(f"s.{name} IS NOT DISTINCT FROM t.{name}" for name in names) or "true"
 
 
-def write(database: Any, query: str, target: Path) -> None:
+def write_parquet(database: Any, query: str, target: Path) -> None:
     database.execute(f"COPY ({query}) TO {quoted(target)} (FORMAT parquet, ROW_GROUP_SIZE 20000)")

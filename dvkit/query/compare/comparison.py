@@ -10,17 +10,25 @@ from dvkit.tables.rows import Rows
 
 Strategy = Literal["auto", "join", "hash", "stream"]
 Blocks = Generator[list[bytes]]
-SOURCE, TARGET = SIDES = (0, 1)
+SOURCE = 0
+TARGET = 1
+SIDES = (SOURCE, TARGET)
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The rows of a source and a target, with their columns paired."""
+
     sides: tuple[Rows, Rows]
+    """Indexed by `SOURCE` and `TARGET`."""
     key: tuple[Pair, ...]
+    """The columns by which a row finds its counterpart."""
     values: tuple[Pair, ...]
+    """The columns that are compared once it has."""
     size: int = 0
     """The rows of both sides together, or an estimate. It only guides the strategy."""
     strategy: Strategy = "auto"
+    """How `prefilter` drops the identical rows."""
 
     @property
     def pairs(self) -> tuple[Pair, ...]:
@@ -34,19 +42,22 @@ class Comparison:
     def columns(self, side: int) -> list[Column]:
         return [pair.columns[side] for pair in self.pairs]
 
-    def changed(self, change: Callable[[Rows], Rows]) -> Self:
+    def map_sides(self, change: Callable[[Rows], Rows]) -> Self:
         return replace(self, sides=(change(self.sides[SOURCE]), change(self.sides[TARGET])))
 
     def keyless(self) -> Self:
-        """Whole rows as their own key, less the values that need only be close."""
+        """The comparison of whole rows: every column that must match exactly becomes part of the key."""
         exact = tuple(pair for pair in self.values if pair.is_exact)
-        return replace(self, key=exact, values=tuple(pair for pair in self.values if not pair.is_exact))
+        approximate = tuple(pair for pair in self.values if not pair.is_exact)
+        return replace(self, key=exact, values=approximate)
 
     def lines(self, side: int, log: list[str]) -> Blocks:
+        """One side's rows as lines of CSV, in blocks. The statement is added to `log`."""
         rows = self.sides[side]
 
         def select(expressions: Sequence[str]) -> str:
-            log.append(sql := rows.select(expressions))
+            sql = rows.select(expressions)
+            log.append(sql)
             return sql
 
         return rows.engine.lines(select, self.columns(side))

@@ -14,21 +14,26 @@ from dvkit.tables.relation import Relation
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 
-DIFFERENCE, CHANGED = "difference", "changed"
+DIFFERENCE = "difference"
+CHANGED = "changed"
 TYPES = {"float": "DOUBLE", "boolean": "BOOLEAN", "date": "DATE", "timestamp": "TIMESTAMP"}
 DECIMAL_DIGITS = 38
 TEXT = Column("", "", "text")
 
 
 @dataclass(frozen=True)
-class Field:
+class ListedColumn:
+    """A column of the listing, which is stored as canonical text and cast back to its type."""
+
     sql: str
-    """Canonical text."""
+    """The canonical text."""
     column: Column = TEXT
+    """The column that it came from, with the kind in which it is shown."""
     zone: str = "UTC"
+    """The zone in which its times are written."""
 
     @classmethod
-    def of(cls, sql: str, pair: Pair, side: int | None = None) -> "Field":
+    def of(cls, sql: str, pair: Pair, side: int | None = None) -> "ListedColumn":
         """One side's values, or with None those of either side."""
         column = replace(pair.columns[side or SOURCE], sensitive=pair.sensitive)
         if pair.kind == "timestamp" and (column.numeric or (side is None and column.kind == "date")):
@@ -61,61 +66,81 @@ class Field:
 
 
 def listing(differences: Differences, more: Comparison | None = None) -> Rows:
-    """Its own columns are `difference`, the key, `changed`, and each value as `_source` and `_target`.
+    """The differences as rows of the workspace.
 
-    Beside them, to group and filter by, each value and each of `more`'s has its plain name.
+    The columns shown are `difference`, the key, `changed`, and each value as `_source` and `_target`.
+    Beside them, to group and filter by, each value and each of `more`'s is there under its plain name.
     """
     comparison = differences.comparison
-    values = list(enumerate(comparison.values))
-    plain = {pair.name: Field.of(f"k{n}", pair) for n, pair in enumerate(comparison.key)}
-    key = list(plain)
-    plain |= {p.name: Field.of(f"if(difference = 'extra', t{n}, s{n})", p) for n, p in values}
-    plain |= {pair.name: Field.of(f"x{n}", pair) for n, pair in enumerate(more.values if more else ())}
+    plain = _plain_columns(comparison, more)
+    shown = _shown_columns(comparison, plain)
+    columns = shown | plain
+    source = differences.with_more_values(more) if more else differences.with_moved
+    types = _types(differences, list(columns.values()), source)
+    selected = [
+        f"{column.cast(type_name)} AS {workspace().quote(name)}"
+        for (name, column), type_name in zip(columns.items(), types, strict=True)
+    ]
+    key = list(dict.fromkeys(pair.name for pair in comparison.key))
+    sensitive = [name for name, listed in columns.items() if listed.column.sensitive]
+    query = f"SELECT {', '.join(selected)} FROM {source}"
+    rows = local_rows(query, comparison.sides[SOURCE], key, sensitive, owner=differences)
+    rows.relation.own = list(shown)
+    return rows
+
+
+def _plain_columns(comparison: Comparison, more: Comparison | None) -> dict[str, ListedColumn]:
+    """The key and the values under their own names: the source's, or an extra row's own."""
+    columns = {pair.name: ListedColumn.of(f"k{n}", pair) for n, pair in enumerate(comparison.key)}
+    for n, pair in enumerate(comparison.values):
+        columns[pair.name] = ListedColumn.of(f"if(difference = 'extra', t{n}, s{n})", pair)
+    for n, pair in enumerate(more.values if more else ()):
+        columns[pair.name] = ListedColumn.of(f"x{n}", pair)
+    return columns
+
+
+def _shown_columns(comparison: Comparison, plain: dict[str, ListedColumn]) -> dict[str, ListedColumn]:
     taken = set(map(str.casefold, plain))
 
-    def free(name: str) -> str:
-        return free(f"_{name}") if name.casefold() in taken else name
+    def unused(name: str) -> str:
+        return unused(f"_{name}") if name.casefold() in taken else name
 
-    own = {free(DIFFERENCE): Field("if(moved, 'moved', difference)"), **{name: plain[name] for name in key}}
-    if values:
-        names = ", ".join(f"if(c{n}, {quoted(pair.name)}, NULL)" for n, pair in values)
-        own[free(CHANGED)] = Field(f"nullif(concat_ws(', ', {names}), '')")
-    for n, pair in values:
-        own[free(f"{pair.name}_source")] = Field.of(f"s{n}", pair, SOURCE)
-        own[free(f"{pair.name}_target")] = Field.of(f"t{n}", pair, TARGET)
-    fields, source = own | plain, differences.looked_up(more) if more else differences.marked
-    engine = workspace()
-    types = _types(differences, list(fields.values()), source)
-    typed = (
-        f"{f.cast(t)} AS {engine.quote(name)}" for (name, f), t in zip(fields.items(), types, strict=True)
-    )
-    sensitive = [name for name, field in fields.items() if field.column.sensitive]
-    sql = f"SELECT {', '.join(typed)} FROM {source}"
-    rows = local_rows(sql, comparison.sides[SOURCE], key, sensitive, owner=differences)
-    rows.relation.own = list(own)
-    return rows
+    columns = {unused(DIFFERENCE): ListedColumn("if(moved, 'moved', difference)")}
+    for pair in comparison.key:
+        columns[pair.name] = plain[pair.name]
+    if comparison.values:
+        names = [f"if(c{n}, {quoted(pair.name)}, NULL)" for n, pair in enumerate(comparison.values)]
+        columns[unused(CHANGED)] = ListedColumn(f"nullif(concat_ws(', ', {', '.join(names)}), '')")
+    for n, pair in enumerate(comparison.values):
+        columns[unused(f"{pair.name}_source")] = ListedColumn.of(f"s{n}", pair, SOURCE)
+        columns[unused(f"{pair.name}_target")] = ListedColumn.of(f"t{n}", pair, TARGET)
+    return columns
 
 
 def local_rows(query: str, like: Rows, key: Sequence[str], sensitive: Sequence[str], owner: object) -> Rows:
     """The rows of a query in the workspace. They keep alive the `owner` of what it reads."""
-    engine, sql, hidden = workspace(), f"({query}) differences", set(map(str.casefold, sensitive))
+    engine = workspace()
+    sql = f"({query}) differences"
+    hidden = set(map(str.casefold, sensitive))
     columns = [replace(c, sensitive=c.name.casefold() in hidden) for c in engine.describe(sql)]
     table = Table(name="the differences", connection=engine, table="differences", key=tuple(key))
     return Relation(
-        table, _Kept(engine, sql, "differences", columns, owner=owner), like.relation.catalogue
+        table, _OwnedOrigin(engine, sql, "differences", columns, owner=owner), like.relation.catalogue
     ).rows
 
 
 @dataclass(eq=False)
-class _Kept(Origin):
+class _OwnedOrigin(Origin):
+    """Keeps the object alive whose temporary files it reads."""
+
     owner: object = None
 
 
-def _types(differences: Differences, fields: Sequence[Field], source: str) -> list[str]:
+def _types(differences: Differences, fields: Sequence[ListedColumn], source: str) -> list[str]:
     """Each field's type, or text where a value does not fit it, as may happen in SQLite."""
 
     def ask(aggregates: Sequence[str]) -> Sequence[int]:
-        return list(differences.ask(f"SELECT {', '.join(aggregates)} FROM {source}")[0])
+        return list(differences.fetch(f"SELECT {', '.join(aggregates)} FROM {source}")[0])
 
     places = ask([field.places() for field in fields])
     types = [field.type(found or 0) for field, found in zip(fields, places, strict=True)]

@@ -1,41 +1,47 @@
-"""Lines that wait on disk, each with its side, for DuckDB to read."""
+"""A temporary CSV file for the rows that may differ."""
 
 from collections.abc import Collection
 from pathlib import Path
 
 from dvkit.errors import DvkitError
 
-SMALLEST_BUFFER = 2**21
+MIN_BUFFER_BYTES = 2**21
 
 
 class SpillFile:
+    """Lines of both sides, each led by its side's number, for DuckDB to read."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.clear()
 
     def clear(self) -> None:
         self.path.write_bytes(b"")
-        self.lines = self._longest = self._newlines = 0
+        self.lines = 0
+        self._longest = 0
+        self._newlines = 0
 
     def add(self, side: int, lines: Collection[bytes]) -> None:
-        if lines:
-            block = (b"%d," % side).join([b"", *lines])
-            try:
-                with self.path.open("ab") as file:
-                    file.write(block)
-            except OSError as error:
-                raise DvkitError(
-                    f"The rows that differ cannot be kept in {self.path.parent}: {error.strerror}. "
-                    "Set TMPDIR to a folder with more room."
-                ) from None
-            self.lines += len(lines)
-            self._newlines += block.count(b"\n") + block.count(b"\r")
-            self._longest = max(self._longest, max(map(len, lines)))
+        if not lines:
+            return
+        prefix = b"%d," % side
+        block = prefix + prefix.join(lines)
+        try:
+            with self.path.open("ab") as file:
+                file.write(block)
+        except OSError as error:
+            raise DvkitError(
+                f"The rows that differ cannot be kept in {self.path.parent}: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from None
+        self.lines += len(lines)
+        self._newlines += block.count(b"\n") + block.count(b"\r")
+        self._longest = max(self._longest, max(map(len, lines)))
 
     def reader(self, fields: int) -> str:
         """What follows FROM: `side`, and the texts `r0`, `r1`..."""
         columns = ", ".join(["side: 'TINYINT'", *(f"r{n}: 'VARCHAR'" for n in range(fields))])
-        longest = max(SMALLEST_BUFFER, 2 * self._longest)
+        longest = max(MIN_BUFFER_BYTES, 2 * self._longest)
         # Threads that start in mid-file must guess where rows begin, if values hold line breaks.
         return (
             f"read_csv({quoted(self.path)}, columns = {{{columns}}}, auto_detect = false, header = false, "
@@ -46,4 +52,5 @@ class SpillFile:
 
 
 def quoted(text: object) -> str:
+    """A string literal for DuckDB."""
     return "'" + str(text).replace("'", "''") + "'"
