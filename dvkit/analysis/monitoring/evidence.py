@@ -153,20 +153,23 @@ def evidence_of(
 def _line(watch: Watch, channel: int, problem: Problem | None, is_inverted: bool) -> list[Cell]:
     """While the problem is open, a period is held against the level before it."""
     scoring = watch.scoring
-    signal = scoring.signal_of(channel)
     actual = scoring.figures[:, channel].copy()
     expected = scoring.expected[:, channel].copy()
     if problem:
         for period in problem.failing:
             expected[period] = watch.level_before(problem, period)[channel]
-            if signal and signal.totals[period]:
-                actual[period] = signal.counts_since(problem.start)[period] / signal.totals[period]
+            actual[period] = watch.figure_of(problem, channel, period)
     down = np.full(len(actual), math.nan)
     up = np.full(len(actual), math.nan)
-    for period, limits in watch.limits.items():
-        down[period] = limits.down[channel]
-        up[period] = limits.up[channel]
+    for period in watch.limits:
+        limits = watch.limits[problem.start if problem and period in problem.failing else period]
+        down[period] = limits.down[scoring.plain_channel(channel)]
+        up[period] = limits.up[scoring.plain_channel(channel)]
     low, high = np.where(np.isnan(down), math.nan, scoring.normal_range(channel, expected, down, up))
+    if problem and scoring.has_vanished(channel):
+        # Whatever else is normal, to be gone is not.
+        low[problem.failing] = np.maximum(low, expected / 100)[problem.failing]
+        high[problem.failing] = np.minimum(high, 1 - (1 - expected) / 100)[problem.failing]
     figures = [actual, expected, low, high]
     if is_inverted:
         figures = [1 - actual, 1 - expected, 1 - high, 1 - low]

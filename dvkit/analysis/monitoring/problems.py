@@ -23,8 +23,9 @@ MIN_ERRORS = 14
 MIN_PERIODS_BETWEEN_LIMITS = 4
 # An error teaches only up to this multiple of the limit, so that a past fault hardly widens it.
 MAX_TAUGHT = 1.5
-# A problem stays open only while its score is above this, so that weak changes close soon.
+# A problem stays open only while its score and the mean of its scores are above these.
 MIN_SCORE_OPEN = 0.6
+MIN_MEAN_SCORE = 1.25
 # For so many periods after a problem, the forecaster may still be on its way to the right level.
 PERIODS_TO_RELEARN = 14
 # Around a problem, an alarm must reach this score against the levels before and during it too.
@@ -51,8 +52,8 @@ class Problem:
     channels: list[int]
     """Those that raised its alarm. The first tells whether it goes on."""
     rises: bool
-    size: float
-    """The first channel's score at the start."""
+    scores: list[float]
+    """The first channel's, at the start and wherever it has been measured to be away since."""
     away: list[int]
     """The periods in which it showed."""
     failing: list[int]
@@ -96,6 +97,13 @@ class Watch:
     def source_of(self, column: str) -> str:
         """The table's own column by which this one is looked up, or else the column itself."""
         return self._sources.get(column, column)
+
+    def figure_of(self, problem: Problem, channel: int, period: int) -> float:
+        """The channel's figure, in which values that were new at the problem's start remain so."""
+        signal = self.scoring.signal_of(channel)
+        if signal and signal.totals[period]:
+            return float(signal.counts_since(problem.start)[period] / signal.totals[period])
+        return float(self.scoring.figures[period, channel])
 
     def level_before(self, problem: Problem, period: int) -> Floats:
         """What the period's figures would be without the problem: the last like forecast up to its start."""
@@ -143,11 +151,11 @@ class Watch:
             # A share that is gone shows more clearly than any other whether it is back.
             channels.sort(key=lambda channel: not scoring.has_vanished(channel))
             rises = bool(scoring.errors[period, channels[0]] > 0)
-            problem = Problem(name, period, channels, rises, scores[channels[0]], [period], [period])
+            problem = Problem(name, period, channels, rises, [scores[channels[0]]], [period], [period])
             self.problems.append(problem)
 
-    def _scores_against(self, level: Floats, period: int, figures: Floats | None = None) -> Floats:
-        errors, matters = self.scoring.errors_against(level, period, figures)
+    def _scores_against(self, level: Floats, period: int) -> Floats:
+        errors, matters = self.scoring.errors_against(level, period)
         return np.asarray(self.limits[period].scores(errors) * matters)
 
     def _other_levels(self, period: int) -> list[Floats]:
@@ -200,27 +208,40 @@ class Watch:
         scoring = self.scoring
         channel = problem.channels[0]
         signal = scoring.signal_of(channel)
-        figures = scoring.figures[period].copy()
-        if signal:
-            if not signal.totals[period]:
-                return None
-            figures[channel] = signal.counts_since(problem.start)[period] / signal.totals[period]
+        if signal and not signal.totals[period]:
+            return None
+        figure = self.figure_of(problem, channel, period)
         at_start = scoring.figures[problem.start, channel]
-        if scoring.has_vanished(channel) and figures[channel] == at_start:
+        if scoring.has_vanished(channel) and figure == at_start:
             return True
 
-        before = self.level_before(problem, period)
-        edge = min(max(PART_LEFT * problem.size, MIN_SCORE_OPEN), 1)
-        if scoring.has_vanished(channel):
-            # A few stray rows do not bring back what is gone.
-            channel = int(scoring.signal_numbers[channel])
-        goes_the_same_way = (figures[channel] > before[channel]) == problem.rises
-        if goes_the_same_way and self._scores_against(before, period, figures)[channel] > edge:
-            return True
-        if not signal or scoring.volume[period] > scoring.volume[problem.start] / 2:
+        edge = min(max(PART_LEFT * np.mean(problem.scores), MIN_SCORE_OPEN), 1)
+        score = self._score_within(problem, period, figure)
+        has_few_rows = scoring.volume[period] < scoring.volume[problem.start] / 2
+        if (
+            signal
+            and has_few_rows
+            and score <= edge
+            and self._score_within(problem, period, at_start) <= edge
+        ):
+            return None
+        if score <= edge:
             return False
-        figures[channel] = at_start
-        return False if self._scores_against(before, period, figures)[channel] > edge else None
+        problem.scores.append(score)
+        # A change that only reached the limit by chance is too weak to be held open.
+        return bool(np.mean(problem.scores) > MIN_MEAN_SCORE)
+
+    def _score_within(self, problem: Problem, period: int, figure: float) -> float:
+        """How far a figure goes the problem's way, by the level and the limits that held at its start."""
+        channel = self.scoring.plain_channel(problem.channels[0])
+        figures = self.scoring.figures[period].copy()
+        figures[channel] = figure
+        before = self.level_before(problem, period)
+        before[channel] = before[problem.channels[0]]
+        errors, matters = self.scoring.errors_against(before, period, figures)
+        if not matters[channel] or (errors[channel] > 0) != problem.rises:
+            return 0
+        return float(self.limits[problem.start].scores(errors)[channel])
 
     def _grouped(self, alarms: Sequence[int], period: int) -> list[tuple[str, list[int]]]:
         """The distinct problems among the alarms, which come strongest first.

@@ -4,7 +4,9 @@ The forecaster gives the expected shares. An error is measured in units of sampl
 against the worst past errors three times: those of its own signal, those of its family, and those of the
 whole table. The last step is what keeps false alarms equally rare however many columns there are.
 
-Errors come in channels: one for each signal, a second for each share that may vanish, and the volume.
+Errors come in channels. Each signal has one, and so has the volume. In a table whose mix swings, a share of
+exactly none or all is still rare, so values and hours have a second channel that counts only then. A third
+counts the periods for which a value has been absent.
 """
 
 from collections.abc import Collection, Hashable, Sequence
@@ -14,20 +16,22 @@ from datetime import date, datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from dvkit.analysis.arrays import Flags, Floats
+from dvkit.analysis.arrays import Flags, Floats, sum_before
 from dvkit.analysis.forecast import falls_on, forecast
 from dvkit.analysis.monitoring.signals import Family, Signal
 
 # Real rows come in clumps, so a share is never as exact as that of a sample of more than this many.
-MAX_EFFECTIVE_ROWS = 1000
+MAX_EFFECTIVE_ROWS = 2000
 # A share must move by this part of the rows to matter. The mix of ordinary values must move further.
 MIN_SHIFT = 0.01
 MIN_SHIFT_OF_MIX = 0.02
 MIN_VANISHED = 0.05
 MIX = (Family.SIZE, Family.LENGTH, Family.VALUE, Family.HOUR)
-MAY_VANISH = (Family.SIZE, Family.VALUE, Family.HOUR, Family.NEGATIVE, Family.ZERO)
-# The evidence that a share is gone adds up over so many periods in a row.
-MAX_PERIODS_ADDED = 7
+MAY_VANISH = (Family.VALUE, Family.HOUR)
+# A value's absence counts once it should have had these rows, and for at most so many periods.
+MIN_ROWS_MISSED = 30
+MAX_ABSENCE = 21
+PERIODS_AVERAGED = 28
 # The least scale of an error, in units of sampling noise.
 NOISE_FLOOR = 2
 VANISHED_NOISE_FLOOR = 3
@@ -72,10 +76,12 @@ class Scoring:
         self.volume = volume
         self.times = times
         may_vanish = [number for number, signal in enumerate(signals) if signal.family in MAY_VANISH]
-        self.signal_numbers = np.array([*range(len(signals)), *may_vanish])
+        values = [number for number, signal in enumerate(signals) if signal.family is Family.VALUE]
+        self.signal_numbers = np.array([*range(len(signals)), *may_vanish, *values])
         """For each channel but the volume, the position of its signal."""
         self.volume_channel = len(self.signal_numbers)
         self.is_vanishing = np.arange(self.volume_channel) >= len(signals)
+        self._is_absence = np.arange(self.volume_channel) >= len(signals) + len(may_vanish)
         is_mix = np.array([signal.family in MIX for signal in signals])[self.signal_numbers]
         self._min_shift = np.where(is_mix, MIN_SHIFT_OF_MIX, MIN_SHIFT)
         self._min_shift[self.is_vanishing] = MIN_VANISHED
@@ -97,13 +103,17 @@ class Scoring:
         is_forecast = ~np.isnan(self.expected[:, 0])
         self.is_judged: Flags = (volume > 0) & is_forecast & ~falls_on(times, exclude)
 
-        errors_added = self._hold_vanished(falls_on(times, accept))
+        absences = self._absences(falls_on(times, accept))
         self.errors, self.matters = self.errors_against(self.expected, slice(None))
-        self.errors[:, :-1][:, self.is_vanishing] = errors_added
+        self.errors[:, :-1][:, self._is_absence] = absences * self.matters[:, :-1][:, self._is_absence]
 
     def signal_of(self, channel: int) -> Signal | None:
         """None for the volume."""
         return None if channel == self.volume_channel else self.signals[self.signal_numbers[channel]]
+
+    def plain_channel(self, channel: int) -> int:
+        """The one that judges the same figure whether it has vanished or not."""
+        return channel if channel == self.volume_channel else int(self.signal_numbers[channel])
 
     def has_vanished(self, channel: int) -> bool:
         return channel != self.volume_channel and bool(self.is_vanishing[channel])
@@ -169,31 +179,38 @@ class Scoring:
         """Each channel's group by family, and by family and column."""
         families: list[Hashable] = []
         columns = []
-        for number, is_vanishing in zip(self.signal_numbers, self.is_vanishing, strict=True):
+        for channel, number in enumerate(self.signal_numbers):
             signal = self.signals[number]
-            families.append("vanished" if is_vanishing else signal.family)
+            is_absence = bool(self._is_absence[channel])
+            families.append(("vanished", is_absence) if self.is_vanishing[channel] else signal.family)
             columns.append(signal.column and signal.column.name)
         return [numbered(families), numbered(list(zip(families, columns, strict=True)))]
 
-    def _hold_vanished(self, accepted: Flags) -> Floats:
-        """While a share stays at exactly 0 or 1, go on expecting what it was, and add up its errors."""
-        channels = np.flatnonzero(self.is_vanishing)
-        added = np.zeros((len(self.times), len(channels)))
+    def _absences(self, accepted: Flags) -> Floats:
+        """For each value, minus the number of periods in a row without it.
+
+        All through an absence, its channel expects the mean share of the weeks before.
+        """
+        channels = np.flatnonzero(self._is_absence)
+        errors = np.zeros((len(self.times), len(channels)))
         length = np.zeros(len(channels))
-        last = None
-        for period in np.flatnonzero(self.is_judged):
-            shares = self.figures[period, channels]
-            is_gone = (shares == 0) | (shares == 1)
-            goes_on = np.zeros(len(channels), bool)
-            if last is not None and not accepted[last:period].any():
-                goes_on = is_gone & (shares == self.figures[last, channels]) & (length < MAX_PERIODS_ADDED)
-                self.expected[period, channels[goes_on]] = self.expected[last, channels[goes_on]]
-            errors = share_errors(shares, self.expected[period, channels], self.totals[period, channels])
-            before = 0 if last is None else added[last] * goes_on
-            added[period] = np.copysign(np.hypot(errors, before), errors) * is_gone
-            length = (length + 1) * is_gone
-            last = period
-        return added
+        rows_missed = np.zeros(len(channels))
+        usual = np.zeros(len(channels))
+        periods = np.flatnonzero(self.volume)
+        shares = np.nan_to_num(self.figures[periods][:, channels])
+        earlier = sum_before(np.ones((len(periods), 1)), PERIODS_AVERAGED)
+        means = sum_before(shares, PERIODS_AVERAGED) / np.maximum(earlier, 1)
+        for period, share, mean in zip(periods, shares, means, strict=True):
+            usual = np.where(length > 0, usual, mean)
+            is_absent = (share == 0) & (self.totals[period, channels] > 0)
+            length = (length + 1) * is_absent
+            rows_missed = (rows_missed + usual * self.totals[period, channels]) * is_absent
+            is_telling = (length <= MAX_ABSENCE) & (rows_missed >= MIN_ROWS_MISSED)
+            errors[period] = -length * is_telling
+            self.expected[period, channels] = usual
+            if accepted[period]:
+                usual[:] = 0
+        return errors
 
     def _volume_edges(self, expected: Floats, periods: int | slice) -> Floats:
         """The logarithms of the band's edges and of the likely range within it, moved to `expected`."""

@@ -17,7 +17,7 @@ from dvkit.analysis.monitoring.histograms import RARE, Aspect, Histogram
 from dvkit.engines.column import Column
 
 # A value has a signal of its own from this share of the rows on.
-COMMON = 0.01
+COMMON = 0.02
 # A value counts as new while it has had no more than this share of the rows.
 UNSEEN = 1e-4
 # What fewer rows than this share have is taken as something that does not happen.
