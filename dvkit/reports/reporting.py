@@ -44,7 +44,7 @@ def report(
         date: The day to check. By default yesterday.
         until: Where windows of hours end. By default the last full hour.
         template: `suite`, `reconciliation`, `distribution`, `unknown_ratio`, `trend`, `pipeline`,
-            `data_vault`, or the path of your own notebook.
+            `data_vault`, `monitor`, or the path of your own notebook.
         parameters: Values for the template's parameters. They are saved in the notebook, so give no password.
         out: The folder for the files. By default `reports/` beside the suite.
 

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import dvkit as dv
-from dvkit.runs.history.accepting import accept
 
 DAY = dt.date(2026, 3, 11)
 NAME = "sales is as usual"
@@ -146,6 +145,17 @@ def test_a_lasting_change_fails_for_28_days_and_hides_no_new_one():
     assert found[3]["rows"].details["since"] == ago(30)
 
 
+def test_a_value_that_comes_and_goes_is_missed_once_it_stays_away():
+    frame = sales(days=120, a_day=150)
+    age = (pd.Timestamp(DAY) - frame.sold_at.dt.normalize()).dt.days
+    is_away = (age < 14) | (np.random.default_rng(3).random(120) < 0.25)[age]
+    frame["channel"] = frame.channel.mask(is_away & (frame.channel == "phone"), "store")
+    assert results(frame, ago(13))[NAME].status == "pass"
+    (result,) = results(frame).values()
+    assert result.status == "fail"
+    assert "phone" in result.message
+
+
 def test_the_end_of_a_lasting_change_is_no_alarm():
     frame = sales(days=90)
     frame.loc[on(frame, 12, 3), "channel"] = "store"
@@ -181,7 +191,7 @@ def test_with_history_a_change_stays_open_until_it_is_over(recorded):
 
 def test_each_problem_is_accepted_alone(recorded):
     statuses(recorded, ago(38))
-    accept(recorded.past(), f"{NAME}: amount", None)
+    recorded.past().accept(f"{NAME}: amount")
     assert statuses(recorded, ago(38)) == {"amount": "pass", "code": "fail"}
     assert statuses(recorded, ago(37)) == {"code": "fail"}
     assert statuses(recorded, ago(20)) == {"code": "fail"}
@@ -264,7 +274,7 @@ def test_what_cannot_be_judged_does_not_pass():
 
 def test_a_weekly_table_is_judged_by_the_week():
     frame = sales(days=280, a_day=100)
-    frame = changed(frame[frame.sold_at.dt.weekday == DAY.weekday()], "amount", lambda old: -old)
+    frame = changed(frame[frame.sold_at.dt.day_of_week == DAY.weekday()], "amount", lambda old: -old)
     assert set(results(frame, window="7d")) == {"amount"}
     assert "use window: 7d" in results(frame, lookback="98d")[NAME].message
 

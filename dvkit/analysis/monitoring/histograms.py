@@ -90,10 +90,10 @@ async def choose_binnings(rows: Rows, columns: Sequence[Column]) -> list[Binning
     """The binnings for the table as a whole and for the columns. It reads a sample of earlier rows."""
     categories, sometimes_empty = await _probe(rows, columns)
     binnings = [Binning(Aspect.COPIES, (), fingerprint(rows, columns))]
-    if len(sometimes_empty) > 1:
-        binnings.append(_pattern(sometimes_empty[:MAX_PATTERN_COLUMNS]))
     for column in columns:
         binnings += column_binnings(rows.engine, column, is_category=column in categories)
+    if len(sometimes_empty) > 1:
+        binnings.append(_pattern(sometimes_empty[:MAX_PATTERN_COLUMNS]))
     assert rows.window
     if rows.relation.clock(rows.window.by_load_time).has_hours and rows.window.length > timedelta(hours=1):
         binnings.append(Binning(Aspect.HOUR, (), ""))
