@@ -250,9 +250,22 @@ def aggregate_of(
         raise DvkitError(
             f"{column.name} holds {column.kind} values, which do not add up. Cast it to a number."
         )
+    if function in ("min", "max"):
+        column = _with_stored_zone(rows, column)
     if function == "sum" or column.kind == "boolean" or column.epsilon == SINGLE_EPSILON:
         argument = engine.as_number(column)
     else:
         argument = column.sql if function == "count" and not distinct else engine.exact(column)
     sensitive = column.sensitive and function != "count"
     return Aggregate(function, argument, column, distinct, where, sensitive)
+
+
+def _with_stored_zone(rows: Rows, column: Column) -> Column:
+    """A column whose times are all written with an offset holds instants, whatever its declared type."""
+    offsets = rows.relation.offsets_in(column)
+    if offsets == "some":
+        raise DvkitError(
+            f"Some times of {column.name} have an offset and others have none, so the database cannot "
+            "put them in order. Give them one form with derive."
+        )
+    return replace(column, zoned=True) if offsets == "all" else column

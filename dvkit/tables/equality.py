@@ -47,6 +47,8 @@ class Pair:
     relative: bool = False
     rounds: bool = False
     """Whether a key's finer times are rounded to the coarser side's precision, instead of being cut."""
+    has_text_offsets: bool = False
+    """Whether a side stores times as text with an offset, which its database would read as UTC."""
 
     @classmethod
     def of(
@@ -66,7 +68,14 @@ class Pair:
                 f"{columns[0].name} cannot be compared: it is {' and '.join(types)}. "
                 "Give both one type with derive, or ignore the column."
             )
-        pair = cls(columns, kind or "text", _zones(sides, columns, kind))
+        offsets = [rows.relation.offsets_in(column) for rows, column in zip(sides, columns, strict=True)]
+        columns = tuple(
+            replace(column, zoned=True) if found == "all" else column
+            for column, found in zip(columns, offsets, strict=True)
+        )
+        pair = cls(
+            columns, kind or "text", _zones(sides, columns, kind), has_text_offsets=set(offsets) != {"none"}
+        )
         if kind == "timestamp" and not pair.shifts and all((column.scale or 0) > 6 for column in columns):
             # Only their text holds the nanoseconds.
             return cls(columns, "text", pair.zones)
@@ -128,7 +137,7 @@ class Pair:
         """Whether the values can be compared just as they are stored."""
         if all(column.numeric for column in self.columns):
             return self.epsilon != SINGLE_EPSILON
-        if self.kind == "json" or self.shifts or self.loses_digits:
+        if self.kind == "json" or self.shifts or self.loses_digits or self.has_text_offsets:
             return False
         if self.kind == "uuid" or self.columns[0].kind == "other":
             return len({(column.type.lower(), column.uuid) for column in self.columns}) == 1
@@ -155,6 +164,8 @@ class Pair:
         if self.is_native:
             number = engine.as_number(column)
             return f"CAST({number} AS {engine.single})" if self.epsilon == SINGLE_EPSILON else number
+        if self.has_text_offsets:
+            return engine.text_of(column)
         if self.shifts and side != len(self.columns) - 1:
             return self._in_last_zone(engine, side)
         if all(each.temporal for each in self.columns):

@@ -24,7 +24,9 @@ def to_copy(pair: Pair, side: int, rows: "Rows") -> Column:
     # Only the text says which of SQLite's times have an offset, and drivers would parse a document.
     is_text_time = column.temporal and not rows.engine.native_times
     if not pair.alike and (is_text_time or column.nested):
-        column = replace(column, sql=rows.engine.as_text(column.sql), kind="text", type="text", scale=None)
+        column = replace(
+            column, sql=rows.engine.as_text(column.sql), kind="text", type="text", scale=None, zoned=False
+        )
     own = rows.relation.columns.get(column.name)
     if own and own.sql == column.sql:
         return column

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 from zoneinfo import ZoneInfo
 
 from dvkit.engines.column import Column
@@ -20,7 +20,7 @@ from dvkit.tables.origin import Origin, copied
 from dvkit.tables.rows import Rows
 from dvkit.tables.sensitivity import Unmatched, derived_columns, is_revealing
 from dvkit.tables.table import Lookup, Table
-from dvkit.tables.time_column import TimeColumn, detect_time_column
+from dvkit.tables.time_column import TimeColumn, detect_time_column, has_offset
 
 if TYPE_CHECKING:
     from dvkit.tables.catalogue import Catalogue
@@ -149,6 +149,24 @@ class Relation:
     def instant(self, stored: datetime) -> datetime:
         """A stored timestamp with its zone."""
         return stored if stored.tzinfo else stored.replace(tzinfo=self.zone)
+
+    def offsets_in(self, column: Column) -> Literal["none", "some", "all"]:
+        """How many of a column's timestamps are text with an offset, which SQLite reads as UTC.
+
+        In a table that is in UTC that makes no difference, so it is not looked for.
+        """
+        is_text_time = column.kind == "timestamp" and not self.engine.native_times
+        own = self.columns.get(column.name)
+        if not is_text_time or column.zoned or self.zone.key == "UTC" or not own or own.sql != column.sql:
+            return "none"
+
+        def exists(condition: str) -> bool:
+            return bool(self.origin.first(self._all_rows().where(condition).select(["1"], limit=1)))
+
+        if not exists(has_offset(column)):
+            return "none"
+        is_plain = f"NOT {has_offset(column)} AND {column.sql} LIKE '____-%'"
+        return "some" if exists(is_plain) else "all"
 
     def parent_key(
         self, child_key: Sequence[Column], parent: "Relation", to_key: Sequence[str] = ()

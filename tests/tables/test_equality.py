@@ -1,7 +1,9 @@
 """Diff, checksum, reconcile, references, unknown_ratio and lookups agree on which values are equal."""
 
 import random
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -245,3 +247,42 @@ def test_under_a_repeated_key_every_twin_is_found(seed, spelling):
     frames = [pd.DataFrame(rows, columns=["k", "v"]) for rows in (source, target)]
     result = run(dv.Diff(source=frames[0], target=frames[1].astype({"v": spelling}), key="k"))
     assert {name: result.details[name] for name in expected} == expected
+
+
+def sqlite_times(tmp_path, **tables):
+    with closing(sqlite3.connect(tmp_path / "times.db")) as connection, connection:
+        for name, values in tables.items():
+            connection.execute(f"create table {name} (id integer, v timestamp)")
+            connection.executemany(f"insert into {name} values (?, ?)", enumerate(values, 1))
+    return dv.connect(tmp_path / "times.db")
+
+
+@pytest.mark.parametrize("written", [f"{DAY}T10:00:00+01:00", f"{DAY} 09:00:00Z"])
+def test_sqlite_times_with_an_offset_are_instants(tmp_path, written):
+    db = sqlite_times(
+        tmp_path,
+        one=[written],
+        same=[f"{DAY} 10:00:00"],
+        utc=[f"{DAY} 09:00:00"],
+        zoned=[f"{DAY} 11:00:00+02:00"],
+    )
+    assert_all_agree(db["one"], db["same"], db["utc"])
+    assert_all_agree(db["one"], db["zoned"], db["utc"])
+    for other, status in (("same", "pass"), ("zoned", "pass"), ("utc", "fail")):
+        assert run(dv.Reconcile(source=db["one"], target=db[other], measures="max(v)")).status == status
+
+
+def test_sqlite_times_with_and_without_an_offset(tmp_path):
+    db = sqlite_times(
+        tmp_path,
+        mixed=[f"{DAY} 09:00:00Z", f"{DAY} 12:00:00"],
+        same=[f"{DAY} 10:00:00", f"{DAY} 12:00:00"],
+        utc=[f"{DAY} 09:00:00", f"{DAY} 12:00:00"],
+    )
+    for other, status in (("same", "pass"), ("utc", "fail")):
+        assert run(dv.Diff(source=db["mixed"], target=db[other], key="v")).status == status
+        assert run(dv.Diff(source=db["mixed"], target=db[other], key="id")).status == status
+        assert run(dv.References(table=db["mixed"], key="v", to=db[other], to_key="v")).status == status
+    result = run(dv.Reconcile(source=db["mixed"], target=db["same"], measures="max(v)"))
+    assert result.status == "error"
+    assert "have an offset and others have none" in result.message
