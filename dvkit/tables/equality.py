@@ -27,6 +27,9 @@ TIMES = {"date", "timestamp"}
 SPELT_ALIKE_EVERYWHERE = ("time", "json", "bit", "unknown", "null")
 # From here on, a double's rounding noise reaches the last digit.
 LONG_DIGITS = r"^-?\d{16,}$"
+MAX_EXACT_DOUBLE = 2**53
+MAX_BIGINT = 2**63 - 1
+LOW_BITS = 2**12
 WITH_OFFSET = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
 
 
@@ -159,11 +162,8 @@ class Pair:
         The last side has it on every engine, and others unless the engine cannot convert their zone.
         """
         column = self.columns[side]
-        if self.alike:
-            return engine.exact(column)
         if self.is_native:
-            number = engine.as_number(column)
-            return f"CAST({number} AS {engine.single})" if self.epsilon == SINGLE_EPSILON else number
+            return self._native_key(engine, column)
         if self.has_text_offsets:
             return engine.text_of(column)
         if self.shifts and side != len(self.columns) - 1:
@@ -171,6 +171,14 @@ class Pair:
         if all(each.temporal for each in self.columns):
             return engine.exact(column)
         return f"lower({engine.text_of(column)})" if self.kind == "uuid" else engine.text_of(column)
+
+    def _native_key(self, engine: Dialect, column: Column) -> str:
+        if self.keeps_long_digits and _is_whole(column):
+            return _if_exact_as_double(engine, engine.exact(column))
+        if self.alike:
+            return engine.exact(column)
+        number = engine.as_number(column)
+        return f"CAST({number} AS {engine.single})" if self.epsilon == SINGLE_EPSILON else number
 
     def _in_last_zone(self, engine: Dialect, side: int) -> str | None:
         if not (engine.knows_zones and all(column.kind == "timestamp" for column in self.columns)):
@@ -214,7 +222,7 @@ class Pair:
         return f"CASE WHEN {word} IN {yes} THEN '1' WHEN {word} IN {no} THEN '0' ELSE {number} END"
 
     @property
-    def _keeps_long_digits(self) -> bool:
+    def keeps_long_digits(self) -> bool:
         """Whether a double meets whole numbers or text. A long one is a reference, and every digit counts."""
         has_digits = any(c.kind in ("integer", "text") or c.scale == 0 for c in self.columns)
         return self.kind == "float" and self.epsilon != SINGLE_EPSILON and has_digits
@@ -222,7 +230,7 @@ class Pair:
     def _float(self, sql: str, column: Column) -> str:
         number = f"TRY_CAST({sql} AS DOUBLE)"
         rounded = f"COALESCE(CAST({number} + 0 AS VARCHAR), {sql})"
-        if not self._keeps_long_digits:
+        if not self.keeps_long_digits:
             return rounded
         digits = f"CAST(TRY_CAST({number} AS HUGEINT) AS VARCHAR)"
         if column.kind != "float":
@@ -287,7 +295,7 @@ class Pair:
         limit = f"{allowed} * abs({x})" if self.relative else allowed
         limit += f" + {noise!r} * greatest(abs({x}), abs({y}))"
         roughly = f"isfinite({x} - {y}) AND abs({x} - {y}) <= {limit}"
-        if self._keeps_long_digits and not self.tolerance:
+        if self.keeps_long_digits and not self.tolerance:
             return f"{roughly} AND NOT regexp_matches({a}, '{LONG_DIGITS}')"
         if self.kind == "float":
             return roughly
@@ -397,6 +405,25 @@ def _zones(sides: Sequence["Rows"], columns: Sequence[Column], kind: CommonKind 
         return ("UTC",) * len(columns)
     return tuple(
         "UTC" if c.zoned else str(rows.relation.zone) for rows, c in zip(sides, columns, strict=True)
+    )
+
+
+def _is_whole(column: Column) -> bool:
+    return column.kind == "integer" or (column.kind == "decimal" and column.scale == 0)
+
+
+def _if_exact_as_double(engine: Dialect, sql: str) -> str:
+    """SQL for a whole number, or NULL if no double equals it.
+
+    Databases compare the two as doubles, which would round a long number to its neighbour.
+    """
+    low_bits = f"({engine.remainder(sql, LOW_BITS)})"
+    # Without its low bits a number of 64 bits is exact as a double, so the difference shows any rounding.
+    rounded_low_bits = f"CAST({sql} AS {engine.double}) - CAST({sql} - {low_bits} AS {engine.double})"
+    return (
+        f"CASE WHEN {sql} BETWEEN -{MAX_EXACT_DOUBLE} AND {MAX_EXACT_DOUBLE} THEN {sql} "
+        f"WHEN {sql} NOT BETWEEN -{MAX_BIGINT} AND {MAX_BIGINT} THEN NULL "
+        f"WHEN {rounded_low_bits} = {low_bits} THEN {sql} END"
     )
 
 

@@ -286,3 +286,26 @@ def test_sqlite_times_with_and_without_an_offset(tmp_path):
     result = run(dv.Reconcile(source=db["mixed"], target=db["same"], measures="max(v)"))
     assert result.status == "error"
     assert "have an offset and others have none" in result.message
+
+
+@pytest.mark.parametrize("engine", EVERY)
+def test_a_long_whole_key_does_not_match_the_nearest_double(databases, engine):
+    exact = [7, 2**53, 2**53 + 2, -(2**62) - 1024]
+    neighbours = [2**53 + 1, -(2**62) - 1023]
+
+    def keys(kind, values):
+        return {"columns": {"v": kind, "n": "int"}, "rows": [[value, 1] for value in values]}
+
+    tables = {
+        "wholes": keys("bigint", exact + neighbours),
+        "neighbours": keys("bigint", neighbours),
+        "doubles": keys("float", map(float, exact)),
+    }
+    db = dv.connect(databases.on(engine, **tables))
+    elsewhere = dv.connect(databases.on("duckdb", **tables))
+    for parent in (db, elsewhere):
+        assert run(dv.References(table=db["wholes"], key="v", to=parent["doubles"])).value == 2
+        assert run(dv.References(table=db["doubles"], key="v", to=parent["neighbours"])).value == 4
+    for child, parent in (("wholes", "doubles"), ("doubles", "wholes")):
+        looking = db.table(child, lookups={"v": {"to": db[parent], "prefix": "parent_"}})
+        assert run(dv.Metric(table=looking, measure="sum(parent_n)", equals=4)).status == "pass"
