@@ -49,7 +49,8 @@ def unmatched(
             break
     found = []
     for entry in (part for each in waiting for part in _unmatched_parts(each, seen)):
-        if message := _explanation(entry, sorted(seen), owner or "the suite's tables", unread):
+        message = _explanation(entry, sorted(seen), owner or "the suite's tables", unread)
+        if message:
             found.append(Unmatched(entry, message, owner))
     return found
 
@@ -132,7 +133,8 @@ def _stored_names(
         tables, columns = names_read(origin.engine, sql)
         names |= columns
         for name in tables:
-            if read := _find(catalogue, origin.engine, name, origin.entry):
+            read = _find(catalogue, origin.engine, name, origin.entry)
+            if read:
                 names |= _stored_names(catalogue, read, within=(*within, origin))
     return names
 

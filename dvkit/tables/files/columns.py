@@ -35,7 +35,7 @@ WRITTEN = {
 }
 
 
-class Unreadable(DvkitError):
+class UnreadableColumnError(DvkitError):
     """A column that cannot be typed without a guess."""
 
 
@@ -74,8 +74,10 @@ class Column:
 
         # Most columns hold only what their first cells do, which spares compiling and trying every pattern.
         likely = set(map(_kind, values[:20])) - numbers.KINDS.keys()
-        if likely and "other" not in (counts := count(filter(likely.__contains__, tests))):
-            return counts
+        if likely:
+            counts = count(kind for kind in tests if kind in likely)
+            if "other" not in counts:
+                return counts
         return count(sorted(tests, key=lambda kind: kind not in likely))
 
     @property
@@ -86,6 +88,11 @@ class Column:
     def kinds(self) -> set[str]:
         """The kinds of value that occur, keys of BARE and WRITTEN or `text`."""
         return self._counts.keys() - {"missing"}
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether no value has padding, a unit or a thousands separator."""
+        return self.kinds <= BARE.keys()
 
     @property
     def value(self) -> str:
@@ -119,8 +126,9 @@ class Column:
 
     def refuse(self, condition: str, problem: str) -> None:
         """Raise if any value meets the condition."""
-        if found := self.first(condition):
-            raise Unreadable(
+        found = self.first(condition)
+        if found:
+            raise UnreadableColumnError(
                 f"{self.files[found[1]]}, column {self.name}: {found[0][:60]!r} {problem}, "
                 f"or keep the column as written with text: [{identifier(self.name)}]."
             )

@@ -1,4 +1,4 @@
-"""CSV and its relatives."""
+"""Reads CSV and its relatives: from bytes to text, and from text to the rows of a `Grid`."""
 
 from __future__ import annotations
 
@@ -62,9 +62,10 @@ def likely_reading(content: bytes) -> CharsetMatch | None:
 def _content(path: Path) -> bytes:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            fits = path.stat().st_size <= MAX_TEXT_BYTES
-            if fits and len(content := file.read(MAX_TEXT_BYTES + 1)) <= MAX_TEXT_BYTES:
-                return content
+            if path.stat().st_size <= MAX_TEXT_BYTES:
+                content = file.read(MAX_TEXT_BYTES + 1)
+                if len(content) <= MAX_TEXT_BYTES:
+                    return content
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DvkitError(f"it is not a whole gzip file ({error}).") from error
     raise DvkitError(f"it is past the limit of {MAX_TEXT_BYTES:,} bytes of text. Save it as Parquet.")

@@ -33,9 +33,11 @@ def load_frame(connection: DuckDBPyConnection, name: str, frame: pd.DataFrame) -
             headings.insert(0, _heading(label))
             columns.insert(0, pd.Series(frame.index.get_level_values(level)))
     copies = Counter(tidied(heading).lower() for heading in headings)
-    arrays, left_out = {}, {}
+    arrays = {}
+    left_out = {}
     for heading, own_name, column in zip(map(tidied, headings), column_names(headings), columns, strict=True):
-        if heading and (count := copies[heading.lower()]) > 1:
+        count = copies[heading.lower()]
+        if heading and count > 1:
             left_out[heading] = (
                 f"The DataFrame has {count} columns named {heading}. Rename or drop all but one."
             )

@@ -139,10 +139,7 @@ def _header_index(rows: Sequence[Row]) -> int:
         if not has_gap and (is_set_apart or is_narrower):
             return used[place + 1]  # The first was a title as wide as the table.
 
-    for upper, lower in pairwise(used[max(place - 1, 0) : place + 2]):
-        if lower == upper + 1 and _is_a_second_heading(rows[upper], rows[lower]):
-            cure = "Set header to the second, or save them as one row."
-            raise DvkitError(f"the column names are spread over rows {upper + 1} and {lower + 1}. {cure}")
+    _refuse_two_header_rows(rows, used[max(place - 1, 0) : place + 2])
     if _heads(first, below):
         return index
 
@@ -161,6 +158,13 @@ def _header_index(rows: Sequence[Row]) -> int:
         shown = joined(first)[:80]
         raise DvkitError(f"row {index + 1} ({shown!r}) looks like data, not column names. {_SAY_HEADER}")
     return index
+
+
+def _refuse_two_header_rows(rows: Sequence[Row], indexes: Sequence[int]) -> None:
+    for upper, lower in pairwise(indexes):
+        if lower == upper + 1 and _is_a_second_heading(rows[upper], rows[lower]):
+            cure = "Set header to the second, or save them as one row."
+            raise DvkitError(f"the column names are spread over rows {upper + 1} and {lower + 1}. {cure}")
 
 
 def _candidate_rows(rows: Sequence[Row]) -> list[int]:

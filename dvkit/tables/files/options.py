@@ -17,30 +17,28 @@ TIME_FORMAT = "[^%]*(?:%(?:-[dmyHIMSj]|[aAbBcdfgHIjmMnpSTxXyYzZ%])[^%]*)+"
 
 @dataclass(frozen=True)
 class FileOptions:
-    """Settles what a file leaves open. Whatever is None is found from the file.
-
-    time_format: how dates are written, such as `%d/%m/%Y`.
-    decimal: the decimal mark, `.` or `,`.
-    header: the number of the row with the column names, from 1; 0 if there is none.
-    sheet: a workbook's sheet, by name or by number from 1.
-    encoding: the encoding of a text file, such as `cp1251`.
-    separator: the character between cells.
-    quoting: how a text file quotes its cells: `double` (RFC 4180), `backslash` or `none`.
-    footer: how many filled rows at the end are not data; once given, no totals or notes are sought.
-    text: columns to keep exactly as written.
-    optional: columns that some files of a glob lack, and that are NULL there.
-    """
+    """Settles what a file leaves open. Whatever is None is found from the file."""
 
     time_format: str | None = None
+    """How dates are written, such as `%d/%m/%Y`."""
     decimal: str | None = None
+    """The decimal mark, `.` or `,`."""
     header: int | None = None
+    """The number of the row with the column names, from 1; 0 if there is none."""
     sheet: str | int | None = None
+    """A workbook's sheet, by name or by number from 1."""
     encoding: str | None = None
+    """The encoding of a text file, such as `cp1251`."""
     separator: str | None = None
+    """The character between cells."""
     quoting: str | None = None
+    """How a text file quotes its cells: `double` (RFC 4180), `backslash` or `none`."""
     footer: int | None = None
+    """How many filled rows at the end are not data; once given, no totals or notes are sought."""
     text: Sequence[str] = ()
+    """Columns to keep exactly as written."""
     optional: Sequence[str] = ()
+    """Columns that some files of a glob lack, and that are NULL there."""
 
     def __post_init__(self) -> None:
         if self.separator in ("\\t", "tab"):

@@ -1,4 +1,4 @@
-"""The files that a path or a glob stands for."""
+"""The files that a path or a glob stands for, and whether they make one table."""
 
 import glob
 import os
@@ -21,15 +21,19 @@ def uneven_columns(headers: Mapping[str, Sequence[str]], optional: Sequence[str]
     first_with = {name: file for file in reversed(spelt) for name in spelt[file]}
     messages = {}
     for name in sorted(first_with.keys() - {name.lower() for name in optional}):
-        if lacking := [file for file in spelt if name not in spelt[file]]:
-            model, odd = spelt[first_with[name]], spelt[lacking[0]]
-            others = formatting.listed(odd[each] for each in odd if each not in model)
-            messages[name] = (
-                f"The column {model[name]} is in {first_with[name]}, but not in "
-                f"{formatting.listed(lacking, most=3)}{f' (there is {others} instead)' if others else ''}. "
-                "Give the files the same columns, narrow the pattern, or let it be NULL in those files "
-                f"with optional: [{identifier(model[name])}]."
-            )
+        lacking = [file for file in spelt if name not in spelt[file]]
+        if not lacking:
+            continue
+        expected = spelt[first_with[name]]
+        found = spelt[lacking[0]]
+        others = formatting.listed(found[each] for each in found if each not in expected)
+        instead = f" (there is {others} instead)" if others else ""
+        messages[name] = (
+            f"The column {expected[name]} is in {first_with[name]}, but not in "
+            f"{formatting.listed(lacking, most=3)}{instead}. "
+            "Give the files the same columns, narrow the pattern, or let it be NULL in those files "
+            f"with optional: [{identifier(expected[name])}]."
+        )
     if messages and messages.keys() == first_with.keys():
         raise DvkitError(f"The files have no column in common. {next(iter(messages.values()))}")
     return messages
@@ -46,7 +50,8 @@ def paths_of(source: str | Path) -> list[Path]:
             )
         # Brackets in a folder that exists are part of its name.
         base = next((parent for parent in path.parents if parent.is_dir()), Path())
-        if found := [path] if path.is_file() else _matching(base, path.relative_to(base)):
+        found = [path] if path.is_file() else _matching(base, path.relative_to(base))
+        if found:
             return found
         beside = sorted(each.name for each in base.iterdir()) if base == path.parent else None
     except OSError as error:

@@ -49,7 +49,8 @@ def read_workbook(path: Path, grid: Grid, options: FileOptions) -> None:
             return "" if cell.value == "#N/A" else cell.value
         if isinstance(cell, dt.timedelta):
             minutes, seconds = divmod(abs(round(cell.total_seconds())), 60)
-            return f"{'-' * (cell.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+            sign = "-" if cell.days < 0 else ""
+            return f"{sign}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
         return str(cell)
 
     cells = sheet.iter_rows(preserve_errors=True) if sheet.start else ()
@@ -67,7 +68,8 @@ def _sheet(workbook: CalamineWorkbook, wanted: str | int | None) -> CalamineShee
     if wanted is not None:
         known = {str(number): name for number, name in enumerate(names, 1)}
         known |= {name.strip().casefold(): name for name in names}
-        if name := known.get(str(wanted).strip().casefold()):
+        name = known.get(str(wanted).strip().casefold())
+        if name:
             return workbook.get_sheet_by_name(name, load_merged_cells=False)
         raise DvkitError(f"it has no sheet {wanted}. {suggestion(str(wanted), names)}")
     sheets = [
