@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 
 from pydantic import Field
@@ -13,9 +12,10 @@ from dvkit.errors import DvkitError
 from dvkit.models import Duration, duration_text
 from dvkit.query.formula import COUNT
 from dvkit.query.measure import SAMPLE_ROWS, sample
+from dvkit.tables.calendar_step import CalendarStep
 from dvkit.tables.rows import Rows
-from dvkit.tables.time_column import EARLIEST, HOUR
-from dvkit.tables.window import DAY, Span, Window
+from dvkit.tables.time_column import EARLIEST, HOUR, Months
+from dvkit.tables.window import DAY, Span, Step, Window
 
 MAX_PERIODS = 100_000
 
@@ -31,7 +31,8 @@ class Gaps(TableCheck):
     window: Span | None = "30d"
     """How far back to look."""
     every: Duration = Field(default=DAY, ge=timedelta(minutes=1))
-    """The length of a period, such as `1h`, `1d` or `7d`. They are counted back from the window's end."""
+    """The length of a period, such as `1h`, `1d` or `7d`. They are counted back from the window's end.
+    Where the time column holds months, each month is a period."""
     business_days: bool = False
     """Whether weekends and the suite's holidays may be empty."""
 
@@ -44,21 +45,22 @@ class Gaps(TableCheck):
         if self.every % DAY and not clock.has_hours:
             raise DvkitError(f"{clock.column.name} holds dates, so every must be whole days.")
 
+        step: Step = CalendarStep.of_unit("month") if isinstance(clock, Months) else self.every
+
         # The database gives the start of each period that has rows, as a local time without a zone.
-        filled = {start for (start,) in await COUNT.over(rows, [self.every]) if start}
-        starts = [window.start + self.every * n for n in range(window.length // self.every)]
-        if filled and starts[0].replace(tzinfo=None) not in filled:
+        filled = {start for (start,) in await COUNT.over(rows, [step]) if start}
+        periods = window.cut(step)
+        if filled and periods[0].start.replace(tzinfo=None) not in filled:
             before = Window(datetime.combine(EARLIEST, time(), scope.zone), window.start)
             if not await sample(rows.during(before), [clock.column], limit=1):
                 # The table begins within the window.
                 first_filled = min(filled).replace(tzinfo=scope.zone)
-                starts = starts[starts.index(first_filled) :]
-        periods = [Window(start, start + self.every) for start in starts]
+                periods = [period for period in periods if period.start >= first_filled]
         expected = [period for period in periods if self._is_expected(period, scope)]
         if not expected:
             return Finding("skip", f"No rows of {rows.name} are expected for {window}")
         empty = [period for period in expected if period.start.replace(tzinfo=None) not in filled]
-        return self._finding(rows, empty, len(expected))
+        return self._finding(rows, empty, expected)
 
     def _whole_periods(self, scope: Scope) -> Window:
         """The window, less any part of a period at its start."""
@@ -73,11 +75,11 @@ class Gaps(TableCheck):
             raise DvkitError(
                 f"The window must hold from 1 to {MAX_PERIODS:,} periods of {duration_text(self.every)}."
             )
-        return replace(window, start=window.start + window.length % self.every)
+        return window.since(window.start + window.length % self.every)
 
-    def _finding(self, rows: Rows, empty: list[Window], expected: int) -> Finding:
-        unit = {DAY: "day", HOUR: "hour"}.get(self.every, "period")
-        periods = formatting.counted(expected, unit)
+    def _finding(self, rows: Rows, empty: list[Window], due: list[Window]) -> Finding:
+        expected = len(due)
+        periods = formatting.counted(expected, "hour" if due[0].step == HOUR else due[0].unit)
         gaps = _merge_adjacent(empty)
         gaps.reverse()
         if gaps:

@@ -125,7 +125,7 @@ class Monitor(TableCheck):
         if not self.subject.time:
             raise DvkitError(f"A monitor learns from earlier days. Give {self.subject.name} a time column.")
         rows = scope.rows(self.subject)
-        if rows.window and not rows.window.by_load_time:
+        if rows.window and not (rows.window.by_load_time or rows.window.calendar):
             return rows
         # Neither all time nor the stretch since the last run can be compared with earlier ones.
         return rows.during(Window.of_day(scope.date, scope.zone))

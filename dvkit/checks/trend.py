@@ -15,6 +15,7 @@ import numpy as np
 from dvkit import formatting
 from dvkit.analysis.calendar import is_holiday
 from dvkit.analysis.evidence.base import Cell
+from dvkit.analysis.evidence.baseline import BaselineEvidence
 from dvkit.analysis.evidence.trend import TrendEvidence, estimate
 from dvkit.analysis.forecast import falls_on
 from dvkit.analysis.forecast.lasting import ROUNDING, periods_open
@@ -151,6 +152,9 @@ class Trend(LearnedCheck):
             finding = self._skip_if_excused(finding, evidence, scope)
         finding = self._with_oldest_change(finding, evidence, verdicts)
         return await self.finalize(finding, evidence, scope)
+
+    def grows_with_window(self, evidence: BaselineEvidence) -> bool:
+        return evidence.now.measure.is_amount
 
     async def _verdicts(self, evidence: TrendEvidence) -> list[_GroupVerdict]:
         past = evidence.past
@@ -321,7 +325,7 @@ def _vanished_groups(evidence: TrendEvidence) -> dict[Key, int]:
     """
     past = evidence.past
     settings = evidence.outlook
-    step = evidence.period.length
+    step = evidence.period.interval
     if evidence.now.measure.is_amount or not past.rows[-1].any():
         return {}
     steady_periods = max(MIN_STEADY_PERIODS, MIN_STEADY_TIME // step)

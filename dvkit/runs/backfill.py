@@ -131,7 +131,7 @@ class BackfillScanner(Scanner):
     def _widened(self, measure: Measure) -> Measure:
         """The measure over all the days left, grouped by day first."""
         window = _window(measure)
-        rows = measure.rows.during(replace(window, end=window.end + self._days_left * DAY))
+        rows = measure.rows.during(Window(window.start, window.end + self._days_left * DAY))
         others = [grouping for grouping in measure.by if grouping.dimension != DAY]
         return replace(measure, rows=rows, by=(rows.grouping(DAY), *others))
 

@@ -4,6 +4,8 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from dvkit.errors import DvkitError
+from dvkit.tables.calendar_step import MONTHS_IN_UNIT
+from dvkit.tables.period import PeriodLike, is_named_period, last_whole_period, parse_period
 from dvkit.tables.time_column import EARLIEST, LATEST
 from dvkit.tables.window import DAY, Window
 
@@ -26,8 +28,25 @@ def date_and_until(
     return run_date, now.replace(minute=0, second=0, microsecond=0)
 
 
+def period_of_run(given: PeriodLike, now: datetime) -> Window:
+    """The period that a run examines. One that is under way is read up to yesterday."""
+    zone = now.tzinfo
+    assert isinstance(zone, ZoneInfo)
+    yesterday = now.date() - DAY
+    if str(given).lower() in MONTHS_IN_UNIT:
+        return last_whole_period(str(given).lower(), yesterday, zone)
+    period = parse_period(given, zone)
+    if not period.start.date() <= yesterday < period.last_day:
+        return period
+    if period.calendar:
+        return period.ending_on(yesterday)
+    return Window(period.start, Window.of_day(yesterday, zone).end)
+
+
 def _parse_date(given: date | str, today: date, zone: ZoneInfo) -> date:
     named = {"today": today, "yesterday": today - DAY}
+    if is_named_period(given):
+        return parse_period(given, zone).last_day
     return named.get(str(given).lower()) or _parse(given, zone, example="2026-03-11").date()
 
 

@@ -36,7 +36,7 @@ from dvkit.shown import Shown
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.connection import Connection
 from dvkit.tables.table import Settings, Table, TableLike
-from dvkit.tables.window import Recheck, Span
+from dvkit.tables.window import Recheck, Span, is_in_hours
 
 if TYPE_CHECKING:
     from dvkit.lineage import Lineage
@@ -240,7 +240,7 @@ class Suite(Model, Shown):
         for check in self._every_check:
             spans.add(check.window)
             spans.update(table.window for table in check.tables)
-        return any(span.endswith("h") or span == "since_last_run" for span in spans if span)
+        return any(is_in_hours(span) or span == "since_last_run" for span in spans if span)
 
     def lineage(self, run: Run | None = None) -> "Lineage":
         """Which table feeds which, and what no check covers.

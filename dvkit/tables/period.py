@@ -15,6 +15,7 @@ from dvkit.tables.window import DAY, Window
 
 PeriodLike = str | int | date | Sequence[str | date]
 
+NAMED_PERIOD = re.compile(r"(\d{4})(?:-?([WQ]?)(\d\d?))?")
 PAIR_SEPARATOR = r"\s*(?:\.\.|\sto\s|/|,)\s*"
 EXAMPLES = "2026-03-11, 2026-W10, 2026-02, 2026-Q1, 2026 or 2026-02-01..2026-02-15"
 
@@ -39,8 +40,18 @@ def parse_period(given: PeriodLike, zone: ZoneInfo) -> Window:
     return _between(first, last, zone)
 
 
+def is_named_period(given: object) -> bool:
+    """Whether it has the form of a week, a month, a quarter or a year."""
+    return bool(NAMED_PERIOD.fullmatch(str(given).strip().upper()))
+
+
+def last_whole_period(unit: str, day: date, zone: ZoneInfo) -> Window:
+    """The last week, month, quarter or year that is over when the day ends."""
+    return _whole(unit, day + DAY, zone).earlier(1)
+
+
 def _single_period(text: str, zone: ZoneInfo) -> Window:
-    named = re.fullmatch(r"(\d{4})(?:-?([WQ]?)(\d\d?))?", text.upper())
+    named = NAMED_PERIOD.fullmatch(text.upper())
     if not named:
         moment = datetime.fromisoformat(text)
         if moment.time() != time():
@@ -75,7 +86,7 @@ def _between(first: date, last: date, zone: ZoneInfo) -> Window:
 
 
 def period_text(window: Window) -> str:
-    """A window of whole days as `parse_period` reads it, in a form that suits a file's name too."""
+    """A window of whole days as `parse_period` reads it."""
     if window.label:
         return window.label
     if window.length == DAY:

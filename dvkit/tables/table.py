@@ -165,7 +165,8 @@ class Table(Model, Shown):
     loaded_at: str | None = None
     """The column that `window: since_last_run` follows."""
     window: Span | None = None
-    """How much time a run reads: `1d`, `2w`, `6h`, `all` or `since_last_run`. By default the suite's."""
+    """How much time a run reads: `1d`, `2w`, `6h`, `all`, `since_last_run`, or the `week`, `month`, `quarter`
+    or `year` to date. By default the suite's."""
     recheck: Recheck | None = None
     """Judges so many days before again, for facts that arrive late. By default the suite's."""
     snapshot: bool = False

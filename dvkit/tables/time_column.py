@@ -1,6 +1,6 @@
 """Writes the SQL that filters and groups a table by its time column, however the times are stored.
 
-`TimeColumn` has a subclass for each way to store them: dates, timestamps, Unix time and ISO text.
+`TimeColumn` has a subclass for each way to store them: dates, months, timestamps, Unix time and ISO text.
 `detect_time_column` picks one from the column's type and, if that is not enough, from one of its values.
 """
 
@@ -16,6 +16,7 @@ from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import UP_TO_MINUTES
 from dvkit.errors import DvkitError
+from dvkit.tables.calendar_step import month_number, month_start
 from dvkit.tables.window import DAY, Window
 
 # Outside these lie the dates that loads use for "not known" and "never".
@@ -58,6 +59,10 @@ class TimeColumn(ABC):
     @abstractmethod
     def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
         """What is stored for a time that is so much later, in wall-clock time of that zone."""
+
+    def require_fit(self, window: Window) -> None:
+        """Refuse a user's window that is finer than the column can tell."""
+        return
 
     def one_of(self, windows: Sequence[Window]) -> Period:
         """How to group rows by the window that holds them. Those in none have the start None."""
@@ -152,6 +157,33 @@ class Days(TimeColumn):
             return day
         spelt = day.strftime(self.format)
         return int(spelt) if self.column.numeric else spelt + str(stored)[len(spelt) :]
+
+
+@dataclass(frozen=True)
+class Months(Days):
+    """Months, such as 202602 or `2026-02`. A window holds every month that it touches."""
+
+    def _literal(self, day: date) -> str:
+        """A bound within a month stands for that month's end."""
+        return super()._literal(month_start(month_number(day - DAY) + 1))
+
+    def between(self, window: Window) -> str:
+        first = window.start.date().replace(day=1)
+        return self._inside(self._literal(first), self._literal(window.last_day + DAY))
+
+    def require_fit(self, window: Window) -> None:
+        if not (window.by_load_time or (window.calendar and window.calendar.months)):
+            raise DvkitError(
+                f"{self.column.name} holds months, so it cannot be read for {window}. "
+                "Use window: month, quarter or year, or a period of whole months."
+            )
+
+    def moment(self, stored: Any) -> datetime:
+        return datetime.combine(month_start(month_number(self._start(stored)) + 1), time(), self.zone)
+
+    def shifted(self, stored: Any, by: timedelta, zone: tzinfo | None) -> Any:
+        # Counted from the middle of the month, a few days more or less lead to the same one.
+        return super().shifted(stored, by + 15 * DAY, zone)
 
 
 @dataclass(frozen=True)
@@ -331,6 +363,7 @@ class MixedTimes(TextTimes):
 
 
 DAY_FORMATS = {r"\d{8}": "%Y%m%d", r"\d{4}-\d\d-\d\d": "%Y-%m-%d", r"\d{4}/\d\d/\d\d": "%Y/%m/%d"}
+MONTH_FORMATS = {r"(19|20)\d\d(0[1-9]|1[0-2])": "%Y%m", r"\d{4}-\d\d": "%Y-%m", r"\d{4}/\d\d": "%Y/%m"}
 ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(?P<offset>Z|[+-]\d\d(:?\d\d)?)?)?"
 PLACEHOLDER_PREFIXES = ("0001", "9999", "-", "1900")
 # From 1973 to 2033. The range is narrow enough to tell seconds, milliseconds and microseconds apart.
@@ -352,6 +385,8 @@ def detect_time_column(engine: Engine, column: Column, zone: tzinfo, find: FindV
 
     plausible = _is_plausible(engine, column)
     example = find(plausible)
+    if example is None and column.numeric:
+        example = find(f"{column.sql} > {EARLIEST:%Y%m} AND {column.sql} < 210000")
     if example is None:
         example = _find_non_placeholder(engine, column, find)
     if example is None:
@@ -392,6 +427,9 @@ def _reader_for_example(engine: Engine, column: Column, zone: tzinfo, example: A
     for pattern, day_format in DAY_FORMATS.items():
         if re.fullmatch(pattern, str(example).rstrip()) and column.kind != "timestamp":
             return Days(engine, column, zone, day_format)
+    for pattern, month_format in MONTH_FORMATS.items():
+        if re.fullmatch(pattern, str(example).rstrip()):
+            return Months(engine, column, zone, month_format)
     timestamp = re.fullmatch(ISO_TIMESTAMP, str(example))
     if timestamp and timestamp["offset"]:
         return TextTimes(engine, column, UTC, offsets=True)
@@ -400,5 +438,6 @@ def _reader_for_example(engine: Engine, column: Column, zone: tzinfo, example: A
     shown = "values" if column.sensitive else f"values such as {str(example)[:40]}"
     raise DvkitError(
         f"The time column {column.name} holds {shown}, which are not dates as dvkit reads them "
-        "(2026-03-11, 20260311, an ISO timestamp or Unix time). Make a date of it with derive."
+        "(2026-03-11, 20260311, 2026-03, 202603, an ISO timestamp or Unix time). "
+        "Make a date of it with derive."
     )

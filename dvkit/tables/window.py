@@ -4,7 +4,7 @@ Users give a `Span`, such as `7d`. A run turns it into a `Window`, with a start 
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -20,8 +20,11 @@ MAX_DAYS_RECHECKED = 366
 
 def _valid_span(span: str) -> str:
     span = span.strip().lower()
-    if not re.fullmatch(r"[1-9]\d{0,3}[hdw]|all|since_last_run", span):
-        raise ValueError("give days (1d, 7d), weeks (2w), hours (6h), all or since_last_run")
+    if not re.fullmatch(r"[1-9]\d{0,3}[hdw]|week|month|quarter|year|all|since_last_run", span):
+        raise ValueError(
+            "give days (1d, 7d), weeks (2w), hours (6h), a calendar period (week, month, quarter, year), "
+            "all or since_last_run"
+        )
     return span
 
 
@@ -38,6 +41,11 @@ def _require_whole_days(length: timedelta) -> timedelta:
 # The types of the `window` and `recheck` fields.
 Span = Annotated[str, BeforeValidator(_span_as_text), AfterValidator(_valid_span)]
 Recheck = Annotated[Duration, AfterValidator(_require_whole_days)]
+
+
+def is_in_hours(span: str) -> bool:
+    """Whether it is a span such as `6h`."""
+    return bool(re.fullmatch(r"\d+h", span))
 
 
 def span_length(span: str) -> timedelta:
@@ -150,8 +158,18 @@ class Window:
             return Window.of_calendar(self.calendar.up_to(day), day, self.start.tzinfo)
         return self.shifted(day - self.last_day)
 
-    def cut(self, step: CalendarStep) -> list["Window"]:
-        """What the step reads of each calendar period that this window touches, oldest first."""
+    def on_last_day(self) -> "Window":
+        """Only the last day. If this window follows the calendar, so does that one."""
+        if self.calendar:
+            step = replace(self.calendar, last_day_only=True)
+            return Window.of_calendar(step, self.last_day, self.start.tzinfo)
+        return self.since(self.end - DAY)
+
+    def cut(self, step: Step) -> list["Window"]:
+        """The fixed lengths that fit into this window, or the calendar periods that it touches."""
+        if isinstance(step, timedelta):
+            starts = [self.start + step * n for n in range(self.length // step)]
+            return [Window(start, start + step) for start in starts]
         numbers = range(step.number_of(self.start.date()), step.number_of(self.last_day) + 1)
         return [Window.of_calendar(step, step.first_day(number), self.start.tzinfo) for number in numbers]
 

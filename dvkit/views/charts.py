@@ -23,7 +23,6 @@ from dvkit.query.measure import Key
 from dvkit.query.request import settled
 from dvkit.query.scanner import Scanner
 from dvkit.runs.result import Result
-from dvkit.tables.window import DAY, Window
 from dvkit.views import figures
 from dvkit.views.chart_spec import ChartSpec, TimeChart
 from dvkit.views.style import sentence
@@ -184,10 +183,10 @@ async def _fetch_timeline(evidence: Evidence, periods: int | None) -> _Timeline 
     starts = set(cells)
     if evidence.window and not evidence.knows_past:
         # A period with no rows has no cell, and must show all the same.
-        starts.update(_starts(evidence.window, min(cells)))
+        starts.update(evidence.window.starts(evidence.window.periods_since(min(cells)) + 1))
     times = sorted(starts)
-    is_daily = not evidence.window or evidence.window.length == DAY
-    return _Timeline(times, [cells.get(time) for time in times], "by day" if is_daily else "by period")
+    unit = evidence.window.unit if evidence.window else "day"
+    return _Timeline(times, [cells.get(time) for time in times], f"by {unit}")
 
 
 def _faults_over_time(result: Result, evidence: Evidence, timeline: _Timeline) -> TimeChart:
@@ -283,11 +282,6 @@ async def _groups(result: Result) -> ChartSpec | None:
     lines = [row for row in result.sample if row.get("group") and row["measure"] == measure and row["gap"]]
     gaps = {formatting.segment(row["group"]): -row["gap"] for row in lines}
     return figures.group_gaps(gaps, f"Target less source, in the worst groups: {measure}") if gaps else None
-
-
-def _starts(window: Window, since: datetime) -> list[datetime]:
-    last = window.start.replace(tzinfo=None)
-    return [last - window.length * back for back in range((last - since) // window.length + 1)]
 
 
 def _gap(cell: Cell) -> float:

@@ -6,7 +6,7 @@ Each test gives a `Shape`, or None. They work on figures that have been fetched,
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime
 from itertools import accumulate
 from statistics import pstdev
 
@@ -18,7 +18,7 @@ from dvkit.analysis.evidence.base import Cell
 from dvkit.analysis.evidence.matching import KeyCounts
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
 from dvkit.query.measure import Key
-from dvkit.tables.window import DAY, Window
+from dvkit.tables.window import Window
 
 Shape = tuple[str, str]
 """The kind of fault, and the sign by which it was recognised."""
@@ -99,33 +99,38 @@ def of_gap(
 def _shifted_date(window: Window, timeline: Timeline) -> Shape | None:
     """Whether what a period lacks turns up in its neighbour."""
     start = window.start.replace(tzinfo=None)
-    unit = "day" if window.length == DAY else "period"
+    unit = window.unit
     today = timeline.get(start)
     if not today or not today.miss:
         return None
     if not all(math.isfinite(cell.actual + cell.expected) for cell in timeline.values()):
         return None
-    for step, direction in ((window.length, "after"), (-window.length, "before")):
-        neighbour = timeline.get(start + step)
+    for back, direction in ((-1, "after"), (1, "before")):
+        neighbour = timeline.get(_start_of_neighbour(window, start, back))
         if not neighbour:
             continue
         if math.isclose(today.miss, -neighbour.miss, rel_tol=1e-6):
             return SHIFTED, f"the {unit} {direction} is off by just as much the other way"
         has_its_figure = today.actual and math.isclose(today.actual, neighbour.expected)
-        if has_its_figure and _shift_repeats(today, timeline, step):
+        if has_its_figure and _shift_repeats(today, timeline, window, back):
             return SHIFTED, f"the target has the source's figure of the {unit} {direction}"
     if _gaps_cancel([cell.miss for cell in timeline.values()]):
         return SHIFTED, f"what one {unit} lacks the next has, as when the sides differ in time zone"
     return None
 
 
-def _shift_repeats(today: Cell, timeline: Timeline, step: timedelta) -> bool:
+def _start_of_neighbour(window: Window, start: datetime, back: int) -> datetime:
+    return window.holding(start).earlier(back).start.replace(tzinfo=None)
+
+
+def _shift_repeats(today: Cell, timeline: Timeline, window: Window, back: int) -> bool:
     """Whether the latest periods with a gap also have their neighbour's figure."""
     latest = [start for start, cell in timeline.items() if cell.miss][-(MIN_REPEATS + 1) :]
+    neighbours = {start: _start_of_neighbour(window, start, back) for start in latest}
     matches = [
-        math.isclose(timeline[start].actual, timeline[start + step].expected)
-        for start in latest
-        if start + step in timeline
+        math.isclose(timeline[start].actual, timeline[neighbour].expected)
+        for start, neighbour in neighbours.items()
+        if neighbour in timeline
     ]
     may_be_chance = float(today.actual).is_integer() and abs(today.miss) < MIN_DISTINCTIVE_MISS
     needed = MIN_REPEATS if may_be_chance else min(MIN_REPEATS, len(matches))

@@ -36,7 +36,7 @@ async def fetch_timeline(evidence: Evidence | None, rows: int) -> Timeline:
     if not window or window.by_load_time:
         return {}
     if evidence.periods_ahead:
-        evidence = evidence.during(window.shifted(window.length * evidence.periods_ahead))
+        evidence = evidence.during(window.earlier(-evidence.periods_ahead))
     try:
         return await evidence.timeline(periods_affordable(rows) + evidence.periods_ahead)
     except DvkitError:  # An unreadable past is no reason to keep quiet about today.
@@ -58,7 +58,7 @@ class _MarkedPeriods:
 
     @property
     def unit(self) -> str:
-        return "day" if self.window.length == DAY else "period"
+        return self.window.unit
 
     @property
     def bad_starts(self) -> frozenset[datetime]:
@@ -154,10 +154,10 @@ def _describe_onset(periods: _MarkedPeriods, start: datetime, is_drift: bool) ->
     when = formatting.text(start) if window.whole_days else f"{start:%Y-%m-%d %H:%M}"
     if is_drift:
         return periods.old(f"It has been growing since {when}.")
-    duration = (now - start) // window.length + 1
+    duration = window.periods_since(start) + 1
     if duration > 1:
         return periods.old(f"It began suddenly on {when}, and has lasted {duration} {periods.unit}s.")
-    if window.length == DAY and {now - 7 * DAY, now - 14 * DAY} <= periods.bad_starts:
+    if window.step == DAY and {now - 7 * DAY, now - 14 * DAY} <= periods.bad_starts:
         return periods.old("It comes back each week: the same weekday had it in the two weeks before.")
     is_usually_clean = not median(abs(cell.miss) for cell in periods.cells)
     if not periods.has_limits and periods.cells[-2].miss and is_usually_clean:

@@ -34,7 +34,7 @@ ChartKind = Literal["comparison", "level", "share", "gap", "diff", "distribution
 
 def with_past(window: Window, periods: int) -> Window:
     """The window extended backwards by so many periods, but not past the earliest valid date."""
-    available = (window.start.date() - EARLIEST) // window.length
+    available = (window.start.date() - EARLIEST) // window.interval
     return window.with_past(max(min(periods, available), 0))
 
 
@@ -226,7 +226,7 @@ class Evidence(ABC):
         """The window and those before it, oldest first, by their starts. One with no rows is left out."""
         if not self.window:
             raise DvkitError(f"{self.sides[0].name} is not read by time, so it has no past to show.")
-        cells = await self.during(with_past(self.window, periods - 1)).cells([self.window.length])
+        cells = await self.during(with_past(self.window, periods - 1)).cells([self.window.step])
         starts = sorted(start for (start,) in cells if start)
         return {start: cells[start,] for start in starts}
 

@@ -104,7 +104,7 @@ class BaselineEvidence(Evidence):
     def rows_are_totals(self) -> bool:
         """Events come in numbers that vary by chance; a row for each shop and day does not."""
         counts = self.past.rows[:-1].sum(axis=1)[-self._periods_searched :]
-        cycle = Seasonality(self.period.length).cycle
+        cycle = Seasonality(self.period.interval).cycle
         is_steady = [
             abs(earlier - later) <= MAX_STEADY_DEVIATIONS * earlier**0.5
             for earlier, later in zip(counts, counts[cycle:], strict=False)
@@ -153,8 +153,11 @@ class BaselineEvidence(Evidence):
         moment = clock.moment(time).astimezone(zone)
         if not clock.has_hours:
             moment -= DAY
-        ahead = (moment - self.period.start) // self.period.length
-        return [clock.shifted(time, -self.period.length * (ahead + n), zone) for n in range(periods)]
+        own_start = self.period.holding(moment).start
+        windows = [self.period.earlier(back) for back in range(periods)]
+        # Not every month has a 31st.
+        long_enough = [window for window in windows if moment - own_start < window.length]
+        return [clock.shifted(time, window.start - own_start, zone) for window in long_enough]
 
     def in_rows(self) -> Self | None:
         if self.now.measure == COUNT or not self.now.measure.additive or self.rows_are_totals:
@@ -210,7 +213,7 @@ class BaselineEvidence(Evidence):
 
     @property
     def _periods_searched(self) -> int:
-        return max(Seasonality(self.period.length).cycle * CYCLES_SEARCHED + 1, PERIODS_SHOWN)
+        return max(Seasonality(self.period.interval).cycle * CYCLES_SEARCHED + 1, PERIODS_SHOWN)
 
     def _require_time(self) -> None:
         if not self.source.rows.window:
@@ -218,7 +221,7 @@ class BaselineEvidence(Evidence):
 
     def like_periods(self) -> list[Window]:
         """The latest periods on the same weekday and hour that were ordinary: no incident, no holiday."""
-        cycle = Seasonality(self.period.length).cycle
+        cycle = Seasonality(self.period.interval).cycle
         times = self.past.times
         judged = self.backtest(periods=self._periods_searched)
         is_usable = (self.past.rows.sum(axis=1) > 0) & ~falls_on(times, self.outlook.exclude)
@@ -241,14 +244,14 @@ class BaselineEvidence(Evidence):
         if not like:
             return {}
         clock = self.source.rows.relation.clock(self.period.by_load_time)
-        span = replace(self.period, start=like[-1].start, end=like[0].end)
+        span = like[0].since(like[-1].start)
         rows = self.source.rows.during(span).where(any_of(f"({clock.between(each)})" for each in like))
         are_times = [self._is_time(rows, dimension) for dimension in by]
         if measure.additive and not any(are_times):
             sums = await amounts(measure, rows, by, where)
             return {key: total / len(like) for key, total in sums.items()}
 
-        by_period = await measure.over(rows, [*by, self.period.length], where=where)
+        by_period = await measure.over(rows, [*by, self.period.step], where=where)
         figures = defaultdict(list)
         for (*values, start), figure in by_period.items():
             if figure.is_number:
@@ -302,13 +305,13 @@ async def missed_cadence(evidence: BaselineEvidence) -> Literal["month", "week"]
     """Whether a table is loaded once a month or week, in a way that the evidence's periods cut at random."""
     period = evidence.period
     rows = evidence.source.rows
-    if not rows.window or period.length < DAY:
+    if not rows.window or period.length < DAY or (period.calendar and period.calendar.months):
         return None
-    if period.length == DAY:
+    if period.step == DAY:
         past = evidence.past
         dates = list(compress(past.times[-DAYS_READ:], past.rows[-DAYS_READ:].sum(axis=1).tolist()))
     else:
-        last_day = replace(period, start=period.end - DAY)
+        last_day = period.since(period.end - DAY)
         recent = rows.during(with_past(last_day, DAYS_READ))
         dates = sorted(day for (day,) in await COUNT.over(recent, [DAY]) if day is not None)
     if len(dates) < MIN_DATES:
@@ -316,6 +319,6 @@ async def missed_cadence(evidence: BaselineEvidence) -> Literal["month", "week"]
     gaps = [later - earlier for earlier, later in pairwise(dates)]
     if min(gaps) >= SHORTEST_MONTH and median_low(gaps) <= LONGEST_MONTH:
         return "month"
-    if median_low(gaps) == WEEK and not any(gap % WEEK for gap in gaps) and period.length % WEEK:
+    if median_low(gaps) == WEEK and not any(gap % WEEK for gap in gaps) and period.interval % WEEK:
         return "week"
     return None

@@ -19,6 +19,8 @@ from dvkit.tables.rows import Dimension
 from dvkit.tables.window import DAY, Window
 
 MAX_FIGURES = 5_000_000
+# The weight of each weekday is learned from so many weeks.
+WEEKS_WEIGHED = 18
 # A first period with less than this part of any later one's rows is partial, as six days of a week are.
 MIN_FIRST_PERIOD = 0.9
 
@@ -38,6 +40,8 @@ class Past:
     """The judged period's exact figures."""
     failed: tuple[date, ...] = ()
     """The days of the latest recorded failures, which keep a change open."""
+    weekdays: Floats | None = None
+    """For amounts in calendar periods, each group's mean figure from Monday to Sunday, as [7, groups]."""
 
     @property
     def known(self) -> int:
@@ -74,15 +78,18 @@ async def fetch_past(
     source = baseline or now
     start = start_of(last)
     span = with_past(last, periods)
-    periods = span.length // last.length - 1
+    periods = last.periods_since(span.start)
     rows = source.rows.during(replace(span, end=last.start) if baseline else span)
-    by_period = _read(replace(source, rows=rows), [last.length, *by])
+    by_period = _read(replace(source, rows=rows), [last.step, *by])
     # The judged period is read on its own where the grouped statement cannot give it.
     today: tuple[Figures, Entries] | None = None
     if baseline:
         (figures, entries), today = await together(by_period, _read(now, by))
     else:
         figures, entries = await by_period
+    if last.calendar:
+        # These rows lie between the parts that are compared, as the 20th does for a month up to its 11th.
+        entries = {key: entry for key, entry in entries.items() if key[0] is not None}
     if any(key[0] is None for key in entries):
         # Rows with a date such as 20260231 teach nothing, but may lie inside the judged period's bounds.
         entries = {key: entry for key, entry in entries.items() if key[0] not in (None, start)}
@@ -95,12 +102,30 @@ async def fetch_past(
         entries |= _in_period(start, by_group)
     else:
         latest = {key[1:]: figure for key, figure in figures.items() if key[0] == start}
-    times = [start - last.length * n for n in range(periods, -1, -1)]
+    times = last.starts(periods + 1)
     if not rows.relation.table.snapshot:
         # No rows is a figure too, but not after a baseline has ended, nor between snapshots.
         end = max(loaded_periods, default=start) if baseline else start
         loaded_periods = {each for each in times if each <= end}
-    return _as_arrays(now, by, times, entries, loaded_periods, latest)
+    past = _as_arrays(now, by, times, entries, loaded_periods, latest)
+    if last.calendar and now.measure.is_amount:
+        return replace(past, weekdays=await _weekday_means(source, by, past.keys, last))
+    return past
+
+
+async def _weekday_means(
+    source: LevelEvidence, by: Sequence[str], keys: Sequence[Key], judged: Window
+) -> Floats:
+    """The `Past.weekdays` of the weeks before the judged period."""
+    weeks = Window(judged.start - WEEKS_WEIGHED * 7 * DAY, judged.start)
+    _, entries = await _read(source.during(weeks), [DAY, *by])
+    group_index = {key: n for n, key in enumerate(keys)}
+    totals = np.zeros((7, len(keys)))
+    for key, (value, _) in entries.items():
+        day = key[0]
+        if day and key[1:] in group_index and np.isfinite(value):
+            totals[day.weekday(), group_index[key[1:]]] += value
+    return np.abs(totals) / WEEKS_WEIGHED
 
 
 def _without_partial_first_period(entries: Entries, judged: datetime) -> Entries:

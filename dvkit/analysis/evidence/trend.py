@@ -20,6 +20,7 @@ from dvkit.analysis.evidence.past import Past, start_of
 from dvkit.analysis.forecast import Band, falls_on, forecast
 from dvkit.analysis.forecast.lasting import Timeline
 from dvkit.analysis.forecast.levels import Levels, judge_levels
+from dvkit.analysis.forecast.period_sizes import at_equal_size, period_sizes
 from dvkit.analysis.forecast.seasons import Seasonality
 from dvkit.analysis.forecast.traits import without_strays
 from dvkit.query.formula import COUNT, Aggregate
@@ -109,20 +110,31 @@ class TrendEvidence(BaselineEvidence):
 
     async def bands(self) -> Levels:
         """Each group's limits in the judged period. The trends of a run that are alike share one forecast."""
-        past = self.past
         outlook = self.outlook
+        past, sizes = self._at_equal_size(self.past)
         timeline = _timeline(past, outlook, 1)
         band: Band = await Batched(self._forecaster(past, outlook, len(timeline)), self._series(past))
         await self._size_first_events()
-        return self._levels(band, past, outlook, timeline).last(1)
+        return self._levels(band, past, outlook, timeline).last(1).scaled(sizes[-1:])
 
     def _band(
         self, past: Past, outlook: BaselineSettings, periods: int = 1, groups: Any = slice(None)
     ) -> Levels:
         """The limits of the last periods, for all groups or some."""
+        past, sizes = self._at_equal_size(past)
         timeline = _timeline(past, outlook, periods)
         (band,) = self._forecaster(past, outlook, len(timeline))([self._series(past, groups)])
-        return self._levels(band, past, outlook, timeline, groups).last(periods)
+        levels = self._levels(band, past, outlook, timeline, groups).last(periods)
+        return levels.scaled(sizes[-periods:, groups])
+
+    def _at_equal_size(self, past: Past) -> tuple[Past, Floats]:
+        """The past as if all its periods had the same days, and the size that each has in truth."""
+        if past.weekdays is None:
+            return past, np.ones_like(past.values)
+        days = [self.period.holding(start).days() for start in past.times]
+        sizes = period_sizes(past.values, days, past.weekdays, self.outlook.holidays)
+        rows = np.nan_to_num(at_equal_size(past.rows, sizes))
+        return replace(past, values=at_equal_size(past.values, sizes), rows=rows), sizes
 
     def _levels(
         self, band: Band, past: Past, outlook: BaselineSettings, timeline: Timeline, groups: Any = slice(None)
@@ -166,7 +178,7 @@ class TrendEvidence(BaselineEvidence):
         return _Forecaster(tuple(past.times), learning, self.method, periods, len(past.keys), counts_rows)
 
     def _series(self, past: Past, groups: Any = slice(None)) -> tuple[Floats, Floats]:
-        return without_strays(past.values[:, groups], Seasonality(self.period.length)), past.rows[:, groups]
+        return without_strays(past.values[:, groups], Seasonality(self.period.interval)), past.rows[:, groups]
 
     def judge(self, past: Past, outlook: BaselineSettings, periods: int) -> list[Cell]:
         if not past.keys:

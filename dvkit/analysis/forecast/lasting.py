@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dvkit.analysis.arrays import Flags, Floats, median
-from dvkit.analysis.forecast.seasons import DAY, MONTH, WEEK, Seasonality, falls_on
+from dvkit.analysis.forecast.seasons import MONTH, WEEK, Seasonality, falls_on, step_of
 
 TIME_OPEN = timedelta(days=28)
 MIN_PERIODS_OPEN = 4
@@ -61,7 +61,7 @@ class Timeline:
         cls, times: Sequence[datetime], judge: int, accept: Iterable[date], failed: Iterable[date]
     ) -> "Timeline":
         """The last `judge` periods, and as many before them as a change that is open in them may need."""
-        seasonality = Seasonality(times[1] - times[0] if len(times) > 1 else DAY)
+        seasonality = Seasonality(step_of(times))
         recorded = falls_on(times, failed)
         first = int(recorded.argmax()) if recorded.any() else len(times)
         first = min(first, len(times) - judge) - 2 * periods_open(seasonality.step) - seasonality.warm_up

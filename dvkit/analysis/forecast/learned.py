@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dvkit.analysis.arrays import Flags, Floats, median, sum_before
-from dvkit.analysis.forecast.seasons import BEFORE_START, DAY, Occasion, Seasonality, occasions
+from dvkit.analysis.forecast.seasons import BEFORE_START, DAY, Occasion, Seasonality, occasions, step_of
 from dvkit.analysis.forecast.smoothing import Smoother
 from dvkit.analysis.forecast.traits import (
     PLENTY_OF_ROWS,
@@ -57,7 +57,7 @@ def learned_band(
     judge: int,
 ) -> Floats:
     """The fields of a `Band` for the last `judge` periods, as [fields, periods, groups]."""
-    seasonality = Seasonality(times[1] - times[0])
+    seasonality = Seasonality(step_of(times))
     calendar = occasions(times, seasonality.step, holidays)
     first = max(len(past) - judge, 0)
 

@@ -1,7 +1,7 @@
 """Judges many series of figures, and holds each against its earlier level while a change is open."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,7 @@ from dvkit.analysis.forecast.lasting import (
     in_earlier_years,
     like_periods,
 )
+from dvkit.analysis.forecast.period_sizes import MIN_SIZE
 
 CYCLES_OF_REACH = 3
 
@@ -43,6 +44,16 @@ class Levels:
 
     def last(self, periods: int) -> "Levels":
         return Levels(*(getattr(self, each.name)[-periods:] for each in fields(self)))
+
+    def scaled(self, sizes: Floats) -> "Levels":
+        """For periods of these sizes. One that is nearly always empty may still hold a little."""
+        at_least = np.maximum(sizes, MIN_SIZE)
+        return replace(
+            self,
+            expected=self.expected * sizes,
+            low=np.minimum(self.low * at_least, np.where(sizes < MIN_SIZE, 0, np.inf)),
+            high=np.maximum(self.high * at_least, np.where(sizes < MIN_SIZE, 0, -np.inf)),
+        )
 
 
 def judge_levels(

@@ -17,6 +17,7 @@ from dvkit.analysis.calendar import holiday_name, is_holiday
 DAY = timedelta(days=1)
 WEEK = timedelta(weeks=1)
 MONTH = timedelta(days=28)
+QUARTER = timedelta(days=89)
 SATURDAY = 5
 MAX_SLOTS = 7 * 24 * 60
 BEFORE_START = -1
@@ -44,13 +45,21 @@ class Seasonality:
     @property
     def warm_up(self) -> int:
         """The periods that pass before the first is judged."""
+        if self.step >= QUARTER:
+            # Few tables go back eight quarters, and totals of so many days vary little by chance.
+            return 4
         return max(3 * self.cycle, 8)
+
+
+def step_of(times: Sequence[datetime]) -> timedelta:
+    """The time from one period's start to the next. Months differ, so it is the mean."""
+    return (times[-1] - times[0]) / (len(times) - 1) if len(times) > 1 else DAY
 
 
 def falls_on(times: Sequence[datetime], days: Iterable[date]) -> Flags:
     """Which periods touch one of the days. A datetime names only the period that holds it."""
     found = np.zeros(len(times), dtype=bool)
-    step = times[1] - times[0] if len(times) > 1 else DAY
+    step = step_of(times)
     for day in days:
         if isinstance(day, datetime):
             start = day
@@ -58,7 +67,9 @@ def falls_on(times: Sequence[datetime], days: Iterable[date]) -> Flags:
         else:
             start = datetime(day.year, day.month, day.day)
             end = start + DAY
-        found[bisect_right(times, start - step) : bisect_left(times, end)] = True
+        if len(times) and start < times[-1] + step:
+            first = max(bisect_right(times, start) - 1, 0)
+            found[first : bisect_left(times, end)] = True
     return found
 
 
@@ -83,7 +94,8 @@ class _Pattern(NamedTuple):
 
     key: Hashable
     is_month_edge: bool = False
-    """Effects at the edges of a month are common, so one occurrence is believed. Others need two."""
+    is_common: bool = False
+    """Month edges and seasons often have an effect, so one occurrence is believed. Others need two."""
 
 
 def occasions(times: Sequence[datetime], step: timedelta, holidays: str | None) -> list[Occasion]:
@@ -121,7 +133,7 @@ class _OccurrenceIndex:
         for pattern in patterns:
             earlier = self.add(pattern.key, position)
             with_same_edges = self.add((pattern.key, edges), position)
-            if pattern.is_month_edge:
+            if pattern.is_month_edge or pattern.is_common:
                 earlier += earlier[-1:]
             if len(earlier) >= 2:
                 three = [*earlier, BEFORE_START][:3]
@@ -209,7 +221,7 @@ def _next_working_day(day: date, direction: timedelta, holidays: str | None) -> 
 
 def _long_period_patterns(first_day: date, step: timedelta) -> list[_Pattern]:
     if step >= MONTH:
-        return [_Pattern(("month of year", first_day.month))]
+        return [_Pattern(("month of year", first_day.month), is_common=True)]
     patterns = []
     if step == WEEK:
         patterns.append(_Pattern(("week of year", first_day.isocalendar().week)))

@@ -66,7 +66,7 @@ def hash_of_moves(moves: Iterable[tuple[Any, bool]]) -> int:
 
 def recent_failures(failed: Sequence[date], period: Window) -> tuple[date, ...]:
     """The failures that may belong to a change that is still open, since no long run of passes followed."""
-    max_gap = periods_open(period.length) * period.length
+    max_gap = periods_open(period.interval) * period.interval
     later = period.last_day
     for count, day in enumerate(reversed(failed)):
         if later - day > max_gap:
@@ -150,7 +150,7 @@ class LearnedCheck(TableCheck):
     async def _count_groups(self, rows: Rows, by: Sequence[str]) -> int:
         """How many groups the window has, or the last week if that is longer."""
         if self.learns and rows.window and rows.window.length < WEEK:
-            rows = rows.during(replace(rows.window, start=rows.window.end - WEEK))
+            rows = rows.during(rows.window.since(rows.window.end - WEEK))
         names = [f"{rows.grouping(name).sql} AS dv_{n}" for n, name in enumerate(by)]
         ((groups,),) = await query(
             rows, f"SELECT count(*) FROM ({rows.select(names, distinct=True)}) dv_groups"
@@ -163,7 +163,7 @@ class LearnedCheck(TableCheck):
         return int(groups) or 1
 
     def _periods_to_read(self, period: Window, groups: int, failed: Sequence[date]) -> int:
-        step = period.length
+        step = period.interval
         if self.lookback:
             wanted = ceil(self.lookback / step)
         else:
@@ -180,9 +180,9 @@ class LearnedCheck(TableCheck):
 
     def too_little_past(self, evidence: BaselineEvidence, what: str, method: str = "learned") -> str:
         """The message of a check that cannot judge yet, with what would help."""
-        step = evidence.period.length
+        step = evidence.period.interval
         needed = least_past(step, method)
-        unit = "days" if step == DAY else "periods"
+        unit = f"{evidence.period.unit}s"
         message = f"{what} has too little past to judge by"
         if evidence.past.known < needed:
             message += f": {evidence.past.known} of the {needed} {unit} that are needed"
@@ -210,7 +210,7 @@ class LearnedCheck(TableCheck):
 
     async def _skip_if_off_cadence(self, finding: Finding, evidence: BaselineEvidence) -> Finding:
         """No verdict where the periods do not fit those in which the table is filled."""
-        is_one_day = evidence.period.length == DAY
+        is_one_day = evidence.period.step == DAY
         # A single day is in step with any load, so a failure on it stands.
         if not self.learns or (is_one_day and finding.status in ("warn", "fail")):
             return finding
@@ -221,9 +221,24 @@ class LearnedCheck(TableCheck):
             f"Not judged, since {evidence.source.rows.name} gets rows once a {cadence}, so that windows of "
             f"{formatting.counted(evidence.period.length.days, 'day')} cannot be compared"
         )
-        if cadence == "week":
-            message += ". Use window: 7d"
+        message += ". Use window: 7d" if cadence == "week" else ". Use window: month"
         return Finding("skip", message, finding.value, evidence=finding.evidence)
+
+    def _goes_on_as_accepted(self, finding: Finding, evidence: BaselineEvidence, scope: Scope) -> bool:
+        """Whether a period to date was accepted on an earlier day, and has kept that pace since."""
+        period = evidence.period
+        earlier_days = set(period.days()[:-1]) if period.calendar else set()
+        for day in earlier_days & set(evidence.outlook.accept):
+            value = finding.value
+            if self.grows_with_window(evidence) and value is not None:
+                value = float(value) * (period.ending_on(day).length / period.length)
+            if scope.memory.is_accepted(self, day, replace(finding, value=value)):
+                return True
+        return False
+
+    def grows_with_window(self, evidence: BaselineEvidence) -> bool:
+        """Whether the finding's value is larger in a longer window."""
+        return False
 
     async def finalize(self, finding: Finding, evidence: BaselineEvidence, scope: Scope) -> Finding:
         """The finding with its memo, and with what the user has said about this day."""
@@ -233,6 +248,8 @@ class LearnedCheck(TableCheck):
             finding = replace(finding, memo=evidence.past.memo())
         if finding.status != "skip" and set(evidence.period.days()) & set(self.exclude):
             return replace(finding, status="skip", message=f"Not judged, since {evidence.period} is excluded")
+        if finding.status in ("fail", "warn") and self._goes_on_as_accepted(finding, evidence, scope):
+            return replace(finding, status="pass", message=f"{finding.message}; this was accepted", impact=0)
         if "since" in finding.details and day not in evidence.outlook.accept:
             advice = f"If the change is right, run: dvkit accept {shlex.quote(self.title)}"
             return replace(finding, message=f"{finding.message}. {advice}")

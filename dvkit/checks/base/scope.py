@@ -12,11 +12,12 @@ from zoneinfo import ZoneInfo
 
 from dvkit.checks.base.workdays import is_among
 from dvkit.errors import DvkitError
+from dvkit.tables.calendar_step import MONTHS_IN_UNIT, CalendarStep
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 from dvkit.tables.time_column import EARLIEST
-from dvkit.tables.window import DAY, Window, span_length
+from dvkit.tables.window import DAY, Window, is_in_hours, span_length
 
 if TYPE_CHECKING:
     from dvkit.checks.base.check import Check
@@ -75,6 +76,8 @@ class Scope:
     """For a follow-up, where the `since_last_run` window of the check that failed starts."""
     is_replay: bool = False
     """Whether the run asks how things stood at `until`."""
+    period: Window | None = None
+    """The period that the run was asked for, which replaces every dated window."""
 
     def has_passed(self, deadline: datetime) -> bool:
         as_of = min(self.until, self.now) if self.is_replay else self.now
@@ -87,7 +90,11 @@ class Scope:
     def rows(self, table: Table) -> Rows:
         """The table's rows in the check's window that meet the check's `where`."""
         where = self.check.where if self.check else None
-        return self.whole(table).during(self.window(table)).filtered(where)
+        whole = self.whole(table)
+        window = self.window(table)
+        if window:
+            whole.relation.clock(window.by_load_time).require_fit(window)
+        return whole.during(window).filtered(where)
 
     def whole(self, table: Table) -> Rows:
         """The table's rows of all time, with neither the window nor the `where`."""
@@ -97,18 +104,25 @@ class Scope:
         """The time that the check examines in this table, or None if it reads the table whole."""
         check_span = self.check.window if self.check else None
         span = check_span or table.window or self.span
+        if self.period and table.time and (span != "all" or table.snapshot):
+            return self.period.on_last_day() if table.snapshot else self.period
         if span == "since_last_run" and (table.loaded_at or table.time) and not table.snapshot:
             return self._since_last_run(table)
         if not table.time and check_span not in (None, "all"):
             raise DvkitError(f"The window {check_span} needs a time column. Give {table.name} a time.")
-        day = Window.of_day(self.date, self.zone)
         if table.snapshot:
-            return day
+            return self._window_of(span if span in MONTHS_IN_UNIT else "1d").on_last_day()
         if not table.time or span == "all":
             return None
-        if span.endswith("h"):
+        return self._window_of(span)
+
+    def _window_of(self, span: str) -> Window:
+        if span in MONTHS_IN_UNIT:
+            return Window.of_calendar(CalendarStep.of_unit(span).up_to(self.date), self.date, self.zone)
+        if is_in_hours(span):
             return Window.of_hours(span_length(span), self.until)
-        return Window(day.end - span_length(span), day.end)
+        day = Window.of_day(self.date, self.zone)
+        return day.since(day.end - span_length(span))
 
     def dates_to_check(self, failed: Collection[Day] = ()) -> list[Day]:
         """The dates for which the check runs, newest first: the run's date, and any that `recheck` adds.
@@ -118,7 +132,7 @@ class Scope:
         check = self.check
         assert check
         windowed_tables = [table for table in check.tables if self._has_fixed_window(check, table)]
-        if not windowed_tables:
+        if self.period or not windowed_tables:
             return [self.date]
 
         settings = [check.recheck]

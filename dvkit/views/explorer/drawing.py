@@ -145,13 +145,13 @@ def clickable_chart(chart: TimeChart, window: Window, verdicts: Mapping[datetime
     times = chart.times
     statuses = [verdicts.get(time) for time in times]
     start = window.start.replace(tzinfo=None)
-    half = window.length / 2
+    half = window.interval / 2
     days = {
         "type": "bar",
         "x": times,
         "y": [1] * len(times),
         "yaxis": "y2",
-        "width": window.length.total_seconds() * 1000,
+        "width": window.interval.total_seconds() * 1000,
         "marker": {"color": [SHADES.get(str(status), "rgba(0,0,0,0)") for status in statuses]},
         "hovertext": [STATUS_WORDS[status] if status else "" for status in statuses],
         "hoverinfo": "x+text",

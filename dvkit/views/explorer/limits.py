@@ -96,13 +96,13 @@ async def verdicts(check: Check | None, evidence: Evidence, periods: int) -> dic
         return {at: "fail" if outside else "pass" for at, outside in (await evidence.outside()).items()}
     past = evidence.during(window.with_past(periods - 1))
     found: dict[datetime, list[Status]] = {}
-    for (start, *_), status in await _graded(check, past, [window.length, *getattr(check, "by", ())]):
-        found.setdefault(start, []).append(status)
+    for (start, *_), status in await _graded(check, past, [window.step, *getattr(check, "by", ())]):
+        if start:
+            found.setdefault(start, []).append(status)
     if isinstance(check, RowCount) and found:
-        starts = (window.earlier(back).start.replace(tzinfo=None) for back in range(periods))
-        empty = [start for start in starts if start > min(found) and start not in found]
+        empty = [start for start in window.starts(periods) if start > min(found) and start not in found]
         found |= {start: [grade_between(check, MetricValue.of(0), *check.bounds)[0]] for start in empty}
-    return {start: worst(found[start]) for start in sorted(filter(None, found))}
+    return {start: worst(found[start]) for start in sorted(found)}
 
 
 async def _graded(check: Check, past: Evidence, by: list[Dimension]) -> list[tuple[Key, Status]]:

@@ -14,7 +14,6 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.moment import date_and_until
 from dvkit.runs.result import Result, Statements
 from dvkit.tables.rows import HOUR
-from dvkit.tables.window import Window
 from dvkit.views.display import bundle
 from dvkit.views.explorer import limits
 from dvkit.views.explorer.export_check import ExportedCheck, keep
@@ -75,7 +74,7 @@ class Explorer(LiveView):
         return self.queries.sql(self.state)
 
     def go_to(self, day: date | str) -> Self:
-        """Look at another day. A datetime picks the period that starts then.
+        """Look at another day, or a period such as "2026-02". A datetime picks the period that holds it.
 
         Example:
             explorer.go_to("2026-03-10")
@@ -85,10 +84,10 @@ class Explorer(LiveView):
         if not (window and newest):
             raise DvkitError(f"{self.result.name} is not read by day, so there is no other day to go to.")
         if isinstance(day, datetime):
-            window = window.shifted(day.replace(tzinfo=None) - window.start.replace(tzinfo=None))
+            window = window.holding(day)
         else:
             wanted, _ = date_and_until(day, None, datetime.now(window.start.tzinfo))
-            window = window.shifted(wanted - window.last_day)
+            window = window.ending_on(wanted)
         charted = any(window == newest.earlier(back) for back in range(PERIODS_SHOWN))
         return self._move(window=window, newest=newest if charted else window, page=1)
 
@@ -187,7 +186,7 @@ class Explorer(LiveView):
         """The chart's days on which this view would have failed, under the limit that is set."""
         window = self.state.window
         starts = [start for start, status in self.queries.verdicts(self.state).items() if status == "fail"]
-        return [Window(start, start + window.length).last_day for start in starts] if window else []
+        return [window.holding(start).last_day for start in starts] if window else []
 
     def export(self, path: str | Path) -> int:
         """Write all the rows behind the grid to a new .csv or .parquet file. Returns their number.

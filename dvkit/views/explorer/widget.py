@@ -158,7 +158,7 @@ class ExplorerWidget(ResponsiveBox):
             self.slider, self._steps(), AS_SET if explorer.state.setting is None else explorer.state.setting
         )
         failing = [f"{day.day} {day:%b}" for day in reversed(explorer.failing_days())]
-        unit = "day" if explorer.state.window and explorer.state.window.length.days == 1 else "period"
+        unit = explorer.state.window.unit if explorer.state.window else "period"
         sentence = f"{len(failing) or 'None'} of {formatting.counted(len(judged), unit)} would have failed"
         if failing:
             sentence += f": {formatting.listed(dict.fromkeys(failing))}"
