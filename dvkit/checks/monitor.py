@@ -156,11 +156,14 @@ class Monitor(TableCheck):
         first = span.start.replace(tzinfo=None)
         return [first + step * number for number in range(span.length // step)]
 
-    def _dimensions(self, rows: Rows, histograms: Sequence[Histogram]) -> Sequence[str]:
+    def _dimensions(self, rows: Rows, histograms: Sequence[Histogram]) -> Sequence[str] | None:
         if self.dimensions:
             return [name if name == HOUR else rows.column(name).name for name in self.dimensions]
         if self.subject.dimensions is not None:
             return self.subject.dimensions
+        if self.columns:
+            # The categories among a few chosen columns would be too narrow a search.
+            return None
         categories = [each for each in histograms if each.binning.aspect is Aspect.VALUE]
         # Where only some can be searched, text tells more than numbers, and few values more than many.
         categories.sort(key=lambda each: (each.binning.columns[0].numeric, len(each.bins)))

@@ -51,13 +51,14 @@ class Explainer:
     rows: Rows
     """Those of the judged period, which is the watch's last."""
     settings: BaselineSettings
-    dimensions: Sequence[str]
+    dimensions: Sequence[str] | None
+    """Where causes are sought; None leaves that to the cause search."""
     seeks_causes: bool
 
     def volume(self, problem: Problem | None = None) -> MonitorEvidence:
         channel = self.watch.scoring.volume_channel
         evidence = evidence_of(self.watch, self.rows, self.settings, channel, None, problem)
-        return evidence.searching(self._dimensions_for(problem))
+        return self._searching(evidence, problem)
 
     async def explain(self, problem: Problem) -> Explanation:
         channel = self._most_telling(problem)
@@ -76,11 +77,15 @@ class Explainer:
             explanation, sentence=f"{explanation.sentence}. It also shows in {formatting.listed(others)}"
         )
 
-    def _dimensions_for(self, problem: Problem | None) -> list[str]:
-        """Not the columns that have a problem of their own, whose segments are off for that reason."""
+    def _searching(self, evidence: MonitorEvidence, problem: Problem | None, *barred: str) -> MonitorEvidence:
+        """Causes are not sought in columns that have a problem of their own, and so are off anyway."""
+        if self.dimensions is None:
+            return evidence
         others = [each for each in self.watch.failing(len(self.watch.scores) - 1) if each is not problem]
-        changed = {self.watch.source_of(each.name) for each in others}
-        return [name for name in self.dimensions if self.watch.source_of(name) not in changed]
+        changed = {self.watch.source_of(each.name) for each in others} | set(barred)
+        return evidence.searching(
+            [name for name in self.dimensions if self.watch.source_of(name) not in changed]
+        )
 
     def _most_telling(self, problem: Problem) -> int:
         """Repeated rows say more than the volume, which says more than the mix of values that follows it."""
@@ -126,12 +131,10 @@ class Explainer:
             sentence = f"The sensitive values of {signal.column.name} have changed in {aspect}"
             return Explanation(sentence, self.volume(problem), 1, is_secret=True)
 
-        dimensions = self._dimensions_for(problem)
-        if signal.family is Family.HOUR:
-            # That late rows lie in late hours explains nothing.
-            dimensions = [name for name in dimensions if name != HOUR]
         evidence = evidence_of(self.watch, self.rows, self.settings, channel, description, problem)
-        evidence = evidence.searching(dimensions)
+        # That late rows lie in late hours explains nothing.
+        barred = [HOUR] if signal.family is Family.HOUR else []
+        evidence = self._searching(evidence, problem, *barred)
         today = evidence.line[-1]
         impact = 0 if math.isnan(today.miss) else abs(today.miss)
 
@@ -188,7 +191,7 @@ class Explainer:
         if not self.seeks_causes:
             return None
         engine = self.rows.engine
-        size = f"ABS(CAST({column.sql} AS {engine.double}))"
+        size = f"ABS(CAST({engine.as_number(column)} AS {engine.double}))"
         logarithm = f"CASE WHEN {size} > 0 THEN {engine.ln(size)} END"
         mean = Operation("average", Aggregate("sum", logarithm), Aggregate("count", logarithm))
         try:

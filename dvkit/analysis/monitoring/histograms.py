@@ -106,7 +106,8 @@ def column_binnings(engine: Engine, column: Column, is_category: bool) -> list[B
     if column.numeric:
         bins[Aspect.SIZE] = _size(engine, column)
         if column.kind != "integer" and column.scale != 0:
-            bins[Aspect.FORM] = _form(column, {Form.WHOLE: f"{column.sql} = {engine.floor(column.sql)}"})
+            number = engine.as_number(column)
+            bins[Aspect.FORM] = _form(column, {Form.WHOLE: f"{number} = {engine.floor(number)}"})
     if is_category:
         bins[Aspect.VALUE] = engine.exact(column)
     elif column.kind == "text":
@@ -218,7 +219,7 @@ def _pattern(columns: Sequence[Column]) -> Binning:
 
 def _size(engine: Engine, column: Column) -> str:
     """NaN, and text among SQLite's numbers, count as empty."""
-    number = f"CAST({column.sql} AS {engine.double})"
+    number = f"CAST({engine.as_number(column)} AS {engine.double})"
     # The small addition keeps an exact power of two from being rounded into the bin below.
     octave = engine.floor(f"{engine.ln(f'ABS({number})')} * {1 / math.log(2)} + {OCTAVE_OF_ONE}.000000001")
     no_number = engine.is_no_number(column)
