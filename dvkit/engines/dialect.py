@@ -229,6 +229,11 @@ class Dialect:
         """One value, equal for equal rows, where counting those is quicker than grouping by the columns."""
         return None
 
+    def short_fingerprint(self, columns: Sequence[Column]) -> str:
+        """A value that is equal for equal rows, hardly ever for others, and cheap to group by."""
+        text = self.joined(columns)
+        return self.fingerprint(columns) or self.digest("md5", text) or text
+
     def count_places(self, place: str, places: int) -> str:
         """The number of different whole numbers from 0 to below `places`, by a bitmap."""
         raise NotImplementedError

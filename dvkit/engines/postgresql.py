@@ -168,6 +168,9 @@ class PostgreSQL(AlchemyEngine):
         high, low = (f"COALESCE(CAST({column.sql} AS bigint), -1)" for column in columns)
         return f"(({high} << 32) # {low})"
 
+    def short_fingerprint(self, columns: Sequence[Column]) -> str:
+        return self.own_hash(columns)
+
     def tally_keys(self, column: Column) -> list[str]:
         # `distinct_values` leaves out the columns whose equality is not exact.
         return [column.sql]

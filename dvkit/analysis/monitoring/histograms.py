@@ -123,12 +123,10 @@ def column_binnings(engine: Engine, column: Column, is_category: bool) -> list[B
 
 def fingerprint(rows: Rows, columns: Sequence[Column]) -> str:
     """An expression that is equal for rows with the same time and the same values in the table's columns."""
-    engine = rows.engine
     own = [column for column in columns if column.name in rows.relation.own]
     compared = [column for column in own if column.kind not in ("binary", "other")]
     compared.append(rows.relation.clock().column)
-    text = engine.joined(compared)
-    return engine.fingerprint(compared) or engine.digest("md5", text) or text
+    return rows.engine.short_fingerprint(compared)
 
 
 async def read_histograms(
