@@ -1,4 +1,8 @@
-"""Any database that SQLAlchemy reaches: its pool, its driver and its catalogue."""
+"""Any database that SQLAlchemy reaches: its pool, its driver and its catalogue.
+
+dvkit's own engines extend `AlchemyEngine`. `StandardEngine` serves every other URL, and is the base
+for engines in other packages.
+"""
 
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -45,7 +49,7 @@ def limit_connecting(engine: sa.Engine, seconds: float | None) -> None:
         record.info.pop("opening").end()
 
 
-def answers(engine: sa.Engine, connection: Any, seconds: float | None) -> bool:
+def is_alive(engine: sa.Engine, connection: Any, seconds: float | None) -> bool:
     """Whether an idle connection still works. A firewall may have dropped it without a word."""
     try:
         with Watchdog(connection, min(seconds or CONNECT_SECONDS, CONNECT_SECONDS)):
@@ -59,6 +63,8 @@ IDLE_SECONDS_BEFORE_PING = 0.5
 
 
 class AlchemyEngine(Engine):
+    """An engine that gets its connections from SQLAlchemy, and sends its SQL straight to the driver."""
+
     extra: ClassVar[str] = ""
     """The extra of dvkit's that installs the driver."""
     guard: ClassVar[Sequence[str]] = ()
@@ -77,6 +83,7 @@ class AlchemyEngine(Engine):
         super().__init__(name, redact(str(self.url.set(query={}))))
 
     def create(self) -> sa.Engine:
+        """SQLAlchemy's engine for the URL. It is not called where the user has handed over their own."""
         return sa.create_engine(self.url)
 
     @property
@@ -138,7 +145,7 @@ class AlchemyEngine(Engine):
             # A ping before every statement would double the round trips of a busy run.
             if "used" not in pooled.info or monotonic() - pooled.info["used"] < IDLE_SECONDS_BEFORE_PING:
                 return pooled
-            if answers(alchemy, pooled.dbapi_connection, self.timeout_seconds):
+            if is_alive(alchemy, pooled.dbapi_connection, self.timeout_seconds):
                 return pooled
             pooled.invalidate()
 
@@ -194,7 +201,8 @@ class AlchemyEngine(Engine):
             return tuple(inspector.get_pk_constraint(entry.name, _schema(entry))["constrained_columns"])
 
     def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
-        keys, table = super().unique_keys(entry), (entry.name, _schema(entry))
+        keys = super().unique_keys(entry)
+        table = (entry.name, _schema(entry))
         with self.inspector() as inspector, suppress(NotImplementedError):
             keys += [tuple(key["column_names"]) for key in inspector.get_unique_constraints(*table)]
             # SQLite shows some unique columns only by the indexes that it made for them.
@@ -234,12 +242,15 @@ class StandardEngine(AlchemyEngine):
 
     def quote(self, name: str) -> str:
         preparer = self.alchemy.dialect.identifier_preparer
-        opening, closing = preparer.initial_quote, preparer.final_quote
-        return opening + name.replace(closing, closing * 2) + closing
+        closing = preparer.final_quote
+        return preparer.initial_quote + name.replace(closing, closing * 2) + closing
 
     def page(self, columns: str, rest: str, order: Sequence[str], limit: int, offset: int) -> str:
         shape: Any = sa.select(sa.literal_column("{0}")).select_from(sa.text("{1}")).limit(limit)
-        shape = shape.order_by(*[sa.text("{2}")] * bool(order)).offset(offset or None)
+        if order:
+            shape = shape.order_by(sa.text("{2}"))
+        if offset:
+            shape = shape.offset(offset)
         template = shape.compile(self.alchemy, compile_kwargs={"literal_binds": True})
         return str(template).format(columns, rest, ", ".join(order))
 

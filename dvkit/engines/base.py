@@ -1,4 +1,8 @@
-"""What every engine does: run a query under a time limit, list tables and describe columns."""
+"""What every engine does: run a query under a time limit, list tables and describe columns.
+
+`Engine` adds these to the SQL of `Dialect`. Every statement goes through `Engine.running`, which
+opens a session, watches the time and turns the driver's errors into `QueryError`.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -62,9 +66,14 @@ class Entry:
 
 @dataclass(frozen=True)
 class ForeignKey:
+    """A reference that the catalogue declares."""
+
     columns: tuple[str, ...]
+    """Of the child table."""
     to: tuple[str, ...]
+    """The parent table's path."""
     to_columns: tuple[str, ...]
+    """Of the parent table."""
 
 
 def _is_about_the_statement(error: Exception) -> bool:
@@ -83,11 +92,15 @@ class Engine(Dialect, ABC):
     """A database that is only ever read. Nothing is opened before the first query."""
 
     name: str
+    """What messages call the connection."""
     address: str
     """Where it is, without any secret."""
     timeout: timedelta | None = None
+    """The longest that one statement may take."""
     concurrency = 4
+    """How many statements may run side by side."""
     thread_bound = False
+    """Whether only the thread that made the connection may use it."""
     joins_well = True
     """Whether grouping two whole tables costs less than hashing each."""
     streams_well = True
@@ -95,7 +108,8 @@ class Engine(Dialect, ABC):
     _cancels: ClassVar[set[Callable[[], object]]] = set()
 
     def __init__(self, name: str, address: str) -> None:
-        self.name, self.address = name, address
+        self.name = name
+        self.address = address
 
     @abstractmethod
     def session(self) -> AbstractContextManager[Any]:
@@ -121,13 +135,14 @@ class Engine(Dialect, ABC):
 
     def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
         """The primary key, and all other columns that are declared unique over the whole table."""
-        return [key] if (key := self.primary_key(entry)) else []
+        key = self.primary_key(entry)
+        return [key] if key else []
 
     def not_null_columns(self, entry: Entry) -> set[str]:
         return set(self.primary_key(entry))
 
     def distinct_values(self, entry: Entry, columns: Sequence[Column]) -> dict[str, float]:
-        """Estimated numbers of values, for those of the table's columns that are worth a tally."""
+        """Estimated numbers of values, for those of the table's columns that are worth grouping by."""
         return {}
 
     def column_sizes(self, entry: Entry, columns: Sequence[Column]) -> dict[str, int | None]:
@@ -148,10 +163,11 @@ class Engine(Dialect, ABC):
         return () if view.default else view.path[-2:-1]
 
     def held(self) -> AbstractContextManager[object]:
-        """Keeps the database open between statements, where opening it is dear."""
+        """Keeps the database open between statements, where opening it is slow."""
         return nullcontext()
 
     def reference(self, entry: Entry) -> str:
+        """The table's name as it follows FROM."""
         return ".".join(map(self.quote, entry.path[-1:] if entry.default else entry.path))
 
     @contextmanager
@@ -226,7 +242,8 @@ class Engine(Dialect, ABC):
     def lines(self, select: Select, columns: Sequence[Column]) -> Generator[list[bytes]]:
         """The rows as lines of CSV, in blocks."""
         wanted = [self.line(columns)] if self.spells else list(map(self.plain, columns))
-        with self.running(sql := select(wanted)) as connection:
+        sql = select(wanted)
+        with self.running(sql) as connection:
             cursor = self.execute(connection, sql, streaming=True)
             while rows := cursor.fetchmany(LINES_IN_A_BLOCK):
                 yield [row[0].encode() if self.spells else line_of(row, columns) for row in rows]
@@ -243,10 +260,12 @@ class Engine(Dialect, ABC):
         ]
 
     def column(self, name: str, type_name: str) -> Column:
+        """The column that the engine's name for a type stands for."""
         column = Column.typed(name, self.quote(name), type_name)
         return replace(column, scale=6) if column.kind == "timestamp" and column.scale is None else column
 
     def description(self, source: str) -> list[Any]:
+        """The driver's `cursor.description` for anything that can follow FROM."""
         with self.running() as connection:
             cursor = self.execute(connection, f"SELECT * FROM {source} WHERE 1 = 0", streaming=False)
             cursor.fetchall()
@@ -254,7 +273,8 @@ class Engine(Dialect, ABC):
 
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         """Each column's name and type. Where the driver does not name the type, the values tell it."""
-        return [(d[0], d[1] if isinstance(d[1], str) else None) for d in self.description(source)]
+        described = self.description(source)
+        return [(name, code if isinstance(code, str) else None) for name, code, *_ in described]
 
     def _type_of_values(self, source: str, name: str) -> str:
         column = self.quote(name)

@@ -1,4 +1,8 @@
-"""Columns, and their values as the same Python types from every engine."""
+"""Columns, and their values as the same Python types from every engine.
+
+`FarTime` stands for the times that a database holds and Python's own types do not: `infinity`, years
+BC and years past 9999.
+"""
 
 import math
 import re
@@ -25,7 +29,7 @@ SPELLING = re.compile(r"(?P<year>\d{4,})(?P<day>-\d\d-\d\d)(?P<bc> \(BC\))?(?P<t
 
 
 class FarTime(str):
-    """Such a time as text that DuckDB and PostgreSQL both read. It sorts in time, among real dates too."""
+    """A time outside Python's range, as text that DuckDB and PostgreSQL both read. It sorts among dates."""
 
     @property
     def microseconds(self) -> int:
@@ -120,15 +124,20 @@ _KINDS: dict[Kind, str] = {
     "text": r".*(char|text|clob|string)|enum|uuid|uniqueidentifier|name$",
     "binary": r".*(blob|binary)|bytea|bytes",
 }
-TRUE_WORDS, FALSE_WORDS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
+TRUE_WORDS = ("true", "t", "yes", "y", "1")
+FALSE_WORDS = ("false", "f", "no", "n", "0")
 _TRUTH = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
 
 
 @dataclass(frozen=True)
 class Column:
+    """A column of a table or query."""
+
     name: str
     sql: str
+    """The expression that reads it."""
     kind: Kind
+    """Its type, in the terms that all engines share."""
     type: str = ""
     """The database's own name for the type."""
     scale: int | None = None
@@ -136,22 +145,26 @@ class Column:
     epsilon: float = 0
     """The relative rounding noise of a stored number; 0 where it is exact."""
     zoned: bool = False
+    """Whether its timestamps are instants, and not times on a wall clock."""
     sensitive: bool = False
+    """Whether its values are masked wherever they are shown."""
     uuid: bool = False
+    """Whether its text is a UUID."""
 
     @classmethod
     def typed(cls, name: str, sql: str, type_name: str) -> "Column":
+        """The column that a database's name for a type describes."""
         spelt = type_name.lower()
         kind: Kind = next((kind for kind, pattern in _KINDS.items() if re.match(pattern, spelt)), "other")
         digits = re.search(r"(\d+)\)", spelt) if kind == "timestamp" else re.search(r", ?(\d+)\)", spelt)
-        single = spelt in ("real", "float", "float4")
+        epsilon = SINGLE_EPSILON if spelt in ("real", "float", "float4") else DOUBLE_EPSILON
         return cls(
             name,
             sql,
             kind,
             type_name,
             scale=int(digits[1]) if digits else None,
-            epsilon=0 if kind != "float" else SINGLE_EPSILON if single else DOUBLE_EPSILON,
+            epsilon=epsilon if kind == "float" else 0,
             zoned=kind == "timestamp" and bool(re.search(r"tz|with time zone|offset", spelt)),
             uuid=spelt in ("uuid", "uniqueidentifier"),
         )
@@ -182,10 +195,14 @@ class Column:
             return bytes(value)
         if self.kind == "text":
             return value if isinstance(value, str | bytes) else str(value)
-        if self.kind == "other":
-            if isinstance(value, timedelta) and self.type == "time" and not value.days:
-                return (datetime.min + value).time()
-            return str(value) if isinstance(value, list | dict) else value
+        return self._decode_other(value) if self.kind == "other" else self._decode_scalar(value)
+
+    def _decode_other(self, value: Any) -> Any:
+        if isinstance(value, timedelta) and self.type == "time" and not value.days:
+            return (datetime.min + value).time()
+        return str(value) if isinstance(value, list | dict) else value
+
+    def _decode_scalar(self, value: Any) -> Any:
         if value != value:
             # Only the very same NaN is found again in a dict.
             return math.nan
@@ -207,18 +224,24 @@ class Column:
             return str(value).lower() if isinstance(value, bool) else str(value)
         if self.kind == "boolean":
             return _TRUTH[str(value).lower()]
+        if self.numeric:
+            return self._to_number(value)
+        if self.temporal:
+            return self._to_time(value)
+        return bytes.fromhex(value) if self.kind == "binary" and isinstance(value, str) else value
+
+    def _to_number(self, value: Any) -> int | float | Decimal:
         if self.kind == "float":
             return float(value)
-        if self.numeric:
-            exact = Decimal({"true": "1", "false": "0"}.get(str(value).lower(), str(value)))
-            return (
-                int(exact) if self.kind == "integer" and exact.is_finite() and exact == int(exact) else exact
-            )
-        if self.temporal:
-            moment = value if isinstance(value, date) else read_time(str(value))
-            if isinstance(moment, FarTime):
-                return moment
-            if not isinstance(moment, datetime):
-                return moment if self.kind == "date" else datetime.combine(moment, time())
-            return moment.date() if self.kind == "date" and moment.time() == time() else moment
-        return bytes.fromhex(value) if self.kind == "binary" and isinstance(value, str) else value
+        text = str(value)
+        exact = Decimal({"true": "1", "false": "0"}.get(text.lower(), text))
+        is_whole = self.kind == "integer" and exact.is_finite() and exact == int(exact)
+        return int(exact) if is_whole else exact
+
+    def _to_time(self, value: Any) -> date | FarTime:
+        moment = value if isinstance(value, date) else read_time(str(value))
+        if isinstance(moment, FarTime):
+            return moment
+        if not isinstance(moment, datetime):
+            return moment if self.kind == "date" else datetime.combine(moment, time())
+        return moment.date() if self.kind == "date" and moment.time() == time() else moment

@@ -1,4 +1,9 @@
-"""Standard SQL, as the base from which each engine departs."""
+"""Standard SQL, as the base from which each engine departs.
+
+The attributes of `Dialect` state what an engine can do. Its methods take SQL as text and return SQL as
+text. They come in this order: literals, comparable values, tests, times, numbers, rows as text and
+their hashes, and the shapes of whole queries.
+"""
 
 import math
 import re
@@ -21,22 +26,32 @@ UP_TO_MINUTES = "_" * len("2026-03-11 18:30")
 
 
 class Dialect:
+    """The SQL that an engine speaks. A subclass overrides only what differs."""
+
     title: str = "standard SQL"
+    """The product's name, for messages."""
     sqlglot: ClassVar[str] = ""
     """The name under which sqlglot knows this dialect."""
     lexer: ClassVar[Lexer] = Lexer()
+    """How strings and comments are written in users' SQL."""
     double: ClassVar[str] = "DOUBLE PRECISION"
+    """The type of a 64-bit float, in a CAST."""
     single: ClassVar[str] = "REAL"
+    """The type of a 32-bit float, in a CAST."""
     varchar: ClassVar[str] = "VARCHAR(4000)"
+    """The type of text, in a CAST."""
     exact_one: ClassVar[str] = "1.0"
     """The factor that keeps a division of integers from truncating."""
     native_times: ClassVar[bool] = True
+    """Whether dates and timestamps are types of their own, and not text."""
     knows_zones: ClassVar[bool] = False
     """Whether AT TIME ZONE takes names like Europe/Berlin, and turns instants and plain times both ways."""
     lenient_times: ClassVar[bool] = False
     """Whether text that is no time becomes NULL, and not an error."""
     loose_types: ClassVar[bool] = False
+    """Whether a column may hold values of another type than the declared one."""
     sums_overflow: ClassVar[bool] = False
+    """Whether a sum of integers stops at 64 bits."""
     nan_is_greatest: ClassVar[bool] = False
     """Whether what `is_no_number` finds is above every number, also to `max`."""
     integer_booleans: ClassVar[bool] = False
@@ -44,15 +59,18 @@ class Dialect:
     columnar: ClassVar[bool] = False
     """Whether a statement reads only the columns that it names, so that a further one costs little."""
     scans_in_parallel: ClassVar[bool] = True
+    """Whether one statement can use several cores."""
     hash_joins: ClassVar[bool] = True
     """Whether NOT EXISTS is quick without an index."""
     has_grouping_sets: ClassVar[bool] = True
+    """Whether it knows GROUP BY GROUPING SETS."""
     has_bitmaps: ClassVar[bool] = False
     """Whether `count_places` is written, and far quicker than a distinct count."""
     spells: ClassVar[bool] = False
     """Whether `spelt` loses nothing here and `hashed` is written, so that rows can be hashed in place."""
 
     def quote(self, name: str) -> str:
+        """The name of a table or column, as an identifier."""
         return '"' + name.replace('"', '""') + '"'
 
     def fragment(self, sql: str) -> str:
@@ -60,9 +78,11 @@ class Dialect:
         return f"({self.lexer.embeddable(sql)})"
 
     def string(self, value: str) -> str:
+        """Any text as a literal."""
         return "'" + value.replace("'", "''") + "'"
 
     def literal(self, value: Any) -> str:
+        """Any Python value as a literal."""
         if value is None or isinstance(value, bool):
             return {None: "NULL", True: "TRUE", False: "FALSE"}[value]
         if isinstance(value, int | float | Decimal):
@@ -72,6 +92,7 @@ class Dialect:
         return self.binary(value) if isinstance(value, bytes) else self.string(str(value))
 
     def moment(self, value: date) -> str:
+        """A date, or a datetime with or without a zone, as a literal."""
         if not isinstance(value, datetime):
             return f"DATE '{value}'"
         return f"TIMESTAMP {'WITH TIME ZONE ' if value.tzinfo else ''}'{value}'"
@@ -97,6 +118,7 @@ class Dialect:
         return self.exact_text(column.sql) if column.kind == "text" else column.sql
 
     def text_of(self, column: Column) -> str:
+        """A column of any kind as `exact_text`."""
         return self.exact_text(column.sql if column.kind == "text" else self.as_text(column.sql))
 
     def as_number(self, column: Column) -> str:
@@ -111,6 +133,7 @@ class Dialect:
         return f"CAST({column.sql} AS BIGINT)" if is_narrow else column.sql
 
     def aggregate(self, function: str, argument: str, where: str | None, distinct: bool = False) -> str:
+        """`function(argument)` over the rows that meet `where`."""
         if where:
             argument = f"CASE WHEN {where} THEN {1 if argument == '*' else argument} END"
         return f"{function}({'DISTINCT ' if distinct else ''}{argument})"
@@ -133,6 +156,7 @@ class Dialect:
         raise DvkitError(f"{self.title} has no regular expressions that dvkit knows. Use a rule with LIKE.")
 
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
+        """ISO text as a timestamp. With `zoned`, the text ends in an offset."""
         return f"CAST({sql} AS TIMESTAMP{' WITH TIME ZONE' if zoned else ''})"
 
     def with_full_offset(self, sql: str) -> str:
@@ -186,6 +210,7 @@ class Dialect:
         return f"hex({sql})"
 
     def in_utc(self, sql: str) -> str:
+        """A zoned timestamp as the plain time in UTC."""
         return f"({sql} AT TIME ZONE 'UTC')"
 
     def trimmed(self, text: str) -> str:
@@ -222,8 +247,10 @@ class Dialect:
 
     def joined(self, columns: Sequence[Column]) -> str:
         """The columns as one text. Different rows may give the same."""
-        texts = [f"COALESCE({self.as_text(self.exact(column))}, '')" for column in columns]
-        return self.exact_text(self.concat([part for text in texts for part in (text, "'|'")][:-1]))
+        parts = []
+        for column in columns:
+            parts += [f"COALESCE({self.as_text(self.exact(column))}, '')", "'|'"]
+        return self.exact_text(self.concat(parts[:-1]))
 
     def fingerprint(self, columns: Sequence[Column]) -> str | None:
         """One value, equal for equal rows, where counting those is quicker than grouping by the columns."""
@@ -249,12 +276,14 @@ class Dialect:
     def page(self, columns: str, rest: str, order: Sequence[str], limit: int, offset: int) -> str:
         """`SELECT columns FROM rest`, cut to some of its rows."""
         ordered = f"\nORDER BY {', '.join(order)}" if order else ""
-        return f"SELECT {columns}\nFROM {rest}{ordered}\nLIMIT {limit}" + f" OFFSET {offset}" * bool(offset)
+        skipped = f" OFFSET {offset}" if offset else ""
+        return f"SELECT {columns}\nFROM {rest}{ordered}\nLIMIT {limit}{skipped}"
 
 
 def anchored(regex: str, start: str, end: str) -> str:
     """The regex made to match whole values. Flags such as `(?i)` must stay in front."""
-    flags = match[0] if (match := re.match(r"\(\?[a-z]+\)", regex)) else ""
+    match = re.match(r"\(\?[a-z]+\)", regex)
+    flags = match[0] if match else ""
     return f"{flags}{start}(?:{regex.removeprefix(flags)}){end}"
 
 

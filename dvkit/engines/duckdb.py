@@ -1,4 +1,4 @@
-"""An open DuckDB connection that the user hands over."""
+"""DuckDB, on its own client: no SQLAlchemy dialect serves version 2."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -156,7 +156,8 @@ class DuckDB(Engine):
         """Each one's columns, and the table and columns to which it refers."""
         # Asking for one table takes as long as asking for all, so all are kept while the database is held.
         with self.held():
-            if (declared := self._declared) is None:
+            declared = self._declared
+            if declared is None:
                 declared = {}
                 for row in self.fetch(CONSTRAINTS):
                     declared.setdefault(row[:4], []).append(row[4:])
@@ -174,7 +175,7 @@ class DuckDB(Engine):
 
     def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
         keys = self._constraints(entry, "FOREIGN KEY")
-        return [ForeignKey(tuple(near), (*entry.path[:-1], to), tuple(far)) for near, to, far in keys]
+        return [ForeignKey(tuple(child), (*entry.path[:-1], to), tuple(parent)) for child, to, parent in keys]
 
     def view_definition(self, entry: Entry) -> str | None:
         return self.view_definitions([entry])[entry]
@@ -262,7 +263,7 @@ SELECT txid_current(), current_setting('search_path'), (
 
 
 class UsersDuckDB(DuckDB):
-    """It is read in another session, which must find the same rows."""
+    """An open connection that the user hands over. It is read in another session, which must see the same."""
 
     def __init__(self, name: str, target: duckdb.DuckDBPyConnection) -> None:
         super().__init__(name, target)

@@ -1,7 +1,8 @@
 """A row as one line of CSV, the form in which rows are hashed and streamed for a comparison.
 
 Equal lines always mean equal rows, so no spelling may round. Equal rows should give equal lines on
-every engine, but where they do not, that only costs time.
+every engine, but where they do not, that only costs time. JSON documents, which engines print
+in many ways, are compared through `normal_json`.
 """
 
 import json
@@ -85,10 +86,19 @@ def _field(value: Any, column: Column) -> str:
         return _quoted(str(value))
     if isinstance(value, int):
         return str(int(value))
+    if isinstance(value, float | Decimal):
+        return _fraction_field(value, column)
+    return _time_field(value)
+
+
+def _fraction_field(value: float | Decimal, column: Column) -> str:
     if isinstance(value, float) and column.kind == "float":
         return repr(value).removesuffix(".0")
-    if isinstance(value, float | Decimal):
-        return _trimmed(f"{Decimal(str(value)):f}") if value else "0"
+    return _trimmed(f"{Decimal(str(value)):f}") if value else "0"
+
+
+def _time_field(value: Any) -> str:
+    """A date or timestamp, which SQLite gives as whatever text was stored."""
     if isinstance(value, datetime):
         return _trimmed(str(value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value))
     text = str(value)

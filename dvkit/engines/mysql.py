@@ -24,16 +24,17 @@ FROM information_schema.columns WHERE table_schema = {} AND table_name = {}"""
 # The protocol's type codes. Those of strings are the same for text and bytes.
 TYPES = {
     **dict.fromkeys([1, 2, 3, 8, 9, 13], "integer"),
-    **{0: "decimal({}, {})", 246: "decimal({}, {})", 4: "float", 5: "double", 10: "date", 14: "date"},
-    **{
-        7: "timestamp({1})",
-        12: "datetime({1})",
-        6: "null",
-        11: "time",
-        16: "bit",
-        245: "json",
-        255: "geometry",
-    },
+    **dict.fromkeys([0, 246], "decimal({precision}, {scale})"),
+    **dict.fromkeys([10, 14], "date"),
+    4: "float",
+    5: "double",
+    6: "null",
+    7: "timestamp({scale})",
+    11: "time",
+    12: "datetime({scale})",
+    16: "bit",
+    245: "json",
+    255: "geometry",
 }
 UUID_BYTES = 36 * 4
 
@@ -77,7 +78,8 @@ class MySQL(AlchemyEngine):
                 yield connection
         finally:
             # PyMySQL would read an abandoned result to its end, even once the connection is closed.
-            if (result := getattr(connection, "_result", None)) and not getattr(connection, "open", True):
+            result = getattr(connection, "_result", None)
+            if result and not getattr(connection, "open", True):
                 result.unbuffered_active = False
 
     def execute(self, connection: Any, sql: str, streaming: bool) -> Any:
@@ -106,12 +108,17 @@ class MySQL(AlchemyEngine):
 
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         described = self.description(source)
-        strings = [d[0] for d in described if d[1] not in TYPES]
-        sizes = {d[0]: d[3] for d in described}
-        probes = ", ".join(self._string_type(name, sizes[name]) for name in strings)
-        (found,) = self.fetch(f"SELECT {probes} FROM {source} WHERE 1 = 0") if strings else [()]
-        string_types = dict(zip(strings, found, strict=True))
-        return [(d[0], string_types.get(d[0]) or TYPES[d[1]].format(d[4], d[5])) for d in described]
+        types = {}
+        probes = {}
+        for name, code, _, size, precision, scale, *_ in described:
+            if code in TYPES:
+                types[name] = TYPES[code].format(precision=precision, scale=scale)
+            else:
+                probes[name] = self._string_type(name, size)
+        if probes:
+            (found,) = self.fetch(f"SELECT {', '.join(probes.values())} FROM {source} WHERE 1 = 0")
+            types.update(zip(probes, found, strict=True))
+        return [(name, types[name]) for name, *_ in described]
 
     def _string_type(self, name: str, size: int) -> str:
         """SQL for the type of a column that the protocol only calls a string."""
@@ -198,7 +205,8 @@ class MySQL(AlchemyEngine):
         return f"CAST(COALESCE({digits}, UUID_SHORT()) AS UNSIGNED)"
 
     def lines(self, select: Select, columns: Sequence[Column]) -> Generator[list[bytes]]:
-        with self.running(sql := select([self.line(columns)])) as connection:
+        sql = select([self.line(columns)])
+        with self.running(sql) as connection:
             cursor = self.execute(connection, sql, streaming=True)
             direct = hasattr(connection, "_next_seq_id") and connection.charset == "utf8mb4"
             block: list[bytes] = []
@@ -222,9 +230,13 @@ def _buffered_lines(connection: Any) -> list[bytes]:
         data = connection._rfile.peek()
     except OSError:
         return []
-    lines, start, size = [], 0, len(data)
+    lines = []
+    start = 0
+    size = len(data)
     while start + 4 < size and not data[start + 2]:
-        end, length = start + 4 + data[start] + (data[start + 1] << 8), data[start + 4]
+        end = start + 4 + data[start] + (data[start + 1] << 8)
+        # Up to 250 this byte is the value's length, and 252 says that two bytes of length follow.
+        length = data[start + 4]
         if end > size or (length > 250 and length != 252):
             break
         lines.append(data[start + (7 if length == 252 else 5) : end])

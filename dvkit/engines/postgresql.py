@@ -110,9 +110,13 @@ class PostgreSQL(AlchemyEngine):
 
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         described = self.description(source)
-        if new := {d[1] for d in described} - set(self._type_names):
+        new = {oid for _, oid, *_ in described} - set(self._type_names)
+        if new:
             self._type_names.update(self.fetch(f"{TYPES}({', '.join(map(str, new))})"))
-        return [(d[0], self._type_name(self._type_names[d[1]], d[4], d[5])) for d in described]
+        return [
+            (name, self._type_name(self._type_names[oid], precision, scale))
+            for name, oid, _, _, precision, scale, *_ in described
+        ]
 
     def column_sizes(self, entry: Entry, columns: Sequence[Column]) -> dict[str, int | None]:
         described = self.description(self.reference(entry))
@@ -148,9 +152,8 @@ class PostgreSQL(AlchemyEngine):
         return f"CAST({column.sql} AS numeric)" if column.type == "money" else super().as_number(column)
 
     def aggregate(self, function: str, argument: str, where: str | None, distinct: bool = False) -> str:
-        return super().aggregate(function, argument, None, distinct) + f" FILTER (WHERE {where})" * bool(
-            where
-        )
+        sql = super().aggregate(function, argument, None, distinct)
+        return f"{sql} FILTER (WHERE {where})" if where else sql
 
     def is_nan(self, column: Column) -> str | None:
         return f"{column.sql} = 'NaN'" if column.type.startswith(("float", "numeric")) else None
@@ -234,7 +237,9 @@ class PostgreSQL(AlchemyEngine):
             return
         query = select([f"{self._to_spell(column)} AS dv_{n}" for n, column in enumerate(columns)])
         quoted = ", ".join(f"dv_{n}" for n, column in enumerate(columns) if is_quoted(column))
-        options = "FORMAT csv, ENCODING 'UTF8'" + f", FORCE_QUOTE ({quoted})" * bool(quoted)
+        options = "FORMAT csv, ENCODING 'UTF8'"
+        if quoted:
+            options += f", FORCE_QUOTE ({quoted})"
         with self.running(query) as connection:
             cursor = connection.execute(f"BEGIN; {PREAMBLE}SET LOCAL DateStyle = ISO")
             with cursor.copy(f"COPY ({query}) TO STDOUT ({options})"):
@@ -277,9 +282,12 @@ def _copied(libpq: Any) -> Generator[list[bytes]]:
     with DefaultSelector() as selector:
         selector.register(libpq.socket, EVENT_READ)
         for reads in count():
-            while (found := libpq.get_copy_data(1))[0] > 0:
-                block.append(bytes(found[1]))
-            if found[0] < 0:
+            # The size is 0 while no whole row has arrived, and negative at the end.
+            size, data = libpq.get_copy_data(1)
+            while size > 0:
+                block.append(bytes(data))
+                size, data = libpq.get_copy_data(1)
+            if size < 0:
                 break
             if block and not reads % READS_IN_A_BLOCK:
                 yield block

@@ -1,4 +1,4 @@
-"""SQLite, where a column's type is a wish and times are text."""
+"""SQLite, where a column's type is not enforced and times are text."""
 
 import math
 import re

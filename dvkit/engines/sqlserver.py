@@ -36,8 +36,9 @@ class SQLServer(AlchemyEngine):
         found = self.fetch(
             f"SELECT name, system_type_name, error_message FROM {shape} ORDER BY column_ordinal"
         )
-        if complaint := next((message for *_, message in found if message), None):
-            raise QueryError(f"{self.name}: {complaint}")
+        for *_, error in found:
+            if error:
+                raise QueryError(f"{self.name}: {error}")
         return [(name, TYPES.get(kind, kind)) for name, kind, _ in found]
 
     def string(self, value: str) -> str:
@@ -122,7 +123,8 @@ class SQLServer(AlchemyEngine):
     def page(self, columns: str, rest: str, order: Sequence[str], limit: int, offset: int) -> str:
         if not (order or offset):
             listed = columns.removeprefix("DISTINCT ")
-            return f"SELECT {'DISTINCT ' * (listed != columns)}TOP {limit} {listed}\nFROM {rest}"
+            select = "SELECT" if listed == columns else "SELECT DISTINCT"
+            return f"{select} TOP {limit} {listed}\nFROM {rest}"
         # No column may be named twice in ORDER BY.
         ordered = ", ".join(dict.fromkeys(order)) or "1"
         cut = f"OFFSET {offset} ROWS FETCH NEXT {limit} ROWS ONLY"

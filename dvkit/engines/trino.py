@@ -81,7 +81,9 @@ class Trino(AlchemyEngine):
 
     def plain(self, column: Column) -> str:
         text = self.as_text(column.sql)
-        return f"rtrim({text}, ' ')" if column.padded else text if column.type == "uuid" else column.sql
+        if column.padded:
+            return f"rtrim({text}, ' ')"
+        return text if column.type == "uuid" else column.sql
 
     def text_of(self, column: Column) -> str:
         return self.exact(column) if column.kind == "text" or column.nested else super().text_of(column)
@@ -95,14 +97,16 @@ class Trino(AlchemyEngine):
         return f"regexp_like({sql}, " + self.string(anchored(regex, r"\A", r"\z")) + ")"
 
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
-        return f"TRY_CAST(replace({sql}, 'T', ' ') AS TIMESTAMP(6){' WITH TIME ZONE' * zoned})"
+        type_name = "TIMESTAMP(6) WITH TIME ZONE" if zoned else "TIMESTAMP(6)"
+        return f"TRY_CAST(replace({sql}, 'T', ' ') AS {type_name})"
 
     def epoch(self, sql: str) -> str:
         return f"date_diff('second', TIMESTAMP '1970-01-01 00:00:00', {sql})"
 
     def page(self, columns: str, rest: str, order: Sequence[str], limit: int, offset: int) -> str:
         ordered = f"\nORDER BY {', '.join(order)}" if order else ""
-        return f"SELECT {columns}\nFROM {rest}{ordered}{f' OFFSET {offset}' * bool(offset)}\nLIMIT {limit}"
+        skipped = f" OFFSET {offset}" if offset else ""
+        return f"SELECT {columns}\nFROM {rest}{ordered}{skipped}\nLIMIT {limit}"
 
     def spelt(self, column: Column) -> str:
         if column.nested:

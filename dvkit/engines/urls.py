@@ -1,19 +1,29 @@
 """From what a user gives, a URL, a file or an open connection, to the engine that serves it."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError
 from dvkit.redaction import remember, remember_secrets_in
 
-# Any other engine's module has the name with which its URLs begin.
-MODULES = {"postgres": "postgresql", "mariadb": "mysql", "mssql": "sqlserver"}
+# By the name with which a URL begins. A module is imported only when its engine is asked for.
+ENGINES = {
+    "bigquery": "dvkit.engines.bigquery:BigQuery",
+    "mariadb": "dvkit.engines.mysql:MySQL",
+    "mssql": "dvkit.engines.sqlserver:SQLServer",
+    "mysql": "dvkit.engines.mysql:MySQL",
+    "postgres": "dvkit.engines.postgresql:PostgreSQL",
+    "postgresql": "dvkit.engines.postgresql:PostgreSQL",
+    "snowflake": "dvkit.engines.snowflake:Snowflake",
+    "sqlite": "dvkit.engines.sqlite:SQLite",
+    "trino": "dvkit.engines.trino:Trino",
+}
 ENTRY_POINTS = "dvkit.engines"
-DUCKDB_SUFFIXES, SQLITE_SUFFIXES = (".duckdb", ".ddb"), (".sqlite", ".sqlite3")
+DUCKDB_SUFFIXES = (".duckdb", ".ddb")
+SQLITE_SUFFIXES = (".sqlite", ".sqlite3")
 SQLITE_HEADER = b"SQLite format 3"
 
 
@@ -80,12 +90,13 @@ def _alchemy_engine(target: Any, name: str | None, folder: Path) -> Engine:
 
 
 def _engine_class(backend: str) -> Any:
-    from dvkit.engines.alchemy import AlchemyEngine, StandardEngine
-
-    module = f"dvkit.engines.{MODULES.get(backend, backend)}"
-    for each in vars(import_module(module)).values() if find_spec(module) else ():
-        if isinstance(each, type) and issubclass(each, AlchemyEngine) and each.__module__ == module:
-            return each
+    """One of dvkit's own engines, else one that a package has registered, else standard SQL."""
+    if backend in ENGINES:
+        return resolve_name(ENGINES[backend])
     from importlib.metadata import entry_points
 
-    return next((plugin.load() for plugin in entry_points(group=ENTRY_POINTS, name=backend)), StandardEngine)
+    from dvkit.engines.alchemy import StandardEngine
+
+    for plugin in entry_points(group=ENTRY_POINTS, name=backend):
+        return plugin.load()
+    return StandardEngine

@@ -60,9 +60,11 @@ class Workspace(DuckDB):
                 cursor.execute(f"INSERT INTO {self.quote(name)} FROM batch")
 
 
-_only, _making = cache(Workspace), Lock()
+_shared_workspace = cache(Workspace)
+_lock = Lock()
 
 
 def workspace() -> Workspace:
-    with _making:
-        return _only()
+    """The process's one workspace, opened on first use."""
+    with _lock:
+        return _shared_workspace()
