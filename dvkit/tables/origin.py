@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from dvkit.engines.base import Engine, Entry
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
-from dvkit.tables.table import FILE_FIELDS, Table
+from dvkit.tables.table import FILE_FIELDS, Table, is_pandas
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -71,10 +71,11 @@ def queried(engine: Engine, query: str, name: str) -> Origin:
 
 def local(table: Table) -> Origin:
     """A file or DataFrame, in the workspace. A file is read again only once it has changed."""
-    from dvkit.tables.files import FileOptions, load_frame, paths_of
+    from dvkit.tables.files import FileOptions, load_arrow, load_frame, paths_of
 
     if not table.file:
-        return _in_workspace(table.name, lambda cursor, name: load_frame(cursor, name, table.frame))
+        load = load_frame if is_pandas(table.frame) else load_arrow
+        return _in_workspace(table.name, lambda cursor, name: load(cursor, name, table.frame))
     options = FileOptions(**{name: getattr(table, name) for name in FILE_FIELDS})
     versions = tuple(_file_version(path) for path in paths_of(table.file))
     return _load_file(table.file, table.name, options, versions)

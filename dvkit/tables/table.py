@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import date, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Self, TypedDict, Unpack
 from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
@@ -45,6 +45,12 @@ INTERNAL = ("declared", "settings")
 
 # While a suite file is read, this turns its names and mappings into tables.
 table_reader: ContextVar[Callable[[Any], Any] | None] = ContextVar("table_reader", default=None)
+
+
+class ArrowFrame(Protocol):
+    """Any frame that exports Arrow data, as those of Polars, PyArrow and DuckDB do."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 class Settings(dict[str, Any]):
@@ -154,7 +160,7 @@ class Table(Model, Shown):
     sql: str | None = None
     """A query, in the connection's dialect."""
     file: Path | None = None
-    """A CSV, Excel or Parquet file, or a glob."""
+    """A CSV, Excel or Parquet file, a glob, or a Delta table's folder."""
     frame: Any = Field(default=None, repr=False, exclude=True)
     """A DataFrame."""
 
@@ -311,9 +317,12 @@ def build_table(defaults: Mapping[str, Any], options: Mapping[str, Any]) -> Tabl
 
 @lists_options(FileTableOptions)
 def table(
-    source: "str | os.PathLike[str] | pd.DataFrame | pd.Series[Any]", **options: Unpack[FileTableOptions]
+    source: "str | os.PathLike[str] | pd.DataFrame | pd.Series[Any] | ArrowFrame",
+    **options: Unpack[FileTableOptions],
 ) -> Table:
-    """A CSV, Excel or Parquet file, a glob of them, or a DataFrame as a table.
+    """A CSV, Excel or Parquet file, a glob of them, a Delta table's folder, or a frame as a table.
+
+    A frame is a pandas or Polars DataFrame, an Arrow table or a DuckDB relation.
 
     Example:
         dv.table("exports/orders_*.csv", time="order_date", key="order_id", decimal=",")
@@ -325,18 +334,30 @@ def table(
     return build_table({"name": "frame", "frame": _as_frame(source)}, options)
 
 
-def _is_pandas(source: object) -> bool:
-    # isinstance would need pandas, which is slow to import.
-    return hasattr(source, "iloc")
+def is_pandas(source: object) -> bool:
+    # isinstance would need pandas, which is slow to import. A DuckDB relation takes any name for a column's.
+    return hasattr(type(source), "iloc")
+
+
+def _is_arrow(source: object) -> bool:
+    return hasattr(source, "__arrow_c_stream__")
 
 
 def _as_frame(source: Any) -> Any:
-    if _is_pandas(source):
+    if is_pandas(source):
         return source if hasattr(source, "columns") else source.to_frame()
-    hint = " with to_pandas()" if hasattr(source, "to_pandas") else ""
-    raise DvkitError(
-        f"dv.table takes a path or a pandas DataFrame. Make one of this {type(source).__name__}{hint}."
-    )
+    if not _is_arrow(source):
+        hint = " with collect()" if hasattr(source, "collect") else ""
+        raise DvkitError(
+            "dv.table takes a path, a pandas or Polars DataFrame, an Arrow table or a DuckDB relation. "
+            f"Make one of this {type(source).__name__}{hint}."
+        )
+    if hasattr(type(source), "read_all"):
+        from dvkit.tables.files.arrow_frames import read_arrow
+
+        # A stream gives its rows only once, and every run needs them.
+        return read_arrow(source)
+    return source
 
 
 def _as_table(given: Any) -> Any:
@@ -345,7 +366,7 @@ def _as_table(given: Any) -> Any:
     reader = table_reader.get()
     if reader:
         return reader(given)
-    if isinstance(given, str | os.PathLike) or _is_pandas(given):
+    if isinstance(given, str | os.PathLike) or is_pandas(given) or _is_arrow(given):
         return table(given)
     raise ValueError('give a table, such as connection.table("orders") or dv.table("orders.csv")')
 

@@ -10,9 +10,10 @@
 Parquet files (`parquet`) and DataFrames (`frames`) have types already.
 """
 
+from dvkit.tables.files.arrow_frames import load_arrow
 from dvkit.tables.files.frames import load_frame
 from dvkit.tables.files.loading import load
 from dvkit.tables.files.options import FileOptions
 from dvkit.tables.files.paths import paths_of
 
-__all__ = ["FileOptions", "load", "load_frame", "paths_of"]
+__all__ = ["FileOptions", "load", "load_arrow", "load_frame", "paths_of"]

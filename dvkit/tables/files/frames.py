@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections import Counter
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
-from dvkit.errors import DvkitError
-from dvkit.tables.files.names import column_names, identifier, tidied
+from dvkit.tables.files.arrow_frames import load_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,10 +19,9 @@ if TYPE_CHECKING:
 def load_frame(connection: DuckDBPyConnection, name: str, frame: pd.DataFrame) -> dict[str, str]:
     """Copy a DataFrame into the table `name`. Named index levels become columns, and NaN and NaT NULL.
 
-    Columns that share a name are left out. The result maps each such name to its message, as `load` does.
+    The result is that of `load_columns`.
     """
     import pandas as pd
-    import pyarrow as pa
 
     headings = [_heading(label) for label in frame.columns]
     columns = [frame.iloc[:, at] for at in range(len(headings))]
@@ -32,23 +29,7 @@ def load_frame(connection: DuckDBPyConnection, name: str, frame: pd.DataFrame) -
         if label is not None and _heading(label) not in headings:
             headings.insert(0, _heading(label))
             columns.insert(0, pd.Series(frame.index.get_level_values(level)))
-    copies = Counter(tidied(heading).lower() for heading in headings)
-    arrays = {}
-    left_out = {}
-    for heading, own_name, column in zip(map(tidied, headings), column_names(headings), columns, strict=True):
-        count = copies[heading.lower()]
-        if heading and count > 1:
-            left_out[heading] = (
-                f"The DataFrame has {count} columns named {heading}. Rename or drop all but one."
-            )
-        else:
-            arrays[own_name] = _array(column)
-    if not arrays:
-        raise DvkitError(next(iter(left_out.values()), "The DataFrame has no columns."))
-    with connection.cursor() as cursor:
-        cursor.register("dvkit_frame", pa.table(arrays))
-        cursor.execute(f"CREATE OR REPLACE TABLE {identifier(name)} AS FROM dvkit_frame")
-    return left_out
+    return load_columns(connection, name, headings, [_array(column) for column in columns])
 
 
 def _heading(label: object) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from dvkit.errors import DvkitError
 from dvkit.tables.files.conversion import create_table
 from dvkit.tables.files.delimited import read_delimited, replace_null_markers
+from dvkit.tables.files.delta import copy_current_version, is_delta_table
 from dvkit.tables.files.grid import Grid, Reading
 from dvkit.tables.files.non_data import leave_out_non_data
 from dvkit.tables.files.options import MAX_ROW_BYTES, FileOptions
@@ -30,7 +31,7 @@ def load(
     options: FileOptions,
     on_read: Callable[[Reading], object] | None = None,
 ) -> dict[str, str]:
-    """Make a file, or all files that match a glob, the table or view `name`.
+    """Make a file, all files that match a glob, or a Delta table the table or view `name`.
 
     A column that cannot be typed without a guess, or that some of the files lack, is left out. The result
     maps each such column to the message for whoever asks for it. `on_read` is told how each text file
@@ -39,6 +40,10 @@ def load(
     import duckdb
 
     try:
+        if is_delta_table(Path(source)):
+            with connection.cursor() as cursor:
+                copy_current_version(cursor, name, Path(source))
+            return {}
         paths = paths_of(source)
         refuse_table_formats(paths)
         # A cursor of its own takes the temporary tables with it when it closes.

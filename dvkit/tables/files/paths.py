@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dvkit import formatting
 from dvkit.errors import DvkitError, suggestion
+from dvkit.tables.files.delta import LOG_FOLDER, is_delta_table
 from dvkit.tables.files.names import identifier
 
 
@@ -44,6 +45,9 @@ def paths_of(source: str | Path) -> list[Path]:
         raise DvkitError("Only local files are read. Download the file, and give its path.")
     path = Path(source).expanduser()
     try:
+        if is_delta_table(path):
+            # Its log tells which rows it has, and changes whenever they do.
+            return [path / LOG_FOLDER, *sorted((path / LOG_FOLDER).glob("*.json"))]
         if path.is_dir():
             raise DvkitError(
                 f"{source} is a folder. Name a file in it, or a pattern such as {path / '*.csv'}."
@@ -66,16 +70,17 @@ def refuse_table_formats(paths: Sequence[Path]) -> None:
     """Refuse the files of a Delta or Iceberg table, whose folder keeps removed rows too."""
     folders = {path.parent.resolve() for path in paths}
     for folder in sorted(folders.union(*(each.parents for each in folders))):
-        if (folder / "_delta_log").is_dir():
+        if is_delta_table(folder):
             table_format = "a Delta"
+            cure = "Name that folder itself, to read the table's current version"
         elif any(folder.glob("metadata/*.metadata.json*")):
             table_format = "an Iceberg"
+            cure = "Check it through an engine that reads the table, or export it to another folder"
         else:
             continue
         raise DvkitError(
             f"{folder} is {table_format} table. Its files also hold rows that were removed or replaced, "
-            "so they are not read one by one. Check it through an engine that reads the table, or export "
-            "it to Parquet in another folder."
+            f"so they are not read one by one. {cure}."
         )
 
 
