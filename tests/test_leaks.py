@@ -103,6 +103,7 @@ checks:
   - {check: freshness, table: people, column: born, max_age: 1d}
   - {check: schema, table: people, columns: {email: integer}}
   - {check: unchanged, table: timeless}
+  - {check: monitor, table: people}
   - {check: gaps, table: people, window: 90d}
   - {check: dominance, table: people, column: [last_name, salary], max: 1%}
   - {check: unknown_ratio, table: people, column: email, unknown: [none], to: copies}

@@ -11,16 +11,18 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from dvkit import formatting
+from dvkit.analysis.arrays import Floats
 from dvkit.analysis.evidence.base import with_past
 from dvkit.analysis.evidence.baseline import BaselineSettings
 from dvkit.analysis.evidence.masked import MaskedEvidence
+from dvkit.analysis.evidence.trend import estimate
 from dvkit.analysis.forecast import falls_on, least_past, periods_of_past
 from dvkit.analysis.forecast.lasting import periods_open
 from dvkit.analysis.monitoring.explaining import Explainer
 from dvkit.analysis.monitoring.histograms import Aspect, Histogram, choose_binnings, read_histograms
 from dvkit.analysis.monitoring.problems import MIN_ERRORS, ROWS, Problem, Records, Watch
 from dvkit.analysis.monitoring.scoring import Scoring
-from dvkit.analysis.monitoring.signals import row_counts, signals_of
+from dvkit.analysis.monitoring.signals import Family, row_counts, signals_of
 from dvkit.checks.base.check import TableCheck
 from dvkit.checks.base.finding import Finding, worst
 from dvkit.checks.base.learned import in_days, recent_failures
@@ -106,6 +108,8 @@ class Monitor(TableCheck):
         all_accepted = tuple(sorted(set().union(*accepted.values())))
         scoring = Scoring(signals_of(histograms), volume, times, scope.holidays, self.exclude, all_accepted)
         watch = Watch(scoring, period.length, self.sensitivity, _sources(rows), records)
+        if not volume[-1]:
+            return self._without_rows(scoring)
         if len(times) - 1 not in watch.limits:
             return self._too_little_past(period, volume)
 
@@ -211,7 +215,7 @@ class Monitor(TableCheck):
         rows = explainer.rows
         evidence = explainer.volume()
         today = evidence.line[-1]
-        has_hours = rows.relation.clock().has_hours
+        has_hours = any(signal.family is Family.HOUR for signal in explainer.watch.scoring.signals)
         watched = ["volume", *(["hours"] if has_hours else []), "repeated rows"]
         watched.append(formatting.counted(len(columns), "column"))
         unit = "day" if evidence.period.length == DAY else "period"
@@ -242,7 +246,14 @@ class Monitor(TableCheck):
         }
         return Finding("pass", ". ".join(sentences), today.rows, details, evidence=evidence)
 
-    def _too_little_past(self, period: Window, volume: np.ndarray) -> Finding:
+    def _without_rows(self, scoring: Scoring) -> Finding:
+        """A table without rows fails in any run, but one in which none meets `where` would not."""
+        if scoring.errors[-1, -1] * self.sensitivity >= -1:
+            return Finding("skip", f"Not judged, since {self.subject.name} has no rows that meet where")
+        message = f"{self.subject.name} has no rows, instead of about {estimate(scoring.expected[-1, -1])}"
+        return SplitFinding("fail", "", parts={ROWS: Finding("fail", message, 0, impact=1)})
+
+    def _too_little_past(self, period: Window, volume: Floats) -> Finding:
         step = period.length
         needed = least_past(step) + MIN_ERRORS
         filled = np.flatnonzero(volume[:-1] > 0)

@@ -272,6 +272,12 @@ def test_what_cannot_be_judged_does_not_pass():
     }
 
 
+def test_a_day_on_which_no_row_meets_the_filter_fails():
+    frame = sales()
+    found = results(frame[~(on(frame) & (frame.region == "East"))], where="region = 'East'")
+    assert {name: each.status for name, each in found.items()} == {"rows": "fail"}
+
+
 def test_a_weekly_table_is_judged_by_the_week():
     frame = sales(days=280, a_day=100)
     frame = changed(frame[frame.sold_at.dt.day_of_week == DAY.weekday()], "amount", lambda old: -old)

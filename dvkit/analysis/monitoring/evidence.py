@@ -18,7 +18,7 @@ from dvkit.analysis.monitoring.histograms import Aspect
 from dvkit.analysis.monitoring.overview import Overview, overview_of
 from dvkit.analysis.monitoring.problems import Problem, Watch
 from dvkit.analysis.monitoring.wording import COPIES, Description
-from dvkit.query.formula import COUNT, Aggregate, Operation
+from dvkit.query.formula import COUNT, Aggregate, Formula, Operation
 from dvkit.query.measure import Key
 from dvkit.tables.layers import Derived
 from dvkit.tables.rows import Dimension, Rows
@@ -86,14 +86,16 @@ class MonitorEvidence(TrendEvidence):
 
     @property
     def series_title(self) -> str | None:
-        return self.description and f"{self.description.clause.rstrip(',')}: share of the rows"
+        if not self.description:
+            return None
+        return f"{self.description.clause.rstrip(',')}: share of the rows"
 
     @property
     def overview(self) -> Overview | None:
         return overview_of(self.watch)
 
     async def offending(self) -> Rows:
-        return self.now.rows.where(self.description and f"({self.description.condition})")
+        return self.now.rows.where(f"({self.description.condition})" if self.description else None)
 
     def searching(self, dimensions: Sequence[str]) -> Self:
         """The same evidence, whose causes are sought among these dimensions."""
@@ -123,7 +125,7 @@ def evidence_of(
     """The evidence for one channel, which `description` describes unless it is the volume."""
     scoring = watch.scoring
     signal = scoring.signal_of(channel)
-    measure = COUNT
+    measure: Formula = COUNT
     if signal and description:
         counted = Aggregate("count", "*", where=description.condition)
         measure = Operation("/", counted, Aggregate("count", "*", where=description.among))

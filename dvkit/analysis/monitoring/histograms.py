@@ -95,7 +95,8 @@ async def choose_binnings(rows: Rows, columns: Sequence[Column]) -> list[Binning
     if len(sometimes_empty) > 1:
         binnings.append(_pattern(sometimes_empty[:MAX_PATTERN_COLUMNS]))
     assert rows.window
-    if rows.relation.clock(rows.window.by_load_time).has_hours and rows.window.length > timedelta(hours=1):
+    clock = rows.relation.clock()
+    if clock.has_hours and not clock.column.sensitive and rows.window.length > timedelta(hours=1):
         binnings.append(Binning(Aspect.HOUR, (), ""))
     return binnings
 

@@ -109,7 +109,7 @@ class Watch:
         """What the period's figures would be without the problem: the last like forecast up to its start."""
         expected = self.scoring.expected
         like = problem.start - (problem.start - period) % self.cycle
-        level = np.where(np.isnan(expected[like]), expected[problem.start], expected[like])
+        level: Floats = np.where(np.isnan(expected[like]), expected[problem.start], expected[like])
         # A share that has vanished may have been gone for some periods before its alarm.
         level[:-1][self.scoring.is_vanishing] = expected[problem.start, :-1][self.scoring.is_vanishing]
         return level

@@ -237,7 +237,7 @@ def share_errors(shares: Floats, expected: Floats, rows: Floats) -> Floats:
     inside = np.sqrt(expected + half_a_row)
     outside = np.sqrt(1 - expected + half_a_row)
     difference = np.sqrt(shares + half_a_row) - np.sqrt(1 - shares + half_a_row) - (inside - outside)
-    return np.nan_to_num(2 * difference * np.sqrt(effective_rows) / (inside + outside))
+    return np.asarray(np.nan_to_num(2 * difference * np.sqrt(effective_rows) / (inside + outside)))
 
 
 def numbered(labels: Sequence[Hashable]) -> Positions:

@@ -149,7 +149,7 @@ def _forms(histogram: Histogram) -> Iterator[Signal]:
 def _values(histogram: Histogram) -> Iterator[Signal]:
     filled = histogram.counts.sum(axis=1)
     is_common = _settled_share(histogram.counts, filled) >= COMMON
-    for number in np.flatnonzero(is_common):
+    for number in np.flatnonzero(is_common).tolist():
         if histogram.bins[number] is not RARE:
             yield _among_filled(Family.VALUE, histogram, histogram.counts[:, number], histogram.bins[number])
     new = (histogram.counts * unseen(histogram)).sum(axis=1)
