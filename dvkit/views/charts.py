@@ -221,7 +221,8 @@ def _measure_over_time(result: Result, evidence: Evidence, timeline: _Timeline) 
         highs = [_fixed_limit(result, "max")] * len(times)
         return figures.trend(times, values, title, low=lows, high=highs)
     expected = timeline.column("expected")
-    return figures.trend(times, values, title, expected, timeline.column("low"), timeline.column("high"))
+    chart = figures.trend(times, values, title, expected, timeline.column("low"), timeline.column("high"))
+    return replace(chart, as_percent=evidence.figures_are_shares)
 
 
 async def _causes(result: Result) -> ChartSpec | None:
@@ -265,7 +266,7 @@ def _segments(
     title = evidence.figure_title
     is_failing_share = evidence.chart_kind in ("share", "diff")
     formatter: figures.Formatter = _rounded
-    if is_failing_share or evidence.chart_kind == "distribution":
+    if evidence.figures_are_shares:
         formatter = formatting.percent
     if is_failing_share:
         expected = []

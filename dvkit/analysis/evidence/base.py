@@ -301,6 +301,11 @@ class Evidence(ABC):
         return None
 
     @property
+    def figures_are_shares(self) -> bool:
+        """Whether charts show the figures as percentages."""
+        return self.chart_kind in ("share", "diff", "distribution")
+
+    @property
     def overview(self) -> "Overview | None":
         """What changed when in each column, where a whole table was watched."""
         return None

@@ -91,6 +91,10 @@ class MonitorEvidence(TrendEvidence):
         return f"{self.description.clause.rstrip(',')}: share of the rows"
 
     @property
+    def figures_are_shares(self) -> bool:
+        return self.description is not None
+
+    @property
     def overview(self) -> Overview | None:
         return overview_of(self.watch)
 
