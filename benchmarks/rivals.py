@@ -155,17 +155,8 @@ def _soda_check(check, number):
             return invalid, {"valid values": list(check["values"])}
         case "pattern":
             return invalid, {"valid regex": f"^(?:{check['regex']})$"}
-        case "range" if not isinstance(check["min"], date):
-            return invalid, {"valid min": check["min"], "valid max": check["max"]}
         case "range" | "rule":
-            holds = (
-                check.get("expression")
-                or f"{column} between {literal(check['min'])} and {literal(check['max'])}"
-            )
-            only = f" and {check.pop('where')}" if "where" in check else ""
-            return f"bad{number} = 0", {
-                f"bad{number} expression": f"count(case when not ({holds}){only} then 1 end)"
-            }
+            return _soda_range_or_rule(check, number)
         case "metric":
             return f"{check['measure']} >= {check['min']}", {}
         case "references":
@@ -175,6 +166,16 @@ def _soda_check(check, number):
             )
         case "freshness":
             return f"freshness({check['time']}) < 1d", {}
+
+
+def _soda_range_or_rule(check, number):
+    """Soda has a check of its own only for a range of numbers."""
+    column = check["column"]
+    if check["check"] == "range" and not isinstance(check["min"], date):
+        return f"invalid_count({column}) = 0", {"valid min": check["min"], "valid max": check["max"]}
+    holds = check.get("expression") or f"{column} between {literal(check['min'])} and {literal(check['max'])}"
+    only = f" and {check.pop('where')}" if "where" in check else ""
+    return f"bad{number} = 0", {f"bad{number} expression": f"count(case when not ({holds}){only} then 1 end)"}
 
 
 def soda_failures(output):
