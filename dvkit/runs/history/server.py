@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from dvkit.engines.alchemy import answers, limit_connecting
+from dvkit.engines.alchemy import is_alive, limit_connecting
 from dvkit.engines.watchdog import Watchdog
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
@@ -103,7 +103,7 @@ class ServerDatabase(Database):
 
 def _require_answer(engine: sa.Engine, connection: Any, *_: object) -> None:
     """A long run outlasts an idle connection. On this error, the pool opens another."""
-    if not answers(engine, connection, ANSWER_SECONDS):
+    if not is_alive(engine, connection, ANSWER_SECONDS):
         raise sa.exc.DisconnectionError("it does not answer")
 
 
