@@ -24,21 +24,21 @@ INDENT = "    "
 REFERENCED_CLASSES = {"Table", "Lookup", "Engine"}
 
 
-class Description(NamedTuple):
+class ParsedDocstring(NamedTuple):
     summary: str
     details: str
     example: str
     """Items of a YAML list, or empty."""
 
 
-def describe(model: type[BaseModel]) -> Description:
+def describe(model: type[BaseModel]) -> ParsedDocstring:
     """Split the class's docstring into its summary, any details, and any YAML example at its end."""
     text = inspect.cleandoc(vars(model).get("__written_doc__") or "")
     example_start = re.search(r"^ *- (\{|\w+:)", text, re.M)
     split_at = example_start.start() if example_start else len(text)
     summary, _, details = text[:split_at].strip().partition("\n\n")
     example = inspect.cleandoc("\n" + text[split_at:])
-    return Description(" ".join(summary.split()), details, example)
+    return ParsedDocstring(" ".join(summary.split()), details, example)
 
 
 def field_notes(model: type[BaseModel]) -> dict[str, str]:

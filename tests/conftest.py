@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from tests.support.databases import ENGINES, Databases
-from tests.support.servers import NotInstalled, Servers, program
+from tests.support.servers import NotInstalledError, Servers, program
 
 SERVERS = pytest.StashKey()
 QUIET_CHROMIUM = [
@@ -54,7 +54,7 @@ def judge_skip(report):
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if call.excinfo and call.excinfo.errisinstance(NotInstalled):
+    if call.excinfo and call.excinfo.errisinstance(NotInstalledError):
         path, line, _ = item.location
         report.outcome, report.longrepr = "skipped", (path, line + 1, f"Skipped: {call.excinfo.value}")
     return judge_skip(report)

@@ -1,6 +1,6 @@
 """The `reconcile` check: source = target + rejects.
 
-`Reconcile` fetches a balance for each measure and group, and grades each as a `Line`. `ReconcileSummary`
+`Reconcile` fetches a balance for each measure and group, and grades each as a `GradedBalance`. `ReconcileSummary`
 turns the lines into one finding. `Total` is one entry of the check's `measures`.
 """
 
@@ -34,7 +34,7 @@ from dvkit.tables.table import Table, Tables
 
 
 @dataclass(slots=True)
-class Line:
+class GradedBalance:
     """The graded balance of one measure in one group."""
 
     key: Key
@@ -55,11 +55,11 @@ class ReconcileSummary:
 
     evidence: ReconcileEvidence
     by: Sequence[str]
-    lines: Mapping[str, Sequence[Line]]
+    lines: Mapping[str, Sequence[GradedBalance]]
     """For each measure, a line for each group."""
 
     @cached_property
-    def unbalanced(self) -> dict[str, list[Line]]:
+    def unbalanced(self) -> dict[str, list[GradedBalance]]:
         """The measures that are out of balance, furthest first, each with its lines, worst first."""
         unbalanced = {}
         for name, lines in self.lines.items():
@@ -69,7 +69,7 @@ class ReconcileSummary:
                 unbalanced[name] = failing
         return dict(sorted(unbalanced.items(), key=lambda item: self._rank(*item)))
 
-    def _rank(self, name: str, lines: Sequence[Line]) -> tuple[int, bool, float]:
+    def _rank(self, name: str, lines: Sequence[GradedBalance]) -> tuple[int, bool, float]:
         """Failures before warnings, sums and counts before the rest, and then by the share that is off."""
         # Shares that are shown alike keep the order in which the measures were written.
         rounded_share = float(f"{self._share_off(name, lines):.2g}")
@@ -149,10 +149,10 @@ class ReconcileSummary:
             rows += [self._sample_row(name, listed[name][rank]) for name in names if rank < len(listed[name])]
         return rows[: max(SAMPLE_ROWS, len(names))]
 
-    def _sample_row(self, name: str, line: Line) -> dict[str, Any]:
+    def _sample_row(self, name: str, line: GradedBalance) -> dict[str, Any]:
         return {"measure": name, "group": self._group(line), **_figures(line.balance), "gap": line.gap}
 
-    def _group(self, line: Line) -> dict[str, Any]:
+    def _group(self, line: GradedBalance) -> dict[str, Any]:
         return segment(self.evidence.sides[0], self.by, line.key)
 
     def _tables(self, role: str) -> str:
@@ -165,7 +165,7 @@ class ReconcileSummary:
         whole = abs(float(self.totals[name].source)) if name in self.totals else 0
         return size / whole if whole > 0 else None
 
-    def _share_off(self, name: str, lines: Sequence[Line]) -> float:
+    def _share_off(self, name: str, lines: Sequence[GradedBalance]) -> float:
         """The lines' gaps as a share of the source's total; 1 where there is no such total."""
         return self._share_of_source(name, sum(line.size for line in lines)) or 1
 
@@ -418,7 +418,9 @@ class Reconcile(Check):
                 amount_columns.append(rows.columns_in(" ".join(amounts)))
             require_one_currency(evidence.sides, amount_columns)
 
-    def _lines(self, evidence: ReconcileEvidence, name: str, balances: Mapping[Key, Balance]) -> list[Line]:
+    def _lines(
+        self, evidence: ReconcileEvidence, name: str, balances: Mapping[Key, Balance]
+    ) -> list[GradedBalance]:
         """A line for each group. Dates, texts and the like are compared as a diff would compare them."""
         lines = [
             self.judge(evidence, name, key, balance)
@@ -435,22 +437,22 @@ class Reconcile(Check):
                 line.status = "pass" if is_equal else "fail"
         return lines
 
-    def judge(self, evidence: ReconcileEvidence, name: str, key: Key, balance: Balance) -> Line:
+    def judge(self, evidence: ReconcileEvidence, name: str, key: Key, balance: Balance) -> GradedBalance:
         """Grade one balance. Values that cannot be subtracted get no gap, and fail until compared."""
         source = balance.source
         target = balance.target
         # Of many groups nearly all agree exactly, and need no arithmetic.
         is_finite = source.is_number and source.exact.is_finite()
         if is_finite and source.exact == target.exact and not balance.rejects.exact:
-            return Line(key, balance, "pass", 0)
+            return GradedBalance(key, balance, "pass", 0)
         zero_when_empty = evidence.ends[0].measures[name].is_amount
         if not all(each.is_number or (each.exact is None and zero_when_empty) for each in (source, target)):
-            return Line(key, balance, "fail", None)
+            return GradedBalance(key, balance, "fail", None)
         gap = balance.gap
         size = gap.exact.copy_abs()
         status = self.grade(size, source.or_zero().exact, gap.noise, self.measures[name].tolerance)
         is_noise = not gap.is_nan and size <= gap.noise
-        return Line(key, balance, status, 0 if is_noise else gap.value)
+        return GradedBalance(key, balance, status, 0 if is_noise else gap.value)
 
     def default_name(self) -> str:
         source = " + ".join(table.name for table in self.source)

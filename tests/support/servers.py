@@ -21,7 +21,7 @@ from filelock import FileLock
 STARTUP_SECONDS = 120
 
 
-class NotInstalled(Exception):
+class NotInstalledError(Exception):
     """A program that the tests need is not on this machine."""
 
 
@@ -29,7 +29,7 @@ def program(name, *more_folders):
     """The path of a program, also where Debian keeps it off an ordinary user's PATH."""
     found = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *map(str, more_folders)]))
     if not found:
-        raise NotInstalled(f"{name} is not installed")
+        raise NotInstalledError(f"{name} is not installed")
     return Path(found).resolve()
 
 
@@ -201,7 +201,7 @@ def main():
         for engine in SERVERS:
             try:
                 print(f"export {variable(engine)}={servers.url(engine)}", flush=True)
-            except NotInstalled as reason:
+            except NotInstalledError as reason:
                 print(f"# no {engine}: {reason}", flush=True)
         print(f"# Ctrl-C or `kill {os.getpid()}` stops them.", flush=True)
         with suppress(KeyboardInterrupt):

@@ -80,7 +80,7 @@ class Timeline:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class LevelComparison:
     """Periods against the level before a change. Distances go the change's way, and 1 is the band's edge."""
 
     least: Floats
@@ -121,7 +121,7 @@ class Episode:
         return self.start + self.stride * len(self.states)
 
 
-Compare = Callable[[int, Positions], Comparison]
+Compare = Callable[[int, Positions], LevelComparison]
 """Takes an episode's origin and its periods."""
 
 
@@ -183,7 +183,7 @@ class _Tracker:
     """Adds periods to an episode, one by one, until it ends or the comparison does."""
 
     def __init__(
-        self, episode: Episode, compared: Comparison, alarms: Flags, timeline: Timeline, exact: bool
+        self, episode: Episode, compared: LevelComparison, alarms: Flags, timeline: Timeline, exact: bool
     ) -> None:
         self.episode = episode
         self.compared = compared

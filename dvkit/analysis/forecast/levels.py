@@ -11,8 +11,8 @@ from dvkit.analysis.forecast.bands import Band
 from dvkit.analysis.forecast.lasting import (
     NEAR,
     ROUNDING,
-    Comparison,
     Episode,
+    LevelComparison,
     Positions,
     State,
     Timeline,
@@ -124,7 +124,7 @@ class _Series:
         band = self.band
         return np.maximum([band.expected - band.below - band.low, band.high - band.above - band.expected], 0)
 
-    def compare(self, origin: int, periods: Positions) -> Comparison:
+    def compare(self, origin: int, periods: Positions) -> LevelComparison:
         return _FormerLevel(self, origin, periods).comparison()
 
 
@@ -227,7 +227,7 @@ class _FormerLevel:
         is_closed = (size == 0) & (size[0] != 0)
         return np.where(is_closed, 0, 1 / reach)
 
-    def comparison(self) -> Comparison:
+    def comparison(self) -> LevelComparison:
         band = self.series.band
         periods = self.periods
         slack = ROUNDING * np.abs(self.expected)
@@ -247,7 +247,7 @@ class _FormerLevel:
             least = np.where((self.values < low - slack) & (least <= 1), np.inf, least)
         apart = np.fmin.reduce(np.abs(band.expected[periods] - self.likely))
         near = (apart <= NEAR * np.maximum(self.down, self.up)) & ~self.series.alarms[periods]
-        return Comparison(
+        return LevelComparison(
             least,
             most,
             clarity=np.where(reach > 0, self._clarity(), 0),

@@ -14,7 +14,7 @@ from dvkit.analysis.forecast.bands import Band, forecast
 from dvkit.analysis.forecast.lasting import (
     NEAR,
     ROUNDING,
-    Comparison,
+    LevelComparison,
     Positions,
     State,
     Timeline,
@@ -208,7 +208,7 @@ class _Mixes:
             )
         return float(limit + MARGIN) / self.sensitivity
 
-    def _compare(self, origin: int, periods: Positions) -> Comparison:
+    def _compare(self, origin: int, periods: Positions) -> LevelComparison:
         """Only the part of each move counts that goes the way of the first."""
         held = [self._held(now, origin) for now in periods.tolist()]
         expected, today, limit, leeway = map(np.array, zip(*held, strict=True))
@@ -229,7 +229,7 @@ class _Mixes:
         way_back = (
             self.band.below[at] + self.band.above[at] - (self.band.most_effect - self.band.least_effect)[at]
         )
-        return Comparison(
+        return LevelComparison(
             least=(along - leeway - season) / reach,
             most=(along + leeway - season) / reach,
             clarity=1 / reach,

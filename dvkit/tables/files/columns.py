@@ -44,7 +44,7 @@ def _kind(cell: str) -> str:
 
 
 @dataclass
-class Column:
+class TextColumn:
     """A column of the table `cells`, whose column `file` numbers the files that it came from."""
 
     connection: DuckDBPyConnection

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from dvkit.errors import DvkitError, suggestion
-from dvkit.tables.files.columns import Column, UnreadableColumnError
+from dvkit.tables.files.columns import TextColumn, UnreadableColumnError
 from dvkit.tables.files.dates import DATES, DateColumn, formatted_sql
 from dvkit.tables.files.grid import Grid
 from dvkit.tables.files.names import AS_WRITTEN, identifier
@@ -44,7 +44,7 @@ def create_table(
 
     sample = cursor.execute(f"SELECT {', '.join(names) or 1} FROM cells LIMIT {SAMPLE_ROWS}").fetchall()
     columns = {
-        cell: Column(cursor, cell, name, files, [row[at] for row in sample])
+        cell: TextColumn(cursor, cell, name, files, [row[at] for row in sample])
         for at, (cell, name) in enumerate(names.items())
         if name.lower() not in as_text
     }
@@ -94,7 +94,7 @@ class _Converter:
 
     def __init__(
         self,
-        columns: dict[str, Column],
+        columns: dict[str, TextColumn],
         native: set[str],
         suggested_marks: set[str | None],
         options: FileOptions,
@@ -110,7 +110,7 @@ class _Converter:
             cell: proven_marks(column) for cell, column in columns.items() if holds_numbers(column)
         }
 
-    def sql(self, column: Column) -> str:
+    def sql(self, column: TextColumn) -> str:
         if column.is_empty:
             # Nothing tells its type, and as text it could be neither summed nor ranged.
             return "NULL"
@@ -126,7 +126,7 @@ class _Converter:
             return self._dates[column.cell].sql(time_format, self._usual_order)
         return f"({column.value})::BOOLEAN" if column.kinds == {"boolean"} else column.cell
 
-    def kept_as_written(self) -> Iterator[Column]:
+    def kept_as_written(self) -> Iterator[TextColumn]:
         """The numbers and dates whose text is kept too: beside a column of text, 1.10 and +49 are codes."""
         for cell in self._marks | self._dates:
             column = self._columns[cell]
@@ -135,7 +135,7 @@ class _Converter:
             if not is_plain and cell not in self._native:
                 yield column
 
-    def _decimal_mark(self, column: Column) -> str | None:
+    def _decimal_mark(self, column: TextColumn) -> str | None:
         if self._options.decimal:
             return self._options.decimal
         proven = self._marks[column.cell]

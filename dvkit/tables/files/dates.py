@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from dvkit.tables.files.names import literal
 
 if TYPE_CHECKING:
-    from dvkit.tables.files.columns import Column
+    from dvkit.tables.files.columns import TextColumn
 
 MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -115,7 +115,7 @@ DATES = {"bare day", "bare time", *SPELT}
 MAX_SPELLINGS = 40
 
 
-def formatted_sql(column: Column, time_format: str) -> str | None:
+def formatted_sql(column: TextColumn, time_format: str) -> str | None:
     """SQL that reads the column in the user's format, if every value is written in it."""
     read = f"try_strptime({column.value}, {literal(time_format)})"
     # %Y would take 26 for the year 26, and %Y%m%d any six digits for a date.
@@ -128,7 +128,7 @@ def formatted_sql(column: Column, time_format: str) -> str | None:
     return read if has_time else f"{read}::DATE"
 
 
-def _find_spellings(column: Column) -> list[Spelling]:
+def _find_spellings(column: TextColumn) -> list[Spelling]:
     """The column's formats, each learnt from the first date that no earlier one reads."""
     spellings: list[Spelling] = []
     while column.kinds & SPELT and len(spellings) < MAX_SPELLINGS:
@@ -143,7 +143,7 @@ def _find_spellings(column: Column) -> list[Spelling]:
 class DateColumn:
     """A column of dates: its spellings and, where they leave it open, the `orders` that suit it best."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: TextColumn) -> None:
         self.column = column
         self.spellings = _find_spellings(column)
         self.ambiguous = [spelling for spelling in self.spellings if spelling.is_ambiguous]

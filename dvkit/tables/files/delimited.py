@@ -81,7 +81,7 @@ CHUNK_CHARACTERS = 2**20
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     separator: str
     quoting: str | None
     skip_spaces: bool = False
@@ -111,7 +111,7 @@ def read_delimited(path: Path, grid: Grid, options: FileOptions) -> None:
         text = _protect_backslashes(text, separator)
 
     sampled = FIRST_ROWS + (options.header or 0)
-    first_rows = _rows(text, Dialect(separator, options.quoting), lenient_rows=sampled)
+    first_rows = _rows(text, CsvDialect(separator, options.quoting), lenient_rows=sampled)
     grid.set_header(list(islice(first_rows, sampled)), options.header)
     later_headings = grid.headings[1:]
     has_spaces = bool(later_headings) and all(each.startswith(" ") for each in later_headings)
@@ -122,7 +122,7 @@ def read_delimited(path: Path, grid: Grid, options: FileOptions) -> None:
     if not later_headings:
         text = text.rstrip("\r\n")
 
-    dialect = Dialect(separator, options.quoting, skip_spaces=grid.is_padded)
+    dialect = CsvDialect(separator, options.quoting, skip_spaces=grid.is_padded)
     rows = _rows(text, dialect, lenient_rows=max(grid.rows_above - 1, 0))
     list(islice(rows, grid.rows_above))
     if not _read_with_duckdb(text, dialect, grid):
@@ -137,7 +137,7 @@ def replace_null_markers(grid: Grid) -> None:
         grid.connection.execute(f"UPDATE {grid.table} SET {changes}")
 
 
-def _read_with_duckdb(text: str, dialect: Dialect, grid: Grid) -> bool:
+def _read_with_duckdb(text: str, dialect: CsvDialect, grid: Grid) -> bool:
     """Fill the grid the quick way, if the file is regular but for its last lines. Says whether it was.
 
     DuckDB's lenient mode drops cells and rows, so only its strict mode is used.
@@ -203,7 +203,7 @@ def _lines(text: str) -> Iterator[str]:
     return map(itemgetter(0), LINE.finditer(text))
 
 
-def _rows(text: str, dialect: Dialect, lenient_rows: int) -> Iterator[Row]:
+def _rows(text: str, dialect: CsvDialect, lenient_rows: int) -> Iterator[Row]:
     """The rows of a text. In the first few, such as titles, quotes may stand anywhere."""
     lines = _lines(text)
     titles = dialect.reader(lines, strict=False)

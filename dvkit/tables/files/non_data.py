@@ -13,7 +13,7 @@ from dvkit.tables.files.grid import Grid
 from dvkit.tables.files.layout import Row, filled, is_ruled_line, joined, kind
 from dvkit.tables.files.names import literal
 from dvkit.tables.files.options import CUT_OFF
-from dvkit.tables.files.sample import Sample, is_lone_text, is_missing, opening
+from dvkit.tables.files.sample import RowSample, is_lone_text, is_missing, opening
 from dvkit.tables.files.totals import TOTAL_LABEL, find_totals
 
 MAX_TEXT_LINES = 10_000
@@ -34,7 +34,7 @@ def leave_out_non_data(grid: Grid, footer: int | None) -> None:
     if not is_list:
         _leave_out_repeated_headers(grid, empty_rows, may_ask=footer is None)
     if footer != 0 and not is_list:
-        _leave_out_units(grid, Sample(grid, empty_rows), may_ask=footer is None)
+        _leave_out_units(grid, RowSample(grid, empty_rows), may_ask=footer is None)
 
     if footer is None:
         _leave_out_totals_and_notes(grid, empty_rows)
@@ -114,7 +114,7 @@ def _is_like_a_title(grid: Grid, row: Row) -> bool:
     return is_lone_text(row) or (is_like_the_first and len(kinds) < len(filled(grid.headings)))
 
 
-def _leave_out_units(grid: Grid, sample: Sample, may_ask: bool) -> None:
+def _leave_out_units(grid: Grid, sample: RowSample, may_ask: bool) -> None:
     """A first row with nothing but words over the columns of numbers and dates, such as `kg` and `EUR`."""
     for place, row in list(sample.rows.items())[:1]:
         cells = {at: cell for at, cell in enumerate(row) if not is_missing(cell)}
@@ -132,7 +132,7 @@ def _leave_out_units(grid: Grid, sample: Sample, may_ask: bool) -> None:
 
 
 def _leave_out_totals_and_notes(grid: Grid, empty_rows: Set[int]) -> None:
-    sample = Sample(grid, empty_rows)
+    sample = RowSample(grid, empty_rows)
     if not sample.rows:
         return
     totals = find_totals(grid, sample)
@@ -149,7 +149,7 @@ def _leave_out_totals_and_notes(grid: Grid, empty_rows: Set[int]) -> None:
     grid.leave_out(notes, "a note")
 
 
-def _ends_short(grid: Grid, sample: Sample) -> bool:
+def _ends_short(grid: Grid, sample: RowSample) -> bool:
     """Whether the file stops without a line end, in the only row that has too few cells."""
     return not grid.has_last_line_end and len(sample.rows) > 1 and grid.short_rows == {max(sample.rows)}
 
@@ -161,7 +161,7 @@ def _cut_off() -> DvkitError:
     )
 
 
-def _find_notes(grid: Grid, sample: Sample, totals: Set[int]) -> dict[int, Row]:
+def _find_notes(grid: Grid, sample: RowSample, totals: Set[int]) -> dict[int, Row]:
     """The rows that are remarks. Two signs of that leave a row out, and one is a reason to ask."""
     closing = _closing_rows(sample, totals)
     inner = {place: row for place, row in _text_lines(grid).items() if place not in closing}
@@ -198,7 +198,7 @@ def _find_notes(grid: Grid, sample: Sample, totals: Set[int]) -> dict[int, Row]:
     return notes
 
 
-def _is_list_gap(sample: Sample, place: int) -> bool:
+def _is_list_gap(sample: RowSample, place: int) -> bool:
     """Whether the row above is an empty row of a list, which the grid still holds."""
     return sample.rows.get(place - 1) == [""]
 
@@ -208,7 +208,7 @@ def _counts_rows(row: Row, count: int) -> bool:
     return str(count) in re.findall(r"\d+", re.sub(r"(?<=\d)[.,](?=\d{3})", "", " ".join(row)))
 
 
-def _count_signs(sample: Sample, place: int, row: Row, suspects: Set[int]) -> int:
+def _count_signs(sample: RowSample, place: int, row: Row, suspects: Set[int]) -> int:
     """In how many ways the row is unlike the data, and like a remark."""
     column = [each[opening(row)] for other, each in sample.rows.items() if other not in suspects]
     is_short = sample.is_short(place, suspects)
@@ -244,7 +244,7 @@ def _is_only_match(pattern: str, text: str, column: Sequence[str]) -> bool:
     return bool(re.search(pattern, text)) and not any(re.search(pattern, cell) for cell in column)
 
 
-def _closing_rows(sample: Sample, totals: Set[int]) -> dict[int, Row]:
+def _closing_rows(sample: RowSample, totals: Set[int]) -> dict[int, Row]:
     """The last rows that are too sparse for records, or stand apart and do not fit. From the top down."""
     below_first = list(sample.tail.items())[1:]
     closing = {}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from dvkit.tables.files.names import literal
 
 if TYPE_CHECKING:
-    from dvkit.tables.files.columns import Column
+    from dvkit.tables.files.columns import TextColumn
 
 SPACE = "[ \t\u00a0\u202f\u2009]"
 CURRENCY = "(?:(?:US|[ACR])?[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|zł|Kč|kr)"
@@ -81,7 +81,7 @@ _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
 IP_ADDRESS = f"{_OCTET}(?:[.]{_OCTET}){{3}}"
 
 
-def holds_numbers(column: Column) -> bool:
+def holds_numbers(column: TextColumn) -> bool:
     """Whether most values are numbers. Whole numbers among codes such as 007 or A17 are codes too."""
     # Some IP addresses look like billions with dots between their thousands.
     if "," in column.kinds and not column.first(f"NOT {column.matches(f'{IP_ADDRESS}|{MISSING}')}"):
@@ -94,13 +94,13 @@ def holds_numbers(column: Column) -> bool:
     return not column.first(f"{is_code} AND NOT {column.is_a(*KINDS)}")
 
 
-def proven_marks(column: Column) -> list[str]:
+def proven_marks(column: TextColumn) -> list[str]:
     """The decimal marks that the values prove, the more frequent first."""
     counts = {mark: column.count({mark, f"bare {mark}"}) for mark in ".,"}
     return sorted(filter(counts.get, counts), key=lambda mark: -counts[mark])
 
 
-def number_sql(column: Column, mark: str | None) -> str:
+def number_sql(column: TextColumn, mark: str | None) -> str:
     """SQL for the numbers. `mark` is the decimal mark, if known."""
     if column.kinds == {"bare whole"} and column.one(f"max(strlen({column.cell}))")[0] <= BIGINT_DIGITS:
         return f"({column.value})::BIGINT"
@@ -134,7 +134,7 @@ def number_sql(column: Column, mark: str | None) -> str:
     return f"({digits})::{kind}{factor}"
 
 
-def _unit(column: Column) -> str | None:
+def _unit(column: TextColumn) -> str | None:
     """The one currency or percent sign. Amounts in two currencies must not be added up."""
     signs = literal(f"{CURRENCY}|%")
     unit = f"regexp_extract({column.cell}, {signs})"
@@ -144,7 +144,7 @@ def _unit(column: Column) -> str | None:
     return str(low) if low else None
 
 
-def _type(column: Column, digits: str, is_percent: bool) -> str:
+def _type(column: TextColumn, digits: str, is_percent: bool) -> str:
     scale, least_scale, whole, significant, fits_bigint, is_whole = column.connection.execute(
         "SELECT max(scale), min(scale), max(strlen(n) - scale - (scale > 0)::INT - prefix(n, '-')::INT), "
         "max(CASE WHEN scale > 4 THEN strlen(trim(replace(n, '.', ''), '-0')) ELSE 0 END), "

@@ -30,7 +30,7 @@ def is_lone_text(row: Row) -> bool:
     return [kind(cell) for cell in filled(row)] == ["text"]
 
 
-class Sample:
+class RowSample:
     """Rows by their place. Methods take `others`, the places of further rows that may not be data."""
 
     def __init__(self, grid: Grid, empty_rows: Set[int]) -> None:

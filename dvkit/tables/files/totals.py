@@ -14,7 +14,7 @@ from dvkit.tables.files import numbers
 from dvkit.tables.files.grid import Grid
 from dvkit.tables.files.layout import Row, kind
 from dvkit.tables.files.names import literal
-from dvkit.tables.files.sample import Sample, is_missing, opening
+from dvkit.tables.files.sample import RowSample, is_missing, opening
 
 ASK_ODDS = 10
 CERTAIN_ODDS = 1000
@@ -38,7 +38,7 @@ TOTAL_LABEL = re.compile(r"(?i)\W*(grand\W?|sub\W?)?total\b\W*")
 
 
 @dataclass(frozen=True)
-class Totals:
+class TotalRows:
     """Rows that may be totals, by their place."""
 
     rows: dict[int, Row]
@@ -49,10 +49,10 @@ class Totals:
         return self.odds >= CERTAIN_ODDS
 
 
-NO_TOTALS = Totals({}, 0)
+NO_TOTALS = TotalRows({}, 0)
 
 
-def find_totals(grid: Grid, sample: Sample) -> Totals:
+def find_totals(grid: Grid, sample: RowSample) -> TotalRows:
     """The likeliest totals of a file, if they are likely enough to ask about.
 
     A long file is judged by its ends and the sum of the rest, and is read whole only if it has subtotals.
@@ -75,7 +75,7 @@ def find_totals(grid: Grid, sample: Sample) -> Totals:
 class Figures:
     """The rows that hold numbers. A row is addressed by its index among them."""
 
-    def __init__(self, rows: dict[int, Row], sample: Sample, usual_mark: str | None) -> None:
+    def __init__(self, rows: dict[int, Row], sample: RowSample, usual_mark: str | None) -> None:
         self.sample = sample
         self.marks = {
             at: _decimal_mark(row[at] for row in sample.rows.values()) or usual_mark or "."
@@ -92,7 +92,7 @@ class Figures:
                 if kind(cell) == "text":
                     self.places_of_cells[at, cell].add(place)
 
-    def totals(self) -> Totals:
+    def totals(self) -> TotalRows:
         """The likeliest reading, with the totals below or above their rows."""
         downward = range(len(self.rows))
         readings = [self._inexact_total()]
@@ -102,7 +102,7 @@ class Figures:
         best = max(readings, key=lambda each: (each.odds, len(each.rows)))
         return best if best.odds >= ASK_ODDS else NO_TOTALS
 
-    def _weigh(self, sections: dict[int, list[int]], order: range) -> Totals:
+    def _weigh(self, sections: dict[int, list[int]], order: range) -> TotalRows:
         """The odds that these rows are totals. `sections` gives the rows that each adds up."""
         rows = {self.places[index]: self.rows[index] for index in sorted(sections)}
         each_odds = {self._weigh_row(index, addends, rows.keys()) for index, addends in sections.items()}
@@ -122,7 +122,7 @@ class Figures:
             odds /= 100  # Any row in mid-file had its chance to add up.
         if rows_after or (() in labels and not is_marked):
             odds = min(odds, UNPROVEN_ODDS)
-        return Totals(rows, odds)
+        return TotalRows(rows, odds)
 
     def _weigh_row(self, index: int, addends: Sequence[int], totals: Set[int]) -> float:
         """The odds that one row is a total, from its sums and its shape. `totals` are places."""
@@ -161,7 +161,7 @@ class Figures:
         )
         return min(odds, ASK_ODDS) if has_own_key else odds
 
-    def _inexact_total(self) -> Totals:
+    def _inexact_total(self) -> TotalRows:
         """The last row, if it looks like a total though the rows above do not add up to it."""
         if len(self.rows) < 2:
             return NO_TOTALS
@@ -179,7 +179,7 @@ class Figures:
             # As `Total (net)` may be, but not the firm `Total Care` with an everyday figure.
             is_called_total |= any(column[-1] >= sum(column[:-1]) > 0 for column in self.columns.values())
         if nearly_adds_up or is_called_total or self.sample.opens_with_misfit(row, {place}):
-            return Totals({place: row}, ASK_ODDS)
+            return TotalRows({place: row}, ASK_ODDS)
         return NO_TOTALS
 
     def _is_near_sum(self, column: Sequence[int], has_gap: bool) -> bool:
