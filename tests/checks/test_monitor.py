@@ -79,7 +79,7 @@ def test_an_ordinary_day_has_one_result_that_says_what_was_watched():
         ("amount", lambda old: None, "amount is empty in"),
         ("code", lambda old: old.str[:4], "code has fewer than 8 characters in"),
         ("code", lambda old: old.str.lower(), "code is in lower case in"),
-        ("channel", lambda old: "app", "channel has a new value, such as app, in"),
+        ("channel", lambda old: "app", "channel has the new value app in"),
         ("due", lambda old: dt.date(1900, 1, 1), "due is blank or a placeholder in"),
     ],
 )
@@ -118,7 +118,7 @@ def test_a_shifted_clock_is_a_problem_of_the_rows():
 
 def test_a_renamed_value_names_both_spellings_and_blames_no_segment():
     result = results(changed(sales(), "channel", lambda old: old.replace("phone", "PHONE")))["channel"]
-    assert "such as PHONE" in result.message
+    assert "the new value PHONE" in result.message
     assert "No row has phone" in result.message
     assert not result.causes
 

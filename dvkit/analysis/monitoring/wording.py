@@ -91,7 +91,9 @@ def _of_bins(signal: Signal, column: Column, rows: Rows, period: int) -> tuple[s
         [value_text(column, each) for each in largest if isinstance(each, str)], last="or"
     )
     known = [histogram.bins[number] for number in np.flatnonzero(~is_new).tolist()]
-    words = f"has a new value, such as {examples}," if examples else "has a new value"
+    words = "has a new value"
+    if examples:
+        words = f"has a new value, such as {examples}," if largest[1:] else f"has the new value {examples}"
     return words, f"{column.sql} IS NOT NULL AND NOT {rows.is_one_of(column, known)}"
 
 
