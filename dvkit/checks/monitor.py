@@ -33,6 +33,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Duration, Names, as_list
 from dvkit.query.request import together
 from dvkit.query.scanner import TooManyGroupsError
+from dvkit.query.series import SeriesReader
 from dvkit.tables.layers import Join
 from dvkit.tables.rows import HOUR, Rows
 from dvkit.tables.window import DAY, Window
@@ -90,8 +91,11 @@ class Monitor(TableCheck):
         accepted = {name: scope.memory.accepted_days(part) for name, part in parts.items()}
         failed = {name: scope.memory.failed_days(part, scope.date) for name, part in parts.items()}
 
-        times = self._period_starts(period, sorted(set().union(*failed.values())))
-        histograms = await _read(rows, columns, times)
+        all_failed = sorted(set().union(*failed.values()))
+        times = self._period_starts(period, all_failed)
+        histograms = await _read(
+            rows, columns, times, scope.series_reader, recent_failures(all_failed, period)
+        )
         volume = row_counts(histograms[0])
         if np.count_nonzero(volume) <= MIN_ERRORS:
             return self._too_little_past(period, volume)
@@ -268,13 +272,19 @@ class Monitor(TableCheck):
         return Finding("skip", message)
 
 
-async def _read(rows: Rows, columns: Sequence[Column], times: Sequence[datetime]) -> list[Histogram]:
+async def _read(
+    rows: Rows,
+    columns: Sequence[Column],
+    times: Sequence[datetime],
+    reader: SeriesReader,
+    failed: Sequence[date],
+) -> list[Histogram]:
     period = rows.window
     assert period
     binnings = await choose_binnings(rows, columns)
     try:
         return await read_histograms(
-            rows.during(period.with_past(len(times) - 1)), binnings, times, period.length
+            rows.during(period.with_past(len(times) - 1)), binnings, times, period.length, reader, failed
         )
     except TooManyGroupsError:
         raise DvkitError(

@@ -24,6 +24,7 @@ from dvkit.cli import options
 @options.output("--json", "json_file", help="Write the results as JSON; - is standard output.")
 @options.output("--junit", "junit_file", help="Write the results as JUnit XML.")
 @click.option("--record/--no-record", default=True, help="Keep the run in history, as is the default.")
+@options.refresh
 @click.pass_context
 def command(
     ctx: click.Context,
@@ -37,6 +38,7 @@ def command(
     json_file: str | None,
     junit_file: str | None,
     record: bool,
+    refresh: bool,
 ) -> None:
     """Run a suite's checks, without a notebook."""
     from dvkit.runs.formats import json_pieces
@@ -49,7 +51,7 @@ def command(
         chosen = Suite.load(suite).select(names, tags)
         if downstream_of:
             chosen = chosen.downstream_of(downstream_of)
-        run = chosen.run(date, until=until, record=record, progress=progress)
+        run = chosen.run(date, until=until, record=record, refresh=refresh or None, progress=progress)
     # If the pipe was closed, as by `head`, the files are still written and the exit status is still right.
     with suppress(BrokenPipeError):
         show(run, to_stderr="-" in (json_file, junit_file))

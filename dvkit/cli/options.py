@@ -21,6 +21,9 @@ select = click.option(
     "--select", "names", metavar="NAME", multiple=True, help="Only the checks of this name or pattern."
 )
 tag = click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only the checks with this tag.")
+refresh = click.option(
+    "--refresh", is_flag=True, help="Read all the past again, instead of using the stored daily figures."
+)
 strict = click.option("--strict", is_flag=True, help="Also fail on warn, pending and skip.")
 
 

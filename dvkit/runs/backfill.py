@@ -5,6 +5,7 @@ for day after day, and computes it for all the remaining days in one statement t
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
@@ -15,6 +16,7 @@ from dvkit.errors import DvkitError
 from dvkit.query.measure import Key, Measure
 from dvkit.query.request import Answer, Request
 from dvkit.query.scanner import Scanner
+from dvkit.runs.history.figures import RunDates, StoredFigures
 from dvkit.runs.run import Run
 from dvkit.runs.runner import run_checks
 from dvkit.runs.suite import Suite, run_in_scope
@@ -60,11 +62,14 @@ def _date_range(first: date, last: date, today: date) -> list[date]:
 def _runs(suite: Suite, days: Sequence[date]) -> Iterator[Run]:
     scanner = BackfillScanner()
     # With one catalogue for all dates, each table is described once.
-    catalogue = suite.scope(days[0]).catalogue
-    for day in days:
-        scope = replace(suite.scope(day), catalogue=catalogue)
-        scanner.next_date(days_left=(days[-1] - day).days)
-        yield run_in_scope(suite, scope, partial(run_checks, suite.checks, scanner=scanner), record=True)
+    first = suite.scope(days[0])
+    examine = partial(run_checks, suite.checks, scanner=scanner)
+    with closing(suite.past()) as history:
+        figures = StoredFigures(history.store, RunDates(days[0], days[-1], first.now.date()))
+        for day in days:
+            scope = replace(suite.scope(day), catalogue=first.catalogue, series_reader=figures)
+            scanner.next_date(days_left=(days[-1] - day).days)
+            yield run_in_scope(suite, history, scope, examine, record=True)
 
 
 @dataclass(frozen=True)

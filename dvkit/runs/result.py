@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 NOT_OK = ("fail", "error")
-UNASKED = ("has_rows", "dated", "sensitive")
+UNASKED = ("has_rows", "dated", "sensitive", "restated")
 """The kinds of result that a run adds by itself, without a check that asks for them."""
 
 
@@ -69,7 +69,7 @@ class Result(Finding, Shown):
 
     name: str
     kind: str
-    """The check's name in YAML, or `has_rows`, `dated` or `sensitive` for the results that come unasked."""
+    """The check's name in YAML or, if it came unasked, `has_rows`, `dated`, `sensitive` or `restated`."""
     table: str | None = None
     check: Check | None = None
     window: Window | None = None

@@ -21,6 +21,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Duration, Model, Names, Zone, as_list
 from dvkit.runs.history import History
 from dvkit.runs.history.database import HistoryAddress
+from dvkit.runs.history.figures import RunDates, StoredFigures
 from dvkit.runs.history.keys import Keys
 from dvkit.runs.history.owner import Owner
 from dvkit.runs.history.recording import run_with_history
@@ -292,6 +293,7 @@ class Suite(Model, Shown):
         *,
         until: datetime | str | None = None,
         record: bool | None = None,
+        refresh: bool | None = None,
         progress: Progress | None = None,
     ) -> Run:
         """Run the checks.
@@ -300,6 +302,8 @@ class Suite(Model, Shown):
             date: The date to check, such as "2026-03-11" or "today". By default yesterday.
             until: Where windows of hours and `since_last_run` end, such as "2026-03-11T18:00".
             record: Whether history keeps the run. By default it keeps only that of a report's own suite.
+            refresh: Whether learned checks read all their past again, instead of using the figures that
+                history has stored. By default they do unless the run is recorded.
             progress: A function that is given the numbers of finished and of planned statements.
 
         Example:
@@ -314,11 +318,14 @@ class Suite(Model, Shown):
             return self._with_upstream_failures(results, scope)
 
         listener = current_listener()
-        with databases_held(self.checks):
+        with databases_held(self.checks), closing(self.past()) as history:
             scope = self.scope(date, until)
             if record is None:
                 record = listener.should_record(self, scope.date)
-            run = run_in_scope(self, scope, examine, record)
+            if record or refresh is False:
+                dates = RunDates(scope.date, scope.date, scope.now.date())
+                scope = replace(scope, series_reader=StoredFigures(history.store, dates, bool(refresh)))
+            run = run_in_scope(self, history, scope, examine, record)
         return listener.run_finished(self, run)
 
     def _with_upstream_failures(self, results: list[Result], scope: Scope) -> list[Result]:
@@ -364,7 +371,9 @@ def _matches(label: str, pattern: str) -> bool:
     return f"{label}: ".startswith(f"{pattern}: ") or fnmatchcase(label, pattern)
 
 
-def run_in_scope(suite: Suite, scope: Scope, examine: Callable[[Scope], list[Result]], record: bool) -> Run:
+def run_in_scope(
+    suite: Suite, history: History, scope: Scope, examine: Callable[[Scope], list[Result]], record: bool
+) -> Run:
     """A run of the suite with its history, whose results come from `examine`."""
     selected = set(map(id, suite.checks))
     left_out = tuple(check.title for check in suite.selected_from if id(check) not in selected)
@@ -377,8 +386,7 @@ def run_in_scope(suite: Suite, scope: Scope, examine: Callable[[Scope], list[Res
 
     # Only a file says what the whole suite is. Another suite built in Python may have the same name.
     whole = bool(suite.path) and not suite.selected_from
-    with closing(suite.past()) as history:
-        return run_with_history(history, scope, make_run, record=record, whole=whole)
+    return run_with_history(history, scope, make_run, record=record, whole=whole)
 
 
 def run_alone(
@@ -386,12 +394,13 @@ def run_alone(
     date: date | str | None,
     until: datetime | str | None = None,
     record: bool = False,
+    refresh: bool | None = None,
     **settings: Any,
 ) -> Result:
     """One check's worst result, with any others as `related`. Its tables' suite gives the defaults."""
     inherited = next((table.settings for table in check.tables if table.settings), Settings())
     suite = Suite(**{**inherited, **settings}).only([check])
-    run = suite.run(date, until=until, record=record)
+    run = suite.run(date, until=until, record=record, refresh=refresh)
     first = next(result for result in run.worst_first() if result.check and not result.after)
     related = tuple(result for result in run if result is not first)
     warnings = [f"{result.message}." for result in related if result.kind == "sensitive"]

@@ -37,8 +37,10 @@ class Outcome(NamedTuple):
     @property
     def is_of_whole_table(self) -> bool:
         """Whether the table was examined regardless of the run's date."""
-        # `rows are dated` is about the rows that no window holds, and comes only with dated checks.
-        return bool(self.table) and not self.has_window and self.status != "error" and self.kind != "dated"
+        # These are about rows outside the window, and come only with dated checks.
+        if self.kind in ("dated", "restated"):
+            return False
+        return bool(self.table) and not self.has_window and self.status != "error"
 
 
 class TableCoverage(NamedTuple):

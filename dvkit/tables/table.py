@@ -99,6 +99,7 @@ class TableOptions(TypedDict, total=False):
     sensitive: str | Sequence[str]
     allow_empty: bool | str | date | Sequence[str | date]
     undated: Literal["warn", "fail", "ignore"]
+    restated: Literal["warn", "ignore"]
 
 
 class FileTableOptions(TableOptions, total=False):
@@ -193,6 +194,8 @@ class Table(Model, Shown):
     """`true`, or the weekdays, dates and `holidays` on which no rows are fine."""
     undated: Literal["warn", "fail", "ignore"] = "warn"
     """What becomes of rows whose time is NULL or a placeholder."""
+    restated: Literal["warn", "ignore"] = "warn"
+    """Whether a run warns when the stored figures of closed days have changed."""
 
     time_format: str | None = None
     """How a file writes dates, such as `%d/%m/%Y`."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from dvkit.errors import DvkitError
 from dvkit.query.formula import COUNT, Figures
 from dvkit.query.measure import Key
 from dvkit.query.request import together
-from dvkit.tables.rows import Dimension
-from dvkit.tables.window import DAY, Window
+from dvkit.query.series import FROM_TABLE, ByPeriod, Series, SeriesReader
+from dvkit.tables.rows import Dimension, Rows
+from dvkit.tables.window import DAY, Step, Window
 
 MAX_FIGURES = 5_000_000
 # The weight of each weekday is learned from so many weeks.
@@ -71,22 +73,64 @@ def start_of(window: Window) -> datetime:
     return window.start.replace(tzinfo=None)
 
 
+def series_of(level: LevelEvidence, by: Sequence[str], step: Step, label: str) -> Series:
+    """The measure in each group and period of its rows."""
+    rows = level.rows
+    aggregates = level.measure.aggregates()
+    expressions = [sql for each in aggregates for sql in (each.argument, each.where) if sql]
+    shows = [rows.column(name) for name in by]
+    shows += [column for each in aggregates if each.function != "count" for column in each.reads(rows)]
+    return Series(
+        rows,
+        step,
+        partial(_read_by_period, level, by, step),
+        expressions=[*expressions, *(rows.grouping(name).sql for name in by)],
+        method=repr(level.measure),
+        shows=shows,
+        label=label,
+        is_sensitive=level.measure.is_sensitive,
+        is_additive=level.measure.additive,
+    )
+
+
+async def _read_by_period(level: LevelEvidence, by: Sequence[str], step: Step, rows: Rows) -> ByPeriod:
+    figures, entries = await _read(replace(level, rows=rows), [step, *by])
+    found: ByPeriod = {}
+    for key, (_, count) in entries.items():
+        found.setdefault(key[0], []).append((*key[1:], figures[key], count))
+    return found
+
+
 async def fetch_past(
-    now: LevelEvidence, baseline: LevelEvidence | None, by: Sequence[str], last: Window, periods: int
+    now: LevelEvidence,
+    baseline: LevelEvidence | None,
+    by: Sequence[str],
+    last: Window,
+    periods: int,
+    *,
+    reader: SeriesReader = FROM_TABLE,
+    label: str = "",
+    failed: Sequence[date] = (),
 ) -> Past:
-    """The past from one grouped statement on the table, or on its baseline."""
+    """The past of the table or of its baseline, as the reader gives it. The rest is as in `Series`."""
     source = baseline or now
     start = start_of(last)
     span = with_past(last, periods)
     periods = last.periods_since(span.start)
     rows = source.rows.during(replace(span, end=last.start) if baseline else span)
-    by_period = _read(replace(source, rows=rows), [last.step, *by])
+    series = series_of(replace(source, rows=rows), by, last.step, label)
+    reading = reader.read(replace(series, failed=failed))
     # The judged period is read on its own where the grouped statement cannot give it.
     today: tuple[Figures, Entries] | None = None
     if baseline:
-        (figures, entries), today = await together(by_period, _read(now, by))
+        by_period, today = await together(reading, _read(now, by))
     else:
-        figures, entries = await by_period
+        by_period = await reading
+    entries: Entries = {
+        (period, *row[:-2]): (float(row[-2]), row[-1])
+        for period, groups in by_period.items()
+        for row in groups
+    }
     if last.calendar:
         # These rows lie between the parts that are compared, as the 20th does for a month up to its 11th.
         entries = {key: entry for key, entry in entries.items() if key[0] is not None}
@@ -101,7 +145,7 @@ async def fetch_past(
         latest, by_group = today
         entries |= _in_period(start, by_group)
     else:
-        latest = {key[1:]: figure for key, figure in figures.items() if key[0] == start}
+        latest = {row[:-2]: row[-2] for row in by_period.get(start, ())}
     times = last.starts(periods + 1)
     if not rows.relation.table.snapshot:
         # No rows is a figure too, but not after a baseline has ended, nor between snapshots.

@@ -4,10 +4,11 @@ No bin's edges depend on the data. So the histograms of different periods can be
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from enum import Enum
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from dvkit.engines.column import Column
 from dvkit.query.grouping_sets import GroupingSet, count_by_each
 from dvkit.query.measure import query
 from dvkit.query.request import together
+from dvkit.query.series import FROM_TABLE, ByPeriod, Series, SeriesReader
 from dvkit.tables.rows import HOUR, Rows
 
 # A column with at most so many values among the probed rows is a category.
@@ -131,9 +133,39 @@ def fingerprint(rows: Rows, columns: Sequence[Column]) -> str:
 
 
 async def read_histograms(
-    rows: Rows, binnings: Sequence[Binning], starts: Sequence[datetime], step: timedelta
+    rows: Rows,
+    binnings: Sequence[Binning],
+    starts: Sequence[datetime],
+    step: timedelta,
+    reader: SeriesReader = FROM_TABLE,
+    failed: Collection[date] = (),
 ) -> list[Histogram]:
-    """The histograms of the periods that begin at `starts`, from one scan of the rows, which span them."""
+    """The histograms of the periods that begin at `starts`, which the rows span."""
+    series = Series(
+        rows,
+        step,
+        partial(_count_by_bin, binnings, step),
+        expressions=[each.sql for each in binnings if each.sql],
+        method=" ".join(each.aspect.name for each in binnings),
+        shows=[column for each in binnings if each.aspect is not Aspect.PATTERN for column in each.columns],
+        label="the number of rows with some value in a column",
+        failed=failed,
+    )
+    by_period = await reader.read(series)
+    groups: list[list[Row]] = [[] for _ in binnings]
+    for start, of_period in by_period.items():
+        for number, label, count, _ in of_period:
+            groups[number].append((start, label, count))
+    positions: dict[object, int] = {start: position for position, start in enumerate(starts)}
+    positions[None] = -1
+    return [
+        _histogram(binning, of_binning, positions, len(starts))
+        for binning, of_binning in zip(binnings, groups, strict=True)
+    ]
+
+
+async def _count_by_bin(binnings: Sequence[Binning], step: timedelta, rows: Rows) -> ByPeriod:
+    """From one scan, each period's rows by the number of a binning and the label of a bin."""
     period = rows.grouping(step)
     # The SQL for the hour holds only within the window for which it is written.
     binnings = [
@@ -142,12 +174,13 @@ async def read_histograms(
     ]
     sets = [GroupingSet(each.sql, by_size=each.aspect is Aspect.COPIES) for each in binnings]
     answers = await count_by_each(rows, period.sql, sets)
-    position_of_start = {start: position for position, start in enumerate(starts)}
-    positions = {stored: position_of_start.get(period.decode(stored), -1) for stored, _, _ in answers[0]}
-    return [
-        _histogram(binning, groups, positions, len(starts))
-        for binning, groups in zip(binnings, answers, strict=True)
-    ]
+    starts = {stored: period.decode(stored) for stored, _, _ in answers[0]}
+    found: ByPeriod = {start: [] for start in starts.values()}
+    for number, groups in enumerate(answers):
+        for stored, label, count in groups:
+            # Every binning has all the rows, so only the first counts them.
+            found[starts[stored]].append((number, label, count, 0 if number else int(count)))
+    return found
 
 
 def _histogram(

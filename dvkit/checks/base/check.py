@@ -199,6 +199,7 @@ class Check(Model, Shown):
         *,
         until: datetime | str | None = None,
         record: bool = False,
+        refresh: bool | None = None,
         timezone: str | ZoneInfo | None = None,
         holidays: str | None = None,
         sensitive: str | Sequence[str] | None = None,
@@ -211,6 +212,7 @@ class Check(Model, Shown):
             date: The day to check, such as "2026-03-11"; by default yesterday.
             until: Where windows of hours end.
             record: Whether history keeps the run.
+            refresh: Whether all the past is read again, not taken from history. By default, unless recorded.
             timezone: The zone of days and deadlines, such as "Europe/Berlin".
             holidays: A country or a region, such as "DE-BY".
             sensitive: Columns, or patterns such as "*_name", whose values are masked.
@@ -229,7 +231,7 @@ class Check(Model, Shown):
             "history": history,
         }
         given = {name: value for name, value in settings.items() if value is not None}
-        return run_alone(self, date, until=until, record=record, **given)
+        return run_alone(self, date, until=until, record=record, refresh=refresh, **given)
 
     def definition(self) -> dict[str, Any]:
         """The check as a suite file holds it: its name, its kind, its own fields, then the common ones."""

@@ -19,7 +19,7 @@ from pydantic import BeforeValidator, Field
 from dvkit import formatting
 from dvkit.analysis.evidence.baseline import BaselineEvidence, BaselineSettings, missed_cadence
 from dvkit.analysis.evidence.level import LevelEvidence
-from dvkit.analysis.evidence.past import fetch_past, past_from_history, without_past
+from dvkit.analysis.evidence.past import fetch_past, past_from_history, series_of, without_past
 from dvkit.analysis.forecast import least_past, periods_of_past
 from dvkit.analysis.forecast.lasting import periods_open
 from dvkit.checks.base.check import TableCheck
@@ -29,6 +29,7 @@ from dvkit.errors import DvkitError
 from dvkit.models import Duration, as_list
 from dvkit.query.formula import formula
 from dvkit.query.measure import query
+from dvkit.query.series import SeriesReader
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table, TableLike
 from dvkit.tables.window import DAY, Window
@@ -126,13 +127,22 @@ class LearnedCheck(TableCheck):
             if not self.baseline.time:
                 raise DvkitError(f"The baseline {self.baseline.name} needs a time column. Give it a time.")
             baseline = self.level(scope.whole(self.baseline).during(period).filtered(self.where))
-        groups = await self._count_groups((baseline or now).rows, by) if by else 1
+        groups = await self._count_groups(baseline or now, by, scope.series_reader)
         failed = recent_failures(scope.memory.failed_days(self, scope.date), period) if self.learns else ()
         periods = self._periods_to_read(period, groups, failed)
         if not self.learns:
             past = await without_past(now, by, period)
         elif baseline or rows.window:
-            past = await fetch_past(now, baseline, by, period, periods)
+            past = await fetch_past(
+                now,
+                baseline,
+                by,
+                period,
+                periods,
+                reader=scope.series_reader,
+                label=self._figure_label,
+                failed=failed,
+            )
         else:
             memos = scope.memory.memos(self, scope.date, most=periods)
             past = await past_from_history(now, by, scope.date, memos, periods)
@@ -147,14 +157,29 @@ class LearnedCheck(TableCheck):
             "past": replace(past, failed=failed),
         }
 
-    async def _count_groups(self, rows: Rows, by: Sequence[str]) -> int:
+    @property
+    def _figure_label(self) -> str:
+        words = measure_text(self.measure)
+        return words if words == self.measure else f"the {words}"
+
+    async def _count_groups(self, level: LevelEvidence, by: Sequence[str], reader: SeriesReader) -> int:
         """How many groups the window has, or the last week if that is longer."""
+        rows = level.rows
+        is_daily = self.learns and rows.window is not None and rows.window.step == DAY
         if self.learns and rows.window and rows.window.length < WEEK:
             rows = rows.during(rows.window.since(rows.window.end - WEEK))
-        names = [f"{rows.grouping(name).sql} AS dv_{n}" for n, name in enumerate(by)]
-        ((groups,),) = await query(
-            rows, f"SELECT count(*) FROM ({rows.select(names, distinct=True)}) dv_groups"
-        )
+        week = series_of(replace(level, rows=rows), by, DAY, self._figure_label)
+        if is_daily and reader.stores(week):
+            # These days are read in any case. Checks without groups read them now too, to share the scan.
+            by_day = await reader.read(week)
+            groups = len({row[:-2] for of_day in by_day.values() for row in of_day})
+        elif by:
+            names = [f"{rows.grouping(name).sql} AS dv_{n}" for n, name in enumerate(by)]
+            ((groups,),) = await query(
+                rows, f"SELECT count(*) FROM ({rows.select(names, distinct=True)}) dv_groups"
+            )
+        else:
+            groups = 1
         if groups > MAX_GROUPS:
             raise DvkitError(
                 f"{rows.name} has {groups:,} groups by {', '.join(by)}, and {self.kind} takes "

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 from dvkit.checks.base.workdays import is_among
 from dvkit.errors import DvkitError
+from dvkit.query.series import FROM_TABLE, SeriesReader
 from dvkit.tables.calendar_step import MONTHS_IN_UNIT, CalendarStep
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.rows import Rows
@@ -71,6 +72,8 @@ class Scope:
     recheck: timedelta | None = None
     causes: bool = True
     memory: Memory = field(default_factory=Memory)
+    series_reader: SeriesReader = FROM_TABLE
+    """Gives a check the figures of earlier periods."""
     check: "Check | None" = None
     since: datetime | None = None
     """For a follow-up, where the `since_last_run` window of the check that failed starts."""

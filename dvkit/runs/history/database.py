@@ -77,7 +77,7 @@ class Session(ABC):
 
     @abstractmethod
     def create_tables(self) -> None:
-        """Create the tables and the index of `schema`."""
+        """Create the tables and the index of `schema`, as far as they do not exist."""
 
 
 class Database(ABC):
@@ -175,15 +175,15 @@ class _FileSession(Session):
         return bool(self.fetch("SELECT name FROM sqlite_master WHERE name = :name", {"name": schema.FORMAT}))
 
     def create_tables(self) -> None:
-        self._create(f"TABLE {schema.FORMAT}", ["version INTEGER NOT NULL"])
+        self._create(f"TABLE IF NOT EXISTS {schema.FORMAT}", ["version INTEGER NOT NULL"])
         for table in schema.TABLES:
             key = ["suite", *table.key]
             columns = [
                 f"{name} {kind} NOT NULL" if name in key else f"{name} {kind}"
                 for name, kind in table.columns.items()
             ]
-            self._create(f"TABLE {table.name}", [*columns, f"PRIMARY KEY ({', '.join(key)})"])
-        self._create(f"INDEX {schema.INDEX} ON {schema.results.name}", schema.INDEXED)
+            self._create(f"TABLE IF NOT EXISTS {table.name}", [*columns, f"PRIMARY KEY ({', '.join(key)})"])
+        self._create(f"INDEX IF NOT EXISTS {schema.INDEX} ON {schema.results.name}", schema.INDEXED)
 
     def _create(self, what: str, parts: Sequence[str]) -> None:
         self._connection.execute(f"CREATE {what} ({', '.join(parts)})")

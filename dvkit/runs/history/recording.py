@@ -11,9 +11,10 @@ from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Memory, Scope
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
-from dvkit.runs.history import queries
+from dvkit.runs.history import queries, restating
 from dvkit.runs.history.accepting import AcceptedFigures, note_name
 from dvkit.runs.history.changes import ChangeTracker
+from dvkit.runs.history.figures import StoredFigures
 from dvkit.runs.history.history import History
 from dvkit.runs.history.saving import save
 from dvkit.runs.result import Result
@@ -76,12 +77,15 @@ def run_with_history(
 ) -> Run:
     """Call `make_run` with a scope that can read history, and give the results their `key` and `change`.
 
+    Where the scope reads stored figures, a warning is added for each table whose past has changed.
     The run is saved if `record` is set; `whole` is as in `save`. The results are returned even if history
     cannot be read or written.
     """
     memory = HistoryMemory(history)
     run = make_run(replace(scope, memory=memory))
-    run = replace(run, results=[_with_key(result, history) for result in run])
+    figures = scope.series_reader if isinstance(scope.series_reader, StoredFigures) else None
+    restated = restating.warnings(figures.restatements(), run.date) if figures else []
+    run = replace(run, results=[_with_key(result, history) for result in [*restated, *run]])
     try:
         if memory.error:
             raise memory.error
@@ -89,7 +93,7 @@ def run_with_history(
             tracker = ChangeTracker(history.store, run.date)
             run = replace(run, results=[tracker.with_change(result) for result in run])
         if record:
-            save(history.store, run, whole)
+            save(history.store, run, whole, figures)
     except Exception as error:  # A user's own check may leave a memo that is not JSON.
         if record:
             failure = _with_key(_not_recorded(error, run.date), history)

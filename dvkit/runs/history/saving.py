@@ -9,6 +9,7 @@ from typing import Any
 from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.runs.history import schema
 from dvkit.runs.history.database import Row
+from dvkit.runs.history.figures import StoredFigures
 from dvkit.runs.history.store import Store, Writer
 from dvkit.runs.history.values import dumps, encode, storable
 from dvkit.runs.result import UNASKED, Result
@@ -25,7 +26,7 @@ def slot_of(result: Result) -> str:
     return f"{window.end.astimezone(UTC):%Y-%m-%dT%H:%M:%S}"
 
 
-def save(store: Store, run: Run, whole: bool) -> None:
+def save(store: Store, run: Run, whole: bool, figures: StoredFigures | None = None) -> None:
     """Write the run. `whole` says that it holds all the suite's checks, so that any others were removed."""
     rows = _result_rows(run)
     with store.writing() as writer:
@@ -48,6 +49,8 @@ def save(store: Store, run: Run, whole: bool) -> None:
         writer.insert(schema.results, [row | {"run": number} for row in rows])
         _save_memos(writer, run)
         _save_watermarks(writer, run)
+        if figures:
+            figures.save(writer, is_final=all(result.status != "pending" for result in run))
 
 
 def save_failure(store: Store, day: date, reason: str, started: datetime, seconds: float) -> None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-VERSION = 1
+VERSION = 2
 WHOLE_DAYS = "-"
 """The slot of a window of days. It is not empty, which some databases take for NULL."""
 
@@ -25,6 +25,8 @@ class HistoryTable(NamedTuple):
     name: str
     key: dict[str, str]
     others: dict[str, str]
+    since: int = 1
+    """The first format that has it."""
 
     @property
     def columns(self) -> dict[str, str]:
@@ -77,6 +79,10 @@ baselines = HistoryTable("dvkit_baselines", {"check_key": KEY}, {"memo": TEXT})
 accepted = HistoryTable("dvkit_accepted", {"check_key": KEY, "date": DATE}, {"accepted_at": INSTANT})
 examined = HistoryTable("dvkit_examined", {"check_key": KEY, "window_end": INSTANT}, {})
 notes = HistoryTable("dvkit_notes", {"name": KEY}, {"note": TEXT})
+series = HistoryTable("dvkit_series", {"series": KEY}, {"date": DATE, "note": TEXT}, since=2)
+figures = HistoryTable(
+    "dvkit_figures", {"series": KEY, "date": DATE}, {"read_on": DATE, "figures": TEXT}, since=2
+)
 
-TABLES = (runs, results, memos, baselines, accepted, examined, notes)
+TABLES = (runs, results, memos, baselines, accepted, examined, notes, series, figures)
 TYPES = {name: kind for table in TABLES for name, kind in table.columns.items()}

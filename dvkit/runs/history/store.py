@@ -29,7 +29,8 @@ class Store:
         self.suite_file = owner.suite_file if owner else None
         self._owner = owner
         self._database: Database | None = None
-        self._has_tables = False
+        # The history's format, once its tables were seen.
+        self._version = 0
 
     @property
     def may_exist(self) -> bool:
@@ -46,20 +47,23 @@ class Store:
     ) -> list[Row]:
         """This suite's rows. `clauses` continues the WHERE clause, and `values` are its parameters."""
         sql = _select_sql(table, columns, clauses)
-        return self._fetch(sql, {"suite": self._verified_name, **values}, limit)
+        return self._fetch(sql, {"suite": self._verified_name, **values}, limit, table.since)
 
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
-        """A transaction. The first one creates the tables."""
+        """A transaction. The first one creates the tables, or adds those that an earlier format lacks."""
         name = self._verified_name
         version = [{"version": schema.VERSION}]
         with self._opened("written") as database, database.writing() as session:
-            if not self._is_initialized(session):
+            stored_version = self._stored_version(session)
+            if stored_version < schema.VERSION:
                 session.create_tables()
+            if not stored_version:
                 session.change(f"INSERT INTO {schema.FORMAT} VALUES (:version)", version)
             # This locks a row, which works on any database, and on MySQL where GET_LOCK silently gave up.
             session.change(f"UPDATE {schema.FORMAT} SET version = :version", version)
             yield Writer(session, name)
+        self._version = schema.VERSION
 
     def claim(self, writer: "Writer", run_keys: Collection[str]) -> None:
         """Note whose rows these are, before a whole run replaces some.
@@ -103,25 +107,25 @@ class Store:
                 return str(rows[0].suite)
         return self.name
 
-    def _fetch(self, sql: str, values: Values, limit: int | None) -> list[Row]:
-        # Reading creates nothing: a history that is not there has no rows.
+    def _fetch(self, sql: str, values: Values, limit: int | None, since: int = 1) -> list[Row]:
+        # Reading creates nothing: a history or a table that is not there has no rows.
         if not self.may_exist:
             return []
         with self._opened("read") as database, database.reading() as session:
-            self._has_tables = self._has_tables or self._is_initialized(session)
-            return session.fetch(sql, values, limit) if self._has_tables else []
+            self._version = self._version or self._stored_version(session)
+            return session.fetch(sql, values, limit) if self._version >= since else []
 
-    def _is_initialized(self, session: Session) -> bool:
-        """Whether the tables exist and have a version. A newer format is refused."""
+    def _stored_version(self, session: Session) -> int:
+        """The history's format, or 0 if it has no tables yet. A newer format is refused."""
         if not session.has_tables():
-            return False
+            return 0
         version = session.fetch(f"SELECT max(version) AS version FROM {schema.FORMAT}", {})[0].version
         if version and version > schema.VERSION:
             raise DvkitError(
                 f"The history {self.address} has format {version}, from a newer dvkit; "
                 f"this one reads up to format {schema.VERSION}. Upgrade dvkit."
             )
-        return bool(version)
+        return int(version or 0)
 
     @contextmanager
     def _opened(self, verb: str) -> Iterator[Database]:
@@ -160,6 +164,10 @@ class Writer:
         columns = ["suite", *(by or table.key)]
         condition = " AND ".join(f"{name} = :{name}" for name in columns)
         self._change(f"DELETE FROM {table.name} WHERE {condition}", rows)
+
+    def delete_where(self, table: schema.HistoryTable, clauses: str, **values: Any) -> None:
+        """Delete the rows that `select` would find."""
+        self._change(f"DELETE FROM {table.name} WHERE suite = :suite {clauses}", [values])
 
     def replace(self, table: schema.HistoryTable, rows: Sequence[Values]) -> None:
         """Insert the rows, in place of any with the same key."""

@@ -61,4 +61,44 @@ def test_the_tables_change_only_with_the_version(suite, tmp_path):
             return {"".join(sql.split()) for (sql,) in db.execute("select sql from sqlite_master") if sql}
 
     suite.model_copy(update={"history": "new.db"}).past().keep_notes({})
-    assert (layout("new.db") == layout(".dvkit/history.db")) == (schema.VERSION == 1)
+    format_1 = layout(".dvkit/history.db")
+    assert schema.VERSION == 2
+    assert sorted(layout("new.db") - format_1) == [
+        "CREATETABLEdvkit_figures(suiteVARCHAR(255)NOTNULL,seriesVARCHAR(32)NOTNULL,dateDATENOTNULL,"
+        "read_onDATE,figuresTEXT,PRIMARYKEY(suite,series,date))",
+        "CREATETABLEdvkit_series(suiteVARCHAR(255)NOTNULL,seriesVARCHAR(32)NOTNULL,dateDATE,"
+        "noteTEXT,PRIMARYKEY(suite,series))",
+    ]
+    suite.past().keep_notes({})
+    assert layout(".dvkit/history.db") == layout("new.db") > format_1
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql", "mariadb"])
+def test_format_1_is_read_as_it_is_and_upgraded_by_the_first_recorded_run(suite, tmp_path, databases, kind):
+    url = databases.on(kind)
+    history = databases[url]
+    copy = suite.model_copy(update={"history": url})
+    # The tables of format 1 are those of today, less the new ones.
+    copy.past().keep_notes({})
+    history.execute("drop table dvkit_series", "drop table dvkit_figures", "delete from dvkit_notes")
+    history.execute("update dvkit_format set version = 1")
+    old_tables = [table for table in schema.TABLES if table.since == 1]
+    with closing(sqlite3.connect(tmp_path / ".dvkit/history.db")) as stored:
+        for table in old_tables:
+            for row in stored.execute(f"select * from {table.name}"):
+                values = ", ".join(history.literal(value, "text") for value in row)
+                history.execute(f"insert into {table.name} values ({values})")
+    before = {table.name: history.execute(f"select * from {table.name}") for table in old_tables}
+
+    sales = {"columns": {"day": "date"}, "rows": [["2026-03-03"], ["2026-03-04"]]}
+    trend = dv.Trend(table=dv.connect(databases.on("sqlite", sales=sales)).table("sales", time="day"))
+    copy = copy.only([trend])
+    assert copy.run("2026-03-04", refresh=False).status == "skip"
+    assert len(copy.past().frame()) == 16
+    assert history.execute("select version from dvkit_format") == [(1,)]
+
+    assert copy.run("2026-03-04", record=True).status == "skip"
+    assert history.execute("select version from dvkit_format") == [(2,)]
+    assert history.execute("select count(*) from dvkit_figures") == [(801,)]
+    for name, rows in before.items():
+        assert set(rows) <= set(history.execute(f"select * from {name}"))

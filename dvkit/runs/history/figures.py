@@ -1,0 +1,333 @@
+"""Stores the figures of each period that learned checks read, so that a later run reads few of them again.
+
+A run reads the periods that it judges, those that are not stored, those that may still get late rows, those
+on which the check failed, and a sample of the others. If an old one has changed, it reads them all.
+`restating` says what the changes mean. A period goes by its last day.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from dvkit.engines.base import Row, UnavailableError
+from dvkit.errors import DvkitError
+from dvkit.query.request import Batched
+from dvkit.query.series import ByPeriod, Series, SeriesReader
+from dvkit.runs.history import schema
+from dvkit.runs.history.keys import digest
+from dvkit.runs.history.restating import Rereading, Restatement, consecutive, delay_seen, usual_delay
+from dvkit.runs.history.store import Store, Writer
+from dvkit.runs.history.values import dumps, loads
+from dvkit.tables.identity import identity
+from dvkit.tables.relation import Relation
+from dvkit.tables.rows import Rows, any_of
+from dvkit.tables.window import DAY, Window
+
+RECENT_DAYS = 7
+# Up to each age, a day is reread whenever its age is a multiple of the stride. So the next run notices a
+# change to any week of the last month, any month of the last half year, or any quarter. No stride is a
+# multiple of 7, so that a suite which skips weekends still reaches every day.
+STRIDES = {35: 5, 190: 27}
+OLDEST_STRIDE = 89
+# A backfill reads so many of its coming dates in one statement.
+DAYS_AHEAD = 92
+DELAYS_KEPT = 28
+# A series is deleted once no run has used it for this long, as after a change to its definition.
+UNUSED_TIME = 45 * DAY
+# The values of groups that history gives back as they were.
+_STORABLE = (type(None), str, bool, int, float, Decimal, date, datetime)
+
+
+@dataclass(frozen=True)
+class RunDates:
+    """The date of a run, or the dates of a backfill."""
+
+    first: date
+    last: date
+    today: date
+
+    @property
+    def read_on(self) -> date:
+        """The date from which the ages of new readings count. A day that is not over is not complete."""
+        return min(self.last, self.today - DAY)
+
+
+class _Reading(NamedTuple):
+    read_on: date
+    groups: list[Row]
+
+
+class _StoredSeries:
+    """One series as history has it, and what this run has read of it."""
+
+    def __init__(
+        self,
+        series: Series,
+        stored: dict[date, _Reading],
+        note: dict[str, Any],
+        dates: RunDates,
+        refresh: bool,
+    ) -> None:
+        self.series = series
+        self.is_usable = True
+        self._stored = stored
+        self._dates = dates
+        self._refresh = refresh
+        self._step = series.step_days
+        self._days_kept: int = note.get("days", 0)
+        # By a run's date, how far back it saw changes.
+        self._delays: dict[str, int] = note.get("delays", {})
+        self._recheck = 0
+        self._fresh: dict[date, list[Row]] = {}
+        self._unsaved: set[date] = set()
+        self._rereadings: dict[date, Rereading] = {}
+
+    def plan(self, requests: list[Series]) -> list[set[date]]:
+        """The periods to read now. All requests get the same, so that rechecked dates share a statement."""
+        for request in requests:
+            days = _last_days(request)
+            self._recheck = max(self._recheck, (self._dates.first - days[-1]).days)
+            self._days_kept = max(self._days_kept, (self._dates.first - days[0]).days + self._step)
+        due = {day for request in requests for day in self._due(request)}
+        return [due] * len(requests)
+
+    def _due(self, request: Series) -> set[date]:
+        wanted = _last_days(request)
+        unread = {day for day in wanted if day not in self._fresh}
+        if wanted[-1] in unread:
+            days_ahead = min((self._dates.last - wanted[-1]).days, DAYS_AHEAD) if self._is_backfill else 0
+            coming = {wanted[-1] + ahead * DAY for ahead in range(self._step, days_ahead + 1, self._step)}
+            unread |= coming - self._fresh.keys()
+        open_days = self._open_days()
+        # The oldest of the open days borders on those that are not read, so a change there may go on.
+        edge = open_days - 2
+        if self._refresh or any(each.has_changed and each.stored_age >= edge for each in self._compared):
+            return unread
+        failed = set(request.failed)
+        return {day for day in unread if day in failed or self._may_be_stale(day, open_days)}
+
+    @property
+    def _is_backfill(self) -> bool:
+        return self._dates.first < self._dates.last
+
+    @property
+    def _compared(self) -> Collection[Rereading]:
+        return self._rereadings.values()
+
+    def _earlier_delays(self) -> list[int]:
+        return [delay for day, delay in self._delays.items() if day != str(self._dates.last)]
+
+    def _open_days(self) -> int:
+        """How many days every run reads: a week, or the table's delay and one closed day beyond it."""
+        return max(RECENT_DAYS, max(self._recheck, usual_delay(self._earlier_delays())) + 2)
+
+    def _may_be_stale(self, day: date, open_days: int) -> bool:
+        reading = self._stored.get(day)
+        age = (self._dates.first - day).days
+        if not reading or age < open_days:
+            return True
+        # After a pause in the runs, a day may be old and yet have been read only while it was open.
+        if (reading.read_on - day).days < open_days - 1:
+            return True
+        return any(_is_sampled(age + older) for older in range(self._step))
+
+    def add(self, days: Collection[date], found: ByPeriod) -> None:
+        """Take what was read for these periods."""
+        values = (value for groups in found.values() for row in groups for value in row[:-2])
+        # NaN is not equal to itself, so its group would never be found again.
+        if None in found or not all(type(value) in _STORABLE and value == value for value in values):
+            self.is_usable = False
+            return
+        for day in set(days) - self._fresh.keys():
+            self._fresh[day] = found.get(_start(self.series, day), [])
+            self._unsaved.add(day)
+            if day in self._stored:
+                read_on, groups = self._stored[day]
+                self._rereadings[day] = Rereading.of(day, (read_on - day).days, groups, self._fresh[day])
+
+    def answer(self, request: Series) -> ByPeriod:
+        found: ByPeriod = {}
+        for day in _last_days(request):
+            groups = self._fresh[day] if day in self._fresh else self._stored[day].groups
+            if groups:
+                found[_start(request, day)] = groups
+        return found
+
+    def restatement(self) -> Restatement | None:
+        """The unsaved changes, other than to periods that this run judges or that were still open."""
+        if self.series.rows.relation.table.restated == "ignore":
+            return None
+        delay = max(self._recheck, usual_delay(self._earlier_delays(), self._compared))
+        first_judged = self._dates.first - self._recheck * DAY
+        periods = [
+            each
+            for day, each in sorted(self._rereadings.items())
+            if each.has_changed and day in self._unsaved and day < first_judged and each.stored_age >= delay
+        ]
+        return Restatement(self.series, periods) if periods else None
+
+    def save(self, writer: Writer, key: str) -> None:
+        """Write what was read, and delete the periods that have left the lookback."""
+        read_on = self._dates.read_on
+        latest = max([read_on, *(reading.read_on for reading in self._stored.values())])
+        delay = delay_seen(self._compared)
+        if delay is not None and read_on == latest and not self._is_backfill:
+            run_date = str(self._dates.last)
+            self._delays[run_date] = max(delay, self._delays.get(run_date, 0))
+
+        oldest = latest - min(self._days_kept, (latest - date.min).days) * DAY
+        rows = [self._row(key, day) for day in self._unsaved if day >= oldest]
+        writer.replace(schema.figures, rows)
+        writer.delete_where(schema.figures, "AND series = :series AND date < :day", series=key, day=oldest)
+        self._unsaved = set()
+
+        note = {
+            "table": self.series.rows.name,
+            "columns": [column.name for column in self.series.shows],
+            "days": self._days_kept,
+            "delays": dict(sorted(self._delays.items())[-DELAYS_KEPT:]),
+        }
+        writer.replace(schema.series, [{"series": key, "date": self._dates.today, "note": dumps(note)}])
+
+    def _row(self, key: str, day: date) -> dict[str, Any]:
+        read_on = self._dates.read_on
+        if day in self._stored:
+            # A run for an earlier date reads a day no younger than it was before.
+            read_on = max(read_on, self._stored[day].read_on)
+        groups = [[*group, float(figure), int(rows)] for *group, figure, rows in self._fresh[day]]
+        return {"series": key, "date": day, "read_on": read_on, "figures": dumps(groups)}
+
+
+class StoredFigures(SeriesReader):
+    """The stored series of a suite, for one run or one backfill. With `refresh`, every period is reread."""
+
+    def __init__(self, store: Store, dates: RunDates, refresh: bool = False) -> None:
+        self._store = store
+        self._dates = dates
+        self._refresh = refresh
+        self._series: dict[str, _StoredSeries] = {}
+        self._relations: dict[str, Relation] = {}
+
+    def stores(self, series: Series) -> bool:
+        return self._find(series) is not None
+
+    async def read(self, series: Series) -> ByPeriod:
+        stored = self._find(series)
+        if stored:
+            await _bring_up_to_date(stored, series)
+        if stored and stored.is_usable:
+            return stored.answer(series)
+        return await super().read(series)
+
+    def _find(self, series: Series) -> _StoredSeries | None:
+        self._relations[series.rows.name] = series.rows.relation
+        key = _key(series)
+        if not key:
+            return None
+        if key not in self._series:
+            note = self._notes.get(key, {})
+            readings = self._load(key) if note else {}
+            self._series[key] = _StoredSeries(series, readings, note, self._dates, self._refresh)
+        return self._series[key] if self._series[key].is_usable else None
+
+    @cached_property
+    def _notes(self) -> dict[str, Any]:
+        return {row.series: loads(row.note) for row in self._store.select(schema.series, "series, note")}
+
+    def _load(self, key: str) -> dict[date, _Reading]:
+        rows = self._store.select(schema.figures, "date, read_on, figures", "AND series = :key", key=key)
+        return {row.date: _Reading(row.read_on, list(map(tuple, loads(row.figures)))) for row in rows}
+
+    def restatements(self) -> list[Restatement]:
+        found = [stored.restatement() for stored in self._series.values() if stored.is_usable]
+        return [restatement for restatement in found if restatement]
+
+    def save(self, writer: Writer, is_final: bool) -> None:
+        """Write what was read, and delete the series that must not or need not be kept.
+
+        A run that waits for data is not final. It leaves a restatement for the run that replaces it to find.
+        """
+        for key, stored in self._series.items():
+            if stored.is_usable and (is_final or not stored.restatement()):
+                stored.save(writer, key)
+        obsolete = [
+            {"series": row.series}
+            for row in writer.select(schema.series, "series, date, note")
+            if row.date < self._dates.today - UNUSED_TIME or self._has_become_sensitive(loads(row.note))
+        ]
+        writer.delete(schema.figures, obsolete, by=["series"])
+        writer.delete(schema.series, obsolete)
+
+    def _has_become_sensitive(self, note: dict[str, Any]) -> bool:
+        relation = self._relations.get(note["table"])
+        columns = relation.columns if relation else {}
+        return any(columns[name].sensitive for name in note["columns"] if name in columns)
+
+
+async def _bring_up_to_date(stored: _StoredSeries, series: Series) -> None:
+    """Read the periods that are due. What they show may make more of them due."""
+    while stored.is_usable:
+        days: set[date] = await Batched(stored.plan, series)
+        if not days:
+            return
+        try:
+            stored.add(days, await series.read(_rows_of(series, days)))
+        except UnavailableError:
+            raise
+        except DvkitError:
+            # The fault may lie in a day that only another date needs, so each reads its own.
+            stored.is_usable = False
+
+
+def _key(series: Series) -> str | None:
+    """The hash under which a series is stored. None if it may not be."""
+    window = _window(series)
+    # A row's load time moves when it is loaded again, and windows of hours are short.
+    if window.by_load_time or not window.whole_days or not series.step_days:
+        return None
+    if series.is_sensitive or any(column.sensitive for column in series.shows):
+        return None
+    definition = identity(series.rows, series.expressions)
+    if not definition:
+        return None
+    # Weeks that end on different weekdays are different series.
+    phase = window.last_day.toordinal() % series.step_days
+    types = [column.type for column in series.shows]
+    return digest([series.rows.name, definition, series.method, types, series.step_days, phase])
+
+
+def _is_sampled(age: int) -> bool:
+    stride = next((stride for oldest, stride in STRIDES.items() if age <= oldest), OLDEST_STRIDE)
+    return age % stride == 0
+
+
+def _window(series: Series) -> Window:
+    assert series.rows.window
+    return series.rows.window
+
+
+def _last_days(series: Series) -> Sequence[date]:
+    """The last day of each of its periods, oldest first."""
+    step = series.step_days
+    return _window(series).days()[step - 1 :: step]
+
+
+def _start(series: Series, last_day: date) -> datetime:
+    return datetime.combine(last_day - (series.step_days - 1) * DAY, time())
+
+
+def _rows_of(series: Series, last_days: Collection[date]) -> Rows:
+    """The rows of just these periods."""
+    zone = _window(series).start.tzinfo
+    stretches = []
+    for first, last in consecutive(last_days, series.step_days):
+        start = _start(series, first).replace(tzinfo=zone)
+        stretches.append(Window(start, datetime.combine(last + DAY, time(), zone)))
+    rows = series.rows.during(replace(stretches[0], end=stretches[-1].end))
+    if len(stretches) == 1:
+        return rows
+    clock = rows.relation.clock()
+    return rows.where(any_of(f"({clock.between(stretch)})" for stretch in stretches))

@@ -1,0 +1,176 @@
+"""Compares a stored period with its new reading, tells late rows from a restatement, and words the warning.
+
+The age of a period is the number of days from its last day to a run's date. A table's delay is the age up to
+which its periods may still change.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import takewhile
+
+from dvkit import formatting
+from dvkit.engines.base import Row
+from dvkit.query.series import Series
+from dvkit.runs.masking import safe_filter
+from dvkit.runs.result import Result
+from dvkit.tables.window import DAY
+
+# A database adds floats up in any order, so two sums of the same rows differ in their last digits.
+RELATIVE_NOISE = 1e-9
+ABSOLUTE_NOISE = 1e-7
+# A change to an older day is never taken for late rows, unless `recheck` reaches that far.
+MAX_DELAY = 35
+# A delay is usual once it was seen in this many runs, so that a correction or two do not set one.
+MIN_LATE_RUNS = 3
+# Until so many runs are known, rows that are added to the very latest days count as late.
+RUNS_TO_LEARN = 7
+MAX_STRETCHES_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Rereading:
+    """A period that was stored, and has been read again."""
+
+    last_day: date
+    stored_age: int
+    """How old it was when its stored figures were read."""
+    moves: Sequence[tuple[float, float]]
+    """The stored and the new figure of each group that differs. NaN stands for no figure."""
+    stored_total: float
+    stored_rows: float
+    added_rows: float
+
+    @classmethod
+    def of(cls, last_day: date, stored_age: int, stored: Sequence[Row], new: Sequence[Row]) -> "Rereading":
+        before = {row[:-2]: float(row[-2]) for row in stored}
+        after = {row[:-2]: float(row[-2]) for row in new}
+        pairs = [(before.get(group, math.nan), after.get(group, math.nan)) for group in before | after]
+        stored_rows = sum(row[-1] for row in stored)
+        return cls(
+            last_day,
+            stored_age,
+            moves=[pair for pair in pairs if not _is_same(*pair)],
+            stored_total=sum(map(_or_zero, before.values())),
+            stored_rows=stored_rows,
+            added_rows=sum(row[-1] for row in new) - stored_rows,
+        )
+
+    @property
+    def has_changed(self) -> bool:
+        return bool(self.moves or self.added_rows)
+
+
+def _is_same(before: float, after: float) -> bool:
+    if math.isnan(before) and math.isnan(after):
+        return True
+    return math.isclose(before, after, rel_tol=RELATIVE_NOISE, abs_tol=ABSOLUTE_NOISE)
+
+
+def _or_zero(figure: float) -> float:
+    return 0 if math.isnan(figure) else figure
+
+
+def delay_seen(rereadings: Collection[Rereading]) -> int | None:
+    """How far back one run saw changes. None if it compared nothing, or if late rows cannot explain them."""
+    delay = max((each.stored_age + 1 for each in rereadings if each.has_changed), default=0)
+    return delay if rereadings and delay <= MAX_DELAY else None
+
+
+def usual_delay(earlier_delays: Collection[int], rereadings: Collection[Rereading] = ()) -> int:
+    """The delay that earlier runs saw repeatedly or, while those are few, that this run's rereadings show."""
+    delay = 0
+    if len(earlier_delays) >= MIN_LATE_RUNS:
+        repeated = sorted(earlier_delays)[-MIN_LATE_RUNS]
+        # Stragglers now and then come later than any before.
+        delay = min(repeated + repeated // 2, MAX_DELAY)
+    if len(earlier_delays) < RUNS_TO_LEARN:
+        latest_first = sorted(rereadings, key=lambda each: each.stored_age)
+        growing = list(takewhile(lambda each: each.added_rows > 0, latest_first))
+        delay = max(delay, delay_seen(growing) or 0)
+    return delay
+
+
+@dataclass(frozen=True)
+class Restatement:
+    """The closed periods of one series that have changed."""
+
+    series: Series
+    periods: Sequence[Rereading]
+
+    @property
+    def days(self) -> set[date]:
+        length = self.series.step_days
+        return {period.last_day - back * DAY for period in self.periods for back in range(length)}
+
+    def amounts(self) -> dict[str, float]:
+        """By how much each figure has changed, under a clause that says so."""
+        rows = self.series.rows
+        where = f" where {safe_filter(rows.filter, [rows])}" if rows.filter else ""
+        amounts = {}
+        if any(period.moves for period in self.periods):
+            clause, amount = self._change_of_figure(f"{self.series.label}{where}")
+            amounts[clause] = amount
+        added = sum(period.added_rows for period in self.periods)
+        if added:
+            stored = sum(period.stored_rows for period in self.periods)
+            amounts[_net_change(f"the number of rows{where}", added, stored)] = added
+        return amounts
+
+    def _change_of_figure(self, label: str) -> tuple[str, float]:
+        moves = [move for period in self.periods for move in period.moves]
+        changes = [_or_zero(after) - _or_zero(before) for before, after in moves]
+        if not self.series.is_additive:
+            largest = max(map(abs, changes))
+            return f"{label} changed by up to {_number(largest)}", largest
+        net = sum(changes)
+        gross = sum(map(abs, changes))
+        if abs(net) <= RELATIVE_NOISE * gross:
+            return f"{_number(gross / 2)} of {label} moved between days or groups", 0
+        return _net_change(label, net, sum(period.stored_total for period in self.periods)), net
+
+
+def _net_change(label: str, change: float, before: float) -> str:
+    clause = f"{label} {'rose' if change > 0 else 'fell'} by {_number(abs(change))}"
+    return f"{clause} ({formatting.percent(abs(change / before))})" if before else clause
+
+
+def _number(amount: float) -> str:
+    return formatting.number(float(f"{amount:.12g}"))
+
+
+def warnings(restatements: Sequence[Restatement], run_date: date) -> list[Result]:
+    """One warning for each table whose past has changed."""
+    by_table: dict[str, list[Restatement]] = {}
+    for restatement in restatements:
+        by_table.setdefault(restatement.series.rows.name, []).append(restatement)
+    return [_warning(table, of_table, run_date) for table, of_table in by_table.items()]
+
+
+def _warning(table: str, restatements: Sequence[Restatement], run_date: date) -> Result:
+    days = sorted({day for restatement in restatements for day in restatement.days})
+    amounts = {clause: amount for each in restatements for clause, amount in each.amounts().items()}
+    named_days = formatting.listed(_stretches(days), MAX_STRETCHES_NAMED)
+    message = f"The past of {table} has changed on {formatting.counted(len(days), 'day')} ({named_days})"
+    if amounts:
+        message += f": {'; '.join(amounts)}"
+    details = {"days": days, "amounts": list(amounts.values())}
+    name = f"{table}: the past is unchanged"
+    return Result("warn", message, len(days), details, name=name, kind="restated", table=table, date=run_date)
+
+
+def _stretches(days: Sequence[date]) -> list[str]:
+    """`2026-01-05`, or for consecutive days `2026-01-05 to 2026-01-09`."""
+    return [str(first) if first == last else f"{first} to {last}" for first, last in consecutive(days, 1)]
+
+
+def consecutive(days: Collection[date], step: int) -> list[tuple[date, date]]:
+    """The first and the last day of each run of days that are `step` days apart."""
+    runs: list[tuple[date, date]] = []
+    for day in sorted(days):
+        first = day
+        if runs and (day - runs[-1][1]).days == step:
+            first, _ = runs.pop()
+        runs.append((first, day))
+    return runs

@@ -1,0 +1,62 @@
+"""Says what a query on a table's rows means, so that its answer can be reused in a later run."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from functools import partial
+from zoneinfo import ZoneInfo
+
+from dvkit.errors import DvkitError
+from dvkit.redaction import READS_SENSITIVE
+from dvkit.tables.rows import Rows
+from dvkit.tables.window import Window
+
+# A match in a harmless name or string only costs a longer scan.
+_VOLATILE = re.compile(
+    r"""
+    \b(?!over\b)\w+\s*\(\s*\)(?!\s*over\b)   # a call without arguments, such as getdate() or random()
+    | \b(now|age|rand|curtime)\s*\(
+    | \b(current_\w+|localtime\w*|sys(date|timestamp)|utc_(date|time|timestamp))\b
+    | '(now|today|yesterday|tomorrow)\b
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+# The SQL for any fixed day shows how the time column is read.
+_REFERENCE_DAY = Window.of_day(date(2020, 1, 1), ZoneInfo("UTC"))
+
+
+def identity(rows: Rows, expressions: Sequence[str]) -> list[str] | None:
+    """All that decides the expressions' values on a day of these rows, apart from the data.
+
+    It is None where a later run could not be sure to mean the same: for a database without an address of
+    its own, and for SQL that depends on the current time or on chance.
+    """
+    assert rows.window
+    if not rows.engine.identity:
+        return None
+    sql = rows.during(_REFERENCE_DAY).select(expressions).replace(READS_SENSITIVE, "")
+    statements = [sql, *_view_definitions(rows, sql)]
+    if any(map(_VOLATILE.search, statements)):
+        return None
+    zones = [rows.relation.clock().zone, rows.window.start.tzinfo]
+    return [rows.engine.identity, *statements, *map(str, zones)]
+
+
+def _view_definitions(rows: Rows, sql: str) -> list[str]:
+    """The SQL of the views that a statement may read, and of those that they read in turn."""
+    engine = rows.engine
+    catalogue = rows.relation.catalogue
+    own = rows.relation.origin.entry
+    entries = {*catalogue.entries(engine), *([own] if own else [])}
+    unread = sorted((entry for entry in entries if not entry.is_table), key=lambda entry: entry.path)
+    statements = [sql]
+    # The loop reaches what it appends.
+    for statement in statements:
+        names = engine.lexer.names(statement)
+        for view in [entry for entry in unread if entry.name.casefold() in names]:
+            unread.remove(view)
+            with suppress(DvkitError):  # Not every user may read it.
+                definition = catalogue.once((engine, view, "SQL"), partial(engine.view_definition, view))
+                statements.append(definition or "")
+    return statements[1:]
