@@ -43,6 +43,7 @@ TERMINATED_MESSAGE = "The run was ended from outside, as by a time limit or a sh
 @click.option("--send", is_flag=True, help="Deliver it as the suite's notify says.")
 @click.option("--dry-run", is_flag=True, help="Show what --send would deliver, and send nothing.")
 @options.strict
+@options.refresh
 @click.pass_context
 def command(
     ctx: click.Context,
@@ -55,6 +56,7 @@ def command(
     send: bool,
     dry_run: bool,
     strict: bool,
+    refresh: bool,
 ) -> None:
     """Run a notebook template, and write one page to forward."""
     send = send or dry_run
@@ -70,7 +72,7 @@ def command(
 
                 require_channels(loaded)
             parameters = {name: CommandLineValue(value) for name, value in pairs}
-            report = make_report(kernel, loaded, date, until, template, parameters, out)
+            report = make_report(kernel, loaded, date, until, template, parameters, out, refresh)
     except (DvkitError, OSError) as error:
         if send:
             _deliver_error(suite, str(error), date, until, dry_run)

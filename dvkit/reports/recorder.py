@@ -23,9 +23,10 @@ from dvkit.views.markup import render
 from dvkit.views.story import PROBLEMS, story_of
 
 
-def install(shell: Any, suite_path: str, date: str, results_path: str) -> None:
+def install(shell: Any, suite_path: str, date: str, results_path: str, refresh: bool) -> None:
     """Start recording in this IPython shell."""
     recorder = Recorder(Path(suite_path), dt.date.fromisoformat(date), Path(results_path))
+    recorder.refresh = refresh or None
     set_listener(recorder)
     # After each cell, so that the results survive a kernel that dies later.
     shell.events.register("post_run_cell", lambda _: recorder.write_results())

@@ -36,6 +36,7 @@ def report(
     template: str | Path = DEFAULT_TEMPLATE,
     parameters: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
+    refresh: bool = False,
 ) -> Report:
     """Run a notebook template, record its checks in history, and write one page to forward.
 
@@ -47,6 +48,7 @@ def report(
             `data_vault`, `monitor`, or the path of your own notebook.
         parameters: Values for the template's parameters. They are saved in the notebook, so give no password.
         out: The folder for the files. By default `reports/` beside the suite.
+        refresh: Whether learned checks read all their past again, instead of using the stored figures.
 
     Returns:
         The `Report`. A notebook that stops early or runs no check still gives one, with an `error`.
@@ -57,7 +59,7 @@ def report(
     """
     with started_kernel() as kernel:
         loaded = _load_suite(suite)
-        result = make_report(kernel, loaded, date, until, template, parameters, out)
+        result = make_report(kernel, loaded, date, until, template, parameters, out, refresh)
     problem = try_refresh_status(loaded, out)
     if problem:
         warnings.warn(problem, stacklevel=2)
@@ -83,6 +85,7 @@ def make_report(
     template: str | Path = DEFAULT_TEMPLATE,
     parameters: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
+    refresh: bool = False,
 ) -> Report:
     """Make the report as `report` does, on a kernel that is already starting."""
     from dvkit.reports.notebook import notebook_json, read_template, with_parameters
@@ -100,7 +103,7 @@ def make_report(
     require_writable(page.parent)  # Before the checks run, which may take long.
 
     started = Report(suite.name, scope.date, source.stem, page, scope.now.isoformat())
-    result, problems_html = _execute(notebook, kernel, suite, started)
+    result, problems_html = _execute(notebook, kernel, suite, started, refresh)
     stopped_before_checks = bool(result.error) and not result.run
     if not (result.error or result.run or _has_no_checks_tag(notebook)):
         error = f"The template {source.stem} ran no check. If it is not meant to, tag a cell {NO_CHECKS_TAG}."
@@ -178,12 +181,14 @@ def _page_for_parameters(page: Path, notebook: "Notebook") -> Path:
     return page.with_stem(f"{page.stem}-{digest(injected_lines(notebook))[:6]}")
 
 
-def _execute(notebook: "Notebook", kernel: Kernel, suite: "Suite", started: Report) -> tuple[Report, str]:
+def _execute(
+    notebook: "Notebook", kernel: Kernel, suite: "Suite", started: Report, refresh: bool
+) -> tuple[Report, str]:
     """Run the notebook. Returns the report with what the recorder found, and the HTML of the problems."""
     from dvkit.reports.notebook import execute, redact_outputs
 
     results_path = kernel.folder / "run.json"
-    arguments = (_suite_file(suite), str(started.date), str(results_path))
+    arguments = (_suite_file(suite), str(started.date), str(results_path), refresh)
     error = execute(notebook, kernel, setup=f"{_RECORDER_MODULE}.install(get_ipython(), *{arguments!r})")
     kernel.kill()
     redact_outputs(notebook)

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 class RunListener:
     """Called by every `Suite.run`. This default records nothing and changes nothing."""
 
+    refresh: bool | None = None
+    """The `refresh` of a run whose caller did not give one."""
+
     def should_record(self, suite: "Suite", day: date) -> bool:
         """Whether history keeps a run whose caller did not give `record`."""
         return False

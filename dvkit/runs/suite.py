@@ -322,6 +322,8 @@ class Suite(Model, Shown):
             scope = self.scope(date, until)
             if record is None:
                 record = listener.should_record(self, scope.date)
+            if refresh is None:
+                refresh = listener.refresh
             if record or refresh is False:
                 dates = RunDates(scope.date, scope.date, scope.now.date())
                 scope = replace(scope, series_reader=StoredFigures(history.store, dates, bool(refresh)))
