@@ -82,15 +82,6 @@ class AlchemyEngine(Engine):
         self._cursors: dict[int, Any] = {}
         super().__init__(name, redact(str(self.url.set(query={}))))
 
-    @property
-    def identity(self) -> str | None:
-        # A user's own Engine may hold settings that its URL does not show. So may the environment, if the
-        # URL names no server.
-        if self.borrowed or not (self.url.host or self.url.query):
-            return None
-        # The user and the options stay, since they decide which schemas and rows are seen.
-        return redact(str(self.url._replace(password=None)))
-
     def create(self) -> sa.Engine:
         """SQLAlchemy's engine for the URL. It is not called where the user has handed over their own."""
         return sa.create_engine(self.url)

@@ -111,11 +111,6 @@ class Engine(Dialect, ABC):
         self.name = name
         self.address = address
 
-    @property
-    def identity(self) -> str | None:
-        """Text that means this database in every process, without a password. None if there is none."""
-        return None
-
     @abstractmethod
     def session(self) -> AbstractContextManager[Any]:
         """A read-only connection of the driver's, for one statement."""

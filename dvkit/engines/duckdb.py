@@ -58,10 +58,6 @@ class DuckDB(Engine):
         self._declared: dict[tuple[str, ...], list[Any]] | None = None
         self._lock = RLock()
 
-    @property
-    def identity(self) -> str | None:
-        return str(self._target.resolve()) if isinstance(self._target, Path) else None
-
     @contextmanager
     def held(self) -> Iterator[None]:
         # An open file locks out the job that loads it, so it is closed whenever nothing runs.

@@ -38,12 +38,6 @@ class SQLite(AlchemyEngine):
         # Each thread would get an in-memory database of its own, empty.
         self.thread_bound = isinstance(target, sa.Engine) and not isinstance(target.pool, sa.QueuePool)
 
-    @property
-    def identity(self) -> str | None:
-        if self.borrowed or not self.url.database:
-            return None
-        return str(Path(self.url.database).resolve())
-
     def create(self) -> sa.Engine:
         path = Path(self.url.database or ":memory:")
         if not path.is_file():

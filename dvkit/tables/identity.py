@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from functools import partial
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError
-from dvkit.redaction import READS_SENSITIVE
+from dvkit.redaction import READS_SENSITIVE, redact
 from dvkit.tables.rows import Rows
 from dvkit.tables.window import Window
 
@@ -33,14 +35,26 @@ def identity(rows: Rows, expressions: Sequence[str]) -> list[str] | None:
     its own, and for SQL that depends on the current time or on chance.
     """
     assert rows.window
-    if not rows.engine.identity:
+    database = database_identity(rows.engine)
+    if not database:
         return None
     sql = rows.during(_REFERENCE_DAY).select(expressions).replace(READS_SENSITIVE, "")
     statements = [sql, *_view_definitions(rows, sql)]
     if any(map(_VOLATILE.search, statements)):
         return None
     zones = [rows.relation.clock().zone, rows.window.start.tzinfo]
-    return [rows.engine.identity, *statements, *map(str, zones)]
+    return [database, *statements, *map(str, zones)]
+
+
+def database_identity(engine: Engine) -> str | None:
+    """Text that means this database in every process, without a password. None if there is none."""
+    if getattr(engine, "borrowed", False):
+        return None
+    url = getattr(engine, "url", None)
+    if url is not None and url.get_backend_name() != "sqlite":
+        return redact(str(url._replace(password=None))) if url.host or url.query else None
+    path = Path(engine.address if url is None else url.database or "")
+    return str(path.resolve()) if path.is_file() else None
 
 
 def _view_definitions(rows: Rows, sql: str) -> list[str]:

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import dvkit as dv
 from dvkit.cli.main import cli
 from dvkit.runs.backfill import backfill
+from dvkit.tables.identity import database_identity
 
 START = date(2026, 3, 26)
 """The date of the first run. Berlin's clocks go forward three days later."""
@@ -155,20 +156,35 @@ def test_the_sample_reaches_every_old_day_in_turn(shop):
     ]
 
 
-def test_refresh_rereads_every_day(shop, tmp_path):
-    (tmp_path / "dvkit.yml").write_text(
+def write_suite(shop, folder):
+    path = folder / "dvkit.yml"
+    path.write_text(
         f"connections: {{dw: '{shop.url}'}}\ntables: {{sales: {{table: dw.sales, time: day}}}}\n"
         "checks: [{check: trend, table: sales, measure: sum(amount)}]"
     )
+    return path
+
+
+def test_refresh_rereads_every_day(shop, tmp_path):
+    path = write_suite(shop, tmp_path)
 
     def check(*options):
-        return CliRunner().invoke(cli, ["check", str(tmp_path), "--date", str(START), *options]).output
+        return CliRunner().invoke(cli, ["check", str(path), "--date", str(START), *options]).output
 
     check()
     shop.set_amount(9, -100, -100)
     assert "has changed" not in check()
     assert "(2025-12-16): the total amount fell by 10 (10%)" in " ".join(check("--refresh").split())
     assert "has changed" not in check("--refresh")
+
+
+def test_a_report_uses_and_refreshes_the_stored_figures(shop, tmp_path):
+    path = write_suite(shop, tmp_path)
+    dv.Suite.load(path).run(START, record=True)
+    shop.set_amount(9, -100, -100)
+    assert dv.report(path, START).status == "pass"
+    report = dv.report(path, START, refresh=True)
+    assert report.status == "warn" and "the total amount fell by 10" in report.page.read_text()
 
 
 def test_each_kind_of_figure_says_how_it_changed(shop):
@@ -286,7 +302,7 @@ def test_another_definition_or_database_meets_no_stored_figure(shop, databases, 
 
 def test_a_new_password_is_the_same_connection_and_a_new_option_is_not():
     def identity(url):
-        return dv.connect(url).engine.identity
+        return database_identity(dv.connect(url).engine)
 
     first = identity("postgresql://ann:first-secret@127.0.0.1/dw")
     assert first == identity("postgresql://ann:second-secret@127.0.0.1/dw") and "secret" not in first
