@@ -4,12 +4,13 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 
 from dvkit.engines.alchemy import AlchemyEngine
-from dvkit.engines.base import Entry, QueryError
+from dvkit.engines.base import Entry, QueryError, UnavailableError
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import anchored
 from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
@@ -50,7 +51,6 @@ class MySQL(AlchemyEngine):
     integer_booleans = True
     hash_joins = False
     lenient_times = True
-    spells = True
     joins_well = False
     lexer = Lexer(rf'{BACKSLASH_STRING}|"(?:[^"\\]|""|\\.)*"', comment=r"(?:--(?=\s|$)|#)[^\n]*")
     # TIMESTAMP columns are read in the session's zone, and division keeps four digits unless told.
@@ -69,6 +69,21 @@ class MySQL(AlchemyEngine):
     def create(self) -> sa.Engine:
         driver = self.url.get_driver_name() if "+" in self.url.drivername else "pymysql"
         return sa.create_engine(self.url.set(drivername=f"mysql+{driver}"), max_overflow=-1)
+
+    @cached_property
+    def _has_md5_and_sha1(self) -> bool:
+        """Since MySQL 9.6 they come from a component, which is not installed by default."""
+        try:
+            self.fetch("SELECT MD5(''), SHA1('')")
+        except UnavailableError:
+            raise
+        except QueryError:
+            return False
+        return True
+
+    @property
+    def spells(self) -> bool:  # type: ignore[override]
+        return self._has_md5_and_sha1
 
     @contextmanager
     def session(self) -> Iterator[Any]:
@@ -163,9 +178,13 @@ class MySQL(AlchemyEngine):
         return f"{sql} REGEXP " + self.string(anchored(regex, r"\A", r"\z"))
 
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
-        plain = f"CAST({sql} AS DATETIME(6))"
-        offset = f"RIGHT(REPLACE({self.with_full_offset(sql)}, 'Z', '+00:00'), 6)"
-        return f"CONVERT_TZ({plain}, {offset}, '+00:00')" if zoned else plain
+        if not zoned:
+            # Without CONCAT, MySQL reads the text that NULLIF gives as a number.
+            return f"CAST(CONCAT({sql}) AS DATETIME(6))"
+        # MySQL's CAST applies some offsets and refuses others, while MariaDB's ignores all. So it gets none.
+        text = f"REPLACE(REPLACE({self.with_full_offset(sql)}, 'Z', '+00:00'), '-00:00', '+00:00')"
+        plain = f"CAST(LEFT({text}, CHAR_LENGTH({text}) - 6) AS DATETIME(6))"
+        return f"CONVERT_TZ({plain}, RIGHT({text}, 6), '+00:00')"
 
     def epoch(self, sql: str) -> str:
         return f"TIMESTAMPDIFF(SECOND, '1970-01-01', {sql})"
@@ -197,7 +216,9 @@ class MySQL(AlchemyEngine):
 
     def digest(self, algorithm: str, sql: str) -> str | None:
         utf8 = f"CONVERT({sql} USING utf8mb4)"
-        return f"SHA2({utf8}, 256)" if algorithm == "sha256" else f"{algorithm}({utf8})"
+        if algorithm == "sha256":
+            return f"SHA2({utf8}, 256)"
+        return f"{algorithm}({utf8})" if self._has_md5_and_sha1 else None
 
     def hashed(self, text: str) -> str:
         # Text longer than max_allowed_packet turns into NULL, which must not match anything.

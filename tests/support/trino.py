@@ -18,7 +18,7 @@ import pytest
 import sqlalchemy as sa
 import trino
 
-from tests.support import databases, servers
+from tests.support import databases, extra, servers
 
 JAVA_OPTIONS = [
     "-Xmx1G",
@@ -149,6 +149,4 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    others = [item for item in items if "trino" not in item.nodeid]
-    config.hook.pytest_deselected(items=others)
-    items[:] = [item for item in items if "trino" in item.nodeid]
+    extra.keep_tests_of("trino", config, items)

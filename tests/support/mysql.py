@@ -1,0 +1,64 @@
+"""A pytest plugin that runs MariaDB's tests on a MySQL server instead, and no others.
+
+    MYSQL_HOME=/path/to/mysql python -m pytest -p tests.support.mysql
+
+The two share one engine module, so the tests keep `mariadb` in their names. `MYSQL_HOME` holds
+`bin/mysqld`. `DVKIT_TEST_MYSQL` names a running server instead.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from tests.support import databases, extra, servers
+
+GAPS = {}
+
+
+class Server(servers.Server):
+    def launch(self, port, password):
+        if "MYSQL_HOME" not in os.environ:
+            raise RuntimeError("Set MYSQL_HOME to the folder that holds bin/mysqld.")
+        server = Path(os.environ["MYSQL_HOME"], "bin/mysqld").resolve()
+        storage = [
+            "--no-defaults",
+            f"--datadir={self.data}",
+            f"--tmpdir={self.folder}",
+            "--skip-log-bin",
+            "--performance-schema=OFF",
+            "--innodb-flush-method=nosync",
+            "--innodb-flush-log-at-trx-commit=0",
+            "--innodb-doublewrite=OFF",
+            "--innodb-file-per-table=OFF",
+        ]
+        self.run(server, *storage, "--initialize-insecure")
+        grants = self.folder / "grants.sql"
+        grants.write_text(
+            f"create user tester@'127.0.0.1' identified by '{password}';\n"
+            "grant all on *.* to tester@'127.0.0.1' with grant option;\n"
+        )
+        if self.user:
+            shutil.chown(grants, self.user)
+        network = [f"--port={port}", "--bind-address=127.0.0.1", "--socket=socket", "--mysqlx=OFF"]
+        options = ["--skip-name-resolve", "--max-connections=300", "--local-infile", f"--init-file={grants}"]
+        url = f"mysql+pymysql://tester:{password}@127.0.0.1:{port}/mysql"
+        return [server, *storage, *network, *options], url
+
+
+class MySQL(databases.MariaDB):
+    engine = "mysql"
+    drop_sql = "drop database {}"
+
+    def connect_to(self, url):
+        connection = super().connect_to(url)
+        # A connection that was left in a transaction should fail the test, not hang it.
+        connection.query("set lock_wait_timeout = 10")
+        return connection
+
+
+databases.ENGINES["mariadb"] = MySQL
+servers.SERVERS["mysql"] = Server
+
+
+def pytest_collection_modifyitems(config, items):
+    extra.keep_tests_of("mariadb", config, items, GAPS)
