@@ -8,7 +8,7 @@ from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.two_tables import TwoTableCheck, both_sides_empty
 from dvkit.query.compare.comparison import SIDES, Comparison
 from dvkit.query.compare.digest import digest
-from dvkit.query.formula import formula
+from dvkit.query.formula import aggregate_of
 from dvkit.query.measure import count
 from dvkit.query.request import settled, together
 from dvkit.tables.equality import Pair
@@ -60,7 +60,7 @@ class Checksum(TwoTableCheck):
         numbers = [
             pair for pair in pairs if all(column.numeric for column in pair.columns) and not pair.sensitive
         ]
-        sums = (formula(f"sum({pair.columns[side].sql})", rows).total(rows) for pair in numbers)
+        sums = (aggregate_of(rows, "sum", pair.columns[side]).total(rows) for pair in numbers)
         columns = [pair.columns[side] for pair in pairs]
         row_count, row_digest, outcomes = await together(count(rows), digest(rows, columns), settled(sums))
         # The totals are for people to read. One that overflows is left out, and the digest still decides.

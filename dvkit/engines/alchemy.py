@@ -5,18 +5,24 @@ for engines in other packages.
 """
 
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from math import ceil
 from threading import Lock
 from time import monotonic
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import sqlalchemy as sa
 
+from dvkit.engines import assumptions
+from dvkit.engines.assumptions import Assumption
 from dvkit.engines.base import Engine, Entry, ForeignKey, QueryError, UnavailableError
+from dvkit.engines.dialect import WHITE_SPACE
 from dvkit.engines.watchdog import Watchdog
+from dvkit.errors import DvkitError
 from dvkit.redaction import redact
+
+T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 _DRIVERS_WITH_TIMEOUT = ("psycopg", "psycopg2", "pymysql", "mysqldb")
@@ -164,32 +170,37 @@ class AlchemyEngine(Engine):
     def interrupt(self, connection: Any) -> None:
         self._cursors[id(connection)].cancel()
 
-    @contextmanager
-    def inspector(self) -> Iterator[sa.Inspector]:
-        watch = None
-        try:
-            connection = self.alchemy.connect()
-            with self.watched(connection.connection.dbapi_connection, self.interrupt) as watch, connection:
-                yield sa.inspect(connection)
-        except (sa.exc.SQLAlchemyError, OSError) as error:
-            self.raise_if_timed_out(watch)
-            raise QueryError(
-                f"Cannot read the catalogue of {self.name}: {self.error_message(error)}"
-            ) from None
+    def inspect(self, question: Callable[[sa.Inspector], T]) -> T:
+        """What SQLAlchemy's reflection answers, within the timeout."""
+
+        def ask() -> T:
+            watchdog = None
+            try:
+                connection = self.alchemy.connect()
+                driver_connection = connection.connection.dbapi_connection
+                with self.watched(driver_connection, self.interrupt) as watchdog, connection:
+                    return question(sa.inspect(connection))
+            except (sa.exc.SQLAlchemyError, OSError) as error:
+                self.raise_if_timed_out(watchdog)
+                said = self.error_message(error)
+                raise QueryError(f"Cannot read the catalogue of {self.name}: {said}") from None
+
+        return self.within_timeout(ask)
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
-        with self.inspector() as inspector:
-            schema = ".".join(qualifiers) or None
-            schema = {s.casefold(): s for s in inspector.get_schema_names()}.get(
-                str(schema).casefold(), schema
-            )
+        def read(inspector: sa.Inspector) -> list[Entry]:
+            wanted = ".".join(qualifiers)
+            schemas = {name.casefold(): name for name in inspector.get_schema_names()}
+            schema = schemas.get(wanted.casefold(), wanted) if wanted else None
             is_table = dict.fromkeys(inspector.get_table_names(schema), True)
             is_table |= dict.fromkeys(inspector.get_view_names(schema), False)
             path = tuple(map(self._stored_name, schema.split("."))) if schema else ()
-        return [
-            Entry((*path, self._stored_name(name)), default=not schema, is_table=is_table[name])
-            for name in is_table
-        ]
+            return [
+                Entry((*path, self._stored_name(name)), default=not schema, is_table=is_table[name])
+                for name in is_table
+            ]
+
+        return self.inspect(read)
 
     def _stored_name(self, name: str) -> str:
         # For engines that fold to upper case, SQLAlchemy reports names in lower case.
@@ -197,48 +208,118 @@ class AlchemyEngine(Engine):
         return dialect.denormalize_name(name) if dialect.requires_name_normalize else name
 
     def primary_key(self, entry: Entry) -> tuple[str, ...]:
-        with self.inspector() as inspector:
-            return tuple(inspector.get_pk_constraint(entry.name, _schema(entry))["constrained_columns"])
+        key = self.inspect(lambda inspector: inspector.get_pk_constraint(entry.name, _schema(entry)))
+        return tuple(key["constrained_columns"])
 
     def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
-        keys = super().unique_keys(entry)
         table = (entry.name, _schema(entry))
-        with self.inspector() as inspector, suppress(NotImplementedError):
-            keys += [tuple(key["column_names"]) for key in inspector.get_unique_constraints(*table)]
-            # SQLite shows some unique columns only by the indexes that it made for them.
-            for index in inspector.get_indexes(*table, include_auto_indexes=True):
-                is_partial = any(option.endswith("_where") for option in index.get("dialect_options", {}))
-                if index["unique"] and not is_partial and all(index["column_names"]):
-                    keys.append(tuple(map(str, index["column_names"])))
-        return keys
+
+        def read(inspector: sa.Inspector) -> list[tuple[str, ...]]:
+            keys = []
+            with suppress(NotImplementedError):
+                keys += [tuple(key["column_names"]) for key in inspector.get_unique_constraints(*table)]
+                # SQLite shows some unique columns only by the indexes that it made for them.
+                for index in inspector.get_indexes(*table, include_auto_indexes=True):
+                    is_partial = any(option.endswith("_where") for option in index.get("dialect_options", {}))
+                    if index["unique"] and not is_partial and all(index["column_names"]):
+                        keys.append(tuple(map(str, index["column_names"])))
+            return keys
+
+        return super().unique_keys(entry) + self.inspect(read)
 
     def not_null_columns(self, entry: Entry) -> set[str]:
-        with self.inspector() as inspector:
-            columns = inspector.get_columns(entry.name, _schema(entry))
+        columns = self.inspect(lambda inspector: inspector.get_columns(entry.name, _schema(entry)))
         return super().not_null_columns(entry) | {each["name"] for each in columns if not each["nullable"]}
 
     def view_definition(self, entry: Entry) -> str | None:
-        with self.inspector() as inspector, suppress(sa.exc.NoSuchTableError, NotImplementedError):
-            return inspector.get_view_definition(entry.name, _schema(entry))
-        return None
+        def read(inspector: sa.Inspector) -> str | None:
+            with suppress(sa.exc.NoSuchTableError, NotImplementedError):
+                return inspector.get_view_definition(entry.name, _schema(entry))
+            return None
+
+        return self.inspect(read)
 
     def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
-        with self.inspector() as inspector:
-            return [
-                ForeignKey(
-                    tuple(key["constrained_columns"]),
-                    tuple(filter(None, (key["referred_schema"], key["referred_table"]))),
-                    tuple(key["referred_columns"]),
-                )
-                for key in inspector.get_foreign_keys(entry.name, _schema(entry))
-            ]
+        keys = self.inspect(lambda inspector: inspector.get_foreign_keys(entry.name, _schema(entry)))
+        return [
+            ForeignKey(
+                tuple(key["constrained_columns"]),
+                tuple(filter(None, (key["referred_schema"], key["referred_table"]))),
+                tuple(key["referred_columns"]),
+            )
+            for key in keys
+        ]
 
 
 class StandardEngine(AlchemyEngine):
-    """A dialect without a module: standard SQL, with SQLAlchemy's word on quotes and row limits."""
+    """A dialect without a module: standard SQL, with SQLAlchemy's word on quotes and row limits.
+
+    A method whose standard SQL could give a wrong answer without an error first tests its assumption.
+    A subclass that overrides such a method, without calling it, answers for its own SQL.
+    """
 
     # Its collations are unknown, so it is not trusted to tell which texts are equal.
     joins_well = False
+
+    def __init__(self, name: str, target: sa.URL | sa.Engine) -> None:
+        super().__init__(name, target)
+        self._holds: dict[Assumption, bool] = {}
+
+    def require(self, assumption: Assumption) -> None:
+        """Raise unless the database behaves as assumed. It is asked only once."""
+        reason = "does not keep to that"
+        if assumption not in self._holds:
+            try:
+                self._holds[assumption] = assumption.holds(self)
+            except UnavailableError:
+                raise
+            except QueryError as error:
+                # Not remembered, since the cause may pass.
+                reason = f"refused the query that tests it ({error})"
+        if not self._holds.get(assumption):
+            raise DvkitError(
+                f"This check assumes that {assumption.rule}, but {self.name} {reason}. "
+                "Change that setting of the connection, or add an engine for this database "
+                "(see docs/engines.md)."
+            )
+
+    def constants(self, columns: str) -> str:
+        """A SELECT without a table, or from the dummy table that the dialect needs for one."""
+        template = sa.select(sa.literal_column("{0}")).compile(self.alchemy)
+        return str(template).format(columns)
+
+    def string(self, value: str) -> str:
+        if "\\" in value:
+            self.require(assumptions.BACKSLASHES)
+        if "'" in value:
+            self.require(assumptions.QUOTES)
+        if "%%" in value:
+            self.require(assumptions.PERCENT_SIGNS)
+        return super().string(value)
+
+    def exact_text(self, sql: str) -> str:
+        self.require(assumptions.EXACT_TEXT)
+        return super().exact_text(sql)
+
+    def aggregate(self, function: str, argument: str, where: str | None, distinct: bool = False) -> str:
+        if function != "count":
+            self.require(assumptions.EMPTY_AGGREGATES)
+        return super().aggregate(function, argument, where, distinct)
+
+    def epoch(self, sql: str) -> str:
+        self.require(assumptions.EPOCH_SECONDS)
+        return super().epoch(sql)
+
+    def left_join(self, query: str, alias: str, on: str) -> str:
+        self.require(assumptions.OUTER_JOINS)
+        return super().left_join(query, alias, on)
+
+    def is_blank(self, sql: str) -> str:
+        # Without a regex, which standard SQL lacks. Oracle's empty text is NULL.
+        rest = sql
+        for character in WHITE_SPACE:
+            rest = f"REPLACE({rest}, {self.string(character)}, '')"
+        return f"({sql} IS NOT NULL AND COALESCE({self.length(rest)}, 0) = 0)"
 
     def quote(self, name: str) -> str:
         preparer = self.alchemy.dialect.identifier_preparer

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import Dialect
@@ -24,6 +24,7 @@ from dvkit.redaction import READS_SENSITIVE, redact, without_values
 if TYPE_CHECKING:
     import pyarrow as pa
 
+T = TypeVar("T")
 Row = tuple[Any, ...]
 BATCH_ROWS = 50_000
 _TYPE_NAMES: dict[type, str] = {
@@ -101,6 +102,8 @@ class Engine(Dialect, ABC):
     """How many statements may run side by side."""
     thread_bound = False
     """Whether only the thread that made the connection may use it."""
+    stops_on_request: ClassVar[bool] = False
+    """Whether `interrupt`, or cutting the socket, is known to end every wait for the driver."""
     joins_well = True
     """Whether grouping two whole tables costs less than hashing each."""
     streams_well = True
@@ -205,6 +208,32 @@ class Engine(Dialect, ABC):
             limit = duration_text(self.timeout)
             raise UnavailableError(f"{self.name} did not answer within its timeout of {limit}.") from None
 
+    @contextmanager
+    def _time_limit(self) -> Iterator[Callable[[Callable[[], Any]], Any]]:
+        """Gives a function that calls the driver, and returns in time even if `running` cannot stop it."""
+        if self.stops_on_request or self.thread_bound or not self.timeout:
+            yield lambda work: work()
+            return
+        # The statement's own watchdog asks the server. This one only waits out the grace period.
+        with self.watched(None, interrupt=lambda _: None) as watchdog:
+            try:
+                yield watchdog.wait_for
+            except KeyboardInterrupt:
+                self.cancel_all()
+                raise
+            except TimeoutError:
+                limit = f"within its timeout of {duration_text(self.timeout)}"
+                when = limit if watchdog.timed_out else "when it was interrupted"
+                raise UnavailableError(
+                    f"{self.name} did not answer {when}. The statement may still be running there."
+                ) from None
+
+    def within_timeout(self, work: Callable[[], T]) -> T:
+        """The result of some work with the driver, or an error once the timeout has passed."""
+        with self._time_limit() as call:
+            result: T = call(work)
+        return result
+
     @classmethod
     @contextmanager
     def cancellable(cls, stop: Callable[[], object]) -> Iterator[None]:
@@ -227,26 +256,39 @@ class Engine(Dialect, ABC):
         return redact(" ".join(said.split()) or type(error).__name__)
 
     def fetch(self, sql: str) -> list[Row]:
-        with self.running(sql) as connection:
-            return list(map(tuple, self.execute(connection, sql, streaming=False).fetchall()))
+        """All rows of a query."""
+
+        def read() -> list[Row]:
+            with self.running(sql) as connection:
+                return list(map(tuple, self.execute(connection, sql, streaming=False).fetchall()))
+
+        return self.within_timeout(read)
+
+    def _fetch_in_batches(self, sql: str, size: int) -> Generator[Sequence[Row]]:
+        def read() -> Generator[Sequence[Row]]:
+            with self.running(sql) as connection:
+                cursor = self.execute(connection, sql, streaming=True)
+                while rows := cursor.fetchmany(size):
+                    yield rows
+
+        # Whoever lets go of `batches` last closes it, which may be a thread that was left behind.
+        batches = read()
+        with self._time_limit() as call:
+            while rows := call(lambda: next(batches, None)):
+                yield rows
 
     def stream(self, sql: str, columns: Sequence[Column]) -> Iterator["pa.RecordBatch"]:
         """The rows in batches, canonically typed, in memory that does not grow with their number."""
         from dvkit.engines.arrow import batch
 
-        with self.running(sql) as connection:
-            cursor = self.execute(connection, sql, streaming=True)
-            while rows := cursor.fetchmany(BATCH_ROWS):
-                yield batch(rows, columns)
+        for rows in self._fetch_in_batches(sql, BATCH_ROWS):
+            yield batch(rows, columns)
 
     def lines(self, select: Select, columns: Sequence[Column]) -> Generator[list[bytes]]:
         """The rows as lines of CSV, in blocks."""
         wanted = [self.line(columns)] if self.spells else list(map(self.plain, columns))
-        sql = select(wanted)
-        with self.running(sql) as connection:
-            cursor = self.execute(connection, sql, streaming=True)
-            while rows := cursor.fetchmany(LINES_IN_A_BLOCK):
-                yield [row[0].encode() if self.spells else line_of(row, columns) for row in rows]
+        for rows in self._fetch_in_batches(select(wanted), LINES_IN_A_BLOCK):
+            yield [row[0].encode() if self.spells else line_of(row, columns) for row in rows]
 
     def plain(self, column: Column) -> str:
         """The column as it is stored, less a CHAR's padding."""
@@ -266,10 +308,14 @@ class Engine(Dialect, ABC):
 
     def description(self, source: str) -> list[Any]:
         """The driver's `cursor.description` for anything that can follow FROM."""
-        with self.running() as connection:
-            cursor = self.execute(connection, f"SELECT * FROM {source} WHERE 1 = 0", streaming=False)
-            cursor.fetchall()
-            return list(cursor.description)
+
+        def read() -> list[Any]:
+            with self.running() as connection:
+                cursor = self.execute(connection, f"SELECT * FROM {source} WHERE 1 = 0", streaming=False)
+                cursor.fetchall()
+                return list(cursor.description)
+
+        return self.within_timeout(read)
 
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         """Each column's name and type. Where the driver does not name the type, the values tell it."""

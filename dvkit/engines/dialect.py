@@ -273,6 +273,10 @@ class Dialect:
         """The select list and the GROUP BY that give each different row once."""
         return "DISTINCT " + ", ".join(columns), ""
 
+    def left_join(self, query: str, alias: str, on: str) -> str:
+        """The clause that adds a query's columns, which are NULL where none of its rows matches."""
+        return f"\nLEFT JOIN ({query}) {alias} ON {on}"
+
     def page(self, columns: str, rest: str, order: Sequence[str], limit: int, offset: int) -> str:
         """`SELECT columns FROM rest`, cut to some of its rows."""
         ordered = f"\nORDER BY {', '.join(order)}" if order else ""

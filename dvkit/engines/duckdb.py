@@ -41,6 +41,7 @@ SECONDS_DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9}
 class DuckDB(Engine):
     title = "DuckDB"
     sqlglot = "duckdb"
+    stops_on_request = True
     double = "DOUBLE"
     varchar = "VARCHAR"
     exact_one = "1"

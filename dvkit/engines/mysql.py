@@ -43,6 +43,7 @@ UUID_BYTES = 36 * 4
 class MySQL(AlchemyEngine):
     title = "MySQL"
     sqlglot = "mysql"
+    stops_on_request = True
     extra = "mysql"
     double = "DOUBLE"
     single = "FLOAT"

@@ -42,6 +42,7 @@ FROM pg_type WHERE oid IN """
 class PostgreSQL(AlchemyEngine):
     title = "PostgreSQL"
     sqlglot = "postgres"
+    stops_on_request = True
     extra = "postgresql"
     varchar = "text"
     nan_is_greatest = True

@@ -21,6 +21,7 @@ from dvkit.errors import DvkitError
 class SQLite(AlchemyEngine):
     title = "SQLite"
     sqlglot = "sqlite"
+    stops_on_request = True
     double = "REAL"
     varchar = "TEXT"
     native_times = False

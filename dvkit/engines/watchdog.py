@@ -1,10 +1,16 @@
-"""Ends a wait for a database: first by asking the server, and then by cutting the link to it."""
+"""Ends a wait for a database: first by asking the server, and then by cutting the link to it.
+
+Where the driver allows neither, `Watchdog.wait_for` leaves the work behind in a thread.
+"""
 
 import socket
 from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from threading import Lock, Thread, Timer
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+
+T = TypeVar("T")
 
 GRACE_SECONDS = 2
 """How long a server has to act on an interruption."""
@@ -28,6 +34,7 @@ class Watchdog:
         self._is_over = False
         self._timer: Timer | None = None
         self._request: Thread | None = None
+        self._given_up: Future[Any] = Future()
 
     def __enter__(self) -> Self:
         self.start()
@@ -66,6 +73,21 @@ class Watchdog:
         if self._request:
             self._request.join(GRACE_SECONDS)
 
+    def wait_for(self, work: Callable[[], T]) -> T:
+        """The result of the work, or `TimeoutError` if it goes on although it was stopped."""
+        outcome: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        if not self._given_up.done():
+            Thread(target=run, daemon=True).start()
+            wait([outcome, self._given_up], return_when=FIRST_COMPLETED)
+        return outcome.result(timeout=0)
+
     def _set_timer(self, seconds: float, action: Callable[[], None]) -> None:
         if self._timer:
             self._timer.cancel()
@@ -86,6 +108,7 @@ class Watchdog:
         """Wakes the driver with a lost connection. One that is closed or shows no socket is left alone."""
         with self._lock, suppress(Exception):
             if not self._is_over:
+                self._given_up.set_result(None)
                 # PyMySQL keeps its socket to itself; the other drivers give its number.
                 holder = getattr(self._connection, "_sock", self._connection)
                 with socket.socket(fileno=socket.dup(holder.fileno())) as link:

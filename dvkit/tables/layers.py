@@ -89,10 +89,10 @@ class Join:
         joins = ""
         if self._translations:
             text = engine.text_of(self.child_key[0])
-            joins = f"\nLEFT JOIN ({self._translations}) dv_translated ON {text} = dv_from"
+            joins = engine.left_join(self._translations, "dv_translated", f"{text} = dv_from")
             child_sql = [f"COALESCE(dv_to, {child_sql[0]})" if child_sql[0] else "dv_to"]
         tests = [f"{sql} = dv_key{n}" if sql else "1 = 0" for n, sql in enumerate(child_sql)]
-        joins += f"\nLEFT JOIN ({parent_sql}) dv_far ON {' AND '.join(tests)}"
+        joins += engine.left_join(parent_sql, "dv_far", " AND ".join(tests))
         selected = [f"dv_value{n} AS {engine.quote(name)}" for n, (name, _) in enumerate(used)]
         return selected, joins
 
