@@ -1,7 +1,8 @@
 """Runs work side by side: a few databases at a time, and a few statements on each."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Event
@@ -9,6 +10,7 @@ from threading import Event
 from dvkit.engines.base import Engine
 
 MAX_THREADS = 16
+# Waiting in short spells lets Ctrl-C through on Windows too.
 POLL_SECONDS = 0.1
 
 Work = Callable[[], object]
@@ -16,38 +18,49 @@ Work = Callable[[], object]
 
 def side_by_side(jobs: Iterable[tuple[Engine, Work]]) -> None:
     """Do all the work. On Ctrl-C nothing further starts, and the running statements are cancelled."""
-    queues: dict[Engine, SimpleQueue[Work]] = {}
+    queues: dict[Engine, SimpleQueue[Work]] = defaultdict(SimpleQueue)
     for engine, work in jobs:
-        queues.setdefault(engine, SimpleQueue()).put(work)
+        queues[engine].put(work)
     stopped = Event()
 
-    def lane(engine: Engine) -> None:
-        with engine.held(), suppress(Empty):
-            while not stopped.is_set():
-                queues[engine].get_nowait()()
+    # Workers are counted first, since the first to start already shortens its queue.
+    workers = []
+    for engine, queue in queues.items():
+        if not engine.thread_bound:
+            workers += [engine] * min(engine.concurrency, queue.qsize())
 
-    # Lanes are counted first, since the first to start already shortens its queue.
-    threaded = [
-        e
-        for e, queue in queues.items()
-        if not e.thread_bound
-        for _ in range(min(e.concurrency, queue.qsize()))
-    ]
     with ThreadPoolExecutor(MAX_THREADS) as pool:
         running = []
         try:
-            running += [pool.submit(lane, engine) for engine in threaded]
-            for engine in queues:
+            for engine in workers:
+                running.append(pool.submit(_work_off, engine, queues[engine], stopped))
+            for engine, queue in queues.items():
                 if engine.thread_bound:
-                    lane(engine)
-            # Waiting in short spells lets Ctrl-C through on Windows too.
-            while wait(running, POLL_SECONDS).not_done:
-                pass
-            for each in running:
-                each.result()
+                    _work_off(engine, queue, stopped)
+            _wait_for(running)
         except BaseException:
             stopped.set()
-            while True:
-                Engine.cancel_all()
-                if not wait(running, POLL_SECONDS).not_done:
-                    raise
+            _cancel(running)
+            raise
+
+
+def _work_off(engine: Engine, queue: SimpleQueue[Work], stopped: Event) -> None:
+    with engine.held(), suppress(Empty):
+        while not stopped.is_set():
+            work = queue.get_nowait()
+            work()
+
+
+def _wait_for(running: Sequence[Future[None]]) -> None:
+    """Wait for all the workers, and raise the first one's error."""
+    while wait(running, POLL_SECONDS).not_done:
+        pass
+    for worker in running:
+        worker.result()
+
+
+def _cancel(running: Sequence[Future[None]]) -> None:
+    """Cancel again and again, since a worker may have been just about to send its statement."""
+    Engine.cancel_all()
+    while wait(running, POLL_SECONDS).not_done:
+        Engine.cancel_all()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from dvkit.engines.base import Engine, Row
@@ -12,6 +13,8 @@ from dvkit.redaction import MASK
 from dvkit.tables.rows import Dimension, Grouping, Rows
 
 MAX_GROUPS = 1_000_000
+# Engines limit the columns of a SELECT, and a failed statement is halved until its fault is found.
+MAX_MEASURES_IN_A_STATEMENT = 200
 SAMPLE_ROWS = 20
 
 Key = tuple[Any, ...]
@@ -38,6 +41,11 @@ class Measure(Request[dict[Key, Any]]):
         return self.distinct and not self.by and not self.rows.relation.is_small
 
     @property
+    def is_series(self) -> bool:
+        """Whether it is grouped by period."""
+        return any(isinstance(grouping.dimension, timedelta) for grouping in self.by)
+
+    @property
     def sql(self) -> str:
         if not self.function:
             return self.argument
@@ -47,6 +55,8 @@ class Measure(Request[dict[Key, Any]]):
 
 
 class Picked(NamedTuple):
+    """The answer to a `Sample`."""
+
     rows: list[Row]
     total: int | None
     """How many rows there were to pick from, where that came out."""
@@ -75,9 +85,11 @@ def aggregate_sql(
     filter: str | None = None,
     distinct: bool = False,
 ) -> str:
+    """The aggregate over the rows that meet both its own `where` and its check's `filter`."""
     if where and filter:
         # Nested, so that the filter also guards `where`, as from a division by zero.
-        argument = f"CASE WHEN {where} THEN {1 if argument == '*' else argument} END"
+        value = "1" if argument == "*" else argument
+        argument = f"CASE WHEN {where} THEN {value} END"
     return engine.aggregate(function, argument, filter or where, distinct)
 
 
@@ -103,7 +115,7 @@ async def count(rows: Rows, where: str | None = None) -> int:
 
 def query(rows: Rows, sql: str) -> Query:
     """A statement on these rows that cannot share a scan."""
-    return Query(rows.engine, sql)
+    return Query(rows.engine, sql, rows)
 
 
 def shown(column: Column, value: Any) -> Any:
@@ -136,6 +148,11 @@ async def counted_sample(
     columns = list({column.name: column for column in columns}.values())
     if not columns:
         return [], None
-    found, total = await Sample(rows, tuple(c.sql for c in columns), tuple(order), limit, offset)
-    named = [{c.name: shown(c, c.decode(v)) for c, v in zip(columns, row, strict=True)} for row in found]
-    return named, total
+    selected = tuple(column.sql for column in columns)
+    found, total = await Sample(rows, selected, tuple(order), limit, offset)
+    return [_shown_row(columns, row) for row in found], total
+
+
+def _shown_row(columns: Sequence[Column], row: Row) -> dict[str, Any]:
+    pairs = zip(columns, row, strict=True)
+    return {column.name: shown(column, column.decode(value)) for column, value in pairs}

@@ -15,99 +15,133 @@ from dvkit.tables.rows import Rows
 
 MAX_TALLIES = 1000
 MAX_TALLIES_FOR_A_REGEX = 50_000
-# What a row costs, roughly, in plain tests.
-AGGREGATE_COST, GROUPING_COST, REGEX_COST = 0.4, 2, 10
+# What each costs for a row, roughly, where a plain test costs 1.
+AGGREGATE_COST = 0.4
+GROUPING_COST = 2
+REGEX_COST = 10
+# The function that combines the tallies' own results.
 COMBINED_BY = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
 # Equal values of these kinds are indistinguishable, unlike 0.0 and -0.0, or 1.0 and 1.00.
 KINDS = ("text", "integer", "boolean", "date")
 
 Keys = tuple[Column, ...]
+Sizes = dict[Column, float]
+"""The estimated number of values in each column."""
 
 
-def tallied(measures: Sequence[Measure]) -> Iterator[tuple[Sequence[Measure], Keys]]:
+def plan_tallies(measures: Sequence[Measure]) -> Iterator[tuple[Sequence[Measure], Keys]]:
     """The measures of one scan in sets, each with the columns to tally by; none means a plain scan."""
-    rows = measures[0].rows
-    sizes = _few_valued(rows) if not measures[0].by and not measures[0].alone else {}
-    if not sizes or any(m.function not in COMBINED_BY or m.distinct for m in measures):
+    first = measures[0]
+    rows = first.rows
+    sizes = {} if first.by or first.alone else _few_valued(rows)
+    if not sizes or any(measure.function not in COMBINED_BY or measure.distinct for measure in measures):
         yield measures, ()
         return
 
-    def combinations(columns: frozenset[Column]) -> float:
-        return math.prod(sizes.get(column, math.inf) for column in columns)
+    shared_keys = _best_keys(measures, sizes)
+    by_keys = defaultdict(list)
+    for measure in measures:
+        read = _columns_deciding(rows, measure.where)
+        is_worth_a_scan = not read <= shared_keys and (rows.engine.columnar or _has_regex(measure.where))
+        if is_worth_a_scan and _combinations(read, sizes) <= MAX_TALLIES_FOR_A_REGEX:
+            by_keys[read].append(measure)
+        else:
+            by_keys[shared_keys].append(measure)
+    for keys, some in by_keys.items():
+        yield some, tuple(sorted(keys, key=lambda column: column.name))
 
+
+def _best_keys(measures: Sequence[Measure], sizes: Sizes) -> frozenset[Column]:
+    """The columns that save the most, chosen greedily while the tallies stay few."""
+    rows = measures[0].rows
     costs: dict[frozenset[Column], float] = defaultdict(float)
     for measure in measures:
-        costs[_reads(rows, measure.argument)] += AGGREGATE_COST
+        costs[_columns_deciding(rows, measure.argument)] += AGGREGATE_COST
         for test in filter(None, (measure.where, measure.filter)):
-            costs[_reads(rows, test)] += REGEX_COST if _has_regex(test) else 1
+            costs[_columns_deciding(rows, test)] += REGEX_COST if _has_regex(test) else 1
     keys: frozenset[Column] = frozenset()
-    for read, cost in sorted(costs.items(), key=lambda each: -each[1]):
-        if cost >= GROUPING_COST and combinations(keys | read) <= MAX_TALLIES:
-            keys |= read
-    sets: dict[frozenset[Column], list[Measure]] = {}
-    for measure in measures:
-        read = _reads(rows, measure.where)
-        deserves_a_scan = read and not read <= keys and (rows.engine.columnar or _has_regex(measure.where))
-        own = deserves_a_scan and combinations(read) <= MAX_TALLIES_FOR_A_REGEX
-        sets.setdefault(read if own else keys, []).append(measure)
-    for columns, some in sets.items():
-        yield some, tuple(sorted(columns, key=lambda column: column.name))
+    for columns in sorted(costs, key=costs.__getitem__, reverse=True):
+        if costs[columns] >= GROUPING_COST and _combinations(keys | columns, sizes) <= MAX_TALLIES:
+            keys |= columns
+    return keys
+
+
+def _combinations(columns: frozenset[Column], sizes: Sizes) -> float:
+    return math.prod(sizes.get(column, math.inf) for column in columns)
 
 
 def tally_sql(measures: Sequence[Measure], keys: Keys) -> str:
-    rows, engine = measures[0].rows, measures[0].rows.engine
-    inner: dict[str, str] = {}
-    outer = []
+    """An inner query that aggregates by the keys, and an outer one that tests and combines its rows."""
+    rows = measures[0].rows
+    tally = _Tally(rows, keys)
+    outer = [tally.outer_aggregate(measure) for measure in measures]
+    columns = [key.sql for key in keys]
+    columns += [f"{sql} AS {name}" for sql, name in tally.inner_names.items()]
+    groups = [sql for key in keys for sql in rows.engine.tally_keys(key)]
+    return f"SELECT {', '.join(outer)}\nFROM ({rows.select(columns, by=groups)}) {rows.relation.origin.alias}"
 
-    def is_decided(sql: str | None) -> bool:
-        return bool(read := _reads(rows, sql)) and read.issubset(keys)
 
-    def per_tally(function: str, argument: str, tests: Sequence[str | None]) -> str:
-        sql = aggregate_sql(engine, function, argument, tests[0], tests[1])
-        return inner.setdefault(sql, f"dv_{len(inner)}")
+class _Tally:
+    """Splits measures into an inner aggregate for each tally, and an outer one over the tallies."""
 
-    for measure in measures:
-        assert measure.function
-        function, argument, tests = measure.function, measure.argument, (measure.where, measure.filter)
-        late = [test if is_decided(test) else None for test in tests]
-        early = [None if moved else test for test, moved in zip(tests, late, strict=True)]
-        if function == "count" and is_decided(argument):
-            part = f"CASE WHEN {argument} IS NOT NULL THEN {per_tally('count', '*', early)} END"
-        elif function in ("min", "max") and is_decided(argument) and not any(early):
+    def __init__(self, rows: Rows, keys: Keys) -> None:
+        self.inner_names: dict[str, str] = {}
+        """The name of each inner aggregate, by its SQL."""
+        self._rows = rows
+        self._keys = keys
+
+    def outer_aggregate(self, measure: Measure) -> str:
+        function = measure.function
+        assert function
+        argument = measure.argument
+        tests = (measure.where, measure.filter)
+        outer_where, outer_filter = (test if self._keys_decide(test) else None for test in tests)
+        inner_tests = [None if self._keys_decide(test) else test for test in tests]
+
+        if function == "count" and self._keys_decide(argument):
+            part = f"CASE WHEN {argument} IS NOT NULL THEN {self._inner('count', '*', inner_tests)} END"
+        elif function in ("min", "max") and self._keys_decide(argument) and not any(inner_tests):
             part = argument
         else:
-            part = per_tally(function, argument, early)
-        combined = aggregate_sql(engine, COMBINED_BY[function], part, late[0], late[1])
-        outer.append(f"CAST(COALESCE({combined}, 0) AS BIGINT)" if function == "count" else combined)
-    tallies = rows.select(
-        [*(key.sql for key in keys), *(f"{sql} AS {name}" for sql, name in inner.items())],
-        by=[sql for key in keys for sql in engine.tally_keys(key)],
-    )
-    return f"SELECT {', '.join(outer)}\nFROM ({tallies}) {rows.relation.origin.alias}"
+            part = self._inner(function, argument, inner_tests)
+        combined = aggregate_sql(self._rows.engine, COMBINED_BY[function], part, outer_where, outer_filter)
+        return f"CAST(COALESCE({combined}, 0) AS BIGINT)" if function == "count" else combined
+
+    def _inner(self, function: str, argument: str, tests: Sequence[str | None]) -> str:
+        sql = aggregate_sql(self._rows.engine, function, argument, tests[0], tests[1])
+        return self.inner_names.setdefault(sql, f"dv_{len(self.inner_names)}")
+
+    def _keys_decide(self, sql: str | None) -> bool:
+        columns = _columns_deciding(self._rows, sql)
+        return bool(columns) and columns.issubset(self._keys)
 
 
 def _has_regex(test: str | None) -> bool:
     return bool(re.search(r"~|regexp", test or "", re.I))
 
 
-def _few_valued(rows: Rows) -> dict[Column, float]:
+def _few_valued(rows: Rows) -> Sizes:
+    """The stored columns of a large table in which its statistics show few values."""
     relation = rows.relation
     if relation.is_small or not relation.origin.entry:
         return {}
-    sizes, derived = relation.origin.distinct_values, set(map(str.casefold, relation.table.derive))
-    stored = (
-        relation.columns[name] for name in sizes if name in relation.own and name.casefold() not in derived
-    )
-    return {column: sizes[column.name] for column in stored if column.kind in KINDS}
+    derived = set(map(str.casefold, relation.table.derive))
+    sizes = {}
+    for name, size in relation.origin.distinct_values.items():
+        is_stored = name in relation.own and name.casefold() not in derived
+        if is_stored and relation.columns[name].kind in KINDS:
+            sizes[relation.columns[name]] = size
+    return sizes
 
 
-def _reads(rows: Rows, test: str | None) -> frozenset[Column]:
-    """The columns that decide a test; none if it may depend on anything else."""
-    if not test:
+def _columns_deciding(rows: Rows, sql: str | None) -> frozenset[Column]:
+    """The columns that decide an expression's value; none if it may depend on anything else."""
+    if not sql:
         return frozenset()
-    entry, names = rows.relation.origin.entry, rows.engine.lexer.names(test)
-    if names & {"select", "random", entry and entry.name.casefold()} or any(
-        n.startswith("dv_") for n in names
-    ):
+    entry = rows.relation.origin.entry
+    names = rows.engine.lexer.names(sql)
+    # A subquery, chance, the whole row, or a column that dvkit has added.
+    is_opaque = names & {"select", "random", entry and entry.name.casefold()}
+    if is_opaque or any(name.startswith("dv_") for name in names):
         return frozenset()
-    return frozenset(rows.columns_in(test))
+    return frozenset(rows.columns_in(sql))

@@ -10,12 +10,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar, cast
 
 from dvkit.engines.base import Engine, Row
+from dvkit.tables.rows import Rows
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Answer:
+    """What a request is resumed with, and the statements and time that it took."""
+
     value: Any
     """What was asked for, or the exception that came instead."""
     sql: tuple[str, ...] = ()
@@ -24,14 +27,21 @@ class Answer:
     """In a log of `traced`, whether it holds figures that are made from a sensitive column."""
 
 
+POSTPONED = Answer(None)
+"""Tells a request to ask again in the next round, when more may share its scan."""
+
 Rounds = Generator[Sequence["Request[Any]"], Sequence[Answer], T]
 
 
 class Request(Generic[T]):
+    """Something that a check awaits. Awaiting it gives its value, or raises its error."""
+
     sensitive = False
 
     def __await__(self) -> Rounds[T]:
-        (answer,) = yield [self]
+        answer = POSTPONED
+        while answer is POSTPONED:
+            (answer,) = yield [self]
         if isinstance(answer.value, Exception):
             raise answer.value
         value: T = answer.value
@@ -44,6 +54,8 @@ class Query(Request[list[Row]]):
 
     engine: Engine
     sql: str
+    rows: Rows | None = field(default=None, compare=False)
+    """The rows that it is about, where they are known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +76,15 @@ class Batched(Request[T]):
     item: Any
 
 
+def as_generator(job: Awaitable[T]) -> Any:
+    """The generator that drives a job. One from `types.coroutine` is a generator already."""
+    return job.__await__() if hasattr(job, "__await__") else job
+
+
 @types.coroutine
 def settled(jobs: Iterable[Awaitable[T]]) -> Rounds[list[T | Exception]]:
     """Run the jobs in step, so that each round holds the requests of all. A failed job gives its error."""
-    running: list[Any] = [job.__await__() if hasattr(job, "__await__") else job for job in jobs]
+    running = [as_generator(job) for job in jobs]
     outcomes: list[Any] = [None] * len(running)
     answers: dict[int, Any] = dict.fromkeys(range(len(running)))
     while True:
@@ -81,7 +98,8 @@ def settled(jobs: Iterable[Awaitable[T]]) -> Rounds[list[T | Exception]]:
                 outcomes[index] = error
         if not asked:
             return outcomes
-        answered = iter((yield [request for requests in asked.values() for request in requests]))
+        in_order = yield [request for requests in asked.values() for request in requests]
+        answered = iter(in_order)
         answers = {index: [next(answered) for _ in requests] for index, requests in asked.items()}
 
 
@@ -105,7 +123,8 @@ def traced(job: Awaitable[T], log: list[Answer]) -> Rounds[T]:
         while True:
             answers = yield requests
             for request, answer in zip(requests, answers, strict=True):
-                log.append(replace(answer, sensitive=True) if request.sensitive else answer)
+                if answer is not POSTPONED:
+                    log.append(replace(answer, sensitive=True) if request.sensitive else answer)
             requests = running.send(answers)
     except StopIteration as finished:
         return cast(T, finished.value)

@@ -1,47 +1,30 @@
-"""Answers requests: all the measures on the same rows and grouping come from one SELECT."""
+"""Answers a round of requests with as few statements as it can.
 
+Measures on the same rows and groups come from one SELECT. Three modules go further: `shared_pass` reads
+overlapping windows once, `preaggregate` tests few-valued columns once for each value, and `batched_samples`
+takes several samples from one scan. Whenever such a statement fails, the plain ones are tried in its place,
+so they change only the cost.
+"""
+
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
-from decimal import Decimal
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
 
 from dvkit.engines.base import Engine, Row, UnavailableError
 from dvkit.errors import DvkitError
-from dvkit.query.batched_samples import dealt_out, sharing_a_scan, suspects_sql
+from dvkit.query.batched_samples import batch_sql, batches_of, split_batch
 from dvkit.query.executor import Work, side_by_side
-from dvkit.query.measure import MAX_GROUPS, Key, Measure, Picked, Sample
-from dvkit.query.preaggregate import Keys, tallied, tally_sql
-from dvkit.query.request import Answer, Batched, Query, Request, Task
-from dvkit.tables.rows import Grouping
-
-NUMBERS = (int, float, Decimal)
-
-
-def by_group(found: Sequence[Row], by: Sequence[Grouping], measures: int) -> list[dict[Key, Any]]:
-    """Groups follow their values, so that ties among them fall alike in every run and on every engine."""
-    columns = list(zip(*found, strict=True)) or [()] * (len(by) + measures)
-    parts, places = [], [0] * len(found)
-    for grouping, column in zip(by, columns, strict=False):
-        decoded = {value: None if value is None else grouping.decode(value) for value in set(column)}
-        parts.append(part := list(map(decoded.__getitem__, column)))
-        rank = {value: n for n, value in enumerate(_in_order(list(decoded.values())))}
-        places = [place * (len(decoded) + 1) + rank[value] for place, value in zip(places, part, strict=True)]
-    groups = list(zip(*parts, strict=True)) if by else [()]
-    order = sorted(range(len(found)), key=places.__getitem__)
-    return [{groups[n]: column[n] for n in order} for column in columns[len(by) :]]
-
-
-def _in_order(values: Sequence[Any]) -> list[Any]:
-    """Numbers, then all else by its text, then NULL. One SQLite column may hold all three."""
-    numbers = {value for value in values if isinstance(value, NUMBERS) and value == value}
-    others = (value for value in values if value is not None and value not in numbers)
-    return [*sorted(numbers), *sorted(others, key=str), None]
-
+from dvkit.query.groups import by_group
+from dvkit.query.measure import MAX_GROUPS, MAX_MEASURES_IN_A_STATEMENT, Measure, Picked, Sample
+from dvkit.query.preaggregate import Keys, plan_tallies, tally_sql
+from dvkit.query.request import POSTPONED, Answer, Batched, Query, Request, Task, as_generator
+from dvkit.query.shared_pass import SharedPass, shared_passes
+from dvkit.tables.rows import Rows
 
 T = TypeVar("T")
-MAX_MEASURES_IN_A_STATEMENT = 200
 
 
 class TooManyGroupsError(DvkitError):
@@ -56,11 +39,12 @@ class Scanner:
         """All that was sent for requests, in order."""
         self._answers: dict[Request[Any], Answer] = {}
         self._progress = progress
-        self._planned = self._finished = 0
+        self._planned = 0
+        self._finished = 0
 
     def complete(self, job: Awaitable[T]) -> T:
         """Run a coroutine that awaits requests, round by round, to its result."""
-        running: Any = job.__await__() if hasattr(job, "__await__") else job
+        running = as_generator(job)
         answers = None
         while True:
             try:
@@ -68,14 +52,24 @@ class Scanner:
             except StopIteration as finished:
                 result: T = finished.value
                 return result
-            answers = self.answer(requests)
+            answers = self._answer_or_postpone(requests)
+
+    def _answer_or_postpone(self, requests: Sequence[Request[Any]]) -> list[Answer]:
+        """A series reads many days, so it waits until its table's other checks have asked for theirs."""
+        if not any(map(_is_series, requests)):
+            return self.answer(requests)
+        unanswered = [request for request in requests if request not in self._answers]
+        busy_tables = {_table_of(request) for request in unanswered if not _is_series(request)}
+        waiting = {each for each in unanswered if _is_series(each) and _table_of(each) in busy_tables}
+        answers = iter(self.answer([request for request in requests if request not in waiting]))
+        return [POSTPONED if request in waiting else next(answers) for request in requests]
 
     def answer(self, requests: Sequence[Request[Any]]) -> list[Answer]:
-        jobs = list(
-            self._plan([request for request in dict.fromkeys(requests) if request not in self._answers])
-        )
+        """An answer for each request. An error is an answer too, but is not remembered."""
+        unanswered = [request for request in dict.fromkeys(requests) if request not in self._answers]
+        jobs = list(self._plan(unanswered))
         self._planned += len(jobs)
-        side_by_side((engine, partial(self._counted, work)) for engine, work in jobs)
+        side_by_side((engine, partial(self._with_progress, work)) for engine, work in jobs)
         self._compute([request for request in requests if isinstance(request, Batched)])
         answers = [self._answers[request] for request in requests]
         for request, answer in zip(requests, answers, strict=True):
@@ -83,52 +77,56 @@ class Scanner:
                 self._answers.pop(request, None)
         return answers
 
-    def _compute(self, requests: Sequence[Batched[Any]]) -> None:
-        batches: dict[object, list[Batched[Any]]] = {}
+    def _plan(self, requests: Sequence[Request[Any]]) -> Iterator[tuple[Engine, Work]]:
+        """The round's work. The longest kinds come first, so that the short ones fill the gaps."""
+        measures = [request for request in requests if isinstance(request, Measure)]
+        passes = shared_passes(measures)
+        for shared in passes:
+            yield shared.rows.engine, partial(self._scan_shared, shared)
+        in_passes = {id(measure) for shared in passes for measure in shared.measures}
+        for fused, tally_by in _fused([measure for measure in measures if id(measure) not in in_passes]):
+            yield fused[0].rows.engine, partial(self._scan, fused, tally_by)
+        for samples in batches_of([request for request in requests if isinstance(request, Sample)]):
+            yield samples[0].rows.engine, partial(self._sample_together, samples)
         for request in requests:
-            batches.setdefault(request.work, []).append(request)
-        for batch in batches.values():
-            try:
-                values = batch[0].work([request.item for request in batch])
-            except Exception as error:
-                values = [error] * len(batch)
-            self._answers.update(zip(batch, map(Answer, values), strict=True))
+            if isinstance(request, Query | Task):
+                yield request.engine, partial(self._send, request)
 
-    def _counted(self, work: Work) -> None:
+    def _with_progress(self, work: Work) -> None:
         work()
         self._finished += 1
         if self._progress:
             self._progress(self._finished, self._planned)
 
-    def _plan(self, requests: Sequence[Request[Any]]) -> Iterator[tuple[Engine, Work]]:
-        fused: dict[object, list[Measure]] = {}
-        for request in requests:
-            if isinstance(request, Measure):
-                fused.setdefault(request if request.alone else (request.rows, request.by), []).append(request)
-        # The widest scans take longest, so they start first.
-        for measures in sorted(fused.values(), key=len, reverse=True):
-            for start in range(0, len(measures), MAX_MEASURES_IN_A_STATEMENT):
-                some = measures[start : start + MAX_MEASURES_IN_A_STATEMENT]
-                for alike, tally_by in tallied(some):
-                    yield some[0].rows.engine, partial(self._scan, alike, tally_by)
-        for samples in sharing_a_scan([request for request in requests if isinstance(request, Sample)]):
-            yield samples[0].rows.engine, partial(self._pick_together, samples)
-        for request in requests:
-            if isinstance(request, Query | Task):
-                yield request.engine, partial(self._send, request)
+    def _fetch(self, sql: str, engine: Engine, rows: Rows | None) -> list[Row]:
+        """Send a statement. `rows` says which it reads, for subclasses that keep account of that."""
+        self.statements.append(sql)
+        return engine.fetch(sql)
+
+    def _scan_shared(self, shared: SharedPass) -> None:
+        """Answer the pass's scans from one statement, and any that it cannot answer from their own."""
+        started = perf_counter()
+        sent: list[str] = []
+        values: dict[Measure, Any] = {}
+        try:
+            sent.append(shared.sql())
+            values = shared.values(self._fetch(sent[0], shared.rows.engine, shared.rows))
+        except Exception as error:  # One measure may fail on rows that only another one wants.
+            if isinstance(error, Unavailable):
+                values = dict.fromkeys(shared.measures, error)
+        self._keep(list(values), list(values.values()), sent, started)
+        for fused, tally_by in _fused([measure for measure in shared.measures if measure not in values]):
+            self._scan(fused, tally_by)
 
     def _scan(self, measures: Sequence[Measure], tally_by: Keys = ()) -> None:
-        rows, by = measures[0].rows, measures[0].by
-        keys, started = [grouping.sql for grouping in by], perf_counter()
-        sent: tuple[str, ...] = ()
+        """Answer measures on the same rows and groups."""
+        rows = measures[0].rows
+        by = measures[0].by
+        started = perf_counter()
+        sent: list[str] = []
         try:
-            limit = MAX_GROUPS + 1 if by else None
-            if tally_by:
-                sql = tally_sql(measures, tally_by)
-            else:
-                sql = rows.select([*keys, *(measure.sql for measure in measures)], by=keys, limit=limit)
-            self.statements += (sent := (sql,))
-            found = rows.engine.fetch(sql)
+            sent.append(tally_sql(measures, tally_by) if tally_by else _scan_sql(measures))
+            found = self._fetch(sent[0], rows.engine, rows)
             if len(found) > MAX_GROUPS or (not by and len(found) != 1):
                 raise _wrong_shape(measures[0])
             values: list[Any] = by_group(found, by, len(measures))
@@ -139,30 +137,33 @@ class Scanner:
                 return
             if len(measures) > 1 and not isinstance(error, UnavailableError | TooManyGroupsError):
                 # Halving finds the measure that broke, and still shares scans among the sound ones.
-                self._scan(measures[: len(measures) // 2])
-                self._scan(measures[len(measures) // 2 :])
+                half = len(measures) // 2
+                self._scan(measures[:half])
+                self._scan(measures[half:])
                 return
             values = [error] * len(measures)
         self._keep(measures, values, sent, started)
 
-    def _pick_together(self, samples: Sequence[Sample]) -> None:
+    def _sample_together(self, samples: Sequence[Sample]) -> None:
         """Whatever keeps them from sharing a scan, each can still be tried alone."""
         started = perf_counter()
+        rows = samples[0].rows
         if len(samples) > 1:
             with suppress(DvkitError):
-                self.statements += (sent := (suspects_sql(samples),))
-                if picks := dealt_out(samples, samples[0].rows.engine.fetch(sent[0])):
-                    self._keep(samples, picks, sent, started)
+                sql = batch_sql(samples)
+                picks = split_batch(samples, self._fetch(sql, rows.engine, rows))
+                if picks:
+                    self._keep(samples, picks, [sql], started)
                     return
         for sample in samples:
-            self._pick(sample)
+            self._sample(sample)
 
-    def _pick(self, sample: Sample) -> None:
+    def _sample(self, sample: Sample) -> None:
         started = perf_counter()
-        sent: tuple[str, ...] = ()
+        sent: list[str] = []
         try:
-            self.statements += (sent := (sample.sql,))
-            found = sample.rows.engine.fetch(sent[0])
+            sent.append(sample.sql)
+            found = self._fetch(sent[0], sample.rows.engine, sample.rows)
             is_all = len(found) < sample.limit and not sample.offset
             value: Any = Picked(found, len(found) if is_all else None)
         except DvkitError as error:
@@ -172,19 +173,65 @@ class Scanner:
     def _send(self, request: Query | Task[Any]) -> None:
         started = perf_counter()
         try:
-            value = request.work() if isinstance(request, Task) else request.engine.fetch(request.sql)
+            if isinstance(request, Task):
+                value = self._run_task(request)
+            else:
+                value = self._fetch(request.sql, request.engine, request.rows)
         except Exception as error:
             value = error
-        sent = tuple(request.sql) if isinstance(request, Task) else (request.sql,)
-        self.statements += sent
+        sent = request.sql if isinstance(request, Task) else [request.sql]
         self._keep([request], [value], sent, started)
 
+    def _run_task(self, task: Task[Any]) -> Any:
+        try:
+            return task.work()
+        finally:
+            self.statements += task.sql
+
+    def _compute(self, requests: Sequence[Batched[Any]]) -> None:
+        batches = defaultdict(list)
+        for request in requests:
+            batches[request.work].append(request)
+        for work, batch in batches.items():
+            try:
+                values = work([request.item for request in batch])
+            except Exception as error:
+                values = [error] * len(batch)
+            self._answers.update(zip(batch, map(Answer, values), strict=True))
+
     def _keep(
-        self, requests: Sequence[Request[Any]], values: Sequence[Any], sent: tuple[str, ...], started: float
+        self, requests: Sequence[Request[Any]], values: Sequence[Any], sent: Sequence[str], started: float
     ) -> None:
-        seconds = (perf_counter() - started) / len(requests)
+        """Remember the answers. Each gets an equal part of the time."""
+        seconds = perf_counter() - started
+        sql = tuple(sent)
         for request, value in zip(requests, values, strict=True):
-            self._answers[request] = Answer(value, sent, seconds)
+            self._answers[request] = Answer(value, sql, seconds / len(requests))
+
+
+def _is_series(request: Request[Any]) -> bool:
+    return isinstance(request, Measure) and request.is_series
+
+
+def _table_of(request: Request[Any]) -> object:
+    rows = request.rows if isinstance(request, Measure | Sample | Query) else None
+    return rows and (rows.engine, rows.base)
+
+
+def _fused(measures: Sequence[Measure]) -> Iterator[tuple[Sequence[Measure], Keys]]:
+    """The measures of each statement, with the columns to tally by. The widest statements come first."""
+    scans = defaultdict(list)
+    for measure in measures:
+        scans[measure if measure.alone else (measure.rows, measure.by)].append(measure)
+    for scan in sorted(scans.values(), key=len, reverse=True):
+        for start in range(0, len(scan), MAX_MEASURES_IN_A_STATEMENT):
+            yield from plan_tallies(scan[start : start + MAX_MEASURES_IN_A_STATEMENT])
+
+
+def _scan_sql(measures: Sequence[Measure]) -> str:
+    keys = [grouping.sql for grouping in measures[0].by]
+    aggregates = [measure.sql for measure in measures]
+    return measures[0].rows.select([*keys, *aggregates], by=keys, limit=MAX_GROUPS + 1 if keys else None)
 
 
 def _wrong_shape(measure: Measure) -> DvkitError:
