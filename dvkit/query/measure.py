@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 from dvkit.engines.base import Engine, Row
@@ -43,7 +42,7 @@ class Measure(Request[dict[Key, Any]]):
     @property
     def is_series(self) -> bool:
         """Whether it is grouped by period."""
-        return any(isinstance(grouping.dimension, timedelta) for grouping in self.by)
+        return not all(isinstance(grouping.dimension, str) for grouping in self.by)
 
     @property
     def sql(self) -> str:

@@ -22,7 +22,6 @@ from dvkit.query.measure import MAX_GROUPS, MAX_MEASURES_IN_A_STATEMENT, Measure
 from dvkit.query.preaggregate import Keys, plan_tallies, tally_sql
 from dvkit.query.request import POSTPONED, Answer, Batched, Query, Request, Task, as_generator
 from dvkit.query.shared_pass import SharedPass, shared_passes
-from dvkit.tables.rows import Rows
 
 T = TypeVar("T")
 
@@ -98,8 +97,7 @@ class Scanner:
         if self._progress:
             self._progress(self._finished, self._planned)
 
-    def _fetch(self, sql: str, engine: Engine, rows: Rows | None) -> list[Row]:
-        """Send a statement. `rows` says which it reads, for subclasses that keep account of that."""
+    def _fetch(self, sql: str, engine: Engine) -> list[Row]:
         self.statements.append(sql)
         return engine.fetch(sql)
 
@@ -110,9 +108,9 @@ class Scanner:
         values: dict[Measure, Any] = {}
         try:
             sent.append(shared.sql())
-            values = shared.values(self._fetch(sent[0], shared.rows.engine, shared.rows))
+            values = shared.values(self._fetch(sent[0], shared.rows.engine))
         except Exception as error:  # One measure may fail on rows that only another one wants.
-            if isinstance(error, Unavailable):
+            if isinstance(error, UnavailableError):
                 values = dict.fromkeys(shared.measures, error)
         self._keep(list(values), list(values.values()), sent, started)
         for fused, tally_by in _fused([measure for measure in shared.measures if measure not in values]):
@@ -126,7 +124,7 @@ class Scanner:
         sent: list[str] = []
         try:
             sent.append(tally_sql(measures, tally_by) if tally_by else _scan_sql(measures))
-            found = self._fetch(sent[0], rows.engine, rows)
+            found = self._fetch(sent[0], rows.engine)
             if len(found) > MAX_GROUPS or (not by and len(found) != 1):
                 raise _wrong_shape(measures[0])
             values: list[Any] = by_group(found, by, len(measures))
@@ -151,7 +149,7 @@ class Scanner:
         if len(samples) > 1:
             with suppress(DvkitError):
                 sql = batch_sql(samples)
-                picks = split_batch(samples, self._fetch(sql, rows.engine, rows))
+                picks = split_batch(samples, self._fetch(sql, rows.engine))
                 if picks:
                     self._keep(samples, picks, [sql], started)
                     return
@@ -163,7 +161,7 @@ class Scanner:
         sent: list[str] = []
         try:
             sent.append(sample.sql)
-            found = self._fetch(sent[0], sample.rows.engine, sample.rows)
+            found = self._fetch(sent[0], sample.rows.engine)
             is_all = len(found) < sample.limit and not sample.offset
             value: Any = Picked(found, len(found) if is_all else None)
         except DvkitError as error:
@@ -176,7 +174,7 @@ class Scanner:
             if isinstance(request, Task):
                 value = self._run_task(request)
             else:
-                value = self._fetch(request.sql, request.engine, request.rows)
+                value = self._fetch(request.sql, request.engine)
         except Exception as error:
             value = error
         sent = request.sql if isinstance(request, Task) else [request.sql]

@@ -47,13 +47,13 @@ class Scan:
 
     @property
     def step(self) -> timedelta:
-        """The length of its periods. Without a grouping by time, its window is one period."""
+        """The length of its periods. Without a grouping by a fixed length, its window is one period."""
         steps = (grouping.dimension for grouping in self.by if isinstance(grouping.dimension, timedelta))
         return next(steps, self.window.length)
 
     @property
     def groups(self) -> tuple[str, ...]:
-        """The SQL of what it is grouped by, besides time."""
+        """The SQL of what it is grouped by, besides its `step`."""
         return tuple(grouping.sql for grouping in self.by if not isinstance(grouping.dimension, timedelta))
 
     @property
@@ -254,7 +254,7 @@ def _spanning(windows: Iterable[Window]) -> Window:
     windows = list(windows)
     start = min(window.start for window in windows)
     end = max(window.end for window in windows)
-    return replace(windows[0], start=start, end=end)
+    return Window(start, end, windows[0].by_load_time)
 
 
 def _wall_time(moment: datetime) -> datetime:

@@ -98,15 +98,15 @@ def test_a_timeout_stops_one_statement_only(database, engine):
 
 def test_ctrl_c_cancels_the_queries(database, engine):
     db = dv.connect(database(t=T))
-    execute = db.engine.execute
+    fetch = db.engine.fetch
 
-    def interrupted(connection, sql, streaming):
+    def interrupted(sql):
         if "count(" in sql:
             threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
-            db.engine.execute = execute
-        return execute(connection, sql, streaming)
+            db.engine.fetch = fetch
+        return fetch(sql)
 
-    db.engine.execute = interrupted
+    db.engine.fetch = interrupted
     # A shell ignores Ctrl-C in a background job, where the query would never end.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
