@@ -1,4 +1,3 @@
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime
@@ -36,6 +35,7 @@ from dvkit.query.scanner import TooManyGroupsError
 from dvkit.query.series import SeriesReader
 from dvkit.tables.layers import Join
 from dvkit.tables.rows import HOUR, Rows
+from dvkit.tables.time_column import Months
 from dvkit.tables.window import DAY, Window
 
 MAX_COLUMNS = 1000
@@ -51,7 +51,8 @@ class Monitor(TableCheck):
     It watches the volume, the hours of the day, repeated rows, and each column's empty values, sign, size,
     categories and form of text. Each distinct problem is one result, named `NAME: column` or `NAME: rows`,
     whose value is the number or the share of rows that is off. A lasting change fails until it is over or
-    accepted. With no problem, one result says what was watched. Too little past is `skip`.
+    accepted. With no problem, one result says what was watched. Too little past is `skip`. A calendar period
+    is judged day by day.
 
     - {check: monitor, table: sales}
     """
@@ -121,19 +122,57 @@ class Monitor(TableCheck):
         dimensions = self._dimensions(rows, histograms)
         explainer = Explainer(watch, rows, settings, dimensions, self.causes and scope.causes)
         findings = await self._findings(explainer, scope)
+        asked_for = self._days_asked_for(scope)
+        if asked_for:
+            findings = {
+                name: replace(finding, message=f"A monitor goes day by day. On {period}: {finding.message}")
+                for name, finding in findings.items()
+            }
         if all(finding.status == "pass" for finding in findings.values()):
-            findings = {None: self._all_clear(explainer, columns)} | findings
+            all_clear = self._all_clear(explainer, columns)
+            if asked_for:
+                all_clear = self._with_earlier_days(all_clear, watch, asked_for, scope)
+            findings = {None: all_clear} | findings
         for name, days in failed.items():
             # History and those who were alarmed must hear that the problem is over.
             if scope.date - DAY in days and name not in findings and _is_over(watch, name):
                 findings[name] = Finding("pass", f"The problem with {name} in {rows.name} is no longer open")
         return SplitFinding(worst(finding.status for finding in findings.values()), "", parts=findings)
 
+    def _days_asked_for(self, scope: Scope) -> Window | None:
+        """A calendar window, or the run's period. Its days are judged one by one, and not as a whole."""
+        window = scope.window(self.subject)
+        return window if window and (window.calendar or scope.period) else None
+
+    def _with_earlier_days(self, all_clear: Finding, watch: Watch, days: Window, scope: Scope) -> Finding:
+        """The last day's all-clear, with what the period's earlier days showed."""
+        rows = scope.whole(self.subject)
+        judged = 0
+        unusual = []
+        for n, start in enumerate(watch.scoring.times):
+            day = Window.of_day(start.date(), scope.zone)
+            if day.start < days.start or day.last_day in self.exclude:
+                continue
+            names = {problem.name for problem in watch.failing(n)}
+            if not (watch.scoring.volume[n] > 0 or scope.may_be_empty(rows.during(day))):
+                names = {"no rows"}
+            if names:
+                unusual.append(f"{day} ({', '.join(sorted(names))})")
+            if names or n in watch.limits:
+                judged += 1
+        message = f"A monitor goes day by day, and judged {formatting.counted(judged, 'day')} of {days}"
+        if unusual:
+            message += f". The last is as usual, but not {formatting.listed(unusual)}. See one with --date"
+            return replace(all_clear, status="warn", message=message)
+        return replace(all_clear, message=f"{message}, finding no problem. On the last: {all_clear.message}")
+
     def _judged_rows(self, scope: Scope) -> Rows:
         if not self.subject.time:
             raise DvkitError(f"A monitor learns from earlier days. Give {self.subject.name} a time column.")
         rows = scope.rows(self.subject)
-        if rows.window and not (rows.window.by_load_time or rows.window.calendar):
+        if isinstance(rows.relation.clock(), Months):
+            raise DvkitError(f"A monitor judges days, and {rows.name} is dated by month. Use trend.")
+        if rows.window and not (rows.window.by_load_time or self._days_asked_for(scope)):
             return rows
         # Neither all time nor the stretch since the last run can be compared with earlier ones.
         return rows.during(Window.of_day(scope.date, scope.zone))
@@ -209,7 +248,7 @@ class Monitor(TableCheck):
         if began == times[-1]:
             return finding
         details["since"] = began.date() if evidence.period.whole_days else began
-        advice = f"If the change is right, run: dvkit accept {shlex.quote(part.title)}"
+        advice = f"If the change is right, run: {scope.accept_command(part.title)}"
         return replace(
             finding, message=f"{finding.message}. It has been off since {details['since']}. {advice}"
         )

@@ -11,12 +11,15 @@ from dvkit.cli import options
 @click.argument("name")
 @options.suite
 @click.option("--date", metavar="YYYY-MM-DD", help="The day to accept; by default the last one flagged.")
-def command(name: str, suite: Path, date: str | None) -> None:
+@click.option("--period", metavar="PERIOD", help="The period to accept, if it was checked with --period.")
+def command(name: str, suite: Path, date: str | None, period: str | None) -> None:
     """Take a changed schema, or a flagged day, as right.
 
     NAME is a check's name or id, or a pattern.
     """
     from dvkit.runs.suite import Suite
 
-    for line in Suite.load(suite).past().accept(name, date):
+    loaded = Suite.load(suite).for_period(period, date)
+    day = loaded.scope().date if period else date
+    for line in loaded.past().accept(name, day):
         click.echo(line)

@@ -13,11 +13,23 @@ from dvkit.cli import options
 @click.option(
     "--to", "last", metavar="YYYY-MM-DD", default="yesterday", help="The last; by default yesterday."
 )
+@click.option(
+    "--period",
+    "unit",
+    type=click.Choice(["week", "month", "quarter", "year"]),
+    help="Check each whole period that ends in the range, instead of each day.",
+)
 @options.select
 @options.tag
 @click.pass_context
 def command(
-    ctx: click.Context, suite: Path, first: str, last: str, names: tuple[str, ...], tags: tuple[str, ...]
+    ctx: click.Context,
+    suite: Path,
+    first: str,
+    last: str,
+    unit: str | None,
+    names: tuple[str, ...],
+    tags: tuple[str, ...],
 ) -> None:
     """Check a range of past dates, and keep the results in history."""
     from dvkit import formatting
@@ -26,7 +38,7 @@ def command(
     from dvkit.runs.suite import Suite
 
     chosen = Suite.load(suite).select(names, tags)
-    runs = backfill(chosen, first, last)
+    runs = backfill(chosen, first, last, unit)
     skipped = [check.title for check in left_out(chosen)]
     if skipped:
         click.echo(f"Left out, since only their present can be seen: {formatting.listed(skipped)}.")

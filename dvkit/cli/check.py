@@ -15,6 +15,7 @@ from dvkit.cli import options
 @options.suite
 @options.date
 @options.until
+@options.period
 @options.select
 @options.tag
 @click.option(
@@ -31,6 +32,7 @@ def command(
     suite: Path,
     date: str | None,
     until: str | None,
+    period: str | None,
     names: tuple[str, ...],
     tags: tuple[str, ...],
     downstream_of: tuple[str, ...],
@@ -51,7 +53,9 @@ def command(
         chosen = Suite.load(suite).select(names, tags)
         if downstream_of:
             chosen = chosen.downstream_of(downstream_of)
-        run = chosen.run(date, until=until, record=record, refresh=refresh or None, progress=progress)
+        run = chosen.run(
+            date, until=until, period=period, record=record, refresh=refresh or None, progress=progress
+        )
     # If the pipe was closed, as by `head`, the files are still written and the exit status is still right.
     with suppress(BrokenPipeError):
         show(run, to_stderr="-" in (json_file, junit_file))

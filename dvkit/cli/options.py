@@ -13,7 +13,17 @@ INPUT_SUFFIXES = {
 }
 
 suite = click.argument("suite", type=click.Path(path_type=Path), default="dvkit.yml")
-date = click.option("--date", metavar="YYYY-MM-DD", help="The day to check; by default yesterday.")
+date = click.option(
+    "--date",
+    metavar="YYYY-MM-DD",
+    help="The day to check; by default yesterday. A period means its last day.",
+)
+period = click.option(
+    "--period",
+    metavar="PERIOD",
+    help="Replaces every dated window: 2026-W10, 2026-02, 2026-Q1, 2026, 2026-02-01..2026-02-15, "
+    "or week, month, quarter or year for the last whole one.",
+)
 until = click.option(
     "--until", metavar="TIME", help="Where windows of hours end; by default the last full hour."
 )

@@ -27,6 +27,7 @@ TERMINATED_MESSAGE = "The run was ended from outside, as by a time limit or a sh
 @options.suite
 @options.date
 @options.until
+@options.period
 @click.option(
     "--template",
     default="suite",
@@ -50,6 +51,7 @@ def command(
     suite: Path,
     date: str | None,
     until: str | None,
+    period: str | None,
     template: str,
     pairs: tuple[tuple[str, str], ...],
     out: Path | None,
@@ -72,15 +74,17 @@ def command(
 
                 require_channels(loaded)
             parameters = {name: CommandLineValue(value) for name, value in pairs}
-            report = make_report(kernel, loaded, date, until, template, parameters, out, refresh)
+            chosen = loaded.for_period(period, date)
+            day = None if period else date
+            report = make_report(kernel, chosen, day, until, template, parameters, out, refresh)
     except (DvkitError, OSError) as error:
         if send:
-            _deliver_error(suite, str(error), date, until, dry_run)
+            _deliver_error(suite, str(error), date, until, period, dry_run)
         raise
     except Terminated:
         # To those who are only told of failures, silence would mean that all is well.
         if send:
-            _deliver_error(suite, TERMINATED_MESSAGE, date, until, dry_run)
+            _deliver_error(suite, TERMINATED_MESSAGE, date, until, period, dry_run)
         raise
     echo_report(report)
     status = report.exit_status(strict)
@@ -97,12 +101,16 @@ def command(
     ctx.exit(status)
 
 
-def _deliver_error(suite: Path, reason: str, date: str | None, until: str | None, dry_run: bool) -> None:
+def _deliver_error(
+    suite: Path, reason: str, date: str | None, until: str | None, period: str | None, dry_run: bool
+) -> None:
     """Tell the suite's recipients why there is no report."""
     from dvkit.reports.notify.delivery import deliver_unreadable
 
     with suppress(DvkitError):
-        echo_delivery(deliver_unreadable(suite, reason, date=date, until=until, dry_run=dry_run))
+        echo_delivery(
+            deliver_unreadable(suite, reason, date=date, until=until, period=period, dry_run=dry_run)
+        )
 
 
 @contextmanager

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 @click.command("send")
 @options.suite
 @click.option("--date", metavar="YYYY-MM-DD", help="The day of the report; by default the latest.")
+@click.option("--period", metavar="PERIOD", help="The period of the report, if it was made with --period.")
 @click.option(
     "--report", "file", type=click.Path(path_type=Path), help="The page of a report, in place of --date."
 )
@@ -24,7 +25,13 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Write each mail as an .eml file, and contact nobody.")
 @click.pass_context
 def command(
-    ctx: click.Context, suite: Path, date: str | None, file: Path | None, again: bool, dry_run: bool
+    ctx: click.Context,
+    suite: Path,
+    date: str | None,
+    period: str | None,
+    file: Path | None,
+    again: bool,
+    dry_run: bool,
 ) -> None:
     """Send a saved report to those who lack it, without running the checks again."""
     from dvkit.errors import DvkitError
@@ -33,15 +40,15 @@ def command(
     from dvkit.reports.notify.delivery import require_channels
     from dvkit.runs.suite import Suite
 
-    if date and file:
-        raise click.UsageError("Give --date or --report, not both.")
+    if file and (date or period):
+        raise click.UsageError("Give --report without --date and --period.")
     loaded = Suite.load(suite)
     require_channels(loaded)
     if file:
         report = Report.load(file)
     else:
         day = loaded.scope(date).date if date else None
-        report = Report.latest(loaded, day)
+        report = Report.latest(loaded.for_period(period, date), day)
     if report.suite != loaded.name:
         raise DvkitError(f"That is a report of {report.suite}, not of {loaded.name}. Name its own suite.")
     delivery = deliver(loaded, report, dry_run=dry_run, again=again)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 DEFAULT_TEMPLATE = "suite"
 DATE_PATTERN = r"\d{4}-\d\d-\d\d"
 MAX_SLUG_LENGTH = 40
-_SAVED_FIELDS = ("suite", "date", "template", "started", "partial", "error", "run", "figures")
+_SAVED_FIELDS = ("suite", "date", "period", "template", "started", "partial", "error", "run", "figures")
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,7 +45,8 @@ class Report:
         error: Why the notebook did not reach its end, or gave no verdict.
         partial: Whether some of the suite's checks were left out; `left_out` names them.
         suite: The suite's name.
-        date: The date that was checked.
+        date: The date that was checked; of a period, the last.
+        period: The period that it was asked for, such as `2026-02`, if any.
         template: The template's name.
         started: When the report was begun, in ISO format.
         figures: The main chart of each problem, by the result's index in `results`.
@@ -64,6 +65,12 @@ class Report:
     figures: dict[int, dict[str, Any]] = field(default_factory=dict)
     error: str | None = None
     partial: bool = False
+    period: str | None = None
+
+    @property
+    def time_judged(self) -> str:
+        """The period, or else the date."""
+        return self.period or str(self.date)
 
     @cached_property
     def record(self) -> RunRecord | None:
@@ -116,9 +123,10 @@ class Report:
     def verdict(self) -> str:
         """One sentence that says whether the data can be trusted."""
         if self.error:
-            return f"The report for {self.date} could not be finished: do not take the numbers as checked."
+            advice = "do not take the numbers as checked"
+            return f"The report for {self.time_judged} could not be finished: {advice}."
         if not self.record:
-            return f"The numbers for {self.date} were not judged: no check ran."
+            return f"The numbers for {self.time_judged} were not judged: no check ran."
         return self.record.verdict
 
     def exit_status(self, strict: bool = False) -> int:
@@ -169,11 +177,14 @@ class Report:
         folder = archive_folder(suite, out)
         prefix = re.escape(file_prefix(suite))
         day = re.escape(str(date)) if date else DATE_PATTERN
+        if suite.period:
+            day = re.escape(_period_in_name(suite.period))
         suffix = re.escape(_template_suffix(template))
         stem = re.compile(rf"{prefix}{day}(_[\dT-]+)?{suffix}")
         found = [path for path in folder.glob("*.json") if stem.fullmatch(path.stem)]
         if not found:
-            when = f" for {date}" if date else ""
+            wanted = suite.period or date
+            when = f" for {wanted}" if wanted else ""
             raise DvkitError(f"{folder} holds no report of {suite.name}{when}. `dvkit report` makes one.")
         return cls.load(max(found))
 
@@ -224,12 +235,19 @@ def page_path(
 ) -> Path:
     """One page for each suite, date and template; for a suite with windows of hours, for each `until` too."""
     when = f"{date}_{until:%Y-%m-%dT%H%M}" if until and suite.runs_by_the_hour else str(date)
+    if suite.period:
+        when = _period_in_name(suite.period)
     return archive_folder(suite, out) / f"{file_prefix(suite)}{when}{_template_suffix(template)}.html"
 
 
 def file_prefix(suite: "Suite") -> str:
     """What stands before the date in the names of the suite's files."""
     return f"{_slug(suite.name)}-"
+
+
+def _period_in_name(period: str) -> str:
+    """Never the same as a date alone, so that the report cannot pass for a day's."""
+    return f"period-{period.replace(' ', '-')}"
 
 
 def _template_suffix(template: str) -> str:

@@ -23,9 +23,11 @@ from dvkit.views.markup import render
 from dvkit.views.story import PROBLEMS, story_of
 
 
-def install(shell: Any, suite_path: str, date: str, results_path: str, refresh: bool) -> None:
+def install(
+    shell: Any, suite_path: str, date: str, period: str | None, results_path: str, refresh: bool
+) -> None:
     """Start recording in this IPython shell."""
-    recorder = Recorder(Path(suite_path), dt.date.fromisoformat(date), Path(results_path))
+    recorder = Recorder(Path(suite_path), dt.date.fromisoformat(date), period, Path(results_path))
     recorder.refresh = refresh or None
     set_listener(recorder)
     # After each cell, so that the results survive a kernel that dies later.
@@ -35,16 +37,17 @@ def install(shell: Any, suite_path: str, date: str, results_path: str, refresh: 
 class Recorder(RunListener):
     """Collects the runs that a notebook makes while it reports on one suite and date."""
 
-    def __init__(self, suite_path: Path, date: dt.date, results_path: Path) -> None:
+    def __init__(self, suite_path: Path, date: dt.date, period: str | None, results_path: Path) -> None:
         self._suite_path = suite_path
         self._date = date
+        self._period = period
         self._results_path = results_path
         self._runs: list[tuple[Suite, Run]] = []
         self._has_unwritten_runs = False
 
     def should_record(self, suite: Suite, day: dt.date) -> bool:
-        """History keeps only runs of the suite's own checks, on the report's date."""
-        if suite.path != self._suite_path or day != self._date:
+        """History keeps only runs of the suite's own checks, for the report's date and period."""
+        if suite.path != self._suite_path or day != self._date or suite.period != self._period:
             return False
         return all(_identity(check) in self._own_titles for check in suite.checks)
 
@@ -60,7 +63,8 @@ class Recorder(RunListener):
         if not self._has_unwritten_runs:
             return
         self._has_unwritten_runs = False
-        on_date = [(suite, run) for suite, run in self._runs if run.date == self._date]
+        wanted = (self._date, self._period)
+        on_date = [(suite, run) for suite, run in self._runs if (run.date, run.period) == wanted]
         counted = on_date or self._runs
         left_out = self._left_out(check for suite, _ in counted for check in suite.checks)
         merged = replace(_merge([run for _, run in counted]), left_out=left_out)

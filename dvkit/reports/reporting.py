@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dvkit.checks.base.scope import Scope
     from dvkit.reports.notebook import Notebook
     from dvkit.runs.suite import Suite
+    from dvkit.tables.period import PeriodLike
 
 NO_CHECKS_TAG = "no-checks"
 """The tag by which a template says that it only shows things, such as a map or charts."""
@@ -33,6 +34,7 @@ def report(
     date: dt.date | str | None = None,
     *,
     until: dt.datetime | str | None = None,
+    period: "PeriodLike | None" = None,
     template: str | Path = DEFAULT_TEMPLATE,
     parameters: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
@@ -44,6 +46,7 @@ def report(
         suite: The suite's file, or a `Suite` that was loaded from one and not changed.
         date: The day to check. By default yesterday.
         until: Where windows of hours end. By default the last full hour.
+        period: A period such as "2026-02" or a pair of dates, which replaces every dated window.
         template: `suite`, `reconciliation`, `distribution`, `unknown_ratio`, `trend`, `pipeline`,
             `data_vault`, `monitor`, or the path of your own notebook.
         parameters: Values for the template's parameters. They are saved in the notebook, so give no password.
@@ -59,7 +62,9 @@ def report(
     """
     with started_kernel() as kernel:
         loaded = _load_suite(suite)
-        result = make_report(kernel, loaded, date, until, template, parameters, out, refresh)
+        chosen = loaded.for_period(period, date)
+        day = None if period else date
+        result = make_report(kernel, chosen, day, until, template, parameters, out, refresh)
     problem = try_refresh_status(loaded, out)
     if problem:
         warnings.warn(problem, stacklevel=2)
@@ -95,14 +100,14 @@ def make_report(
     scope = suite.scope(date, until)
     notebook = read_template(source)
     values = _run_parameters(notebook, suite, scope, has_date=bool(date), has_until=bool(until))
-    notebook = with_parameters(notebook, source.stem, values | _own_parameters(parameters))
+    notebook = with_parameters(notebook, source.stem, values | _own_parameters(parameters, values))
 
     page = page_path(suite, scope.date, source.stem, out, scope.until)
     if parameters:
         page = _page_for_parameters(page, notebook)
     require_writable(page.parent)  # Before the checks run, which may take long.
 
-    started = Report(suite.name, scope.date, source.stem, page, scope.now.isoformat())
+    started = Report(suite.name, scope.date, source.stem, page, scope.now.isoformat(), period=suite.period)
     result, problems_html = _execute(notebook, kernel, suite, started, refresh)
     stopped_before_checks = bool(result.error) and not result.run
     if not (result.error or result.run or _has_no_checks_tag(notebook)):
@@ -154,6 +159,8 @@ def _run_parameters(
         values["suite"] = _suite_file(suite)
     if has_date or "date" in declared:
         values["date"] = str(scope.date)
+    if suite.period:
+        values["period"] = suite.period
     if "until" in declared:
         passes_until = has_until or suite.runs_by_the_hour
     else:
@@ -163,10 +170,10 @@ def _run_parameters(
     return values
 
 
-def _own_parameters(parameters: Mapping[str, Any] | None) -> dict[str, Any]:
+def _own_parameters(parameters: Mapping[str, Any] | None, of_run: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(parameters or {})
     for name in given:
-        if name in RESERVED_PARAMETERS:
+        if name in RESERVED_PARAMETERS or name in of_run:
             raise DvkitError(f"Give {name} to the report itself, and not as a parameter of the template.")
     return given
 
@@ -188,7 +195,7 @@ def _execute(
     from dvkit.reports.notebook import execute, redact_outputs
 
     results_path = kernel.folder / "run.json"
-    arguments = (_suite_file(suite), str(started.date), str(results_path), refresh)
+    arguments = (_suite_file(suite), str(started.date), started.period, str(results_path), refresh)
     error = execute(notebook, kernel, setup=f"{_RECORDER_MODULE}.install(get_ipython(), *{arguments!r})")
     kernel.kill()
     redact_outputs(notebook)

@@ -54,7 +54,9 @@ def refresh_status(suite: Suite, out: str | Path | None = None) -> Path:
 
     history_error = None
     try:
-        with closing(suite.past()) as history:
+        # A suite that is scheduled by the month has no daily runs to show.
+        scheduled = suite.for_period(suite.schedule.period if suite.schedule else None)
+        with closing(scheduled.past()) as history:
             overview = HistoryOverview.of(history)
     except DvkitError as error:
         # The page is written all the same, since it must not go on showing the last good day.

@@ -17,9 +17,11 @@ from dvkit.query.measure import Key, Measure
 from dvkit.query.request import Answer, Request
 from dvkit.query.scanner import Scanner
 from dvkit.runs.history.figures import RunDates, StoredFigures
+from dvkit.runs.moment import first_date
 from dvkit.runs.run import Run
 from dvkit.runs.runner import run_checks
 from dvkit.runs.suite import Suite, run_in_scope
+from dvkit.tables.calendar_step import CalendarStep
 from dvkit.tables.rows import HOUR
 from dvkit.tables.window import DAY, Window
 
@@ -27,13 +29,29 @@ MAX_DAYS = 3660
 MAX_DAYS_AT_ONCE = 366
 
 
-def backfill(suite: Suite, first: date | str, last: date | str = "yesterday") -> Iterator[Run]:
-    """Run and record each date from `first` to `last`, oldest first, as the runs are iterated over."""
-    days = _date_range(suite.scope(first).date, suite.scope(last).date, suite.scope("today").date)
+def backfill(
+    suite: Suite, first: date | str, last: date | str = "yesterday", unit: str | None = None
+) -> Iterator[Run]:
+    """Run and record each date from `first` to `last`, oldest first, as the runs are iterated over.
+
+    With a `unit` such as `month`, each such period that ends in the range is run instead.
+    """
+    today = suite.scope("today")
+    days = _date_range(first_date(first, today.now), suite.scope(last).date, today.date)
     checks = [check for check in suite.checks if _has_past(check, suite)]
     if not checks:
         raise DvkitError("No check looks at a window of time, so none has a past. Give the tables a time.")
+    if unit:
+        return _runs_of_periods(suite.only(checks), days, unit)
     return _runs(suite.only(checks), days)
+
+
+def _runs_of_periods(suite: Suite, days: Sequence[date], unit: str) -> Iterator[Run]:
+    step = CalendarStep.of_unit(unit)
+    last_days = [day for day in days if step.number_of(day) != step.number_of(day + DAY)]
+    if not last_days:
+        raise DvkitError(f"No {unit} ends between {days[0]} and {days[-1]}. Widen the range.")
+    return (suite.run(day, period=unit, record=True) for day in last_days)
 
 
 def left_out(suite: Suite) -> list[Check]:

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from dvkit.errors import DvkitError
 from dvkit.tables.calendar_step import MONTHS_IN_UNIT
-from dvkit.tables.period import PeriodLike, is_named_period, last_whole_period, parse_period
+from dvkit.tables.period import PeriodLike, is_named_period, last_whole_period, parse_period, up_to
 from dvkit.tables.time_column import EARLIEST, LATEST
 from dvkit.tables.window import DAY, Window
 
@@ -28,19 +28,29 @@ def date_and_until(
     return run_date, now.replace(minute=0, second=0, microsecond=0)
 
 
-def period_of_run(given: PeriodLike, now: datetime) -> Window:
-    """The period that a run examines. One that is under way is read up to yesterday."""
+def period_of_run(given: PeriodLike, day: date | str | None, now: datetime) -> Window:
+    """The period that a run examines, up to its date. One that is under way is read up to yesterday.
+
+    A unit such as `month` means the last one that is over when the run's date ends.
+    """
     zone = now.tzinfo
     assert isinstance(zone, ZoneInfo)
-    yesterday = now.date() - DAY
-    if str(given).lower() in MONTHS_IN_UNIT:
-        return last_whole_period(str(given).lower(), yesterday, zone)
+    run_date, _ = date_and_until(day, None, now)
+    unit = str(given).strip().lower()
+    if unit in MONTHS_IN_UNIT:
+        return last_whole_period(unit, run_date, zone)
     period = parse_period(given, zone)
-    if not period.start.date() <= yesterday < period.last_day:
-        return period
-    if period.calendar:
-        return period.ending_on(yesterday)
-    return Window(period.start, Window.of_day(yesterday, zone).end)
+    is_under_way = period.start.date() <= run_date < period.last_day
+    return up_to(period, run_date) if day or is_under_way else period
+
+
+def first_date(given: date | str, now: datetime) -> date:
+    """The date with which a range starts. Of a period such as `2026-02`, that is the first day."""
+    zone = now.tzinfo
+    assert isinstance(zone, ZoneInfo)
+    if is_named_period(given):
+        return parse_period(given, zone).start.date()
+    return _parse_date(given, now.date(), zone)
 
 
 def _parse_date(given: date | str, today: date, zone: ZoneInfo) -> date:

@@ -86,6 +86,8 @@ class RunRecord:
 
     suite: str
     date: dt.date
+    period: str | None = None
+    """The period that the run was asked for, such as `2026-02`."""
     status: "Status"
     verdict: str
     left_out: list[str] = field(default_factory=list)
@@ -106,6 +108,7 @@ class RunRecord:
         return cls(
             suite=data["suite"],
             date=dt.date.fromisoformat(str(data["date"])),
+            period=data.get("period"),
             status=data["status"],
             verdict=data["verdict"],
             left_out=list(data.get("left_out", ())),

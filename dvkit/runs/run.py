@@ -32,7 +32,8 @@ class Run(Shown):
         ok: False if a check failed or could not run.
         results: One `Result` for each check, or for each of its parts.
         suite: The suite's name.
-        date: The date that was checked.
+        date: The date that was checked; of a period, the last.
+        period: The period that the run was asked for, such as `2026-02`, if any.
         started: When the run began.
         seconds: How long it took.
         left_out: The names of the checks that were not selected.
@@ -54,6 +55,7 @@ class Run(Shown):
     """The names of the suite's checks that were not run, where only some were selected."""
     unchecked_tables: tuple[str, ...] = ()
     """The names under `tables:` that no check of the suite reads."""
+    period: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -73,7 +75,16 @@ class Run(Shown):
         """One sentence that says whether the data can be trusted."""
         outcomes = [result.outcome for result in self.results]
         coverage = TableCoverage(len(self.examined_tables), self.unchecked_tables)
-        return verdict(self.date, outcomes, omission_of(self.left_out), coverage)
+        return verdict(self._time_judged, outcomes, omission_of(self.left_out), coverage)
+
+    @property
+    def _time_judged(self) -> str:
+        """The run's date, unless all its dated results are of one calendar period."""
+        of_date = [result for result in self.results if result.date in (None, self.date)]
+        windows = [result.window for result in of_date if result.window]
+        if windows and all(window.calendar and window == windows[0] for window in windows):
+            return self.period or str(windows[0])
+        return self.period or str(self.date)
 
     @property
     def examined_tables(self) -> tuple[str, ...]:
@@ -109,6 +120,7 @@ class Run(Shown):
         return RunRecord(
             suite=self.suite,
             date=self.date,
+            period=self.period,
             status=self.status,
             verdict=self.verdict,
             left_out=list(self.left_out),

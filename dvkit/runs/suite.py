@@ -27,7 +27,7 @@ from dvkit.runs.history.owner import Owner
 from dvkit.runs.history.recording import run_with_history
 from dvkit.runs.jobs import tables_read_by
 from dvkit.runs.listener import current_listener
-from dvkit.runs.moment import date_and_until
+from dvkit.runs.moment import date_and_until, period_of_run
 from dvkit.runs.result import Result
 from dvkit.runs.run import Run
 from dvkit.runs.runner import Progress, databases_held, run_checks
@@ -36,8 +36,9 @@ from dvkit.runs.suite_file.schedule import Schedule, ScheduleLike
 from dvkit.shown import Shown
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.connection import Connection
+from dvkit.tables.period import PeriodLike, period_text
 from dvkit.tables.table import Settings, Table, TableLike
-from dvkit.tables.window import Recheck, Span, is_in_hours
+from dvkit.tables.window import Recheck, Span, Window, is_in_hours
 
 if TYPE_CHECKING:
     from dvkit.lineage import Lineage
@@ -88,6 +89,7 @@ class Suite(Model, Shown):
     """The file that it was read from."""
     _all_checks: Checks = PrivateAttr(())
     _has_default_name: bool = PrivateAttr(False)
+    _period: Window | None = PrivateAttr(None)
 
     if TYPE_CHECKING:
         # The fields above are annotated with what they hold. This is what a caller may give.
@@ -225,6 +227,29 @@ class Suite(Model, Shown):
             selection._all_checks = self._all_checks or self.checks or selection.checks
         return selection
 
+    def for_period(self, period: PeriodLike | None, date: date | str | None = None) -> "Suite":
+        """The suite with a period in place of every dated window. Its runs have a history of their own.
+
+        Args:
+            period: Such as "2026-W10", "2026-02", "2026-Q1", "2026" or a pair of dates. "month" is the last
+                whole month, and so are "week", "quarter" and "year". None changes nothing.
+            date: The day up to which the period is read; by default all of it, but no further than yesterday.
+
+        Example:
+            suite.for_period("month").past().frame()
+        """
+        if period is None:
+            return self
+        suite = self.model_copy()
+        now = datetime.now(ZoneInfo(self.timezone))
+        suite._period = period_of_run(period, date, now)
+        return suite
+
+    @property
+    def period(self) -> str | None:
+        """The period that `for_period` has set, such as `2026-02`."""
+        return period_text(self._period) if self._period else None
+
     @property
     def selected_from(self) -> Sequence[Check]:
         """All the suite's checks where only some were selected, and otherwise none."""
@@ -237,6 +262,8 @@ class Suite(Model, Shown):
     @property
     def runs_by_the_hour(self) -> bool:
         """Whether any of its windows ends at `until`, and not with a date."""
+        if self._period:
+            return False
         spans: set[str | None] = {self.window}
         for check in self._every_check:
             spans.add(check.window)
@@ -264,7 +291,8 @@ class Suite(Model, Shown):
         address = HistoryAddress.parse(self.history, self.folder)
         keys = Keys(self._every_check, self.folder, self.window)
         owner = Owner(self.name, self.path, self.has_default_name, address, keys) if self.path else None
-        return History(self.name, address, keys, ZoneInfo(self.timezone), owner)
+        daily = History(self.name, address, keys, ZoneInfo(self.timezone), owner)
+        return daily.of_periods_like(self._period) if self._period else daily
 
     def scope(self, date: date | str | None = None, until: datetime | str | None = None) -> Scope:
         """What checks see of a run. The arguments are as in `run`."""
@@ -273,7 +301,11 @@ class Suite(Model, Shown):
             for table in check.tables:
                 catalogue.pointers.setdefault(table.name, {}).update(check.pointers)
         now = datetime.now(catalogue.zone)
-        run_date, end = date_and_until(date, until, now)
+        run_date, end = date_and_until(date or (self._period and self._period.last_day), until, now)
+        if self._period and (until or run_date != self._period.last_day):
+            raise DvkitError(
+                f"The period {self.period} says when the run ends, so give no other date or time."
+            )
         return Scope(
             catalogue,
             date=run_date,
@@ -282,6 +314,7 @@ class Suite(Model, Shown):
             span=self.window,
             holidays=self.holidays,
             recheck=self.recheck,
+            period=self._period,
             causes=self.causes,
             # A schedule gives each run by the hour an `until`, and keeps it when it returns for pending data.
             is_replay=bool(until) and not self.runs_by_the_hour,
@@ -292,6 +325,7 @@ class Suite(Model, Shown):
         date: date | str | None = None,
         *,
         until: datetime | str | None = None,
+        period: PeriodLike | None = None,
         record: bool | None = None,
         refresh: bool | None = None,
         progress: Progress | None = None,
@@ -301,6 +335,7 @@ class Suite(Model, Shown):
         Args:
             date: The date to check, such as "2026-03-11" or "today". By default yesterday.
             until: Where windows of hours and `since_last_run` end, such as "2026-03-11T18:00".
+            period: A period such as "2026-02" or a pair of dates, which replaces every dated window.
             record: Whether history keeps the run. By default it keeps only that of a report's own suite.
             refresh: Whether learned checks read all their past again, instead of using the figures that
                 history has stored. By default they do unless the run is recorded.
@@ -310,6 +345,9 @@ class Suite(Model, Shown):
             run = suite.run("2026-03-11", record=True)
             run.raise_for_status()
         """
+        if period is not None:
+            suite = self.for_period(period, date)
+            return suite.run(until=until, record=record, refresh=refresh, progress=progress)
         if not self.checks:
             raise DvkitError(f"The suite {self.name} has no checks, so there is nothing to trust.")
 
@@ -384,7 +422,8 @@ def run_in_scope(
         started = perf_counter()
         results = examine(scope)
         seconds = perf_counter() - started
-        return Run(suite.name, scope.date, results, scope.now, seconds, left_out, suite.unchecked_tables())
+        unchecked = suite.unchecked_tables()
+        return Run(suite.name, scope.date, results, scope.now, seconds, left_out, unchecked, suite.period)
 
     # Only a file says what the whole suite is. Another suite built in Python may have the same name.
     whole = bool(suite.path) and not suite.selected_from
@@ -397,12 +436,13 @@ def run_alone(
     until: datetime | str | None = None,
     record: bool = False,
     refresh: bool | None = None,
+    period: PeriodLike | None = None,
     **settings: Any,
 ) -> Result:
     """One check's worst result, with any others as `related`. Its tables' suite gives the defaults."""
     inherited = next((table.settings for table in check.tables if table.settings), Settings())
     suite = Suite(**{**inherited, **settings}).only([check])
-    run = suite.run(date, until=until, record=record, refresh=refresh)
+    run = suite.run(date, until=until, period=period, record=record, refresh=refresh)
     first = next(result for result in run.worst_first() if result.check and not result.after)
     related = tuple(result for result in run if result is not first)
     warnings = [f"{result.message}." for result in related if result.kind == "sensitive"]

@@ -51,7 +51,7 @@ class TableCoverage(NamedTuple):
 
 
 def verdict(
-    day: date, outcomes: Sequence[Outcome], omission: str = "", coverage: TableCoverage | None = None
+    day: date | str, outcomes: Sequence[Outcome], omission: str = "", coverage: TableCoverage | None = None
 ) -> str:
     """The sentence for these outcomes. `omission` says what part of the suite was not examined, if any."""
     counts = Counter(outcome.status for outcome in outcomes)

@@ -16,6 +16,7 @@ from dvkit.tables.name_words import entity_name, has_word
 from dvkit.tables.personal import is_personal
 from dvkit.tables.rows import Grouping, Rows
 from dvkit.tables.table import WEEKDAYS, Table
+from dvkit.tables.time_column import Months
 from dvkit.tables.window import DAY, Window
 
 # Long enough to see three monthly loads.
@@ -83,6 +84,8 @@ async def count_by_day(table: Table, scope: Scope) -> tuple[int, list[DayCounts]
         try:
             time = scope.whole(table.replace(time=name)).relation.clock()
         except DvkitError:
+            continue
+        if isinstance(time, Months):
             continue
         day, decode = time.period(studied, DAY)
         groupings.append(Grouping(name, f"CASE WHEN {time.between(studied)} THEN {day} END", decode))

@@ -17,6 +17,7 @@ from dvkit.runs.suite_file.writing import dump
 from dvkit.suggest.families import families
 from dvkit.tables.catalogue import short_name
 from dvkit.tables.connection import connect
+from dvkit.tables.files.delta import is_delta_table
 from dvkit.tables.files.parquet import PARQUET_SUFFIXES
 from dvkit.tables.files.workbooks import WORKBOOK_SUFFIXES
 from dvkit.tables.table import Table
@@ -56,6 +57,8 @@ class Sources:
         if "://" in target and not re.match("(sqlite|duckdb):///", target):
             return self._add_database(target)
         path = Path(target.partition(":///")[2] or target).expanduser()
+        if is_delta_table(path):
+            return self._add_file(path, path.resolve().name)
         if path.is_dir():
             return self._add_folder(path)
         is_pattern = not path.exists() and any(wildcard in target for wildcard in "*?")

@@ -5,6 +5,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
@@ -17,11 +18,15 @@ PeriodLike = str | int | date | Sequence[str | date]
 
 NAMED_PERIOD = re.compile(r"(\d{4})(?:-?([WQ]?)(\d\d?))?")
 PAIR_SEPARATOR = r"\s*(?:\.\.|\sto\s|/|,)\s*"
+UP_TO = " up to "
 EXAMPLES = "2026-03-11, 2026-W10, 2026-02, 2026-Q1, 2026 or 2026-02-01..2026-02-15"
 
 
 def parse_period(given: PeriodLike, zone: ZoneInfo) -> Window:
     """The window of a period. Both ends of a pair are included."""
+    whole, _, last_day = str(given).partition(UP_TO)
+    if last_day:
+        return up_to(parse_period(whole, zone), parse_period(last_day, zone).last_day)
     ends = list(given) if isinstance(given, list | tuple) else re.split(PAIR_SEPARATOR, str(given).strip())
     try:
         windows = [_single_period(str(end).strip(), zone) for end in ends]
@@ -85,10 +90,21 @@ def _between(first: date, last: date, zone: ZoneInfo) -> Window:
     return Window(Window.of_day(first, zone).start, Window.of_day(last, zone).end)
 
 
+def up_to(period: Window, day: date) -> Window:
+    """The period from its start to the end of one of its days."""
+    if not period.start.date() <= day <= period.last_day:
+        raise DvkitError(f"The date {day} is not in the period {period}. Give only one of the two.")
+    if period.calendar:
+        return period.ending_on(day)
+    return Window(period.start, period.end - (period.last_day - day))
+
+
 def period_text(window: Window) -> str:
-    """A window of whole days as `parse_period` reads it."""
-    if window.label:
-        return window.label
-    if window.length == DAY:
-        return str(window.last_day)
-    return f"{window.start.date()}..{window.last_day}"
+    """A window of whole days, written so that `parse_period` gives the same again."""
+    if window.calendar and window.calendar.last_day_only:
+        step = replace(window.calendar, last_day_only=False)
+        return period_text(Window.of_calendar(step, window.last_day, window.start.tzinfo))
+    if window.calendar and window.calendar.part:
+        whole = Window.of_calendar(replace(window.calendar, part=None), window.last_day, window.start.tzinfo)
+        return f"{whole}{UP_TO}{window.last_day}"
+    return str(window)

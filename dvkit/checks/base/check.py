@@ -28,6 +28,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Model, Names, SomeNames, as_list
 from dvkit.query.value import ZERO
 from dvkit.shown import Shown
+from dvkit.tables.period import PeriodLike
 from dvkit.tables.table import Lookup, Table, Tables
 from dvkit.tables.window import Recheck, Span
 
@@ -198,6 +199,7 @@ class Check(Model, Shown):
         date: date | str | None = None,
         *,
         until: datetime | str | None = None,
+        period: PeriodLike | None = None,
         record: bool = False,
         refresh: bool | None = None,
         timezone: str | ZoneInfo | None = None,
@@ -211,6 +213,7 @@ class Check(Model, Shown):
         Options:
             date: The day to check, such as "2026-03-11"; by default yesterday.
             until: Where windows of hours end.
+            period: A period such as "2026-02" or a pair of dates, which replaces the window.
             record: Whether history keeps the run.
             refresh: Whether all the past is read again, not taken from history. By default, unless recorded.
             timezone: The zone of days and deadlines, such as "Europe/Berlin".
@@ -231,7 +234,7 @@ class Check(Model, Shown):
             "history": history,
         }
         given = {name: value for name, value in settings.items() if value is not None}
-        return run_alone(self, date, until=until, record=record, refresh=refresh, **given)
+        return run_alone(self, date, until=until, period=period, record=record, refresh=refresh, **given)
 
     def definition(self) -> dict[str, Any]:
         """The check as a suite file holds it: its name, its kind, its own fields, then the common ones."""

@@ -5,7 +5,6 @@ A subclass reads the past with `baseline_fields`, grades the period against it, 
 """
 
 import re
-import shlex
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -276,7 +275,7 @@ class LearnedCheck(TableCheck):
         if finding.status in ("fail", "warn") and self._goes_on_as_accepted(finding, evidence, scope):
             return replace(finding, status="pass", message=f"{finding.message}; this was accepted", impact=0)
         if "since" in finding.details and day not in evidence.outlook.accept:
-            advice = f"If the change is right, run: dvkit accept {shlex.quote(self.title)}"
+            advice = f"If the change is right, run: {scope.accept_command(self.title)}"
             return replace(finding, message=f"{finding.message}. {advice}")
         if finding.status not in ("fail", "warn") or day not in evidence.outlook.accept:
             return finding

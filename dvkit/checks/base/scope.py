@@ -4,6 +4,7 @@
 `Memory` is its view of earlier runs.
 """
 
+import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -15,6 +16,7 @@ from dvkit.errors import DvkitError
 from dvkit.query.series import FROM_TABLE, SeriesReader
 from dvkit.tables.calendar_step import MONTHS_IN_UNIT, CalendarStep
 from dvkit.tables.catalogue import Catalogue
+from dvkit.tables.period import period_text
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 from dvkit.tables.time_column import EARLIEST
@@ -89,6 +91,11 @@ class Scope:
     @property
     def zone(self) -> ZoneInfo:
         return self.catalogue.zone
+
+    def accept_command(self, title: str) -> str:
+        """The command that takes what the check of this title found in this run as right."""
+        options = ["--period", period_text(self.period)] if self.period else []
+        return shlex.join(["dvkit", "accept", title, *options])
 
     def rows(self, table: Table) -> Rows:
         """The table's rows in the check's window that meet the check's `where`."""

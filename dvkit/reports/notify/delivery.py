@@ -45,18 +45,25 @@ def require_channels(suite: Suite) -> Notify:
 
 
 def deliver_unreadable(
-    path: str | Path, error: str, *, date: str | None = None, until: str | None = None, dry_run: bool = False
+    path: str | Path,
+    error: str,
+    *,
+    date: str | None = None,
+    until: str | None = None,
+    period: str | None = None,
+    dry_run: bool = False,
 ) -> DeliveryResult:
     """Tell people that a suite could not be run, through whatever of its `notify:` can still be read."""
     suite, has_own_history = fallback_suite(Path(path))
     if not has_channels(suite):
         return DeliveryResult(problems=[f"Nobody was told, since no notify: could be read from {path}."])
     try:
-        scope = suite.scope(date, until)
+        suite = suite.for_period(period, date)
+        scope = suite.scope(None if period else date, until)
     except DvkitError:
         # The date itself is at fault, and people must still hear that nothing was checked.
         scope = suite.scope()
-    report = Report(suite.name, scope.date, started=scope.now.isoformat(), error=error)
+    report = Report(suite.name, scope.date, started=scope.now.isoformat(), error=error, period=suite.period)
     return Delivery(suite, report, dry_run=dry_run, use_history=has_own_history).send()
 
 
@@ -90,6 +97,7 @@ class Delivery:
         news_only: bool = False,
         use_history: bool = True,
     ) -> None:
+        suite = suite.for_period(report.period)
         self._suite = suite
         self._report = report
         self._dry_run = dry_run

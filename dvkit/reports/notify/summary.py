@@ -28,6 +28,8 @@ class ReportSummary:
 
     suite: str
     date: date
+    time_judged: str
+    """The period, or else the date."""
     status: str
     verdict: str
     results: Sequence[ResultRecord]
@@ -53,6 +55,7 @@ class ReportSummary:
         return cls(
             suite=report.suite,
             date=report.date,
+            time_judged=report.time_judged,
             status=report.status,
             verdict=_one_line(redact(report.verdict)),
             results=results,
@@ -97,7 +100,9 @@ class ReportSummary:
         verb = "needs" if problem_count == 1 else "need"
         state = f"{problem_count:,} {verb} attention" if problem_count else "none is in trouble"
         omission = f"; {omission_of(self.left_out)}" if self.left_out else ""
-        return f"Of your {formatting.counted(len(results), 'check')} for {self.date}, {state}{omission}."
+        return (
+            f"Of your {formatting.counted(len(results), 'check')} for {self.time_judged}, {state}{omission}."
+        )
 
 
 def _error_result(reason: str) -> ResultRecord:

@@ -165,7 +165,7 @@ class SuiteScheduler:
         due = rerun_at or now + schedule.retry
         if due > job.give_up:
             what = "pending data" if rerun_at else "delivery"
-            self._log(logging.ERROR, f"Giving up on the {what} for {report.date}.")
+            self._log(logging.ERROR, f"Giving up on the {what} for {report.time_judged}.")
             return None
         return replace(
             updated,
@@ -179,7 +179,8 @@ class SuiteScheduler:
         """Run `dvkit report` for the job. If that leaves no report, make one that says why."""
         began = datetime.now(UTC)
         slot = job.slot.astimezone(self.zone)
-        self._log(logging.INFO, f"Checking {job.day(self.zone)}, due at {slot:%Y-%m-%d %H:%M %Z}.")
+        checked = self._suite_of(job).period or job.day(self.zone)
+        self._log(logging.INFO, f"Checking {checked}, due at {slot:%Y-%m-%d %H:%M %Z}.")
         timed_out = False
         try:
             save_process = partial(self.state_file.write, state)
@@ -206,10 +207,17 @@ class SuiteScheduler:
         self._log(_LOG_LEVELS.get(report.status, logging.INFO), " ".join(str(part) for part in parts if part))
         return report
 
+    def _suite_of(self, job: ScheduledJob) -> Suite:
+        """The suite, for the period that the job checks if its schedule has one."""
+        unit = self.suite.schedule.period if self.suite.schedule else None
+        return self.suite.for_period(unit, job.day(self.zone))
+
     def _arguments(self, job: ScheduledJob, schedule: Schedule) -> list[str]:
         day, until = job.period(self.zone)
         arguments = [str(self.path), f"--date={day}"]
-        if self.suite.runs_by_the_hour:
+        if schedule.period:
+            arguments.append(f"--period={schedule.period}")
+        elif self.suite.runs_by_the_hour:
             arguments.append(f"--until={until.isoformat()}")
         if schedule.template:
             arguments.append(f"--template={schedule.template}")
@@ -218,7 +226,7 @@ class SuiteScheduler:
     def _page(self, job: ScheduledJob, schedule: Schedule) -> Path:
         day, until = job.period(self.zone)
         template = Path(schedule.template or DEFAULT_TEMPLATE).stem
-        return page_path(self.suite, day, template, until=until)
+        return page_path(self._suite_of(job), day, template, until=until)
 
     def _saved_report(self, job: ScheduledJob, schedule: Schedule) -> Report | None:
         with suppress(DvkitError):
@@ -235,7 +243,11 @@ class SuiteScheduler:
         return saved
 
     def _error_report(self, job: ScheduledJob, reason: str) -> Report:
-        return Report(self.suite.name, job.day(self.zone), started=job.slot.isoformat(), error=redact(reason))
+        suite = self._suite_of(job)
+        day = suite.scope().date if suite.period else job.day(self.zone)
+        return Report(
+            suite.name, day, started=job.slot.isoformat(), error=redact(reason), period=suite.period
+        )
 
     def _save_error_report(self, report: Report, page: Path, began: datetime) -> Report:
         """Save it, so that it can be sent again and no earlier page for the date passes for this run's."""
@@ -252,7 +264,7 @@ class SuiteScheduler:
         except (DvkitError, OSError) as error:
             self._log(logging.ERROR, f"The breakdown has no page. {error}")
         try:
-            self.suite.past().record_failure(report.date, str(report.error), began)
+            self.suite.for_period(report.period).past().record_failure(report.date, str(report.error), began)
             refresh_status(self.suite)
         except Exception as error:
             self._log(logging.ERROR, f"The breakdown is not on record. {error}")

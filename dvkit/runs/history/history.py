@@ -14,7 +14,8 @@ from dvkit.runs.history.owner import Owner
 from dvkit.runs.history.saving import save_failure
 from dvkit.runs.history.store import Store
 from dvkit.runs.history.values import decode, dumps, loads, storable
-from dvkit.runs.moment import date_and_until
+from dvkit.runs.moment import date_and_until, first_date
+from dvkit.tables.window import Window
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,6 +75,18 @@ class History:
         self.keys = keys
         self.zone = zone
         self.store = Store(address, storable(name), owner)
+        self.daily = self
+        """The history of the suite's ordinary runs."""
+        self._owner = owner
+
+    def of_periods_like(self, period: Window) -> "History":
+        """That of the runs for such periods, kept under another name so that none passes for a day's run."""
+        kind = period.unit
+        if kind == "period":
+            kind = f"{period.calendar.months} months" if period.calendar else f"{period.length.days} days"
+        history = History(f"{self.name} (by {kind})", self.address, self.keys, self.zone, self._owner)
+        history.daily = self
+        return history
 
     def frame(self, since: date | str | None = None, until: date | str | None = None) -> "pd.DataFrame":
         """A DataFrame with one row for each check and window, oldest first.
@@ -84,7 +97,7 @@ class History:
         """
         import pandas as pd
 
-        first = self.parse_date(since) if since else None
+        first = first_date(since, datetime.now(self.zone)) if since else None
         last = self.parse_date(until) if until else None
         rows = queries.results(self.store, [*_FRAME_COLUMNS.values(), "value_type"], first, last)
         frame = pd.DataFrame([row[:-1] for row in rows], columns=list(_FRAME_COLUMNS))
@@ -152,6 +165,7 @@ class History:
     def close(self) -> None:
         """Close the connection. The next use opens another."""
         self.store.close()
+        self.daily.store.close()
 
     def __repr__(self) -> str:
         return f"History({self.name}: {self.address})"

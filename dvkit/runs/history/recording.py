@@ -32,14 +32,18 @@ class HistoryMemory(Memory):
     def __init__(self, history: History) -> None:
         self._store = history.store
         self._keys = history.keys
+        # Memos and baselines are of a table's present state, of which the daily runs have seen most.
+        self._daily = None if history.daily is history else HistoryMemory(history.daily)
         self._cache: dict[Hashable, Any] = {}
         self.error: DvkitError | None = None
 
     def memos(self, check: Check, before: date, most: int | None = None) -> dict[date, Any]:
-        return dict(self._query(queries.memos, self._keys.of(check), before, most))
+        own = dict(self._query(queries.memos, self._keys.of(check), before, most))
+        return (self._daily and self._daily.memos(check, before, most)) or own
 
     def baseline(self, check: Check) -> Any:
-        return self._query(queries.baseline, self._keys.of(check))
+        own = self._query(queries.baseline, self._keys.of(check))
+        return (self._daily and self._daily.baseline(check)) or own
 
     def accepted_days(self, check: Check) -> set[date]:
         days_by_key = self._query(queries.accepted_days)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -26,6 +26,8 @@ class Schedule(Model):
     """The most runs that are made after a pause; the latest are chosen."""
     template: str | None = None
     """The notebook template of the report, as in `dvkit report --template`."""
+    period: Literal["week", "month", "quarter", "year"] | None = None
+    """Each run checks the last such period that is over, as `dvkit report --period` does."""
 
     @field_validator("cron")
     @classmethod

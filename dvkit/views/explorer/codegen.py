@@ -18,9 +18,11 @@ from dvkit.engines.base import Engine
 from dvkit.redaction import MASK
 from dvkit.runs.suite import Suite
 from dvkit.runs.suite_file.writing import dump
+from dvkit.tables.calendar_step import MONTHS_IN_UNIT
 from dvkit.tables.connection import Connection
+from dvkit.tables.period import period_text
 from dvkit.tables.table import INTERNAL, Table
-from dvkit.tables.window import Window
+from dvkit.tables.window import Window, span_length
 
 
 def variables() -> dict[str, Any]:
@@ -39,6 +41,8 @@ def as_python(check: Check, settings: Mapping[str, Any], window: Window | None, 
     when = {"date": window.last_day if window else day} if day or window else {}
     if window and not window.whole_days:
         when = {"until": window.end}
+    elif window and not _is_own_window(check, settings, window):
+        when = {"period": period_text(window)}
     options = when | {name: value for name, value in settings.items() if name not in script.inherited}
     arguments = ", ".join(f"{name}={_literal(value)}" for name, value in options.items())
     parts = [
@@ -47,6 +51,19 @@ def as_python(check: Check, settings: Mapping[str, Any], window: Window | None, 
         [f"check = {made}", f"check.run({arguments})"],
     ]
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
+
+
+def _is_own_window(check: Check, settings: Mapping[str, Any], window: Window) -> bool:
+    """Whether a run for the window's last day has this window without being given a period."""
+    if window.by_load_time or not check.tables:
+        return True
+    table = check.tables[-1]
+    span = check.window or table.window or settings.get("window") or "1d"
+    if window.calendar:
+        return span == window.unit
+    if table.snapshot or span in ("all", "since_last_run"):
+        return True
+    return span not in MONTHS_IN_UNIT and span_length(span) == window.length
 
 
 def as_yaml(check: Check, settings: Mapping[str, Any]) -> str:

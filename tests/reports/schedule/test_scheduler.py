@@ -109,6 +109,22 @@ def test_a_pending_date_is_returned_to_until_its_rows_come(shop):
     assert not (shop.jobs or shop.hook.posts)
 
 
+def test_a_monthly_close_is_reported_and_mailed_apart_from_the_day(shop):
+    last_day = (shop.day + timedelta(days=1)).replace(day=1) - timedelta(days=1)
+    month = f"{last_day:%Y-%m}"
+    shop.execute(f"insert into sales values ('{month}-02', null)")
+    shop.write(schedule=", period: month").scheduler().tick(shop.now)
+    (mail,) = shop.server.mails
+    assert mail["Subject"].startswith(f"[FAIL] shop: The numbers for {month} cannot be trusted")
+    (page,) = (shop.folder / "reports").glob("shop-*.html")
+    assert page.name == f"shop-period-{month}.html"
+    assert f"shop, {month}</title>" in page.read_text()
+    suite = Suite.load(shop.path)
+    assert (len(suite.past().runs()), len(suite.for_period("month").past().runs())) == (0, 1)
+    again = CliRunner().invoke(cli, ["send", str(shop.path), "--period", month])
+    assert "has this report already" in again.output
+
+
 def test_a_dead_database_is_told_once_a_dead_mail_server_is_back(shop):
     with listeners.dead_port() as database:
         with listeners.dead_port() as port:
