@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 
 from dvkit.engines.base import Row
 from dvkit.engines.column import Column
+from dvkit.query.measure import Key
 from dvkit.tables.rows import Rows
 from dvkit.tables.window import DAY, Step
 
@@ -31,8 +32,8 @@ class Series:
     """Any text that changes whenever the figures are made from the expressions in another way."""
     shows: Sequence[Column]
     """The columns of whose values the groups or the figures tell."""
-    label: str
-    """What a figure is, such as `the total amount`."""
+    label: Callable[[Collection[Key]], str]
+    """Says what the figure of some groups is, such as `the total amount`."""
     is_sensitive: bool = False
     """Whether the figures may tell a sensitive value of any other column."""
     is_additive: bool = False

@@ -87,7 +87,7 @@ def series_of(level: LevelEvidence, by: Sequence[str], step: Step, label: str) -
         expressions=[*expressions, *(rows.grouping(name).sql for name in by)],
         method=repr(level.measure),
         shows=shows,
-        label=label,
+        label=lambda groups: label,
         is_sensitive=level.measure.is_sensitive,
         is_additive=level.measure.additive,
     )

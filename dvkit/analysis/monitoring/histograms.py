@@ -12,11 +12,12 @@ from functools import partial
 
 import numpy as np
 
+from dvkit import formatting
 from dvkit.analysis.arrays import Floats
 from dvkit.engines.base import Engine, Row
 from dvkit.engines.column import Column
 from dvkit.query.grouping_sets import GroupingSet, count_by_each
-from dvkit.query.measure import query
+from dvkit.query.measure import Key, query
 from dvkit.query.request import together
 from dvkit.query.series import FROM_TABLE, ByPeriod, Series, SeriesReader
 from dvkit.tables.rows import HOUR, Rows
@@ -148,7 +149,7 @@ async def read_histograms(
         expressions=[each.sql for each in binnings if each.sql],
         method=" ".join(each.aspect.name for each in binnings),
         shows=[column for each in binnings if each.aspect is not Aspect.PATTERN for column in each.columns],
-        label="the number of rows with some value in a column",
+        label=partial(_label_of_bins, binnings),
         failed=failed,
     )
     by_period = await reader.read(series)
@@ -162,6 +163,14 @@ async def read_histograms(
         _histogram(binning, of_binning, positions, len(starts))
         for binning, of_binning in zip(binnings, groups, strict=True)
     ]
+
+
+def _label_of_bins(binnings: Sequence[Binning], bins: Collection[Key]) -> str:
+    concerned = [binnings[number] for number in sorted({number for number, _ in bins})]
+    names = dict.fromkeys(each.columns[0].name for each in concerned if len(each.columns) == 1)
+    if not names:
+        return "a day's count of repeated rows, or of rows by hour,"
+    return f"a day's count of rows by {formatting.listed(names, last='or')}"
 
 
 async def _count_by_bin(binnings: Sequence[Binning], step: timedelta, rows: Rows) -> ByPeriod:

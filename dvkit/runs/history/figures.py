@@ -6,7 +6,7 @@ on which the check failed, and a sample of the others. If an old one has changed
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
@@ -37,6 +37,8 @@ DAYS_AHEAD = 92
 DELAYS_KEPT = 28
 # A series is deleted once no run has used it for this long, as after a change to its definition.
 UNUSED_TIME = 45 * DAY
+# A period with more JSON than this is read anew in each run. Servers limit the size of a statement.
+MAX_STORED_LENGTH = 2_000_000
 # The values of groups that history gives back as they were.
 _STORABLE = (type(None), str, bool, int, float, Decimal, date, datetime)
 
@@ -80,6 +82,8 @@ class _StoredSeries:
         self._days_kept: int = note.get("days", 0)
         # By a run's date, how far back it saw changes.
         self._delays: dict[str, int] = note.get("delays", {})
+        # The last run's date and restatement, if it found one.
+        self._told: dict[str, Any] | None = note.get("told")
         self._recheck = 0
         self._fresh: dict[date, list[Row]] = {}
         self._unsaved: set[date] = set()
@@ -157,7 +161,10 @@ class _StoredSeries:
         return found
 
     def restatement(self) -> Restatement | None:
-        """The unsaved changes, other than to periods that this run judges or that were still open."""
+        """The changes to closed periods, other than those that this run judges.
+
+        A rerun replaces its date's results and report, so it repeats what was found for that date.
+        """
         if self.series.rows.relation.table.restated == "ignore":
             return None
         delay = max(self._recheck, usual_delay(self._earlier_delays(), self._compared))
@@ -167,10 +174,19 @@ class _StoredSeries:
             for day, each in sorted(self._rereadings.items())
             if each.has_changed and day in self._unsaved and day < first_judged and each.stored_age >= delay
         ]
-        return Restatement(self.series, periods) if periods else None
+        parts = [Restatement.of(self.series, periods)] if periods else []
+        if self._told and self._told["date"] == self._dates.first and not self._is_backfill:
+            parts.insert(0, Restatement(**self._told["restatement"]))
+        return Restatement.merged(parts) if parts else None
 
     def save(self, writer: Writer, key: str) -> None:
         """Write what was read, and delete the periods that have left the lookback."""
+        restatement = self.restatement()
+        if restatement:
+            self._told = {"date": self._dates.first, "restatement": asdict(restatement)}
+        elif self._told and self._told["date"] < self._dates.first:
+            self._told = None
+
         read_on = self._dates.read_on
         latest = max([read_on, *(reading.read_on for reading in self._stored.values())])
         delay = delay_seen(self._compared)
@@ -180,7 +196,8 @@ class _StoredSeries:
 
         oldest = latest - min(self._days_kept, (latest - date.min).days) * DAY
         rows = [self._row(key, day) for day in self._unsaved if day >= oldest]
-        writer.replace(schema.figures, rows)
+        writer.delete(schema.figures, rows)
+        writer.insert(schema.figures, [row for row in rows if len(row["figures"]) <= MAX_STORED_LENGTH])
         writer.delete_where(schema.figures, "AND series = :series AND date < :day", series=key, day=oldest)
         self._unsaved = set()
 
@@ -189,6 +206,7 @@ class _StoredSeries:
             "columns": [column.name for column in self.series.shows],
             "days": self._days_kept,
             "delays": dict(sorted(self._delays.items())[-DELAYS_KEPT:]),
+            "told": self._told,
         }
         writer.replace(schema.series, [{"series": key, "date": self._dates.today, "note": dumps(note)}])
 
@@ -245,13 +263,10 @@ class StoredFigures(SeriesReader):
         found = [stored.restatement() for stored in self._series.values() if stored.is_usable]
         return [restatement for restatement in found if restatement]
 
-    def save(self, writer: Writer, is_final: bool) -> None:
-        """Write what was read, and delete the series that must not or need not be kept.
-
-        A run that waits for data is not final. It leaves a restatement for the run that replaces it to find.
-        """
+    def save(self, writer: Writer) -> None:
+        """Write what was read, and delete the series that must not or need not be kept."""
         for key, stored in self._series.items():
-            if stored.is_usable and (is_final or not stored.restatement()):
+            if stored.is_usable:
                 stored.save(writer, key)
         obsolete = [
             {"series": row.series}

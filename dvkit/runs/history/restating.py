@@ -12,6 +12,7 @@ from itertools import takewhile
 
 from dvkit import formatting
 from dvkit.engines.base import Row
+from dvkit.query.measure import Key
 from dvkit.query.series import Series
 from dvkit.runs.masking import safe_filter
 from dvkit.runs.result import Result
@@ -24,9 +25,14 @@ ABSOLUTE_NOISE = 1e-7
 MAX_DELAY = 35
 # A delay is usual once it was seen in this many runs, so that a correction or two do not set one.
 MIN_LATE_RUNS = 3
-# Until so many runs are known, rows that are added to the very latest days count as late.
+# Until so many runs are known, rows that are added to each of the latest days count as late, up to this age.
 RUNS_TO_LEARN = 7
+MAX_UNLEARNED_DELAY = 14
 MAX_STRETCHES_NAMED = 4
+ADVICE = (
+    "The new figures are stored, so runs for later dates will not repeat this. "
+    "If the table's past is meant to change, give it restated: ignore."
+)
 
 
 @dataclass(frozen=True)
@@ -36,40 +42,43 @@ class Rereading:
     last_day: date
     stored_age: int
     """How old it was when its stored figures were read."""
-    moves: Sequence[tuple[float, float]]
-    """The stored and the new figure of each group that differs. NaN stands for no figure."""
+    changes: dict[Key, float]
+    """For each group that differs, the new figure less the stored one. A missing figure counts as 0."""
     stored_total: float
     stored_rows: float
     added_rows: float
 
     @classmethod
     def of(cls, last_day: date, stored_age: int, stored: Sequence[Row], new: Sequence[Row]) -> "Rereading":
-        before = {row[:-2]: float(row[-2]) for row in stored}
-        after = {row[:-2]: float(row[-2]) for row in new}
-        pairs = [(before.get(group, math.nan), after.get(group, math.nan)) for group in before | after]
+        before = _by_group(stored)
+        after = _by_group(new)
+        changes = {
+            group: after.get(group, 0) - before.get(group, 0)
+            for group in before | after
+            if not _is_same(before.get(group, 0), after.get(group, 0))
+        }
         stored_rows = sum(row[-1] for row in stored)
         return cls(
             last_day,
             stored_age,
-            moves=[pair for pair in pairs if not _is_same(*pair)],
-            stored_total=sum(map(_or_zero, before.values())),
+            changes=changes,
+            stored_total=sum(before.values()),
             stored_rows=stored_rows,
             added_rows=sum(row[-1] for row in new) - stored_rows,
         )
 
     @property
     def has_changed(self) -> bool:
-        return bool(self.moves or self.added_rows)
+        return bool(self.changes or self.added_rows)
 
 
 def _is_same(before: float, after: float) -> bool:
-    if math.isnan(before) and math.isnan(after):
-        return True
     return math.isclose(before, after, rel_tol=RELATIVE_NOISE, abs_tol=ABSOLUTE_NOISE)
 
 
-def _or_zero(figure: float) -> float:
-    return 0 if math.isnan(figure) else figure
+def _by_group(groups: Sequence[Row]) -> dict[Key, float]:
+    figures = {row[:-2]: float(row[-2]) for row in groups}
+    return {group: figure for group, figure in figures.items() if not math.isnan(figure)}
 
 
 def delay_seen(rereadings: Collection[Rereading]) -> int | None:
@@ -88,47 +97,53 @@ def usual_delay(earlier_delays: Collection[int], rereadings: Collection[Rereadin
     if len(earlier_delays) < RUNS_TO_LEARN:
         latest_first = sorted(rereadings, key=lambda each: each.stored_age)
         growing = list(takewhile(lambda each: each.added_rows > 0, latest_first))
-        delay = max(delay, delay_seen(growing) or 0)
+        if growing and growing[-1].stored_age < MAX_UNLEARNED_DELAY:
+            delay = max(delay, growing[-1].stored_age + 1)
     return delay
 
 
 @dataclass(frozen=True)
 class Restatement:
-    """The closed periods of one series that have changed."""
+    """How the closed days of a table have changed. Its fields are part of the stored format."""
 
-    series: Series
-    periods: Sequence[Rereading]
+    table: str
+    days: Sequence[date]
+    amounts: dict[str, float]
+    """By how much each figure has changed, under a clause that says so."""
 
-    @property
-    def days(self) -> set[date]:
-        length = self.series.step_days
-        return {period.last_day - back * DAY for period in self.periods for back in range(length)}
-
-    def amounts(self) -> dict[str, float]:
-        """By how much each figure has changed, under a clause that says so."""
-        rows = self.series.rows
+    @classmethod
+    def of(cls, series: Series, periods: Sequence[Rereading]) -> "Restatement":
+        rows = series.rows
         where = f" where {safe_filter(rows.filter, [rows])}" if rows.filter else ""
         amounts = {}
-        if any(period.moves for period in self.periods):
-            clause, amount = self._change_of_figure(f"{self.series.label}{where}")
-            amounts[clause] = amount
-        added = sum(period.added_rows for period in self.periods)
+        added = sum(period.added_rows for period in periods)
         if added:
-            stored = sum(period.stored_rows for period in self.periods)
+            stored = sum(period.stored_rows for period in periods)
             amounts[_net_change(f"the number of rows{where}", added, stored)] = added
-        return amounts
+        if any(period.changes for period in periods):
+            clause, amount = _change_of_figure(series, periods, where)
+            amounts[clause] = amount
+        days = [period.last_day - back * DAY for period in periods for back in range(series.step_days)]
+        return cls(rows.name, sorted(days), amounts)
 
-    def _change_of_figure(self, label: str) -> tuple[str, float]:
-        moves = [move for period in self.periods for move in period.moves]
-        changes = [_or_zero(after) - _or_zero(before) for before, after in moves]
-        if not self.series.is_additive:
-            largest = max(map(abs, changes))
-            return f"{label} changed by up to {_number(largest)}", largest
-        net = sum(changes)
-        gross = sum(map(abs, changes))
-        if abs(net) <= RELATIVE_NOISE * gross:
-            return f"{_number(gross / 2)} of {label} moved between days or groups", 0
-        return _net_change(label, net, sum(period.stored_total for period in self.periods)), net
+    @classmethod
+    def merged(cls, parts: Sequence["Restatement"]) -> "Restatement":
+        days = sorted({day for part in parts for day in part.days})
+        amounts = {clause: amount for part in parts for clause, amount in part.amounts.items()}
+        return cls(parts[0].table, days, amounts)
+
+
+def _change_of_figure(series: Series, periods: Sequence[Rereading], where: str) -> tuple[str, float]:
+    label = series.label({group for period in periods for group in period.changes}) + where
+    changes = [change for period in periods for change in period.changes.values()]
+    if not series.is_additive:
+        largest = max(map(abs, changes))
+        return f"{label} changed by up to {_number(largest)}", largest
+    net = sum(changes)
+    gross = sum(map(abs, changes))
+    if abs(net) <= RELATIVE_NOISE * gross:
+        return f"{_number(gross / 2)} of {label} moved between days or groups", 0
+    return _net_change(label, net, sum(period.stored_total for period in periods)), net
 
 
 def _net_change(label: str, change: float, before: float) -> str:
@@ -144,20 +159,28 @@ def warnings(restatements: Sequence[Restatement], run_date: date) -> list[Result
     """One warning for each table whose past has changed."""
     by_table: dict[str, list[Restatement]] = {}
     for restatement in restatements:
-        by_table.setdefault(restatement.series.rows.name, []).append(restatement)
-    return [_warning(table, of_table, run_date) for table, of_table in by_table.items()]
+        by_table.setdefault(restatement.table, []).append(restatement)
+    return [_warning(Restatement.merged(parts), run_date) for parts in by_table.values()]
 
 
-def _warning(table: str, restatements: Sequence[Restatement], run_date: date) -> Result:
-    days = sorted({day for restatement in restatements for day in restatement.days})
-    amounts = {clause: amount for each in restatements for clause, amount in each.amounts().items()}
+def _warning(restatement: Restatement, run_date: date) -> Result:
+    table = restatement.table
+    days = restatement.days
     named_days = formatting.listed(_stretches(days), MAX_STRETCHES_NAMED)
     message = f"The past of {table} has changed on {formatting.counted(len(days), 'day')} ({named_days})"
-    if amounts:
-        message += f": {'; '.join(amounts)}"
-    details = {"days": days, "amounts": list(amounts.values())}
-    name = f"{table}: the past is unchanged"
-    return Result("warn", message, len(days), details, name=name, kind="restated", table=table, date=run_date)
+    if restatement.amounts:
+        message += f": {'; '.join(restatement.amounts)}"
+    return Result(
+        "warn",
+        message,
+        len(days),
+        {"days": days, "amounts": list(restatement.amounts.values())},
+        name=f"{table}: the past is unchanged",
+        kind="restated",
+        table=table,
+        date=run_date,
+        why=(ADVICE,),
+    )
 
 
 def _stretches(days: Sequence[date]) -> list[str]:

@@ -50,7 +50,7 @@ def save(store: Store, run: Run, whole: bool, figures: StoredFigures | None = No
         _save_memos(writer, run)
         _save_watermarks(writer, run)
         if figures:
-            figures.save(writer, is_final=all(result.status != "pending" for result in run))
+            figures.save(writer)
 
 
 def save_failure(store: Store, day: date, reason: str, started: datetime, seconds: float) -> None:
@@ -146,7 +146,7 @@ def _stale_rows(old_rows: Sequence[Row], new_rows: Sequence[dict[str, Any]]) -> 
         for row in old_rows
         if row.check_key in keys
         or (row.status == "error" and row.name in expanded)
-        or (row.kind in UNASKED and row.table_name in counted)
+        or (row.kind in UNASKED and row.kind != "restated" and row.table_name in counted)
     }
     stale: set[Row] = set()
     while found:

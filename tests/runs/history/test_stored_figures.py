@@ -175,7 +175,6 @@ def test_refresh_rereads_every_day(shop, tmp_path):
     shop.set_amount(9, -100, -100)
     assert "has changed" not in check()
     assert "(2025-12-16): the total amount fell by 10 (10%)" in " ".join(check("--refresh").split())
-    assert "has changed" not in check("--refresh")
 
 
 def test_a_report_uses_and_refreshes_the_stored_figures(shop, tmp_path):
@@ -203,6 +202,9 @@ def test_a_monitor_notices_a_restated_past(shop):
     shop.execute(f"delete from sales where day between '{on(-60)}' and '{on(-31)}' and region is null")
     (warning,) = warnings(shop.run(1, dv.Monitor(table=shop.table())))
     assert "on 30 days" in warning and "the number of rows fell by 90 (30%)" in warning
+    shop.set_amount(1000, -3, -3)
+    (warning,) = warnings(shop.run(2, dv.Monitor(table=shop.table())))
+    assert warning.endswith("(2026-03-23): a day's count of rows by amount changed by up to 10")
 
 
 def test_late_rows_within_recheck_are_no_restatement(shop):
@@ -248,15 +250,25 @@ def test_a_table_may_ignore_restatements(shop):
     assert not warnings(run) and past_of(run[0])[on(-100)] == 110
 
 
-def test_a_run_that_waits_for_data_leaves_the_warning_to_the_next(shop):
-    shop.execute("create table late (day date)")
-    waiting = dv.Freshness(table=shop.table("late"), deadline="07:00")
-    trend = dv.Trend(table=shop.table(), measure="sum(amount)")
-    shop.run(0, trend)
+def test_a_rerun_keeps_the_warning_of_its_date(shop):
+    shop.run(0)
     shop.set_amount(11, -4, -4)
-    early = shop.suite(trend, waiting).run(on(1), until=f"{on(2)}T05:00", record=True)
-    assert early[-1].status == "pending"
-    assert warnings(early) == warnings(shop.run(1, trend)) != []
+    first = warnings(shop.run(1))
+    assert warnings(shop.run(1)) == first != []
+    shop.run(1, dv.NotNull(table=shop.table(), column="day"))
+    assert shop.stored("select message from dvkit_results where kind = 'restated'") == [(first[0],)]
+    shop.set_amount(8, -3, -3)
+    (both,) = warnings(shop.run(1))
+    assert "on 2 days" in both and "rose by 10" in both and "fell by 20" in both
+    assert not warnings(shop.run(2))
+
+
+def test_rows_that_a_filter_leaves_out_are_no_change(shop):
+    check = dv.Trend(table=shop.table(allow_empty=True), where="region = 'south'")
+    shop.execute(f"delete from sales where day = '{on(-4)}'")
+    shop.run(0, check)
+    shop.add_row(-4)
+    assert not warnings(shop.run(1, check))
 
 
 def test_a_day_that_failed_and_was_reloaded_is_not_remembered(shop):
