@@ -27,7 +27,10 @@ class Alarm(NamedTuple):
     date: str
     """The latest date on which the problem was seen."""
     origin: str
-    """`check`; or `unasked`, `follow-up` or `run`, which leave no result when all is well."""
+    """`check`; or `unasked`, `follow-up`, `run` or `event`, which leave no result when all is well.
+
+    An event is news on each date on which it happens, and nothing recovers from it.
+    """
     is_belated: bool = False
     """Whether it came from a rerun of an old date, and so says nothing of today."""
 
@@ -139,7 +142,7 @@ class _RunFacts:
 
     def shows_recovery(self, alarm: Alarm, status: str | None) -> bool:
         """Whether an alarm that has ended did so by recovering, and not because its check was removed."""
-        if alarm.name in self._problem_names:
+        if alarm.name in self._problem_names or alarm.origin == "event":
             return False
         return bool(status) or alarm.origin != "check" or alarm.status == "error"
 
@@ -147,12 +150,16 @@ class _RunFacts:
 def _is_new(alarm: Alarm, earlier: Alarm | None) -> bool:
     if not earlier or earlier.status != alarm.status:
         return True
+    if alarm.origin == "event":
+        return alarm.date != earlier.date
     return earlier.is_belated and not alarm.is_belated
 
 
 def _origin(result: ResultRecord) -> str:
     if result.kind in ("run", "history"):
         return "run"
+    if result.kind == "restated":
+        return "event"
     if result.kind in UNASKED:
         return "unasked"
     return "follow-up" if result.after else "check"

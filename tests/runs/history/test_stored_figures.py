@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import dvkit as dv
 from dvkit.cli.main import cli
+from dvkit.reports.notify.alarms import find_news
 from dvkit.runs.backfill import backfill
 from dvkit.tables.identity import database_identity
 
@@ -261,6 +262,19 @@ def test_a_rerun_keeps_the_warning_of_its_date(shop):
     (both,) = warnings(shop.run(1))
     assert "on 2 days" in both and "rose by 10" in both and "fell by 20" in both
     assert not warnings(shop.run(2))
+
+
+def test_each_restatement_is_news_and_none_recovers(shop):
+    shop.run(0)
+    known = {}
+    told = []
+    for offset, amount in [(1, 11), (1, 11), (2, 12), (3, 12)]:
+        shop.set_amount(amount, -3, -3)
+        results = shop.run(offset).to_record().results
+        news = find_news(known, results, str(on(offset)), ["warn"], is_complete=True)
+        known = news.open_alarms
+        told.append((len(news.raised), news.recovered))
+    assert told == [(1, []), (0, []), (1, []), (0, [])]
 
 
 def test_rows_that_a_filter_leaves_out_are_no_change(shop):
