@@ -40,8 +40,9 @@ def period_of_run(given: PeriodLike, day: date | str | None, now: datetime) -> W
     if unit in MONTHS_IN_UNIT:
         return last_whole_period(unit, run_date, zone)
     period = parse_period(given, zone)
-    is_under_way = period.start.date() <= run_date < period.last_day
-    return up_to(period, run_date) if day or is_under_way else period
+    if run_date >= period.last_day or (not day and run_date < period.start.date()):
+        return period
+    return up_to(period, run_date)
 
 
 def first_date(given: date | str, now: datetime) -> date:

@@ -347,7 +347,8 @@ class Suite(Model, Shown):
         """
         if period is not None:
             suite = self.for_period(period, date)
-            return suite.run(until=until, record=record, refresh=refresh, progress=progress)
+            last_day = suite.scope().date
+            return suite.run(last_day, until=until, record=record, refresh=refresh, progress=progress)
         if not self.checks:
             raise DvkitError(f"The suite {self.name} has no checks, so there is nothing to trust.")
 

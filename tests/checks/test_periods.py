@@ -253,14 +253,15 @@ def test_a_month_to_date_stays_accepted_while_it_keeps_its_pace(shop):
     assert stopped.run("2026-03-18")["revenue"].status == "fail"
 
 
-def test_a_date_ends_a_period_early_but_may_not_lie_outside_it(shop):
+def test_a_date_ends_a_period_early_but_may_not_come_before_it(shop):
     suite = shop(sales())
     run = suite.run("2026-03-11", period="2026-Q1")
     assert (run.period, str(run["rows"].window)) == ("2026-Q1 up to 2026-03-11", "2026-01-01 to 2026-03-11")
     assert suite.run("2026-03-11", period="month").period == "2026-02"
     assert suite.run(period=("2026-03-02", "2026-03-04"))["rows"].value == 9
+    assert suite.run("2026-03-11", period="2026-02").date == date(2026, 2, 28)
     with pytest.raises(dv.DvkitError, match="not in the period"):
-        suite.run("2026-03-11", period="2026-02")
+        suite.run("2026-01-11", period="2026-02")
 
 
 def test_a_period_that_is_under_way_ends_yesterday(shop):
