@@ -20,6 +20,9 @@ from dvkit.tables.rows import Rows, all_of
 from dvkit.tables.time_column import EARLIEST, HOUR
 from dvkit.tables.window import DAY, Window
 
+# The newest row is sought in so many days first, so that old partitions are read only if the table is stale.
+RECENT_DAYS = (3, 35)
+
 
 def _time_of_day(given: Any) -> Any:
     match = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", str(given).strip())
@@ -154,6 +157,19 @@ async def _newest(rows: Rows, as_of: datetime, shares_scan: bool) -> datetime | 
     if not clock.has_hours:
         past = Window(past.start, datetime.combine(past.last_day + DAY, time(), as_of.tzinfo))
 
+    if not shares_scan:
+        for days in RECENT_DAYS:
+            start = datetime.combine(past.last_day - (days - 1) * DAY, time(), as_of.tzinfo)
+            newest = await _newest_within(rows, past.since(start), shares_scan)
+            # A dry run finds nothing, and shows what is read of a table that is fresh.
+            if newest or rows.relation.catalogue.dry_run:
+                return newest
+    return await _newest_within(rows, past, shares_scan)
+
+
+async def _newest_within(rows: Rows, past: Window, shares_scan: bool) -> datetime | None:
+    clock = rows.relation.clock()
+
     async def highest(sql: str, window: Window, in_format: str | None = None) -> Any:
         # A table that is read whole anyway shares its scan; elsewhere the bounds let an index answer.
         if shares_scan:
@@ -173,12 +189,12 @@ async def _newest(rows: Rows, as_of: datetime, shares_scan: bool) -> datetime | 
         ]
         return max(moments, default=None)
 
-    if clock.sortable() != clock.column.sql:
+    if clock.sortable() != clock.column.sql and past.length.days > RECENT_DAYS[0]:
         # Text sorts well enough to tell the day, so only the rows around that need be parsed.
         with suppress(ValueError):
             day = date.fromisoformat(str(await highest(clock.column.sql, past))[:10])
-            since = datetime.combine(day - 2 * DAY, time(), as_of.tzinfo)
-            newest = await newest_in(Window(since, as_of))
+            since = datetime.combine(day - 2 * DAY, time(), past.end.tzinfo)
+            newest = await newest_in(past.since(since))
             if newest:
                 return newest
     return await newest_in(past)

@@ -16,8 +16,8 @@ from dvkit.tables.rows import Rows
 class Unique(RowRule):
     """No key occurs twice. The value is the surplus rows.
 
-    The window's keys are sought in all the table's days. NULL parts are equal, and a wholly NULL key is
-    left to `not_null`.
+    The window's keys are sought in all the table's days, unless the key includes the time column. NULL parts
+    are equal, and a wholly NULL key is left to `not_null`.
 
     - {check: unique, table: sales, key: order_id}
     """
@@ -41,6 +41,10 @@ class Unique(RowRule):
     async def _candidates(self, rows: Rows, key: list[Column]) -> Rows:
         """The rows of any day that could share a key with one of the window's."""
         if not rows.window or self.subject.snapshot:
+            return rows
+        time_column = rows.relation.clock(rows.window.by_load_time).column
+        if any(column.name == time_column.name for column in key):
+            # Rows with the same key then have the same time.
             return rows
         usable = key
         if len(key) > 1:

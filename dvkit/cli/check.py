@@ -26,6 +26,7 @@ from dvkit.cli import options
 @options.output("--junit", "junit_file", help="Write the results as JUnit XML.")
 @click.option("--record/--no-record", default=True, help="Keep the run in history, as is the default.")
 @options.refresh
+@click.option("--plan", is_flag=True, help="List the statements and the days that they read, and run none.")
 @click.pass_context
 def command(
     ctx: click.Context,
@@ -41,6 +42,7 @@ def command(
     junit_file: str | None,
     record: bool,
     refresh: bool,
+    plan: bool,
 ) -> None:
     """Run a suite's checks, without a notebook."""
     from dvkit.runs.formats import json_pieces
@@ -49,10 +51,21 @@ def command(
 
     if json_file == junit_file == "-":
         raise click.UsageError("Only one of --json and --junit can go to standard output.")
+    if plan and (json_file or junit_file):
+        raise click.UsageError("--plan gives no results, so it does not go with --json or --junit.")
+    chosen = Suite.load(suite).select(names, tags)
+    if downstream_of:
+        chosen = chosen.downstream_of(downstream_of)
+    if plan:
+        from dvkit.runs.dry_run import plan_of
+
+        if period is not None:
+            chosen = chosen.for_period(period, date)
+            date = None
+        planned = plan_of(chosen, date, until, uses_stored_figures=record and not refresh)
+        click.echo("\n".join(planned.lines()))
+        ctx.exit(2 if planned.errors else 0)
     with progress_bar() as progress:
-        chosen = Suite.load(suite).select(names, tags)
-        if downstream_of:
-            chosen = chosen.downstream_of(downstream_of)
         run = chosen.run(
             date, until=until, period=period, record=record, refresh=refresh or None, progress=progress
         )

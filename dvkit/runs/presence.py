@@ -47,7 +47,8 @@ class Presence:
             # Whatever keeps a check from saying when it is due will also make it an error.
             with suppress(Exception):
                 due = job.check.due(job.scope)
-                if not due or job.scope.has_passed(due):
+                # A dry run shows what is read once the rows have come.
+                if not due or job.scope.has_passed(due) or job.scope.catalogue.dry_run:
                     continue
                 for table in job.check.tables:
                     key = (id(table), job.scope.date)

@@ -15,6 +15,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.models import as_list
 from dvkit.redaction import without_quoted
 from dvkit.tables import origin
+from dvkit.tables.dry_run import DryRun
 from dvkit.tables.origin import Origin
 from dvkit.tables.relation import Relation
 from dvkit.tables.sensitivity import Unmatched, unmatched
@@ -41,6 +42,8 @@ class Catalogue:
         """By table and column, the foreign keys that the suite states, which a warehouse seldom declares."""
         self.unmatched_in_tables: list[Unmatched] = []
         """The sensitive names of the tables resolved so far that are not in their table."""
+        self.dry_run: DryRun | None = None
+        """If set, statements read stand-ins without rows in place of the tables."""
         self._known: dict[Hashable, tuple[Future[Any], object]] = {}
 
     @classmethod

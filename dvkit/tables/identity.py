@@ -38,7 +38,11 @@ def identity(rows: Rows, expressions: Sequence[str]) -> list[str] | None:
     database = database_identity(rows.engine)
     if not database:
         return None
-    sql = rows.during(_REFERENCE_DAY).select(expressions).replace(READS_SENSITIVE, "")
+    sql = rows.during(_REFERENCE_DAY).select(expressions)
+    dry_run = rows.relation.catalogue.dry_run
+    if dry_run:
+        sql = dry_run.real(sql)
+    sql = sql.replace(READS_SENSITIVE, "")
     statements = [sql, *_view_definitions(rows, sql)]
     if any(map(_VOLATILE.search, statements)):
         return None

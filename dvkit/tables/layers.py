@@ -15,6 +15,7 @@ from dvkit.errors import DvkitError
 from dvkit.formatting import counted
 from dvkit.tables.equality import Pair
 from dvkit.tables.local_keys import translations
+from dvkit.tables.window import Window
 
 if TYPE_CHECKING:
     from dvkit.tables.rows import Rows
@@ -28,6 +29,8 @@ class Derived:
     sql: str
     where: str | None = None
     """Picks the rows before the column is computed, which matters to a window function."""
+    windows: tuple[Window, ...] = field(default=(), compare=False)
+    """The times to which `where` limits the rows."""
 
     @property
     def provides(self) -> tuple[str, ...]:

@@ -136,7 +136,9 @@ class Relation:
             column = self._find(name)
 
             def find(condition: str) -> Any:
-                return self.origin.first(self._all_rows().where(condition).select([column.sql], limit=1))
+                sql = self._all_rows().where(condition).select([column.sql], limit=1)
+                dry_run = self.catalogue.dry_run
+                return self.origin.first(dry_run.on_first_rows(sql, self.engine) if dry_run else sql)
 
             self._time_columns[name] = detect_time_column(self.engine, column, self.zone, find)
         return self._time_columns[name]

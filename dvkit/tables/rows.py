@@ -14,6 +14,7 @@ from dvkit.engines.column import Column, FarTime
 from dvkit.errors import DvkitError
 from dvkit.redaction import concealed
 from dvkit.tables.calendar_step import CalendarStep
+from dvkit.tables.dry_run import TableRead
 from dvkit.tables.equality import Pair
 from dvkit.tables.layers import Derived, Join, Step, layered, steps_for
 from dvkit.tables.window import Window
@@ -59,6 +60,8 @@ class Rows:
     period: str | None = None
     """The condition for the window."""
     window: Window | None = field(default=None, compare=False)
+    stretches: tuple[Window, ...] = field(default=(), compare=False)
+    """The parts of the window to which `during_each` has narrowed the rows."""
 
     @property
     def name(self) -> str:
@@ -95,9 +98,18 @@ class Rows:
         period = self.relation.clock(window.by_load_time).between(window) if window else None
         return replace(self, window=window, period=period)
 
+    def during_each(self, stretches: Sequence[Window]) -> "Rows":
+        """The rows of these windows, which come oldest first, without those in between."""
+        rows = self.during(replace(stretches[0], end=stretches[-1].end))
+        if len(stretches) == 1:
+            return rows
+        time_column = self.relation.clock(stretches[0].by_load_time)
+        in_any = any_of(f"({time_column.between(stretch)})" for stretch in stretches)
+        return replace(rows.where(in_any), stretches=tuple(stretches))
+
     def adding(self, name: str, sql: str) -> "Rows":
         """With one more column, computed over just these rows, as a window function is."""
-        step = Derived(name, sql, self.condition())
+        step = Derived(name, sql, self.condition(), self._windows_read())
         return replace(self, steps=(*self.steps, step), conditions=(), filter=None, period=None, window=None)
 
     def as_written(self, column: Column) -> Column:
@@ -214,15 +226,29 @@ class Rows:
 
     def source(self, sql: str, verified: bool = True) -> str:
         """What follows FROM for this SQL: the table, with the lookups and derived columns that it uses."""
+        base = self._base_or_stand_in()
         if not self.steps:
-            return self.base
+            return base
         steps, wanted = steps_for(self.engine, self.steps, sql)
         for step in steps:
             if verified and isinstance(step, Join):
                 step.refuse_repeated_keys()
         origin = self.relation.origin
         names = [*(column.name for column in origin.columns), *origin.written]
-        return layered(self.engine, self.base, origin.alias, names, steps, wanted)
+        return layered(self.engine, base, origin.alias, names, steps, wanted)
+
+    def _base_or_stand_in(self) -> str:
+        dry_run = self.relation.catalogue.dry_run
+        if not dry_run:
+            return self.base
+        limits = [step.windows for step in self.steps if isinstance(step, Derived)]
+        windows = next(filter(None, limits), self._windows_read())
+        return dry_run.stand_in(TableRead(self.name, windows, self.base, self.relation.origin.alias))
+
+    def _windows_read(self) -> tuple[Window, ...]:
+        if not (self.window and self.period):
+            return ()
+        return self.stretches or (self.window,)
 
 
 def require_one_window(sides: Sequence[Rows]) -> None:

@@ -6,7 +6,7 @@ on which the check failed, and a sample of the others. If an old one has changed
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
@@ -23,7 +23,7 @@ from dvkit.runs.history.store import Store, Writer
 from dvkit.runs.history.values import dumps, loads
 from dvkit.tables.identity import identity
 from dvkit.tables.relation import Relation
-from dvkit.tables.rows import Rows, any_of
+from dvkit.tables.rows import Rows
 from dvkit.tables.window import DAY, Window
 
 RECENT_DAYS = 7
@@ -140,6 +140,9 @@ class _StoredSeries:
 
     def add(self, days: Collection[date], found: ByPeriod) -> None:
         """Take what was read for these periods."""
+        if self.series.rows.relation.catalogue.dry_run:
+            # It has read no rows, and plans for a past that has not changed.
+            found = {_start(self.series, day): self._stored[day].groups for day in self._stored.keys() & days}
         values = (value for groups in found.values() for row in groups for value in row[:-2])
         # NaN is not equal to itself, so its group would never be found again.
         if None in found or not all(type(value) in _STORABLE and value == value for value in values):
@@ -341,8 +344,4 @@ def _rows_of(series: Series, last_days: Collection[date]) -> Rows:
     for first, last in consecutive(last_days, series.step_days):
         start = _start(series, first).replace(tzinfo=zone)
         stretches.append(Window(start, datetime.combine(last + DAY, time(), zone)))
-    rows = series.rows.during(replace(stretches[0], end=stretches[-1].end))
-    if len(stretches) == 1:
-        return rows
-    clock = rows.relation.clock()
-    return rows.where(any_of(f"({clock.between(stretch)})" for stretch in stretches))
+    return series.rows.during_each(stretches)
