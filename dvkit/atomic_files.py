@@ -8,8 +8,11 @@ from pathlib import Path
 from dvkit.errors import DvkitError
 
 
-def write_file(path: Path, content: str | bytes | Iterable[str]) -> None:
-    """Write to a temporary file and rename it, so that no reader sees half a file."""
+def write_file(path: Path, content: str | bytes | Iterable[str], mode: int | None = None) -> None:
+    """Write to a temporary file and rename it, so that no reader sees half a file.
+
+    `mode` gives the file's permissions, in place of the usual ones.
+    """
     pieces: Iterable[str | bytes] = [content] if isinstance(content, str | bytes) else content
 
     def write_to(target: Path) -> None:
@@ -25,6 +28,9 @@ def write_file(path: Path, content: str | bytes | Iterable[str]) -> None:
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
+            if mode is not None:
+                partial.touch(mode)
+                partial.chmod(mode)
             write_to(partial)
             partial.replace(path)
         finally:

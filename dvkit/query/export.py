@@ -26,9 +26,10 @@ FORMULA = "^(\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
 PLAIN_NUMBER = r"^-[0-9.]+$"
 
 
-def for_people(rows: Rows, read: Callable[[list[Column]], T]) -> T:
-    """Read the rows' own columns. One whose values do not fit its type comes as text."""
-    columns = [_masked(rows.engine, rows.relation.columns[name]) for name in rows.relation.own]
+def for_people(rows: Rows, read: Callable[[list[Column]], T], also: Sequence[str] = ()) -> T:
+    """Read the rows' own columns, and `also` these. One whose values do not fit its type comes as text."""
+    names = dict.fromkeys([*rows.relation.own, *also])
+    columns = [_masked(rows.engine, rows.relation.columns[name]) for name in names]
     while True:
         try:
             return read(columns)
@@ -59,7 +60,7 @@ def refuse_inputs(path: str | Path, tables: Sequence[Table]) -> None:
         raise DvkitError(f"{path} is one of the compared or checked files. Give the rows another name.")
 
 
-def save_rows(rows: Rows | None, path: str | Path) -> int:
+def save_rows(rows: Rows | None, path: str | Path, also: Sequence[str] = ()) -> int:
     """Write the rows for people to read, with sensitive values masked, and count them.
 
     With None the file is written empty, so that yesterday's rows do not stay in it.
@@ -67,7 +68,7 @@ def save_rows(rows: Rows | None, path: str | Path) -> int:
     if rows is None:
         nothing = Connection(workspace()).query("SELECT '' AS difference WHERE false")
         rows = Catalogue().relation(nothing).rows
-    return for_people(rows, partial(_save, rows, path=checked_path(path)))
+    return for_people(rows, partial(_save, rows, path=checked_path(path)), also)
 
 
 def snapshot_of(table: Table, path: str | Path, where: str | None = None) -> int:

@@ -37,8 +37,8 @@ def omitted(relation: Relation) -> str | None:
     return None
 
 
-def frame(rows: Rows | None, limit: int | None = None) -> pd.DataFrame:
-    return pd.DataFrame() if rows is None else for_people(rows, partial(_frame, rows, limit))
+def frame(rows: Rows | None, limit: int | None = None, also: Sequence[str] = ()) -> pd.DataFrame:
+    return pd.DataFrame() if rows is None else for_people(rows, partial(_frame, rows, limit), also)
 
 
 def _frame(rows: Rows, limit: int | None, columns: Sequence[Column]) -> pd.DataFrame:

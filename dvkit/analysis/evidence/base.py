@@ -9,12 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 from dvkit import formatting
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.query.measure import Key, count
+from dvkit.query.value import MetricValue
 from dvkit.tables.rows import HOUR, Dimension, Rows
 from dvkit.tables.time_column import EARLIEST
 from dvkit.tables.window import Window
@@ -29,6 +30,7 @@ MAX_ROWS = 1_000_000
 ROUNDING = 1e-9
 _HOUR_RANGE_SEPARATOR = " to "
 
+T = TypeVar("T")
 ChartKind = Literal["comparison", "level", "share", "gap", "diff", "distribution"]
 
 
@@ -234,9 +236,9 @@ class Evidence(ABC):
         """Where limits are learned: the fetched past, judged under any sensitivity."""
         raise DvkitError("The check learns no limits, so it has no sensitivity to try.")
 
-    async def outside(self) -> dict[datetime, bool]:
+    async def outside(self, periods: int = PERIODS_SHOWN) -> dict[datetime, bool]:
         """For each period of the `timeline` that has limits, whether it left them."""
-        timeline = await self.timeline()
+        timeline = await self.timeline(periods)
         return {start: cell.outside for start, cell in timeline.items() if not math.isnan(cell.high)}
 
     # For the search for causes.
@@ -340,6 +342,10 @@ class Evidence(ABC):
         figures = {"found": cell.found, "expected": cell.due, "change": change}
         return Segment(value, figures, cell.found, cell.due, cell.miss)
 
+    def share_label(self, dimension: str | None) -> str | None:
+        """Whose share the `segments` of this dimension show, where it is not each segment's own."""
+        return None
+
     @property
     def has_offending_rows(self) -> bool:
         """Whether particular rows are at fault, as opposed to a figure of them all."""
@@ -368,6 +374,28 @@ class Evidence(ABC):
     @property
     def trailing_columns(self) -> list[str]:
         """The columns of the offending rows that the grid shows last."""
+        return []
+
+    def without_baseline(self) -> "Evidence":
+        """The figure alone, with nothing that was learned from a past."""
+        return self
+
+    # For judging earlier periods again. Each kind of evidence answers the one method that suits it.
+
+    def with_limits(self, sensitivity: float, tolerance: Callable[[float], float] | None) -> Self:
+        """Where limits are learned, a copy that judges by these settings."""
+        return self
+
+    async def parts(self, by: Sequence[Dimension] = ()) -> dict[Key, tuple[MetricValue, MetricValue]]:
+        """Where rows break a rule, each group's failing part of the measure and the whole of it."""
+        return {}
+
+    async def exact_figures(self, by: Sequence[Dimension]) -> dict[Key, MetricValue]:
+        """Where one measure is held to bounds, each group's figure."""
+        return {}
+
+    async def judge_balances(self, judge: Callable[..., T], by: Sequence[Dimension]) -> list[T]:
+        """Where totals are compared, `judge(evidence, measure, key, balance)` for each group's totals."""
         return []
 
 

@@ -168,6 +168,12 @@ class BaselineEvidence(Evidence):
     def during(self, window: Window) -> Self:
         return replace(self, now=self.now.during(window), period=window)
 
+    def without_baseline(self) -> Evidence:
+        return self.now
+
+    def with_limits(self, sensitivity: float, tolerance: Callable[[float], float] | None) -> Self:
+        return replace(self, outlook=replace(self.outlook, sensitivity=sensitivity, tolerance=tolerance))
+
     def backtest(self, sensitivity: float | None = None, periods: int | None = None) -> dict[datetime, Cell]:
         """The fetched past, or its last periods, judged under any sensitivity. It sends no query."""
         outlook = replace(self.outlook, sensitivity=sensitivity or self.outlook.sensitivity)

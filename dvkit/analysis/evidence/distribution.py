@@ -76,6 +76,15 @@ class DistributionEvidence(BaselineEvidence):
         figures = {"share": cell.found, "usual share": cell.due}
         return Segment(value, figures, cell.found, cell.due, cell.miss)
 
+    def share_label(self, dimension: str | None) -> str | None:
+        if self._is_by_value([dimension] if dimension else []):
+            return None
+        return self.named(self.movers)
+
+    def _is_by_value(self, by: Sequence[Dimension]) -> bool:
+        """Whether the groups are the values of the checked column."""
+        return len(by) == 1 and str(by[0]).casefold() == self.by[0].casefold()
+
     def drill_into(self, segment: Mapping[str, Any]) -> Evidence:
         if self.by[0] in segment:
             return self.of_one_value().within(segment)
@@ -162,7 +171,7 @@ class DistributionEvidence(BaselineEvidence):
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
         column = self.by[0]
-        if len(by) == 1 and str(by[0]).casefold() == column.casefold():
+        if self._is_by_value(by):
             return await self._cells_by_value()
         now = self.now
         today = [

@@ -10,6 +10,7 @@ from dvkit.engines.column import Column
 from dvkit.query.formula import COUNT, Formula
 from dvkit.query.measure import Key
 from dvkit.query.request import together
+from dvkit.query.value import MetricValue
 from dvkit.tables.rows import Dimension
 
 
@@ -29,6 +30,9 @@ class LevelEvidence(TableEvidence):
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
         figures, counts = await together(self.measure.over(self.rows, by), COUNT.over(self.rows, by))
         return {key: Cell(float(figure), rows=int(counts[key].exact)) for key, figure in figures.items()}
+
+    async def exact_figures(self, by: Sequence[Dimension]) -> dict[Key, MetricValue]:
+        return await self.measure.over(self.rows, by, precise=True)
 
     def segment_of(self, value: Any, cell: Cell) -> Segment:
         return Segment(value, {"value": cell.actual, "rows": cell.rows}, cell.actual, math.nan)

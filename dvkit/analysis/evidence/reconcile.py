@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from dvkit.analysis.evidence.base import Cell, Evidence, Segment
+from dvkit.analysis.evidence.base import Cell, Evidence, Segment, T
 from dvkit.analysis.evidence.groups import SharedGroups
 from dvkit.analysis.evidence.orphans import copy_locally
 from dvkit.engines.column import Column
@@ -177,6 +177,15 @@ class ReconcileEvidence(Evidence):
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
         balances, counts = await together(self.balances(self.measure, by), self.balances(None, by))
         return {key: _cell(balance, counts.get(key, Balance())) for key, balance in balances.items()}
+
+    async def judge_balances(self, judge: Callable[..., T], by: Sequence[Dimension]) -> list[T]:
+        names = self.measure_names
+        by_measure = await together(*(self.balances(name, by, precise=True) for name in names))
+        return [
+            judge(self, name, key, balance)
+            for name, balances in zip(names, by_measure, strict=True)
+            for key, balance in balances.items()
+        ]
 
     # For the search for causes.
 

@@ -196,12 +196,12 @@ class TrendEvidence(BaselineEvidence):
             for value, expected, rows, low, high, age in np.hstack(columns).tolist()
         ]
 
-    async def outside(self) -> dict[datetime, bool]:
+    async def outside(self, periods: int = PERIODS_SHOWN) -> dict[datetime, bool]:
         """The `timeline` follows one group, but any of them fails a period."""
-        past = await self._past_in_view(PERIODS_SHOWN)
+        past = await self._past_in_view(periods)
         if len(past.keys) < 2:
-            return await super().outside()
-        periods = min(PERIODS_SHOWN, len(past.times))
+            return await super().outside(periods)
+        periods = min(periods, len(past.times))
         band = self._band(past, self.outlook, periods)
         values = past.values[-periods:]
         is_outside = np.asarray(((values < band.low) | (values > band.high) | (band.age > 0)).any(axis=1))

@@ -167,6 +167,15 @@ class Check(Model, Shown):
         """What results call it."""
         return self.name or self.default_name()
 
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed.
+
+        Example:
+            check.replace(tolerance="1%")
+        """
+        fields = {field: getattr(self, field) for field in self.model_fields_set}
+        return type(self)(**(fields | changes))
+
     def inherited(self) -> dict[str, Any]:
         """The fields that a check passes to those into which it expands."""
         return {field: getattr(self, field) for field in INHERITED_FIELDS}

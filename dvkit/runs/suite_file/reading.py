@@ -22,12 +22,15 @@ def default_name(path: Path) -> str:
     return path.parent.name if path.stem == "dvkit" else path.stem
 
 
-def read_suite(path: Path) -> Suite:
-    """Read the settings and connections, then the tables, steps and checks that refer to them."""
+def read_suite(path: Path, raw: bytes | None = None) -> Suite:
+    """Read the settings and connections, then the tables, steps and checks that refer to them.
+
+    With `raw`, that is read in place of the file's content.
+    """
     path = suite_file(path)
     if not path.exists():
         raise DvkitError(f"There is no suite file {path}. Name one, or start with dvkit init or dvkit demo.")
-    files = Files(Document.read(path))
+    files = Files(Document.read(path, raw))
     path = path.absolute()
     settings: dict[str, object] = {"name": default_name(path), "path": path}
     settings |= {name: item.value for name, item in files.settings.items() if name in SETTINGS}

@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from dvkit.engines.base import Engine
 from dvkit.query.executor import POLL_SECONDS
-from dvkit.views.explorer.drawing import CLASSES, HTML, Act, macros
+from dvkit.views.explorer.drawing import CLASSES, HTML, Act, macros, styles
 from dvkit.views.story import error_message
 
 Action = Callable[[], object]
@@ -93,7 +93,7 @@ class ResponsiveBox(ipw.VBox):
         self._failed: set[Panel] = set()
         self.message = Panel(self.submit)
         self.running = Panel(lambda stop: stop())
-        self.running.draw(lambda act: macros().running(act(self._stop)))
+        self.running.draw(lambda act: styles() + macros().running(act(self._stop)))
         self.running.add_class("dv-running")
 
     def redraw(self) -> None:

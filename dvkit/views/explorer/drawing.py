@@ -36,7 +36,7 @@ Act = Callable[..., str]
 FEW_BARS = 8
 MANY_BARS = 200
 SHARES = ("share", "usual share", "change")
-CHART_HEIGHT = 210
+CHART_HEIGHT = 195
 SHADES = {"fail": "rgba(213,94,0,.16)", "warn": "rgba(230,159,0,.16)"}
 
 
@@ -53,18 +53,28 @@ def styles() -> Markup:
 
 
 def heading(act: Act, explorer: "Explorer") -> Markup:
-    return styles() + Markup(macros().heading(explorer.result, explorer.title))
+    if explorer.title:
+        return Markup(macros().title(explorer.title))
+    return Markup(macros().heading(explorer.verdict))
 
 
 def crumbs(act: Act, explorer: "Explorer") -> Markup:
     steps = ["All rows", *(formatting.segment(dict([step])) for step in explorer.state.segment)]
-    return Markup(macros().crumbs(act, steps, explorer.back))
+    trail = Markup(macros().crumbs(act, steps, explorer.back))
+    checked = explorer.queries.start
+    if explorer.state.window != checked:
+        trail += macros().day_crumb(explorer.state.window, checked, act(explorer.go_to_checked))
+    return trail
 
 
 def bars(act: Act, explorer: "Explorer", more: Callable[[], object] | None = None) -> Markup:
     """With `more`, only the first few, and a way to ask for the rest."""
     found = explorer.queries.segments(explorer.state)
     split = explorer.split
+    empty_tables = explorer.queries.empty_tables(explorer.state)
+    note = Markup(macros().no_rows(formatting.listed(empty_tables, last="or"), explorer.state.window))
+    if empty_tables and not any(abs(figure) > 0 for x in found for figure in (x.found, x.due)):
+        return note
     shown = found[: FEW_BARS if more and len(found) > FEW_BARS + 1 else MANY_BARS]
     if split == HOUR:
         shown = sorted(found, key=lambda x: x.value or 0)
@@ -83,7 +93,8 @@ def bars(act: Act, explorer: "Explorer", more: Callable[[], object] | None = Non
         for at, x in enumerate(shown)
     ]
     more = more if len(shown) < min(len(found), MANY_BARS) else None
-    return Markup(macros().bars(act, split, headings, lines, len(found) - len(shown), more))
+    whose = explorer.queries.evidence_in_view(explorer.state, split).share_label(split)
+    return note + Markup(macros().bars(act, split, headings, whose, lines, len(found) - len(shown), more))
 
 
 def _figure(name: str, value: Any) -> str:
@@ -160,13 +171,15 @@ def clickable_chart(chart: TimeChart, window: Window, verdicts: Mapping[datetime
     outline = {"type": "rect", "x0": start - half, "x1": start + half, "yref": "paper", "y0": 0, "y1": 1}
     layout = figure["layout"]
     return {
+        # The page lays the title out above the chart, where it can wrap and no legend covers it.
+        "title": chart.title,
         "data": [*figure["data"], days],
         "layout": layout
         | {
             "height": CHART_HEIGHT,
-            "title": layout["title"] | {"font": {"size": 13, "weight": 600}, "pad": {"l": 0}, "y": 0.95},
-            "legend": layout["legend"] | {"x": 1, "xanchor": "right", "itemclick": False},
-            "margin": {"l": 0, "r": 4, "t": 32, "b": 24},
+            "title": {},
+            "legend": layout["legend"] | {"itemclick": False},
+            "margin": {"l": 0, "r": 4, "t": 8, "b": 24},
             "hovermode": "x unified",
             "dragmode": False,
             "xaxis": layout["xaxis"] | {"range": [times[0] - half * 1.1, times[-1] + half * 1.1]},
@@ -192,4 +205,4 @@ def static_html(explorer: "Explorer") -> str:
             parts.append(part(lambda *_: "", explorer))
         except DvkitError as error:
             parts.append(macros().note(error_message(error)))
-    return f'<div class="{CLASSES}">{"".join(parts)}</div>'
+    return f'<div class="{CLASSES}">{styles()}{"".join(parts)}</div>'

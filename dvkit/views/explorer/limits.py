@@ -1,15 +1,10 @@
 """What a check would have said on earlier days, under its own limit or another."""
 
-from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal
 
-from dvkit.analysis.evidence.base import Evidence
-from dvkit.analysis.evidence.baseline import BaselineEvidence
-from dvkit.analysis.evidence.failing_rows import FailingRows
-from dvkit.analysis.evidence.level import LevelEvidence
-from dvkit.analysis.evidence.reconcile import ReconcileEvidence
+from dvkit.analysis.evidence.base import PERIODS_SHOWN, Evidence
 from dvkit.checks.base.bounds import grade_between
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Status, worst
@@ -18,11 +13,10 @@ from dvkit.checks.base.row_rule import RowRule
 from dvkit.checks.base.tolerance import Tolerance
 from dvkit.checks.distribution import Distribution
 from dvkit.checks.metric import Metric
-from dvkit.checks.reconcile import Reconcile
+from dvkit.checks.reconcile import Reconcile, Total
 from dvkit.checks.row_count import RowCount
 from dvkit.checks.unknown_ratio import UnknownRatio
 from dvkit.query.measure import Key
-from dvkit.query.request import together
 from dvkit.query.value import MetricValue
 from dvkit.tables.rows import Dimension
 
@@ -31,60 +25,78 @@ STEPS: dict[Limit, tuple[Any, ...]] = {
     "tolerance": ("0%", "0.01%", "0.1%", "0.5%", "1%", "2%", "3%", "5%", "10%", "15%", "20%", "30%", "50%"),
     "sensitivity": (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 4),
 }
+AS_SET = "as set"
+# A limit that cannot be placed among the steps goes before them.
+BEFORE_ALL_STEPS = Decimal(-1)
 
 
 def limit_of(check: Check | None) -> Limit | None:
     """The field that decides how strict the check is, if its past can be judged again."""
     if isinstance(check, LearnedCheck):
-        return "tolerance" if check.tolerance or getattr(check, "expected", None) else "sensitivity"
-    return "tolerance" if isinstance(check, Reconcile | RowRule | UnknownRatio | Metric | RowCount) else None
+        has_fixed_limit = check.tolerance or getattr(check, "expected", None)
+        return "tolerance" if has_fixed_limit else "sensitivity"
+    if isinstance(check, Reconcile | RowRule | UnknownRatio | Metric | RowCount):
+        return "tolerance"
+    return None
 
 
 def steps(check: Check | None, setting: Any) -> list[tuple[str, Any]]:
-    """The settings for a slider, in order and with their labels. None is the check's own."""
+    """The labels and settings for a slider, in order. The setting None is the check's own."""
     limit = limit_of(check)
     if not (check and limit):
-        return [("as set", None)]
+        return [(AS_SET, None)]
+    by_position = {_position(check, step): (str(step), step) for step in STEPS[limit]}
     own = getattr(check, limit)
+    own_position = _position(check, own or 0) if _has_one_limit(check) else BEFORE_ALL_STEPS
+    by_position[own_position] = (_own_label(limit, own), None)
+    ordered = [by_position[position] for position in sorted(by_position)]
+    if setting not in [step for _, step in ordered]:
+        ordered.insert(0, (str(setting), setting))
+    return ordered
 
-    def size(step: Any) -> Decimal:
-        # An amount cannot be placed among percentages, so it goes first.
-        amount = Tolerance.parse(step)
-        is_share = amount.percent or limit == "sensitivity" or isinstance(check, UnknownRatio | Distribution)
-        return amount.of(1) if is_share or not amount.amount else Decimal(-1)
 
-    offered = {size(step): (str(step), step) for step in STEPS[limit]}
-    label = "as set"
-    if own is not None:
-        label = f"{own:g}, as set" if limit == "sensitivity" else f"{own}, as set"
-    plain = not (check.warn_above or any(t.tolerance for t in getattr(check, "measures", {}).values()))
-    offered[size(own or 0) if plain else Decimal(-1)] = label, None
-    ordered = [offered[each] for each in sorted(offered)]
-    return ordered if setting in (step for _, step in ordered) else [(str(setting), setting), *ordered]
+def _position(check: Check, step: Any) -> Decimal:
+    """Where a setting goes on the slider. An amount cannot be placed among percentages."""
+    tolerance = Tolerance.parse(step)
+    takes_fractions = limit_of(check) == "sensitivity" or isinstance(check, UnknownRatio | Distribution)
+    if tolerance.percent or takes_fractions or not tolerance.amount:
+        return tolerance.of(1)
+    return BEFORE_ALL_STEPS
+
+
+def _has_one_limit(check: Check) -> bool:
+    measures = check.measures.values() if isinstance(check, Reconcile) else ()
+    return not check.warn_above and not any(measure.tolerance for measure in measures)
+
+
+def _own_label(limit: Limit, own: Any) -> str:
+    if own is None:
+        return AS_SET
+    return f"{own:g}, {AS_SET}" if limit == "sensitivity" else f"{own}, {AS_SET}"
 
 
 def tuned(check: Check, setting: Any) -> Check:
     """The check with this as its one limit."""
     limit = str(limit_of(check))
-    changes: dict[str, Any] = {limit: setting} | ({"warn_above": None} if limit == "tolerance" else {})
+    changes: dict[str, Any] = {limit: setting}
+    if limit == "tolerance":
+        changes["warn_above"] = None
     if isinstance(check, Reconcile):
-        changes["measures"] = {
-            name: type(total)(**{f: getattr(total, f) for f in total.model_fields_set - {"tolerance"}})
-            for name, total in check.measures.items()
-        }
-    return type(check)(**{field: getattr(check, field) for field in check.model_fields_set} | changes)
+        changes["measures"] = {name: _without_tolerance(total) for name, total in check.measures.items()}
+    return check.replace(**changes)
+
+
+def _without_tolerance(total: Total) -> Total:
+    return Total(**{field: getattr(total, field) for field in total.model_fields_set - {"tolerance"}})
 
 
 def under(check: Check | None, evidence: Evidence) -> Evidence:
-    """Learned limits belong to the evidence, so it has to follow the check."""
-    if not (isinstance(check, LearnedCheck) and isinstance(evidence, BaselineEvidence)):
+    """The evidence with the check's limits, where those are learned."""
+    if not isinstance(check, LearnedCheck):
         return evidence
     # A distribution's tolerance is a share, and says nothing of one value's amount.
-    applies = (evidence.chart_kind == "distribution") == isinstance(check, Distribution)
-    outlook = replace(
-        evidence.outlook, sensitivity=check.sensitivity, tolerance=check.distance if applies else None
-    )
-    return replace(evidence, outlook=outlook)
+    tolerance_applies = (evidence.chart_kind == "distribution") == isinstance(check, Distribution)
+    return evidence.with_limits(check.sensitivity, check.distance if tolerance_applies else None)
 
 
 async def verdicts(check: Check | None, evidence: Evidence, periods: int) -> dict[datetime, Status]:
@@ -93,33 +105,42 @@ async def verdicts(check: Check | None, evidence: Evidence, periods: int) -> dic
     if not (check and limit_of(check) and window):
         return {}
     if evidence.learns_limits:
-        return {at: "fail" if outside else "pass" for at, outside in (await evidence.outside()).items()}
+        outside = await evidence.outside(max(periods, PERIODS_SHOWN))
+        return {start: "fail" if is_outside else "pass" for start, is_outside in outside.items()}
+
     past = evidence.during(window.with_past(periods - 1))
-    found: dict[datetime, list[Status]] = {}
-    for (start, *_), status in await _graded(check, past, [window.step, *getattr(check, "by", ())]):
+    by = [window.step, *getattr(check, "by", ())]
+    statuses: dict[datetime, list[Status]] = {}
+    for (start, *_), status in await _grade_groups(check, past, by):
         if start:
-            found.setdefault(start, []).append(status)
-    if isinstance(check, RowCount) and found:
-        empty = [start for start in window.starts(periods) if start > min(found) and start not in found]
-        found |= {start: [grade_between(check, MetricValue.of(0), *check.bounds)[0]] for start in empty}
-    return {start: worst(found[start]) for start in sorted(found)}
+            statuses.setdefault(start, []).append(status)
+    if isinstance(check, RowCount) and statuses:
+        # A period without rows forms no group, but its count of 0 is judged too.
+        first = min(statuses)
+        for start in window.starts(periods):
+            if start > first:
+                statuses.setdefault(start, [_grade_figure(check, MetricValue.of(0))])
+    return {start: worst(statuses[start]) for start in sorted(statuses)}
 
 
-async def _graded(check: Check, past: Evidence, by: list[Dimension]) -> list[tuple[Key, Status]]:
-    if isinstance(check, Reconcile) and isinstance(past, ReconcileEvidence):
-        each = await together(*(past.balances(name, by, precise=True) for name in check.measures))
-        return [
-            (key, check.judge(past, name, key, balance).status)
-            for name, balances in zip(check.measures, each, strict=True)
-            for key, balance in balances.items()
-        ]
-    if isinstance(past, FailingRows):
-        parts = {key: pair for key, pair in (await past.parts(by)).items() if pair[1].exact}
-        if isinstance(check, UnknownRatio):
-            ratios = {key: part / whole for key, (part, whole) in parts.items()}
-            return [(key, check.grade(ratio.exact, 1, ratio.noise)) for key, ratio in ratios.items()]
-        return [(key, check.grade(part.exact, whole.exact)) for key, (part, whole) in parts.items()]
-    if isinstance(check, Metric | RowCount) and isinstance(past, LevelEvidence):
-        figures = await past.measure.over(past.rows, by, precise=True)
-        return [(k, grade_between(check, f, *check.bounds)[0]) for k, f in figures.items() if not f.undefined]
-    return []
+async def _grade_groups(check: Check, past: Evidence, by: list[Dimension]) -> list[tuple[Key, Status]]:
+    """The check's status for each group. A group may come once for each measure."""
+    if isinstance(check, Reconcile):
+        return [(graded.key, graded.status) for graded in await past.judge_balances(check.judge, by)]
+    if isinstance(check, Metric | RowCount):
+        figures = await past.exact_figures(by)
+        return [(key, _grade_figure(check, each)) for key, each in figures.items() if not each.undefined]
+    parts = await past.parts(by)
+    return [(key, _grade_part(check, part, whole)) for key, (part, whole) in parts.items() if whole.exact]
+
+
+def _grade_figure(check: Metric | RowCount, figure: MetricValue) -> Status:
+    status, _ = grade_between(check, figure, *check.bounds)
+    return status
+
+
+def _grade_part(check: Check, part: MetricValue, whole: MetricValue) -> Status:
+    if isinstance(check, UnknownRatio):
+        ratio = part / whole
+        return check.grade(ratio.exact, 1, ratio.noise)
+    return check.grade(part.exact, whole.exact)

@@ -1,7 +1,13 @@
 """Shows a widget to a person, and a static view where nobody is there to click."""
 
 from abc import ABC, abstractmethod
+from string import Template
 from typing import Any
+
+STAND_IN = Template("""<style>
+body:has(.$live) .$live-saved, body:has(.$live) .jp-OutputArea-child:has(.$live-saved) {display: none}
+.jp-OutputArea-child:has(.$live-saved) + .jp-OutputArea-child:not(:has(.$live)) {display: none}
+</style><div class="$live-saved">$content</div>""")
 
 
 def is_interactive() -> bool:
@@ -41,7 +47,16 @@ class LiveView(ABC):
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        # The static view stays in the saved notebook, for HTML exports and for readers without a kernel.
-        data = self._static()
-        display(self._get_widget()._repr_mimebundle_() | data if is_interactive() else data, raw=True)
+        static = self._static()
+        if not is_interactive():
+            display(static, raw=True)
+            return
+        # JupyterLab shows an error for a widget whose kernel is gone, whatever else its output holds.
+        # So the static view is an output of its own, which is hidden for as long as the widget shows.
+        widget = self._get_widget()
+        live_class = f"dv-live-{widget.model_id}"
+        widget.add_class(live_class)
+        html = STAND_IN.substitute(live=live_class, content=static["text/html"])
+        display(static | {"text/html": html}, raw=True)
+        display(widget._repr_mimebundle_() | {"text/plain": ""}, raw=True)
         self._redraw()

@@ -13,8 +13,10 @@ from dvkit.analysis.diagnosis.dimensions import usable
 from dvkit.analysis.evidence.base import Evidence, Segment
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import Status
+from dvkit.checks.row_count import RowCount
 from dvkit.errors import DvkitError
 from dvkit.models import as_list
+from dvkit.query.measure import count
 from dvkit.query.request import Answer, together, traced
 from dvkit.redaction import masked_sql
 from dvkit.runs.result import Result, Statements
@@ -24,6 +26,7 @@ from dvkit.views import charts
 from dvkit.views.chart_spec import TimeChart
 from dvkit.views.explorer import limits
 from dvkit.views.explorer.paging import Page, ordering, page_of, sortable
+from dvkit.views.explorer.rerun import result_for
 from dvkit.views.explorer.segments import segments
 
 T = TypeVar("T")
@@ -40,6 +43,8 @@ class ViewState:
     window: Window | None = None
     newest: Window | None = None
     """The chart's last period. It stays put while days within the chart are picked."""
+    reach: int = 0
+    """How many periods the chart must span, where more than usual lie between the checked and the picked."""
     segment: tuple[tuple[str, Any], ...] = ()
     split: str | None = None
     """None leaves the choice to the data, here and in the next three."""
@@ -80,11 +85,42 @@ class ViewQueries:
     def __init__(self, result: Result) -> None:
         self.result = result
         self.start = result.evidence.window if result.evidence else None
+        self._results: dict[Window, Result] = {}
         self.cache: dict[tuple[str, ViewState], tuple[Any, list[Answer]]] = {}
 
     def check(self, state: ViewState) -> Check | None:
         check = self.result.check
         return limits.tuned(check, state.setting) if check and state.setting is not None else check
+
+    def check_or_row_count(self, state: ViewState) -> Check | None:
+        """The same, with a check that stands in for the unasked result that a table has no rows."""
+        if self.result.kind == "has_rows":
+            return RowCount(table=(self.result.require_evidence().sides[0].relation.table,))
+        return self.check(state)
+
+    def verdict(self, state: ViewState) -> Result:
+        """The result of the check as it is set, for all the rows of the period in view."""
+        window = state.window
+        check = self.check_or_row_count(ViewState())
+        if not (check and window) or window == self.start:
+            return self.result
+        if window not in self._results:
+            result = result_for(self.result, check, window)
+            if result.status == "error":
+                raise DvkitError(result.message)
+            self._results[window] = result
+        return self._results[window]
+
+    @_cached_by("window")
+    async def empty_tables(self, state: ViewState) -> list[str]:
+        """The tables that have no rows at all in the period. Those of rejects rightly have none."""
+        evidence = self.any_day(state)
+        if not state.window:
+            return []
+        sides = evidence.during(state.window).sides
+        sides = sides[: len(sides) - evidence.optional_sides]
+        counts = await together(*map(count, sides))
+        return [rows.name for rows, found in zip(sides, counts, strict=True) if not found]
 
     @_cached_by("window")
     async def _with_dimensions(self, state: ViewState) -> tuple[Evidence, dict[str, int]]:
@@ -130,7 +166,7 @@ class ViewQueries:
         evidence = evidence.during(state.newest) if state.newest else evidence
         return limits.under(self.check(state), _narrowed(evidence, replace(state, segment=steps)))
 
-    @_cached_by("newest", "segment", "measure", "setting")
+    @_cached_by("newest", "reach", "segment", "measure", "setting")
     async def past(self, state: ViewState) -> tuple[TimeChart | None, dict[datetime, Status]]:
         """The chart over time, and each of its periods' status. The two share their scans."""
         result = self.result
@@ -143,6 +179,7 @@ class ViewQueries:
         seen = replace(result, check=check, evidence=evidence, details=details)
         # A segment's rows are fewer, but as many must be read to find them.
         periods = await self._charted(state.only("newest")).periods_to_show()
+        periods = max(periods, state.reach)
         if evidence.learns_limits:
             # Or else each of the two would work out the same limits.
             await evidence.timeline(periods)
@@ -187,6 +224,11 @@ class ViewQueries:
     def split(self, state: ViewState) -> str | None:
         return state.split or next(iter(self.suggestions(state)), None)
 
+    def split_seen(self, state: ViewState) -> str | None:
+        """The split that was chosen, or else the suggested one if that has been looked at."""
+        is_suggested = ("suggestions", state.only(*_FIELDS["suggestions"])) in self.cache
+        return self.split(state) if is_suggested else state.split
+
     @_cached_by("window", "segment", "measure", "split")
     async def segments(self, state: ViewState) -> list[Segment]:
         split = self.split(state)
@@ -223,6 +265,11 @@ class ViewQueries:
         trailing = evidence.trailing_columns if side == OFFENDING else []
         order = ordering(rows, state.sort, state.descending) if state.sort else as_list(worst_first or ())
         return await page_of(rows, state.page, order, self._leading_columns(state, evidence), trailing)
+
+    def added_columns(self, state: ViewState) -> list[str]:
+        """The columns that the grid puts first, some of which may be looked up."""
+        known = self.rows(state).relation.columns
+        return [name for name in self._leading_columns(state, self.evidence_in_view(state)) if name in known]
 
     def _leading_columns(self, state: ViewState, evidence: Evidence) -> list[str]:
         """What the check reads and the causes name, which must not lie beyond the grid's edge."""

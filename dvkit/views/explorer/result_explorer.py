@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from dvkit import formatting
 from dvkit.analysis.diagnosis.dimensions import usable
-from dvkit.analysis.evidence.base import PERIODS_SHOWN
 from dvkit.errors import DvkitError, suggestion
 from dvkit.runs.moment import date_and_until
 from dvkit.runs.result import Result, Statements
 from dvkit.tables.rows import HOUR
+from dvkit.tables.window import Window
 from dvkit.views.display import bundle
 from dvkit.views.explorer import limits
+from dvkit.views.explorer.chart_range import chart_range
 from dvkit.views.explorer.export_check import ExportedCheck, keep
 from dvkit.views.explorer.live_view import LiveView
 from dvkit.views.explorer.paging import Page, sortable
@@ -38,12 +39,19 @@ class Explorer(LiveView):
         self.title = title
         self.queries = ViewQueries(result)
         self._earlier_states: dict[object, ViewState] = {}
+        self._splits_seen: dict[object, str | None] = {}
+        self._earlier_grids: dict[object, ViewState] = {}
         self.state = ViewState(self.queries.start, self.queries.start)
 
     @property
     def day(self) -> date | None:
         """The day in view, or the last of several; None where the rows are not read by time."""
         return self.state.window.last_day if self.state.window else None
+
+    @property
+    def verdict(self) -> Result:
+        """What the check, as it is set, says of the day in view."""
+        return self.queries.verdict(self.state)
 
     @property
     def segment(self) -> dict[str, Any]:
@@ -66,7 +74,7 @@ class Explorer(LiveView):
         """All the rows behind the grid, with sensitive columns masked."""
         from dvkit.query.frames import frame
 
-        return frame(self.queries.rows(self.state))
+        return frame(self.queries.rows(self.state), also=self.queries.added_columns(self.state))
 
     @property
     def sql(self) -> Statements:
@@ -80,23 +88,27 @@ class Explorer(LiveView):
             explorer.go_to("2026-03-10")
         """
         window = self.state.window
-        newest = self.state.newest
-        if not (window and newest):
+        if not window:
             raise DvkitError(f"{self.result.name} is not read by day, so there is no other day to go to.")
         if isinstance(day, datetime):
             window = window.holding(day)
         else:
             wanted, _ = date_and_until(day, None, datetime.now(window.start.tzinfo))
             window = window.ending_on(wanted)
-        charted = any(window == newest.earlier(back) for back in range(PERIODS_SHOWN))
-        return self._move(window=window, newest=newest if charted else window, page=1)
+        return self._go_to_window(window)
+
+    def go_to_checked(self) -> Self:
+        """Return to the day that was checked, in the same segment."""
+        return self._go_to_window(self.queries.start) if self.queries.start else self
 
     def narrow(self, segment: Mapping[str, Any] | None = None, /, **values: Any) -> Self:
         """Keep to one value of a column: `narrow(channel="online")`. None stands for empty."""
         steps = {self._dimension(name): value for name, value in {**(segment or {}), **values}.items()}
         self.queries.widest(self.state).within(steps)
         self._earlier_states[self.state.segment] = self.state
-        return self._move_to_other_rows(segment=tuple((self.segment | steps).items()), split=None)
+        self._splits_seen[self.state.segment] = self.queries.split_seen(self.state)
+        segment = tuple((self.segment | steps).items())
+        return self._move(segment=segment, split=None, side=None, **self._grid_of(ViewState()))
 
     def back(self, steps: int = 1) -> Self:
         """Undo the last narrowing, or the last few. That view is found as it was left.
@@ -109,9 +121,8 @@ class Explorer(LiveView):
         if segment == self.state.segment:
             return self
         left = self._earlier_states.get(segment, ViewState())
-        page = left.page if left.window == self.state.window else 1
-        grid = {"side": left.side, "sort": left.sort, "descending": left.descending, "page": page}
-        return self._move(segment=segment, split=left.split, **grid)
+        split = left.split if left.window == self.state.window else self._splits_seen.get(segment)
+        return self._move(segment=segment, split=split, side=left.side, **self._grid_of(left))
 
     def split_by(self, dimension: str) -> Self:
         """Show a bar for each value of this column.
@@ -145,7 +156,7 @@ class Explorer(LiveView):
         return self._move(setting=setting)
 
     def show(self, side: str) -> Self:
-        """Put the `"offending"` rows in the grid, or all those of a table, by its name.
+        """Put the `"offending"` rows in the grid, or all those of a table, by its name. Each keeps its order.
 
         Example:
             explorer.show("orders").selection
@@ -153,7 +164,10 @@ class Explorer(LiveView):
         known = self.queries.sides()
         if side not in known:
             raise DvkitError(f"There are no rows called {side}. {suggestion(side, known)}")
-        return self._move_to_other_rows(side=side)
+        state = self.state
+        self._earlier_grids[state.segment, state.side or known[0]] = state
+        left = self._earlier_grids.get((state.segment, side), ViewState())
+        return self._move(side=side, **self._grid_of(left))
 
     def sort_by(self, column: str, descending: bool = False) -> Self:
         """Sort the grid.
@@ -198,10 +212,12 @@ class Explorer(LiveView):
 
         if lexists(Path(path).expanduser()):
             raise DvkitError(f"{path} exists already, and was left alone. Choose another name.")
-        return save_rows(self.queries.rows(self.state), path)
+        return save_rows(self.queries.rows(self.state), path, self.queries.added_columns(self.state))
 
     def keep(self) -> ExportedCheck:
         """This view as a check: `.check`, and its text as `.python` and `.yaml`.
+
+        Its `.add_to_suite()` appends it to the suite file.
 
         Example:
             print(explorer.narrow(channel="online").keep().yaml)
@@ -230,9 +246,16 @@ class Explorer(LiveView):
         self._redraw()
         return self
 
-    def _move_to_other_rows(self, **changes: Any) -> Self:
-        """A move to other rows, whose grid starts over."""
-        return self._move(**{"side": None, "sort": None, "descending": False, "page": 1, **changes})
+    def _go_to_window(self, window: Window) -> Self:
+        newest, reach = chart_range(self.state, window, self.queries.start or window)
+        # Days are compared by the same split, though each may suggest another.
+        split = self.queries.split_seen(self.state)
+        return self._move(window=window, newest=newest, reach=reach, split=split, page=1)
+
+    def _grid_of(self, left: ViewState) -> dict[str, Any]:
+        """The order and the page of a grid that was left. Another day starts on its first page."""
+        page = left.page if left.window == self.state.window else 1
+        return {"sort": left.sort, "descending": left.descending, "page": page}
 
     def _dimension(self, name: str) -> str:
         sides = self.queries.widest(self.state).sides

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 
-from dvkit.analysis.evidence.trend import TrendEvidence
 from dvkit.checks.trend import Trend
 from dvkit.errors import DvkitError
 from dvkit.query.measure import aggregate
@@ -22,8 +21,8 @@ def explorer_of(table: Table, measure: str, day: date | str | None) -> Explorer:
     if result.status == "error":
         raise DvkitError(result.message)
     evidence = result.evidence
-    if isinstance(evidence, TrendEvidence) and not evidence.window:
-        evidence = evidence.now
+    if evidence and not evidence.window:
+        evidence = evidence.without_baseline()
     result = replace(result, evidence=evidence, check=Trend(table=(table,), measure=measure))
     return Explorer(result, f"{'Rows' if measure == 'count(*)' else measure} of {table.name}")
 

@@ -82,7 +82,8 @@ def test_controls_and_code_move_the_same_explorer(shop, click, read, tmp_path, m
     assert list(pd.read_csv("arrival-2026-03-08-store-2.csv")["id"]) == [801]
     assert "Wrote 1 row" in read(widget.message)
     explorer.back().go_to("2026-03-02").tune(None)
-    assert (widget.day.value.day, widget.slider.label, read(widget.crumbs)) == (2, "as set", "All rows")
+    assert (widget.day.value.day, widget.slider.label) == (2, "as set")
+    assert read(widget.crumbs) == "All rows \u203a 2026-03-02 Back to 2026-03-10"
 
 
 def test_text_from_the_data_stays_text(click):

@@ -15,10 +15,12 @@ function library(model) {
 }
 
 function render({ model, el }) {
+  const title = el.appendChild(document.createElement("b"));
   const plot = el.appendChild(document.createElement("div"));
   let listening = false;
   const draw = async () => {
     plot.hidden = !model.get("figure");
+    title.textContent = plot.hidden ? "" : JSON.parse(model.get("figure")).title;
     if (plot.hidden) return;
     plot.style.height = `${JSON.parse(model.get("figure")).layout.height}px`;
     const Plotly = await library(model);
