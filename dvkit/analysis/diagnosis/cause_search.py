@@ -93,7 +93,7 @@ async def search_causes(evidence: Evidence, dimensions: Sequence[str] | None) ->
         fetch_timeline(evidence, choice.rows),
         fetch_timeline(in_rows, choice.rows),
     )
-    causes = cubes[0].causes if cubes else []
+    causes = evidence.evident_causes(cubes) or (cubes[0].causes if cubes else [])
     if evidence.shape:
         # The value is gone everywhere, so a segment that merely had more of it is not to blame.
         causes = _wholly_moved(causes)

@@ -21,6 +21,8 @@ from dvkit.tables.time_column import EARLIEST
 from dvkit.tables.window import Window
 
 if TYPE_CHECKING:
+    from dvkit.analysis.causes import Cause
+    from dvkit.analysis.diagnosis.cubes import Cube
     from dvkit.analysis.monitoring.overview import Overview
 
 PERIODS_SHOWN = 28
@@ -284,6 +286,10 @@ class Evidence(ABC):
     def mirrored(self) -> Self | None:
         """A copy about the other end of a move, such as the values that gained what some lost."""
         return None
+
+    def evident_causes(self, cubes: Sequence["Cube"]) -> list["Cause"]:
+        """Segments that are to blame by what the check knows, even among too few cells for a search."""
+        return []
 
     # Wording.
 

@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from dvkit import formatting
+from dvkit.analysis.causes import Cause
+from dvkit.analysis.diagnosis.cubes import NEARLY_ALL, Cube
 from dvkit.analysis.evidence.base import Cell
 from dvkit.analysis.evidence.baseline import BaselineSettings
 from dvkit.analysis.evidence.level import LevelEvidence
@@ -26,6 +28,9 @@ from dvkit.tables.window import Window
 
 # The share among all rows counts in each cell as this many rows would.
 PRIOR_ROWS = 1
+# A value that is wholly hit is a cause from so many rows on, if it holds this part of the change.
+MIN_ROWS_HIT = 20
+MOST_OF_THE_CHANGE = 0.75
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +41,8 @@ class MonitorEvidence(TrendEvidence):
     description: Description | None = None
     """The rows whose share is the figure; None for the volume."""
     problem: Problem | None = field(default=None, compare=False, repr=False)
+    gone: dict[str, Any] | None = field(default=None, compare=False)
+    """A column with a value whose absence raised the alarm."""
     is_own_cause: bool = False
     """Whether a value has changed everywhere, so that no segment that had more of it is to blame."""
 
@@ -71,6 +78,26 @@ class MonitorEvidence(TrendEvidence):
             share = (cell.expected + PRIOR_ROWS * overall) / (rows + PRIOR_ROWS)
             shrunk[key] = replace(cell, expected=share * rows)
         return shrunk
+
+    def evident_causes(self, cubes: Sequence[Cube]) -> list[Cause]:
+        """The value that is gone, or else one whose every row is counted where the search finds nothing."""
+        if not self.gone and (not self.description or any(cube.causes for cube in cubes)):
+            return []
+        found = []
+        for cube in cubes:
+            for name in cube.names:
+                margin = cube.margin(name)
+                gross = sum(abs(cell.miss) for cell in margin.values())
+                for (value,), cell in margin.items():
+                    if cell.miss and self._is_evident({name: value}, cell, gross, len(margin)):
+                        found.append(Cause({name: value}, abs(cell.miss) / gross, cell.found, cell.due))
+        return sorted(found, key=lambda cause: -cause.share)[:1]
+
+    def _is_evident(self, segment: dict[str, Any], cell: Cell, gross: float, values: int) -> bool:
+        if self.gone:
+            return segment == self.gone and not cell.actual
+        is_whole = cell.found >= NEARLY_ALL and cell.actual >= MIN_ROWS_HIT
+        return values > 1 and is_whole and cell.miss >= MOST_OF_THE_CHANGE * gross
 
     @property
     def is_explainable(self) -> bool:
@@ -131,8 +158,11 @@ def evidence_of(
     signal = scoring.signal_of(channel)
     measure: Formula = COUNT
     if signal and description:
-        counted = Aggregate("count", "*", where=description.condition)
-        measure = Operation("/", counted, Aggregate("count", "*", where=description.among))
+        total = COUNT
+        if description.is_of_distinct_rows:
+            total = Aggregate("sum", f"CAST(1 AS {rows.engine.double}) / {COPIES}")
+        counted = replace(total, where=description.condition)
+        measure = Operation("/", counted, replace(total, where=description.among))
         if signal.histogram.binning.aspect is Aspect.COPIES:
             # With the time in the partition, a database can pick the period's rows before it counts.
             partition = f"{rows.relation.clock().column.sql}, {signal.histogram.binning.sql}"

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from dvkit import formatting
+from dvkit.analysis.causes import Cause
 from dvkit.analysis.diagnosis.diagnose import diagnose
 from dvkit.analysis.evidence.baseline import BaselineSettings
 from dvkit.analysis.evidence.trend import estimate
@@ -19,9 +19,6 @@ from dvkit.errors import DvkitError
 from dvkit.query.formula import Aggregate, Operation
 from dvkit.query.request import together
 from dvkit.tables.rows import HOUR, Rows
-
-if TYPE_CHECKING:
-    from dvkit.analysis.causes import Cause
 
 # The sentence names a segment that accounts for this part of the change.
 MAIN_CAUSE = 0.6
@@ -139,16 +136,31 @@ class Explainer:
         impact = 0 if math.isnan(today.miss) else abs(today.miss)
 
         if signal.family not in REPEATS and not self.watch.is_beyond_rows(channel, problem.start):
-            # A segment that is lost moves the shares of whatever was common in it.
-            volume = self.volume(problem)
-            cause = await self._main_cause(volume, least_share=0)
-            if cause and _is_lost(cause):
-                return Explanation(f"{self.rows.name} has {_rows_in(cause)}", volume, impact)
+            lost = await self._lost_segment(problem, signal)
+            if lost:
+                return replace(lost, impact=impact)
         if gone := self._values_gone(problem, signal):
             sentence = _share_sentence(description, today.actual, today.expected)
             sentence += f". No row has {formatting.listed(gone, last='or')}"
             return Explanation(sentence, replace(evidence, is_own_cause=True), impact)
+        # Rows that arrive in batches make single hours stand out by chance, so hours are tried last.
+        all_day = self._searching(evidence, problem, HOUR)
+        if await self._main_cause(all_day):
+            evidence = all_day
         return Explanation(await self._with_segment(evidence, signal, description), evidence, impact)
+
+    async def _lost_segment(self, problem: Problem, signal: Signal) -> Explanation | None:
+        """A segment that is lost moves the shares of whatever was common in it."""
+        volume = self.volume(problem)
+        searches = [volume]
+        if signal.column and signal.family is Family.VALUE and not signal.counts[-1]:
+            gone = {signal.column.name: signal.column.coerce(signal.subject)}
+            searches.append(replace(volume, gone=gone))
+        for evidence in searches:
+            cause = await self._main_cause(evidence, least_share=0)
+            if cause and _is_lost(cause):
+                return Explanation(f"{self.rows.name} has {_rows_in(cause)}", evidence, 0)
+        return None
 
     async def _with_segment(self, evidence: MonitorEvidence, signal: Signal, description: Description) -> str:
         """The sentence about the segment that holds most of the change, or else about all the rows."""
@@ -177,7 +189,7 @@ class Explainer:
                 gone.append(value_text(other.column, other.subject))
         return gone
 
-    async def _main_cause(self, evidence: MonitorEvidence, least_share: float = MAIN_CAUSE) -> "Cause | None":
+    async def _main_cause(self, evidence: MonitorEvidence, least_share: float = MAIN_CAUSE) -> Cause | None:
         if not self.seeks_causes:
             return None
         try:
@@ -211,16 +223,17 @@ class Explainer:
         )
 
 
-def _rows_in(cause: "Cause") -> str:
+def _rows_in(cause: Cause) -> str:
     rows = formatting.counted(round(cause.actual), "row") if cause.actual else "no rows"
     return f"{rows} where {formatting.segment(cause.segment)}, instead of about {estimate(cause.expected)}"
 
 
-def _is_lost(cause: "Cause") -> bool:
+def _is_lost(cause: Cause) -> bool:
     """A single empty hour is more likely the sign of a shifted clock."""
     return cause.actual < LOST * cause.expected and not isinstance(cause.segment.get(HOUR), int)
 
 
 def _share_sentence(description: Description, actual: float, expected: float, where: str = "") -> str:
-    share = f"{formatting.percent(actual)} of the rows" if actual else "no row"
+    rows = "different rows" if description.is_of_distinct_rows else "rows"
+    share = f"{formatting.percent(actual)} of the {rows}" if actual else "no row"
     return f"{description.clause} in {share}{where}, instead of {usual_share(expected)}"

@@ -14,7 +14,7 @@ import numpy as np
 from dvkit.analysis.arrays import Flags, Floats, median
 from dvkit.analysis.forecast.lasting import PART_LEFT, PERIODS_TO_BE_OVER, periods_open
 from dvkit.analysis.forecast.seasons import Seasonality
-from dvkit.analysis.monitoring.scoring import Limits, Scoring
+from dvkit.analysis.monitoring.scoring import MIN_VANISHED, Limits, Scoring
 from dvkit.analysis.monitoring.signals import Family
 
 ROWS = "rows"
@@ -28,8 +28,10 @@ MIN_SCORE_OPEN = 0.6
 MIN_MEAN_SCORE = 1.25
 # For so many periods after a problem, the forecaster may still be on its way to the right level.
 PERIODS_TO_RELEARN = 14
-# Around a problem, an alarm must reach this score against the levels before and during it too.
-MIN_SCORE_OF_NEWS = 0.6
+# Until then an alarm must also stand out from the level before the problem, and from the one that it has
+# led to. The latter is known from few periods, and so needs a wider margin.
+MIN_SCORE_AGAINST_OLD_LEVEL = 0.6
+MIN_SCORE_AGAINST_NEW_LEVEL = 1.4
 # Lost or doubled rows cannot make a kind of value this many times as frequent as it was.
 GROWTH_BY_ROWS = 2.5
 # Columns in which this nearly the same number of rows went wrong in the same way are one problem.
@@ -110,8 +112,8 @@ class Watch:
         expected = self.scoring.expected
         like = problem.start - (problem.start - period) % self.cycle
         level: Floats = np.where(np.isnan(expected[like]), expected[problem.start], expected[like])
-        # A share that has vanished may have been gone for some periods before its alarm.
-        level[:-1][self.scoring.is_vanishing] = expected[problem.start, :-1][self.scoring.is_vanishing]
+        # A value may have been absent for some periods before its alarm.
+        level[:-1][self.scoring.is_absence] = expected[problem.start, :-1][self.scoring.is_absence]
         return level
 
     def _walk(self, sensitivity: float) -> None:
@@ -142,9 +144,9 @@ class Watch:
         for problem in self.problems:
             if problem.end is None:
                 self._follow(problem, period)
-        for level in self._other_levels(period) if scores.max() > 1 else ():
+        for level, needed in self._other_levels(period) if scores.max() > 1 else ():
             against_level = self._scores_against(level, period)
-            scores = np.where(against_level < MIN_SCORE_OF_NEWS, np.minimum(scores, against_level), scores)
+            scores = np.where(against_level < needed, np.minimum(scores, against_level / needed), scores)
         self.scores[period] = scores
         alarms = [channel for channel in np.argsort(-scores, kind="stable").tolist() if scores[channel] > 1]
         for name, channels in self._grouped(alarms, period):
@@ -158,17 +160,17 @@ class Watch:
         errors, matters = self.scoring.errors_against(level, period)
         return np.asarray(self.limits[period].scores(errors) * matters)
 
-    def _other_levels(self, period: int) -> list[Floats]:
-        """The levels that are no news: the one before a recent problem, and the one that it has led to."""
+    def _other_levels(self, period: int) -> list[tuple[Floats, float]]:
+        """The levels before and during recent problems, each with the score needed against it."""
         levels = []
         for problem in self.problems:
             if problem.end is not None and period - problem.end > PERIODS_TO_RELEARN:
                 continue
             is_settled = problem.end is not None and not problem.has_returned
             if is_settled or period in problem.failing:
-                levels.append(self._level_during(problem, period))
+                levels.append((self._level_during(problem, period), MIN_SCORE_AGAINST_NEW_LEVEL))
             if not is_settled:
-                levels.append(self.level_before(problem, period))
+                levels.append((self.level_before(problem, period), MIN_SCORE_AGAINST_OLD_LEVEL))
         return levels
 
     def _level_during(self, problem: Problem, period: int) -> Floats:
@@ -213,7 +215,9 @@ class Watch:
         figure = self.figure_of(problem, channel, period)
         at_start = scoring.figures[problem.start, channel]
         if scoring.has_vanished(channel) and figure == at_start:
-            return True
+            # On a weekday that never has the value, its absence says nothing.
+            usual = self.level_before(problem, period)[channel]
+            return True if abs(figure - usual) >= MIN_VANISHED / 2 else None
 
         edge = min(max(PART_LEFT * np.mean(problem.scores), MIN_SCORE_OPEN), 1)
         score = self._score_within(problem, period, figure)

@@ -32,13 +32,17 @@ MAY_VANISH = (Family.VALUE, Family.HOUR)
 MIN_ROWS_MISSED = 30
 MAX_ABSENCE = 21
 PERIODS_AVERAGED = 28
-# The least scale of an error, in units of sampling noise.
-NOISE_FLOOR = 2
-VANISHED_NOISE_FLOOR = 3
+# The least scale of an error, in units of sampling noise. Business moves the mix of ordinary values, whereas
+# the other signals, such as empty or negative values, seldom move without a fault.
+NOISE_FLOOR = 1.5
+NOISE_FLOOR_OF_MIX = 3
+NOISE_FLOOR_OF_VANISHED = 2
+# The volume's error is in units of the forecaster's band, which is about five typical errors wide.
+VOLUME_FLOOR = 0.5
+# That of an absence is in periods.
+ABSENCE_FLOOR = 3
 # How much a past error counts for the limit on the other side.
 OTHER_SIDE = 0.5
-# The forecaster's band is made for one figure alone, and is wider than the volume needs here.
-VOLUME_WEIGHT = 1.3
 # Added to the volume before its logarithm is taken, so that a few rows more or less count for little.
 FEW_ROWS = 10
 # The alarm level is passed by this part of the past periods.
@@ -81,10 +85,14 @@ class Scoring:
         """For each channel but the volume, the position of its signal."""
         self.volume_channel = len(self.signal_numbers)
         self.is_vanishing = np.arange(self.volume_channel) >= len(signals)
-        self._is_absence = np.arange(self.volume_channel) >= len(signals) + len(may_vanish)
+        self.is_absence = np.arange(self.volume_channel) >= len(signals) + len(may_vanish)
         is_mix = np.array([signal.family in MIX for signal in signals])[self.signal_numbers]
         self._min_shift = np.where(is_mix, MIN_SHIFT_OF_MIX, MIN_SHIFT)
         self._min_shift[self.is_vanishing] = MIN_VANISHED
+        floors = np.where(is_mix, NOISE_FLOOR_OF_MIX, NOISE_FLOOR)
+        floors[self.is_vanishing] = NOISE_FLOOR_OF_VANISHED
+        floors[self.is_absence] = ABSENCE_FLOOR
+        self._floors = np.append(floors, VOLUME_FLOOR)
         self._groupings = self._group_channels()
 
         self.totals = np.column_stack([signal.totals for signal in signals])[:, self.signal_numbers]
@@ -105,7 +113,7 @@ class Scoring:
 
         absences = self._absences(falls_on(times, accept))
         self.errors, self.matters = self.errors_against(self.expected, slice(None))
-        self.errors[:, :-1][:, self._is_absence] = absences * self.matters[:, :-1][:, self._is_absence]
+        self.errors[:, :-1][:, self.is_absence] = absences * self.matters[:, :-1][:, self.is_absence]
 
     def signal_of(self, channel: int) -> Signal | None:
         """None for the volume."""
@@ -139,8 +147,8 @@ class Scoring:
         """For each period, the lowest and highest figure whose error is within the limits."""
         if channel == self.volume_channel:
             low, least, most, high = self._volume_edges(expected, slice(None))
-            lowest = least - (least - low) * down / VOLUME_WEIGHT
-            highest = most + (high - most) * up / VOLUME_WEIGHT
+            lowest = least - (least - low) * down
+            highest = most + (high - most) * up
             return np.maximum(np.exp(lowest) - FEW_ROWS, 0), np.exp(highest) - FEW_ROWS
         totals = self.totals[:, channel]
         candidates = np.linspace(0, 1, 1001)[:, None]
@@ -154,25 +162,22 @@ class Scoring:
 
         Each past period is scored against the others alone, as a new period will be against all of them.
         """
-        of_shares = errors[:, :-1]
-        floor = np.where(self.is_vanishing, VANISHED_NOISE_FLOOR, NOISE_FLOOR)
-        up, up_by_others = _worst(np.maximum(of_shares, -OTHER_SIDE * of_shares))
-        down, down_by_others = _worst(np.maximum(-of_shares, OTHER_SIDE * of_shares))
-        by_others = np.where(of_shares > 0, up_by_others, down_by_others)
-        ratios = np.abs(of_shares) / np.sqrt(by_others**2 + floor**2) * matters[:, :-1]
+        up, up_by_others = _worst(np.maximum(errors, -OTHER_SIDE * errors))
+        down, down_by_others = _worst(np.maximum(-errors, OTHER_SIDE * errors))
+        by_others = np.where(errors > 0, up_by_others, down_by_others)
+        ratios = np.abs(errors) / np.sqrt(by_others**2 + self._floors**2) * matters
 
-        weight = np.ones(len(floor))
+        weight = np.ones(len(self._floors))
         weight_by_others = np.ones_like(ratios)
         for groups in self._groupings:
             worst, worst_by_others = _worst(largest_by_group(ratios, groups))
             weight *= np.sqrt(np.maximum(worst, 1))[groups]
             weight_by_others *= np.sqrt(np.maximum(worst_by_others, 1))[:, groups]
 
-        largest = np.maximum((ratios / weight_by_others).max(axis=1), np.abs(errors[:, -1]))
+        largest = (ratios / weight_by_others).max(axis=1)
         level = max(float(np.quantile(largest, 1 - FALSE_ALARMS)), 1) * (1 + SHORT_PAST / len(errors))
         return Limits(
-            down=level * np.append(np.hypot(down, floor) * weight, 1),
-            up=level * np.append(np.hypot(up, floor) * weight, 1),
+            level * weight * np.hypot(down, self._floors), level * weight * np.hypot(up, self._floors)
         )
 
     def _group_channels(self) -> list[Positions]:
@@ -181,9 +186,11 @@ class Scoring:
         columns = []
         for channel, number in enumerate(self.signal_numbers):
             signal = self.signals[number]
-            is_absence = bool(self._is_absence[channel])
+            is_absence = bool(self.is_absence[channel])
             families.append(("vanished", is_absence) if self.is_vanishing[channel] else signal.family)
             columns.append(signal.column and signal.column.name)
+        families.append("volume")
+        columns.append(None)
         return [numbered(families), numbered(list(zip(families, columns, strict=True)))]
 
     def _absences(self, accepted: Flags) -> Floats:
@@ -191,7 +198,7 @@ class Scoring:
 
         All through an absence, its channel expects the mean share of the weeks before.
         """
-        channels = np.flatnonzero(self._is_absence)
+        channels = np.flatnonzero(self.is_absence)
         errors = np.zeros((len(self.times), len(channels)))
         length = np.zeros(len(channels))
         rows_missed = np.zeros(len(channels))
@@ -226,7 +233,7 @@ class Scoring:
         with np.errstate(divide="ignore", invalid="ignore"):
             below = np.where((found < least) & (low < least), (found - least) / (least - low), 0)
             above = np.where((found > most) & (high > most), (found - most) / (high - most), 0)
-        return np.asarray(VOLUME_WEIGHT * (below + above))
+        return np.asarray(below + above)
 
 
 def share_errors(shares: Floats, expected: Floats, rows: Floats) -> Floats:

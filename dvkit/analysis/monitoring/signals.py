@@ -161,7 +161,9 @@ def _copies(histogram: Histogram) -> Iterator[Signal]:
     copies = np.array(histogram.bins)
     yield _among_filled(Family.REPEATED, histogram, histogram.counts @ (copies > 1))
     # Where rows repeat by nature, a double load still shows: it leaves each an even number of times.
-    yield _among_filled(Family.DOUBLED, histogram, histogram.counts @ (copies % 2 == 0))
+    # Each different row counts once here, so that one large group of equal rows weighs little.
+    distinct = histogram.counts / copies
+    yield Signal(Family.DOUBLED, histogram, None, distinct @ (copies % 2 == 0), distinct.sum(axis=1))
 
 
 def _patterns(histogram: Histogram) -> Iterator[Signal]:

@@ -34,6 +34,8 @@ class Description:
     """The SQL that the rows meet of which they are a share; by default all."""
     is_inverted: bool = False
     """Whether it describes the rows that the signal does not count."""
+    is_of_distinct_rows: bool = False
+    """Whether equal rows count as one."""
     is_secret: bool = False
     """Whether knowing which rows meet the condition would tell something of a sensitive value."""
 
@@ -58,7 +60,7 @@ def describe(signal: Signal, rows: Rows, period: int, rises: bool) -> Descriptio
     else:
         words, condition = _of_bins(signal, column, rows, period)
         is_inverted = False
-    return Description(f"{column.name} {words}", condition, filled, is_inverted, column.sensitive)
+    return Description(f"{column.name} {words}", condition, filled, is_inverted, is_secret=column.sensitive)
 
 
 def _of_rows(signal: Signal, rows: Rows, rises: bool) -> Description:
@@ -68,7 +70,8 @@ def _of_rows(signal: Signal, rows: Rows, rises: bool) -> Description:
         condition = f"{signal.histogram.binning.sql} {'>=' if rises else '<'} {signal.subject}"
         return Description(f"{time} is {words}", condition, is_inverted=not rises)
     if signal.family is Family.DOUBLED:
-        return Description("The same row occurs twice", f"{rows.engine.remainder(COPIES, 2)} = 0")
+        is_even = f"{rows.engine.remainder(COPIES, 2)} = 0"
+        return Description("The same row occurs twice", is_even, is_of_distinct_rows=True)
     return Description("The same row occurs more than once", f"{COPIES} > 1")
 
 
