@@ -83,17 +83,18 @@ def series_of(level: LevelEvidence, by: Sequence[str], step: Step, label: str) -
     return Series(
         rows,
         step,
-        partial(_read_by_period, level, by, step),
+        partial(_read_by_period, level, by),
         expressions=[*expressions, *(rows.grouping(name).sql for name in by)],
         method=repr(level.measure),
         shows=shows,
         label=lambda groups: label,
         is_sensitive=level.measure.is_sensitive,
         is_additive=level.measure.additive,
+        has_total=level.measure.additive,
     )
 
 
-async def _read_by_period(level: LevelEvidence, by: Sequence[str], step: Step, rows: Rows) -> ByPeriod:
+async def _read_by_period(level: LevelEvidence, by: Sequence[str], rows: Rows, step: Step) -> ByPeriod:
     figures, entries = await _read(replace(level, rows=rows), [step, *by])
     found: ByPeriod = {}
     for key, (_, count) in entries.items():

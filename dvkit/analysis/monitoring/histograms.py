@@ -21,6 +21,7 @@ from dvkit.query.measure import Key, query
 from dvkit.query.request import together
 from dvkit.query.series import FROM_TABLE, ByPeriod, Series, SeriesReader
 from dvkit.tables.rows import HOUR, Rows
+from dvkit.tables.window import Step
 
 # A column with at most so many values among the probed rows is a category.
 MAX_CATEGORY_VALUES = 300
@@ -145,11 +146,12 @@ async def read_histograms(
     series = Series(
         rows,
         step,
-        partial(_count_by_bin, binnings, step),
+        partial(_count_by_bin, binnings),
         expressions=[each.sql for each in binnings if each.sql],
         method=" ".join(each.aspect.name for each in binnings),
         shows=[column for each in binnings if each.aspect is not Aspect.PATTERN for column in each.columns],
         label=partial(_label_of_bins, binnings),
+        is_additive=True,
         failed=failed,
     )
     by_period = await reader.read(series)
@@ -173,7 +175,7 @@ def _label_of_bins(binnings: Sequence[Binning], bins: Collection[Key]) -> str:
     return f"a day's count of rows by {formatting.listed(names, last='or')}"
 
 
-async def _count_by_bin(binnings: Sequence[Binning], step: timedelta, rows: Rows) -> ByPeriod:
+async def _count_by_bin(binnings: Sequence[Binning], rows: Rows, step: Step) -> ByPeriod:
     """From one scan, each period's rows by the number of a binning and the label of a bin."""
     period = rows.grouping(step)
     # The SQL for the hour holds only within the window for which it is written.

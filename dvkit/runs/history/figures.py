@@ -1,11 +1,12 @@
-"""Stores the figures of each period that learned checks read, so that a later run reads few of them again.
+"""Stores the daily figures of learned checks, so that a later run reads few days again.
 
-A run reads the periods that it judges, those that are not stored, those that may still get late rows, those
-on which the check failed, and a sample of the others. If an old one has changed, it reads them all.
-`restating` says what the changes mean. A period goes by its last day.
+A run reads the days that it judges, those that are not stored, those that may still get late rows, those on
+which a check failed, and a sample of the others. If an old one has changed, it reads them all. `restating`
+says what the changes mean. Weeks and months are added up from their days.
 """
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -37,7 +38,7 @@ DAYS_AHEAD = 92
 DELAYS_KEPT = 28
 # A series is deleted once no run has used it for this long, as after a change to its definition.
 UNUSED_TIME = 45 * DAY
-# A period with more JSON than this is read anew in each run. Servers limit the size of a statement.
+# A day with more JSON than this is read anew in each run. Servers limit the size of a statement.
 MAX_STORED_LENGTH = 2_000_000
 # The values of groups that history gives back as they were.
 _STORABLE = (type(None), str, bool, int, float, Decimal, date, datetime)
@@ -70,6 +71,7 @@ class _StoredSeries:
         series: Series,
         stored: dict[date, _Reading],
         note: dict[str, Any],
+        failed: Collection[date],
         dates: RunDates,
         refresh: bool,
     ) -> None:
@@ -78,7 +80,7 @@ class _StoredSeries:
         self._stored = stored
         self._dates = dates
         self._refresh = refresh
-        self._step = series.step_days
+        self._failed = failed
         self._days_kept: int = note.get("days", 0)
         # By a run's date, how far back it saw changes.
         self._delays: dict[str, int] = note.get("delays", {})
@@ -90,28 +92,27 @@ class _StoredSeries:
         self._rereadings: dict[date, Rereading] = {}
 
     def plan(self, requests: list[Series]) -> list[set[date]]:
-        """The periods to read now. All requests get the same, so that rechecked dates share a statement."""
+        """The days to read now. All requests get the same, so that rechecked dates share a statement."""
         for request in requests:
-            days = _last_days(request)
+            days = request.window.days()
             self._recheck = max(self._recheck, (self._dates.first - days[-1]).days)
-            self._days_kept = max(self._days_kept, (self._dates.first - days[0]).days + self._step)
+            self._days_kept = max(self._days_kept, (self._dates.first - days[0]).days + 1)
         due = {day for request in requests for day in self._due(request)}
         return [due] * len(requests)
 
     def _due(self, request: Series) -> set[date]:
-        wanted = _last_days(request)
+        wanted = request.window.days()
         unread = {day for day in wanted if day not in self._fresh}
         if wanted[-1] in unread:
             days_ahead = min((self._dates.last - wanted[-1]).days, DAYS_AHEAD) if self._is_backfill else 0
-            coming = {wanted[-1] + ahead * DAY for ahead in range(self._step, days_ahead + 1, self._step)}
+            coming = {wanted[-1] + ahead * DAY for ahead in range(1, days_ahead + 1)}
             unread |= coming - self._fresh.keys()
         open_days = self._open_days()
         # The oldest of the open days borders on those that are not read, so a change there may go on.
         edge = open_days - 2
         if self._refresh or any(each.has_changed and each.stored_age >= edge for each in self._compared):
             return unread
-        failed = set(request.failed)
-        return {day for day in unread if day in failed or self._may_be_stale(day, open_days)}
+        return {day for day in unread if day in self._failed or self._may_be_stale(day, open_days)}
 
     @property
     def _is_backfill(self) -> bool:
@@ -136,20 +137,20 @@ class _StoredSeries:
         # After a pause in the runs, a day may be old and yet have been read only while it was open.
         if (reading.read_on - day).days < open_days - 1:
             return True
-        return any(_is_sampled(age + older) for older in range(self._step))
+        return _is_sampled(age)
 
     def add(self, days: Collection[date], found: ByPeriod) -> None:
-        """Take what was read for these periods."""
+        """Take what was read for these days."""
         if self.series.rows.relation.catalogue.dry_run:
             # It has read no rows, and plans for a past that has not changed.
-            found = {_start(self.series, day): self._stored[day].groups for day in self._stored.keys() & days}
+            found = {_start(day): self._stored[day].groups for day in self._stored.keys() & days}
         values = (value for groups in found.values() for row in groups for value in row[:-2])
         # NaN is not equal to itself, so its group would never be found again.
         if None in found or not all(type(value) in _STORABLE and value == value for value in values):
             self.is_usable = False
             return
         for day in set(days) - self._fresh.keys():
-            self._fresh[day] = found.get(_start(self.series, day), [])
+            self._fresh[day] = found.get(_start(day), [])
             self._unsaved.add(day)
             if day in self._stored:
                 read_on, groups = self._stored[day]
@@ -157,14 +158,14 @@ class _StoredSeries:
 
     def answer(self, request: Series) -> ByPeriod:
         found: ByPeriod = {}
-        for day in _last_days(request):
+        for day in request.window.days():
             groups = self._fresh[day] if day in self._fresh else self._stored[day].groups
             if groups:
-                found[_start(request, day)] = groups
+                found[_start(day)] = groups
         return found
 
     def restatement(self) -> Restatement | None:
-        """The changes to closed periods, other than those that this run judges.
+        """The changes to closed days, other than those that this run judges.
 
         A rerun replaces its date's results and report, so it repeats what was found for that date.
         """
@@ -172,18 +173,18 @@ class _StoredSeries:
             return None
         delay = max(self._recheck, usual_delay(self._earlier_delays(), self._compared))
         first_judged = self._dates.first - self._recheck * DAY
-        periods = [
+        changed = [
             each
             for day, each in sorted(self._rereadings.items())
             if each.has_changed and day in self._unsaved and day < first_judged and each.stored_age >= delay
         ]
-        parts = [Restatement.of(self.series, periods)] if periods else []
+        parts = [Restatement.of(self.series, changed)] if changed else []
         if self._told and self._told["date"] == self._dates.first and not self._is_backfill:
             parts.insert(0, Restatement(**self._told["restatement"]))
         return Restatement.merged(parts) if parts else None
 
     def save(self, writer: Writer, key: str) -> None:
-        """Write what was read, and delete the periods that have left the lookback."""
+        """Write what was read, and delete the days that have left the lookback."""
         restatement = self.restatement()
         if restatement:
             self._told = {"date": self._dates.first, "restatement": asdict(restatement)}
@@ -223,7 +224,7 @@ class _StoredSeries:
 
 
 class StoredFigures(SeriesReader):
-    """The stored series of a suite, for one run or one backfill. With `refresh`, every period is reread."""
+    """The stored series of a suite, for one run or one backfill. With `refresh`, every day is reread."""
 
     def __init__(self, store: Store, dates: RunDates, refresh: bool = False) -> None:
         self._store = store
@@ -231,17 +232,32 @@ class StoredFigures(SeriesReader):
         self._refresh = refresh
         self._series: dict[str, _StoredSeries] = {}
         self._relations: dict[str, Relation] = {}
+        # By table. All its series reread them, since a repair changes all, and so they still share a scan.
+        self._failed: dict[str, set[date]] = defaultdict(set)
 
     def stores(self, series: Series) -> bool:
         return self._find(series) is not None
 
     async def read(self, series: Series) -> ByPeriod:
         stored = self._find(series)
-        if stored:
-            await _bring_up_to_date(stored, series)
-        if stored and stored.is_usable:
-            return stored.answer(series)
-        return await super().read(series)
+        if not stored:
+            return await super().read(series)
+        periods = series.periods()
+        failed = set(series.failed)
+        for period in periods:
+            if period.last_day in failed:
+                self._failed[series.rows.name].update(period.days())
+
+        await _bring_up_to_date(stored, series)
+        if not stored.is_usable:
+            return await super().read(series)
+        by_day = stored.answer(series)
+        if series.step == DAY:
+            return by_day
+        # The judged period has days that are stored, and must not rest on those.
+        by_period = series.added_up(by_day)
+        by_period.pop(_start(periods[-1].start.date()), None)
+        return by_period | await series.read(series.rows.during(periods[-1]), series.step)
 
     def _find(self, series: Series) -> _StoredSeries | None:
         self._relations[series.rows.name] = series.rows.relation
@@ -251,7 +267,9 @@ class StoredFigures(SeriesReader):
         if key not in self._series:
             note = self._notes.get(key, {})
             readings = self._load(key) if note else {}
-            self._series[key] = _StoredSeries(series, readings, note, self._dates, self._refresh)
+            self._series[key] = _StoredSeries(
+                series, readings, note, self._failed[series.rows.name], self._dates, self._refresh
+            )
         return self._series[key] if self._series[key].is_usable else None
 
     @cached_property
@@ -286,13 +304,13 @@ class StoredFigures(SeriesReader):
 
 
 async def _bring_up_to_date(stored: _StoredSeries, series: Series) -> None:
-    """Read the periods that are due. What they show may make more of them due."""
+    """Read the days that are due. What they show may make more of them due."""
     while stored.is_usable:
         days: set[date] = await Batched(stored.plan, series)
         if not days:
             return
         try:
-            stored.add(days, await series.read(_rows_of(series, days)))
+            stored.add(days, await series.read(_rows_of(series, days), DAY))
         except UnavailableError:
             raise
         except DvkitError:
@@ -301,20 +319,19 @@ async def _bring_up_to_date(stored: _StoredSeries, series: Series) -> None:
 
 
 def _key(series: Series) -> str | None:
-    """The hash under which a series is stored. None if it may not be."""
-    window = _window(series)
-    # A row's load time moves when it is loaded again, and windows of hours are short.
-    if window.by_load_time or not window.whole_days or not series.step_days:
-        return None
+    """The hash under which the days of a series are stored. None if they may not be."""
     if series.is_sensitive or any(column.sensitive for column in series.shows):
+        return None
+    # A row's load time moves when it is loaded again.
+    if series.window.by_load_time or not series.window.whole_days:
+        return None
+    # Of a snapshot table only one day in each period is wanted.
+    if series.step != DAY and (not series.is_additive or series.rows.relation.table.snapshot):
         return None
     definition = identity(series.rows, series.expressions)
     if not definition:
         return None
-    # Weeks that end on different weekdays are different series.
-    phase = window.last_day.toordinal() % series.step_days
-    types = [column.type for column in series.shows]
-    return digest([series.rows.name, definition, series.method, types, series.step_days, phase])
+    return digest([series.rows.name, definition, series.method, [column.type for column in series.shows]])
 
 
 def _is_sampled(age: int) -> bool:
@@ -322,26 +339,15 @@ def _is_sampled(age: int) -> bool:
     return age % stride == 0
 
 
-def _window(series: Series) -> Window:
-    assert series.rows.window
-    return series.rows.window
+def _start(day: date) -> datetime:
+    return datetime.combine(day, time())
 
 
-def _last_days(series: Series) -> Sequence[date]:
-    """The last day of each of its periods, oldest first."""
-    step = series.step_days
-    return _window(series).days()[step - 1 :: step]
-
-
-def _start(series: Series, last_day: date) -> datetime:
-    return datetime.combine(last_day - (series.step_days - 1) * DAY, time())
-
-
-def _rows_of(series: Series, last_days: Collection[date]) -> Rows:
-    """The rows of just these periods."""
-    zone = _window(series).start.tzinfo
-    stretches = []
-    for first, last in consecutive(last_days, series.step_days):
-        start = _start(series, first).replace(tzinfo=zone)
-        stretches.append(Window(start, datetime.combine(last + DAY, time(), zone)))
+def _rows_of(series: Series, days: Collection[date]) -> Rows:
+    """The rows of just these days."""
+    zone = series.window.start.tzinfo
+    stretches = [
+        Window(datetime.combine(first, time(), zone), datetime.combine(last + DAY, time(), zone))
+        for first, last in consecutive(days)
+    ]
     return series.rows.during_each(stretches)

@@ -1,7 +1,6 @@
-"""Compares a stored period with its new reading, tells late rows from a restatement, and words the warning.
+"""Compares a stored day with its new reading, tells late rows from a restatement, and words the warning.
 
-The age of a period is the number of days from its last day to a run's date. A table's delay is the age up to
-which its periods may still change.
+The age of a day counts back from a run's date. A table's delay is the age up to which its days still change.
 """
 
 import math
@@ -37,9 +36,9 @@ ADVICE = (
 
 @dataclass(frozen=True)
 class Rereading:
-    """A period that was stored, and has been read again."""
+    """A day that was stored, and has been read again."""
 
-    last_day: date
+    day: date
     stored_age: int
     """How old it was when its stored figures were read."""
     changes: dict[Key, float]
@@ -49,7 +48,7 @@ class Rereading:
     added_rows: float
 
     @classmethod
-    def of(cls, last_day: date, stored_age: int, stored: Sequence[Row], new: Sequence[Row]) -> "Rereading":
+    def of(cls, day: date, stored_age: int, stored: Sequence[Row], new: Sequence[Row]) -> "Rereading":
         before = _by_group(stored)
         after = _by_group(new)
         changes = {
@@ -59,7 +58,7 @@ class Rereading:
         }
         stored_rows = sum(row[-1] for row in stored)
         return cls(
-            last_day,
+            day,
             stored_age,
             changes=changes,
             stored_total=sum(before.values()),
@@ -112,19 +111,18 @@ class Restatement:
     """By how much each figure has changed, under a clause that says so."""
 
     @classmethod
-    def of(cls, series: Series, periods: Sequence[Rereading]) -> "Restatement":
+    def of(cls, series: Series, changed: Sequence[Rereading]) -> "Restatement":
         rows = series.rows
         where = f" where {safe_filter(rows.filter, [rows])}" if rows.filter else ""
         amounts = {}
-        added = sum(period.added_rows for period in periods)
+        added = sum(each.added_rows for each in changed)
         if added:
-            stored = sum(period.stored_rows for period in periods)
+            stored = sum(each.stored_rows for each in changed)
             amounts[_net_change(f"the number of rows{where}", added, stored)] = added
-        if any(period.changes for period in periods):
-            clause, amount = _change_of_figure(series, periods, where)
+        if any(each.changes for each in changed):
+            clause, amount = _change_of_figure(series, changed, where)
             amounts[clause] = amount
-        days = [period.last_day - back * DAY for period in periods for back in range(series.step_days)]
-        return cls(rows.name, sorted(days), amounts)
+        return cls(rows.name, sorted(each.day for each in changed), amounts)
 
     @classmethod
     def merged(cls, parts: Sequence["Restatement"]) -> "Restatement":
@@ -133,17 +131,17 @@ class Restatement:
         return cls(parts[0].table, days, amounts)
 
 
-def _change_of_figure(series: Series, periods: Sequence[Rereading], where: str) -> tuple[str, float]:
-    label = series.label({group for period in periods for group in period.changes}) + where
-    changes = [change for period in periods for change in period.changes.values()]
-    if not series.is_additive:
+def _change_of_figure(series: Series, changed: Sequence[Rereading], where: str) -> tuple[str, float]:
+    label = series.label({group for each in changed for group in each.changes}) + where
+    changes = [change for each in changed for change in each.changes.values()]
+    if not series.has_total:
         largest = max(map(abs, changes))
         return f"{label} changed by up to {_number(largest)}", largest
     net = sum(changes)
     gross = sum(map(abs, changes))
     if abs(net) <= RELATIVE_NOISE * gross:
         return f"{_number(gross / 2)} of {label} moved between days or groups", 0
-    return _net_change(label, net, sum(period.stored_total for period in periods)), net
+    return _net_change(label, net, sum(each.stored_total for each in changed)), net
 
 
 def _net_change(label: str, change: float, before: float) -> str:
@@ -185,15 +183,15 @@ def _warning(restatement: Restatement, run_date: date) -> Result:
 
 def _stretches(days: Sequence[date]) -> list[str]:
     """`2026-01-05`, or for consecutive days `2026-01-05 to 2026-01-09`."""
-    return [str(first) if first == last else f"{first} to {last}" for first, last in consecutive(days, 1)]
+    return [str(first) if first == last else f"{first} to {last}" for first, last in consecutive(days)]
 
 
-def consecutive(days: Collection[date], step: int) -> list[tuple[date, date]]:
-    """The first and the last day of each run of days that are `step` days apart."""
+def consecutive(days: Collection[date]) -> list[tuple[date, date]]:
+    """The first and the last day of each run of consecutive days."""
     runs: list[tuple[date, date]] = []
     for day in sorted(days):
         first = day
-        if runs and (day - runs[-1][1]).days == step:
+        if runs and day == runs[-1][1] + DAY:
             first, _ = runs.pop()
         runs.append((first, day))
     return runs

@@ -103,9 +103,11 @@ def test_verdicts_with_and_without_stored_figures_are_equal(databases, tmp_path,
         dv.Trend(table=table, measure="sum(amount)", by=chance.choice([(), "region"])),
         dv.Trend(table=table, measure=chance.choice(["avg(amount)", "max(amount)"]), lookback="45d"),
         dv.Trend(table=table, measure="count(distinct region)", where="weight > 0.7"),
-        dv.Trend(table=table, window="2d"),
+        dv.Trend(table=table, window=chance.choice(["2d", "7d"]), by="region"),
+        dv.Trend(table=table, window=["week", "month"][seed % 2]),
+        dv.Trend(table=table, window="2d", measure="avg(amount)"),
         dv.Distribution(table=table, column="region", recheck=f"{chance.randint(1, 2)}d"),
-        dv.Monitor(table=table),
+        dv.Monitor(table=table, window=["1d", "2d"][seed // 3]),
     ]
     statuses = set()
     # Mornings in a row, a rerun, a pause, and an earlier date.
@@ -114,7 +116,7 @@ def test_verdicts_with_and_without_stored_figures_are_equal(databases, tmp_path,
         assert outcomes(shop.run(offset, *checks, timezone="Europe/Berlin")) == expected
         statuses |= {status for _, status, *_ in expected}
     assert statuses >= {"pass", "fail"}
-    assert shop.series_stored() >= len(checks)
+    assert shop.series_stored() >= 5
 
 
 def test_closed_days_come_from_history_and_only_in_recorded_runs(shop):
@@ -123,6 +125,29 @@ def test_closed_days_come_from_history_and_only_in_recorded_runs(shop):
     assert past_of(shop.run(1)[0])[on(-100)] == 100
     assert past_of(shop.run(1, record=False, refresh=False)[0])[on(-100)] == 100
     assert past_of(shop.run(1, record=False)[0])[on(-100)] == 200
+
+
+@pytest.mark.parametrize("window", ["14d", "month"])
+def test_longer_periods_are_added_up_from_stored_days_except_the_judged_one(shop, window):
+    check = dv.Trend(table=shop.table(), measure="sum(amount)", window=window)
+    shop.run(0, check)
+    before = shop.run(1, check, record=False)[0]
+    shop.set_amount(20, -100, -100)
+    shop.set_amount(20, -11, -11)
+    result = shop.run(1, check)[0]
+    assert result.value == before.value + 100
+    assert list(past_of(result).values())[:-1] == list(past_of(before).values())[:-1]
+
+
+def test_checks_still_share_their_scan_after_one_has_failed(shop):
+    table = shop.table()
+    checks = [dv.Trend(table=table), dv.Trend(table=table, measure="sum(amount)")]
+    shop.set_amount(3, 0, 0)
+    assert [result.status for result in shop.run(0, *checks)] == ["pass", "fail"]
+    counted, summed = shop.run(12, *checks)
+    assert [sql for sql in counted.sql if "GROUP BY" in sql] == [
+        sql for sql in summed.sql if "GROUP BY" in sql
+    ]
 
 
 def test_the_judged_day_is_always_read(shop):
