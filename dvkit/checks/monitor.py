@@ -114,7 +114,7 @@ class Monitor(TableCheck):
         scoring = Scoring(signals_of(histograms), volume, times, scope.holidays, self.exclude, all_accepted)
         watch = Watch(scoring, period.length, self.sensitivity, _sources(rows), records)
         if not volume[-1]:
-            return self._without_rows(scoring)
+            return self._without_rows(watch, scope)
         if len(times) - 1 not in watch.limits:
             return self._too_little_past(period, volume)
 
@@ -122,16 +122,9 @@ class Monitor(TableCheck):
         dimensions = self._dimensions(rows, histograms)
         explainer = Explainer(watch, rows, settings, dimensions, self.causes and scope.causes)
         findings = await self._findings(explainer, scope)
-        asked_for = self._days_asked_for(scope)
-        if asked_for:
-            findings = {
-                name: replace(finding, message=f"A monitor goes day by day. On {period}: {finding.message}")
-                for name, finding in findings.items()
-            }
+        findings = {name: self._dated(finding, scope) for name, finding in findings.items()}
         if all(finding.status == "pass" for finding in findings.values()):
-            all_clear = self._all_clear(explainer, columns)
-            if asked_for:
-                all_clear = self._with_earlier_days(all_clear, watch, asked_for, scope)
+            all_clear = self._with_earlier_days(self._all_clear(explainer, columns), watch, scope)
             findings = {None: all_clear} | findings
         for name, days in failed.items():
             # History and those who were alarmed must hear that the problem is over.
@@ -144,8 +137,17 @@ class Monitor(TableCheck):
         window = scope.window(self.subject)
         return window if window and (window.calendar or scope.period) else None
 
-    def _with_earlier_days(self, all_clear: Finding, watch: Watch, days: Window, scope: Scope) -> Finding:
-        """The last day's all-clear, with what the period's earlier days showed."""
+    def _dated(self, finding: Finding, scope: Scope) -> Finding:
+        """In a period, a problem says that it is the last day's."""
+        if not self._days_asked_for(scope):
+            return finding
+        return replace(finding, message=f"A monitor goes day by day. On {scope.date}: {finding.message}")
+
+    def _with_earlier_days(self, last: Finding, watch: Watch, scope: Scope) -> Finding:
+        """The finding of a last day without a problem, with what the earlier days of a period showed."""
+        days = self._days_asked_for(scope)
+        if not days:
+            return last
         rows = scope.whole(self.subject)
         judged = 0
         unusual = []
@@ -162,9 +164,9 @@ class Monitor(TableCheck):
                 judged += 1
         message = f"A monitor goes day by day, and judged {formatting.counted(judged, 'day')} of {days}"
         if unusual:
-            message += f". The last is as usual, but not {formatting.listed(unusual)}. See one with --date"
-            return replace(all_clear, status="warn", message=message)
-        return replace(all_clear, message=f"{message}, finding no problem. On the last: {all_clear.message}")
+            message += f". Unusual: {formatting.listed(unusual)}. See one with --date"
+            return replace(last, status="warn", message=message)
+        return replace(last, message=f"{message}, finding no problem. On the last: {last.message}")
 
     def _judged_rows(self, scope: Scope) -> Rows:
         if not self.subject.time:
@@ -289,12 +291,16 @@ class Monitor(TableCheck):
         }
         return Finding("pass", ". ".join(sentences), today.rows, details, evidence=evidence)
 
-    def _without_rows(self, scoring: Scoring) -> Finding:
+    def _without_rows(self, watch: Watch, scope: Scope) -> Finding:
         """A table without rows fails in any run, but one in which none meets `where` would not."""
+        scoring = watch.scoring
         if scoring.errors[-1, -1] * self.sensitivity >= -1:
-            return Finding("skip", f"Not judged, since {self.subject.name} has no rows that meet where")
+            skip = Finding("skip", f"Not judged, since {self.subject.name} has no rows that meet where")
+            return self._with_earlier_days(skip, watch, scope)
         message = f"{self.subject.name} has no rows, instead of about {estimate(scoring.expected[-1, -1])}"
-        return SplitFinding("fail", "", parts={ROWS: Finding("fail", message, 0, impact=1)})
+        return SplitFinding(
+            "fail", "", parts={ROWS: self._dated(Finding("fail", message, 0, impact=1), scope)}
+        )
 
     def _too_little_past(self, period: Window, volume: Floats) -> Finding:
         step = period.length

@@ -301,7 +301,9 @@ class Suite(Model, Shown):
             for table in check.tables:
                 catalogue.pointers.setdefault(table.name, {}).update(check.pointers)
         now = datetime.now(catalogue.zone)
-        run_date, end = date_and_until(date or (self._period and self._period.last_day), until, now)
+        if self._period and not date:
+            date = self._period.last_day
+        run_date, end = date_and_until(date, until, now)
         if self._period and (until or run_date != self._period.last_day):
             raise DvkitError(
                 f"The period {self.period} says when the run ends, so give no other date or time."

@@ -157,6 +157,9 @@ def test_a_monitor_says_that_it_judges_days_and_names_the_bad_ones():
     with_gap = monitor(lambda day: day != date(2026, 2, 10))
     assert with_gap.status == "warn"
     assert "2026-02-10" in with_gap.message
+    empty_at_the_end = monitor(lambda day: day != date(2026, 2, 28))
+    assert empty_at_the_end.status == "fail"
+    assert "On 2026-02-28: frame has no rows" in empty_at_the_end.message
 
 
 def test_the_explorer_and_the_charts_step_by_the_calendar():
