@@ -10,11 +10,21 @@ DASH = "\N{EN DASH}"
 LONGEST_TEXT = 200
 
 
+def is_number(value: Any) -> bool:
+    """Whether it is a number, which a boolean is not."""
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def is_finite(value: Any) -> bool:
+    """Whether it is a number other than NaN and infinity."""
+    return is_number(value) and math.isfinite(value)
+
+
 def number(value: Any) -> str:
     """`38,120.55`. A small figure keeps enough digits not to read as zero."""
     if value is None:
         return DASH
-    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+    if not is_number(value):
         return text(value)
     if not math.isfinite(value):
         return str(float(value))
@@ -40,6 +50,13 @@ def percent(share: float | Decimal) -> str:
 def counted(amount: int, noun: str) -> str:
     """`1 row`, `1,200 rows`."""
     return f"{number(amount)} {noun}{'' if amount == 1 else 's'}"
+
+
+def amount(size: Any, name: str) -> str:
+    """An amount of a named measure: `3 orders`, `1 order` or `no revenue`."""
+    is_plural = name.endswith("s") and not name.endswith(("ss", "us", "ies"))
+    noun = name[:-1] if size == 1 and is_plural else name
+    return f"{'no' if size is None else number(size)} {noun}"
 
 
 def listed(words: Iterable[str], most: int = 5, last: str = "and") -> str:

@@ -171,13 +171,17 @@ class ReconcileSummary:
 
     def _agreement(self) -> str:
         amounts = [
-            _amount_text(self.totals[name].source.value, name) if name in self.totals else name
+            formatting.amount(self.totals[name].source.value, name) if name in self.totals else name
             for name in self.lines
         ]
         message = f"{self._tables('target')} agrees with {self._tables('source')}"
         message += f" on {formatting.listed(amounts)}"
         if any(line.gap for lines in self.lines.values() for line in lines):
             message += ", within the tolerance"
+        rejected = {name: total.rejects.value for name, total in self.totals.items() if total.rejects.value}
+        if rejected:
+            set_aside = formatting.listed(formatting.amount(size, name) for name, size in rejected.items())
+            message += f", counting {set_aside} set aside in {self._tables('rejects')}"
         return message
 
     def _disagreement(self) -> str:
@@ -210,7 +214,7 @@ class ReconcileSummary:
             size = MetricValue.total([MetricValue.of(abs(gap)) for gap in gaps]).value
             if not size:
                 continue
-            text = _amount_text(size, name)
+            text = formatting.amount(size, name)
             share = self._share_of_source(name, float(size))
             if share and not texts:
                 text += f" ({formatting.percent(share)})"
@@ -239,14 +243,6 @@ async def _may_repeat_a_key(evidence: ReconcileEvidence) -> bool:
         if side.role == "target"
     ]
     return not all(await together(*proofs))
-
-
-def _amount_text(size: Any, name: str) -> str:
-    """`3 orders`, `1 order` or `no revenue`."""
-    is_plural = name.endswith("s") and not name.endswith(("ss", "us", "ies"))
-    amount = "no" if size is None else formatting.number(size)
-    noun = name[:-1] if size == 1 and is_plural else name
-    return f"{amount} {noun}"
 
 
 def _figures(balance: Balance) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from dvkit.atomic_files import write_file
 from dvkit.errors import DvkitError
-from dvkit.runs.record import ResultRecord, RunRecord, exit_status_of
+from dvkit.runs.record import ProblemRecord, ResultRecord, RunRecord, exit_status_of
 
 if TYPE_CHECKING:
     from dvkit.checks.base.finding import Status
@@ -41,7 +41,8 @@ class Report:
         status: The worst status among the results, or `error` if the notebook stopped.
         ok: False if a check failed, or something could not run.
         results: What each check found, with its `name`, `status`, `message` and `why`.
-        run: The run as `dvkit check --json` gives it, less the SQL of passing checks. None if no check ran.
+        run: The run as `dvkit check --json` gives it, plus `problems`, less the SQL of passing checks.
+            None if no check ran.
         error: Why the notebook did not reach its end, or gave no verdict.
         partial: Whether some of the suite's checks were left out; `left_out` names them.
         suite: The suite's name.
@@ -49,7 +50,8 @@ class Report:
         period: The period that it was asked for, such as `2026-02`, if any.
         template: The template's name.
         started: When the report was begun, in ISO format.
-        figures: The main chart of each problem, by the result's index in `results`.
+        problems: The lines of the table of problems, the gravest first.
+        figures: The main chart of each problem and key figure, by the result's index in `results`.
 
     Example:
         report = dv.Report.load("reports/shop-2026-03-11.html")
@@ -81,6 +83,11 @@ class Report:
     def results(self) -> list[ResultRecord]:
         """What each check found, in the suite's order."""
         return self.record.results if self.record else []
+
+    @property
+    def problems(self) -> list[ProblemRecord]:
+        """The lines of the table of problems, the gravest first. Reports of the first release have none."""
+        return self.record.problems if self.record else []
 
     @property
     def left_out(self) -> list[str]:

@@ -15,12 +15,13 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from dvkit import formatting
-from dvkit.reports.archive import Report
+from dvkit.checks.base.finding import TROUBLE
+from dvkit.reports.archive import DEFAULT_TEMPLATE, Report
 from dvkit.reports.notebook import ESCAPE_CODES, Notebook, was_started
 from dvkit.runs.verdict import tone
 from dvkit.views.markup import environment, packed, stylesheet, verdict
+from dvkit.views.outline import tally
 from dvkit.views.plotly_figure import PLOTLY_CONFIG, PLOTLY_MIME
-from dvkit.views.story import PROBLEMS, tally
 from dvkit.views.svg import inlined
 
 HIDDEN_TAG = "notebook-only"
@@ -36,18 +37,23 @@ def render_page(notebook: Notebook, report: Report, problems_html: str) -> str:
     # A run that the notebook displays brings its verdict and the styles along, but the page has its own.
     run_verdict = Markup()
     if report.record:
-        run_verdict = verdict(report.record.verdict, tone(report.record.status, report.partial), counts)
+        run_tone = tone(report.record.status, report.partial)
+        run_verdict = verdict(report.record.verdict, run_tone, counts, len(report.problems))
     blocks = [block.replace(stylesheet(), "").replace(run_verdict, "") for block in _blocks(notebook)]
     if not _shows_all_problems(blocks, report):
         blocks.insert(0, Markup(problems_html))
 
+    heading = run_verdict
+    if report.error or not report.record:
+        heading = verdict(report.verdict, report.tone, {})
     needs_plotly = any(block.startswith('<div class="dv-plotly"') for block in blocks)
     template = environment(Path(__file__).parent).get_template("page.html")
     return template.render(
         report=report,
         started=datetime.fromisoformat(report.started),
         stylesheet=stylesheet(),
-        heading=verdict(report.verdict, report.tone, {} if report.error else counts),
+        heading=heading,
+        kind=_kind_of(report),
         blocks=blocks,
         left_out=formatting.listed(report.left_out, MAX_NAMED),
         reopen=_reopen_command(report),
@@ -55,9 +61,15 @@ def render_page(notebook: Notebook, report: Report, problems_html: str) -> str:
     )
 
 
+def _kind_of(report: Report) -> str:
+    """`Data report`, or for another template than the default, `Unknown ratio report`."""
+    name = "data" if report.template == DEFAULT_TEMPLATE else report.template.replace("_", " ")
+    return f"{name[:1].upper()}{name[1:]} report"
+
+
 def _shows_all_problems(blocks: list[Markup], report: Report) -> bool:
     texts = set(re.findall(r"(?<=>)[^<]+", "".join(blocks)))
-    return all(escape(result.message) in texts for result in report.results if result.status in PROBLEMS)
+    return all(escape(result.message) in texts for result in report.results if result.status in TROUBLE)
 
 
 def _reopen_command(report: Report) -> str:

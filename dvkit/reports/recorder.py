@@ -13,6 +13,7 @@ from typing import Any
 
 from dvkit.atomic_files import write_file
 from dvkit.checks.base.check import Check
+from dvkit.checks.base.finding import TROUBLE
 from dvkit.runs.formats import to_json
 from dvkit.runs.listener import RunListener, set_listener
 from dvkit.runs.record import RunRecord
@@ -20,7 +21,7 @@ from dvkit.runs.run import Run
 from dvkit.runs.suite import Suite
 from dvkit.views import chart_spec
 from dvkit.views.markup import render
-from dvkit.views.story import PROBLEMS, story_of
+from dvkit.views.story import story_of_run
 
 
 def install(
@@ -96,20 +97,20 @@ def _merge(runs: list[Run]) -> Run:
 
 
 def _report_data(run: Run) -> dict[str, Any]:
-    """The run, the main chart of each problem by the result's index, and the HTML of the problems."""
+    """The run with its problems, the main charts by the result's index, and the HTML of the problems."""
     indexes = {result: index for index, result in enumerate(run)}
-    story = story_of(run.worst_first())
+    story = story_of_run(run.results, run.worst_first())
+    record = replace(_without_passing_sql(run.to_record()), problems=story.problems)
+    main_charts = {indexes[result]: card.charts[0] for result, card in story.cards.items() if card.charts}
     return {
-        "run": _without_passing_sql(run.to_record()).to_dict(),
-        "figures": {
-            indexes[item.result]: chart_spec.to_dict(item.charts[0]) for item in story.told() if item.charts
-        },
-        "problems": render("story.html", story=replace(story, others={}), headed=True),
+        "run": record.to_dict(),
+        "figures": {index: chart_spec.to_dict(chart) for index, chart in main_charts.items()},
+        "problems": render("story.html", story=story, with_others=False),
         "partial": bool(run.left_out),
     }
 
 
 def _without_passing_sql(record: RunRecord) -> RunRecord:
     """Fused statements are long, and each passing check would repeat one."""
-    results = [result if result.status in PROBLEMS else replace(result, sql=[]) for result in record.results]
+    results = [result if result.status in TROUBLE else replace(result, sql=[]) for result in record.results]
     return replace(record, results=results)

@@ -22,8 +22,8 @@ from dvkit.runs.history.keys import digest
 from dvkit.runs.history.overview import HistoryOverview
 from dvkit.runs.history.values import storable
 from dvkit.runs.suite import Suite
-from dvkit.views.markup import environment, packed, stylesheet
-from dvkit.views.story import tally
+from dvkit.views.markup import environment, packed, stylesheet, verdict
+from dvkit.views.outline import tally
 
 SECTIONS_FOLDER = ".status"
 _GENERATOR_TAG = b'<meta name="generator" content="dvkit">'
@@ -125,7 +125,7 @@ def _make_section(
 ) -> _StatusSection:
     last_day = overview.days[-1] if overview.days else None
     last_run = overview.last_whole_run()
-    status, verdict = _status_and_verdict(overview, last_day, history_error)
+    status, sentence = _status_and_verdict(overview, last_day, history_error)
 
     next_due = None
     overdue_after = None
@@ -134,6 +134,7 @@ def _make_section(
         next_due = next(suite.schedule.times_after(since, ZoneInfo(suite.timezone)))
         overdue_after = (next_due + suite.schedule.timeout).isoformat()
 
+    counts = tally(row.status for row in overview.on(last_day)) if last_day else {}
     pages = _pages_by_date(suite, folder)
     calendar = {"days": [str(day) for day in overview.days], "checks": overview.calendar()}
     html = _render(
@@ -142,9 +143,7 @@ def _make_section(
         prefix=file_prefix(suite),
         overview=overview,
         day=last_day,
-        status=status,
-        sentence=verdict,
-        counts=tally(row.status for row in overview.on(last_day)) if last_day else {},
+        heading=verdict(sentence, status, counts),
         started=last_run.started.astimezone(now.tzinfo) if last_run else None,
         due=next_due.astimezone(now.tzinfo) if next_due else None,
         late=overdue_after,
@@ -153,7 +152,7 @@ def _make_section(
         months=_names_by_month(pages),
         data=packed(json.dumps(calendar, separators=(",", ":")).encode()),
     )
-    return _StatusSection(suite.name, digest(suite.path or suite.name), status, verdict, overdue_after, html)
+    return _StatusSection(suite.name, digest(suite.path or suite.name), status, sentence, overdue_after, html)
 
 
 def _status_and_verdict(

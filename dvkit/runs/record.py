@@ -7,7 +7,7 @@ all use these records.
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -81,6 +81,23 @@ class ResultRecord:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ProblemRecord:
+    """One line of a report's table of problems. Several checks may have found the same one."""
+
+    status: "Status"
+    title: str
+    """What happened, in plain words."""
+    amounts: list[str] = field(default_factory=list)
+    """What is at stake, with money first."""
+    cause: str = ""
+    since: str = ""
+    owners: list[str] = field(default_factory=list)
+    next_step: str = ""
+    results: list[int] = field(default_factory=list)
+    """The positions in the run of the result that found it, and then of those that hang on that."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunRecord:
     """The results of one run of a suite, with its verdict."""
 
@@ -95,11 +112,16 @@ class RunRecord:
     unchecked_tables: list[str] = field(default_factory=list)
     """The suite's tables that none of its checks reads."""
     results: list[ResultRecord] = field(default_factory=list)
+    problems: list[ProblemRecord] = field(default_factory=list)
+    """The gravest first. Only a report works them out, and only then does the JSON have this key."""
 
     def to_dict(self) -> dict[str, Any]:
         """The record under the keys of the JSON."""
         data = {each.name: getattr(self, each.name) for each in fields(self)}
         data["results"] = [result.to_dict() for result in self.results]
+        del data["problems"]
+        if self.problems:
+            data["problems"] = [asdict(problem) for problem in self.problems]
         return data
 
     @classmethod
@@ -114,6 +136,7 @@ class RunRecord:
             left_out=list(data.get("left_out", ())),
             unchecked_tables=list(data.get("unchecked_tables", ())),
             results=[ResultRecord.from_dict(result) for result in data["results"]],
+            problems=[ProblemRecord(**problem) for problem in data.get("problems", ())],
         )
 
 

@@ -81,6 +81,27 @@ def verdict(
     return f"{subject} {answer}: {'; '.join(details)}."
 
 
+class Headline(NamedTuple):
+    """A verdict as a page or a mail shows it."""
+
+    sentence: str
+    tally: str = ""
+    """How the checks came out, where the sentence counts problems instead."""
+
+
+def headline(sentence: str, problem_count: int, troubled_checks: int) -> Headline:
+    """The verdict with the number of problems, if that is known, in place of its tally of checks."""
+    answer, colon, details = sentence.partition(": ")
+    if not (problem_count and colon):
+        return Headline(sentence)
+    tally, *caveats = details.removesuffix(".").split("; ")
+    counted = "; ".join([formatting.counted(problem_count, "problem"), *caveats])
+    tally = f"{tally[0].upper()}{tally[1:]}."
+    if troubled_checks > problem_count:
+        tally += " Checks that found the same problem count as one."
+    return Headline(f"{answer}: {counted}.", tally)
+
+
 def omission_of(left_out: Sequence[str]) -> str:
     """How much was not examined, given the names of the suite's checks that did not run."""
     if not left_out:

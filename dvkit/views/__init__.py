@@ -2,5 +2,6 @@
 
 `charts` chooses a result's charts, and `figures` builds each as a `chart_spec`. `plotly_figure` renders a
 spec for notebooks; `chart_layout` and `svg` render it for pages. `plots` is the public face of these.
-`story` orders a run's results, which `display` shows as HTML and `terminal` as text.
+`outline` groups a run's results into problems, which `terminal` shows as text. `story` adds their wording
+from `problems`, their rows and SQL from `proof`, and their charts; `display` shows that as HTML.
 """

@@ -10,16 +10,20 @@ from typing import Any
 
 from dvkit import formatting
 
+# Spreadsheets also take the full-width forms of = + - @ for the start of a formula.
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
-AMOUNTS = ("source", "target", "rejects", "gap")
-SIDES = {"source": "before", "target": "after"}
+_TOTALS = ("source", "target", "rejects", "gap")
+_LOOK_OF_SIDE = {"source": "before", "target": "after"}
+_ABSENT_SIDE = {"missing": "target", "extra": "source"}
 
 
 @dataclass(frozen=True)
-class Cell:
+class GridCell:
+    """A value as a table shows it."""
+
     text: str
     look: str = ""
-    """`number`, `empty`, `before` or `after`, or several."""
+    """Its CSS classes: `number`, `empty`, `before` or `after`, or several."""
 
 
 @dataclass(frozen=True)
@@ -28,43 +32,55 @@ class Grid:
 
     records: Sequence[Mapping[str, Any]]
     is_diff: bool = False
+    """Whether the rows come from a diff, whose changed values are marked."""
 
     @property
     def columns(self) -> list[str]:
+        """All names, apart from that of a group which is the whole table in every row."""
         names = dict.fromkeys(name for record in self.records for name in record)
         return [name for name in names if any(record.get(name, {}) != {} for record in self.records)]
 
     def is_numeric(self, column: str) -> bool:
-        return any(_is_number(record.get(column)) for record in self.records)
+        return any(formatting.is_number(record.get(column)) for record in self.records)
 
-    def rows(self) -> list[list[Cell]]:
+    def rows(self) -> list[list[GridCell]]:
         columns = self.columns
-        return [[self._cell(record, name) for name in columns] for record in self.records]
-
-    def _cell(self, record: Mapping[str, Any], name: str) -> Cell:
-        found = cell(record.get(name, {}), name in AMOUNTS and "measure" in record)
-        column, _, side = name.rpartition("_")
-        if not self.is_diff:
-            return found
-        absent = {"missing": "target", "extra": "source"}.get(record.get("difference", ""))
-        if record.get(name) is None and (side == absent or name == "changed"):
-            return Cell("")
-        if side in SIDES and f", {column}, " in f", {record.get('changed')}, ":
-            return Cell(found.text, f"{found.look} {SIDES[side]}".strip())
-        return found
+        make_cell = _diff_cell if self.is_diff else _record_cell
+        return [[make_cell(record, name) for name in columns] for record in self.records]
 
     def csv(self) -> str:
         columns = self.columns
-        return to_csv([columns, *([record.get(name) for name in columns] for record in self.records)])
+        rows = [[record.get(name) for name in columns] for record in self.records]
+        return to_csv([columns, *rows])
 
 
-def cell(value: Any, is_amount: bool = False) -> Cell:
+def _record_cell(record: Mapping[str, Any], name: str) -> GridCell:
+    is_total = name in _TOTALS and "measure" in record
+    return cell(record.get(name, {}), is_amount=is_total)
+
+
+def _diff_cell(record: Mapping[str, Any], name: str) -> GridCell:
+    """Blank on the side that lacks the row, and marked on both sides where the value changed."""
+    column, _, side = name.rpartition("_")
+    is_absent = side == _ABSENT_SIDE.get(record.get("difference", ""))
+    if record.get(name) is None and (is_absent or name == "changed"):
+        return GridCell("")
+    plain = _record_cell(record, name)
+    has_changed = f", {column}, " in f", {record.get('changed')}, "
+    if side in _LOOK_OF_SIDE and has_changed:
+        return GridCell(plain.text, f"{plain.look} {_LOOK_OF_SIDE[side]}".strip())
+    return plain
+
+
+def cell(value: Any, is_amount: bool = False) -> GridCell:
     """Only amounts are rounded and grouped. Any other number may be a key, or the very fault."""
     if value is None:
-        return Cell("empty", "empty")
-    if _is_number(value):
-        return Cell(formatting.number(value) if is_amount else _exact(value), "number")
-    return Cell(formatting.segment(value) if isinstance(value, Mapping) else formatting.text(value))
+        return GridCell("empty", "empty")
+    if formatting.is_number(value):
+        return GridCell(formatting.number(value) if is_amount else _exact(value), "number")
+    if isinstance(value, Mapping):
+        return GridCell(formatting.segment(value))
+    return GridCell(formatting.text(value))
 
 
 def to_csv(rows: Iterable[Iterable[Any]]) -> str:
@@ -75,16 +91,14 @@ def to_csv(rows: Iterable[Iterable[Any]]) -> str:
 
 
 def _for_spreadsheet(value: Any) -> str:
-    if value is None or _is_number(value):
-        return "" if value is None else _exact(value)
+    if value is None:
+        return ""
+    if formatting.is_number(value):
+        return _exact(value)
     if isinstance(value, Mapping):
         value = formatting.segment(value)
     text = value.hex() if isinstance(value, bytes) else str(value)
     return f"'{text}" if _FORMULA.match(text) else text
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
 def _exact(value: Any) -> str:

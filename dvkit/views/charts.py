@@ -20,7 +20,7 @@ from dvkit.checks.base.bounds import as_number
 from dvkit.checks.base.learned import measure_text
 from dvkit.errors import DvkitError
 from dvkit.query.measure import Key
-from dvkit.query.request import settled
+from dvkit.query.request import settled, together
 from dvkit.query.scanner import Scanner
 from dvkit.runs.result import Result
 from dvkit.views import figures
@@ -33,6 +33,7 @@ MIN_SHARE_IN_DIMENSION = 0.9
 MAX_NEIGHBOURS = 3
 DIFFERENCES = ("missing", "changed", "extra")
 _cache: WeakKeyDictionary[Result, Charts] = WeakKeyDictionary()
+_main_cache: WeakKeyDictionary[Result, Charts] = WeakKeyDictionary()
 
 
 def charts_of(results: Sequence[Result]) -> list[Charts]:
@@ -44,6 +45,22 @@ def charts_of(results: Sequence[Result]) -> list[Charts]:
         if not any(isinstance(chart, Exception) for chart in charts):
             _cache[result] = charts
     return [fetched[result] if result in fetched else _cache[result] for result in results]
+
+
+def main_charts_of(results: Sequence[Result]) -> list[Charts]:
+    """As `charts_of`, with only the main chart of each result. For most, that costs no query."""
+    new = [result for result in results if result not in _main_cache]
+    _main_cache.update(zip(new, Scanner().complete(together(*map(_main_chart, new))), strict=True))
+    return [_main_cache[result] for result in results]
+
+
+async def _main_chart(result: Result) -> Charts:
+    try:
+        chart = await _breakdown(result) or await over_time(result)
+    except Exception as error:
+        # Without its traceback, the error does not keep the result alive in the cache.
+        return [error.with_traceback(None)]
+    return [chart] if chart else []
 
 
 async def _charts(result: Result) -> Charts:

@@ -17,7 +17,8 @@ from dvkit.tables.connection import Connection
 from dvkit.tables.table import Table
 from dvkit.views.cells import Grid
 from dvkit.views.markup import render, stylesheet, verdict
-from dvkit.views.story import error_message, story_of, tally
+from dvkit.views.outline import tally
+from dvkit.views.story import error_message, story_of_result, story_of_run
 from dvkit.views.svg import as_images
 
 FIRST_ROWS = 5
@@ -45,14 +46,15 @@ def html(shown: object) -> Markup:
 
 @html.register
 def _run(run: Run) -> Markup:
-    story = story_of(run.worst_first())
-    heading = verdict(run.verdict, run.tone, tally(result.status for result in run))
-    return heading + render("story.html", story=story, headed=True)
+    story = story_of_run(run.results, run.worst_first())
+    counts = tally(result.status for result in run)
+    heading = verdict(run.verdict, run.tone, counts, len(story.problems))
+    return heading + render("story.html", story=story, with_others=True)
 
 
 @html.register
 def _result(result: Result) -> Markup:
-    return render("story.html", story=story_of([result, *result.related], lead=result), headed=False)
+    return render("story.html", story=story_of_result(result), with_others=True)
 
 
 @html.register

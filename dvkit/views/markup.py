@@ -10,6 +10,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from dvkit import formatting
+from dvkit.checks.base.finding import TROUBLE
+from dvkit.runs.verdict import headline
 from dvkit.views import style, svg
 
 HTML = Path(__file__).with_name("html")
@@ -38,8 +40,11 @@ def render(template: str, **values: Any) -> Markup:
     return Markup(environment().get_template(template).render(values))
 
 
-def verdict(sentence: str, status: str, counts: dict[str, int]) -> Markup:
-    return render("verdict.html", sentence=sentence, status=status, counts=counts)
+def verdict(sentence: str, status: str, counts: dict[str, int], problem_count: int = 0) -> Markup:
+    """The box at the top of a page. `counts` has the number of checks of each status."""
+    troubled_checks = sum(counts.get(each, 0) for each in TROUBLE)
+    shown = headline(sentence, problem_count, troubled_checks)
+    return render("verdict.html", headline=shown, status=status, counts=counts)
 
 
 @cache

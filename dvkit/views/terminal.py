@@ -6,6 +6,7 @@ import sys
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 
 import click
 
@@ -23,7 +24,12 @@ COLOURS = {
     "skip": "blue",
 }
 MAX_PASSES_LISTED = 50
-WIDEST_NAME = 48
+STATUS_WIDTH = 7
+MAX_NAME_WIDTH = 48
+MIN_WIDTH = 60
+# Output that goes to a file or a pipe is not wrapped.
+UNLIMITED_WIDTH = 10_000
+GAP = "  "
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -33,51 +39,80 @@ def show(run: Run, to_stderr: bool = False) -> None:
     results = list(remarks)
     passes = sum(result.status == "pass" for result in results)
     if passes > MAX_PASSES_LISTED:
-        # One result for each file stays, to name the rows that were left out of it.
-        of_files = {file["file"]: each for each in results for file in each.details.get("files_read", ())}
-        results = [
-            each for each in results if each.status != "pass" or each.change or each in of_files.values()
-        ]
-    width = max(60, shutil.get_terminal_size((10_000, 0)).columns) if sys.stdout.isatty() else 10_000
-    name_width = min(WIDEST_NAME, (width - 9) // 3, max((len(result.name) for result in results), default=1))
-    lines = []
-    for result in results:
-        name = _wrapped(result.name, name_width if width < 10_000 else width)
-        said = [line for text in remarks[result] for line in _wrapped(text, width - name_width - 11)]
-        for n in range(max(len(name), len(said))):
-            status = (
-                click.style(f"{result.status.upper():7}", fg=COLOURS[result.status], bold=True)
-                if not n
-                else " " * 7
-            )
-            cells = ("".join(name[n : n + 1]).ljust(name_width), "".join(said[n : n + 1]))
-            lines.append(f"{status}  {'  '.join(cells)}".rstrip())
-    if passes > MAX_PASSES_LISTED:
-        lines.append(f"{click.style('PASS   ', fg='green', bold=True)}  {passes:,} checks")
+        lines = _table(_without_plain_passes(results), remarks)
+        lines.append(f"{_status_label('pass')}{GAP}{passes:,} checks")
+    else:
+        lines = _table(results, remarks)
     lines += ["", click.style(run.verdict, fg=COLOURS[run.tone], bold=True)]
     click.echo("\n".join(lines), err=to_stderr)
+
+
+def _without_plain_passes(results: Sequence[Result]) -> list[Result]:
+    """A pass stays if it is news, and one stays for each file, to name the rows that were left out of it."""
+    by_file = {}
+    for result in results:
+        for reading in result.details.get("files_read", ()):
+            by_file[reading["file"]] = result
+    return [each for each in results if each.status != "pass" or each.change or each in by_file.values()]
+
+
+def _table(results: Sequence[Result], remarks: dict[Result, list[str]]) -> list[str]:
+    """The lines of three columns: status, name and remarks."""
+    width = _terminal_width()
+    after_status = width - STATUS_WIDTH - len(GAP)
+    longest_name = max((len(result.name) for result in results), default=1)
+    name_width = min(MAX_NAME_WIDTH, after_status // 3, longest_name)
+    remark_width = after_status - name_width - len(GAP)
+
+    lines = []
+    for result in results:
+        names = _wrapped(result.name, name_width if width < UNLIMITED_WIDTH else width)
+        sentences = [line for text in remarks[result] for line in _wrapped(text, remark_width)]
+        labels = [_status_label(result.status)]
+        for label, name, sentence in zip_longest(labels, names, sentences, fillvalue=""):
+            cells = [label.ljust(STATUS_WIDTH), name.ljust(name_width), sentence]
+            lines.append(GAP.join(cells).rstrip())
+    return lines
+
+
+def _terminal_width() -> int:
+    if not sys.stdout.isatty():
+        return UNLIMITED_WIDTH
+    return max(MIN_WIDTH, shutil.get_terminal_size((UNLIMITED_WIDTH, 0)).columns)
+
+
+def _status_label(status: str) -> str:
+    return click.style(status.upper().ljust(STATUS_WIDTH), fg=COLOURS[status], bold=True)
 
 
 def _remarks(run: Run) -> dict[Result, list[str]]:
     """What is said of each result, in the page's order: a problem, then what followed from it."""
     results = run.worst_first()
-    told: dict[Result, list[str]] = {}
+    remarks: dict[Result, list[str]] = {}
     if run.status != "pass":
         # A good day is spared the loading of this.
-        from dvkit.views.story import outline_of
+        from dvkit.views.outline import outline_of
 
-        items = [item for problem in outline_of(results).problems for item in problem.family()]
-        told = {item.result: _sentences(item.result, item.why) for item in items}
-    return told | {each: _sentences(each, each.why) for each in results if each not in told}
+        for problem in outline_of(results).problems:
+            for item in problem.family():
+                remarks[item.result] = _sentences(item.result, item.why)
+    for result in results:
+        if result not in remarks:
+            remarks[result] = _sentences(result, result.why)
+    return remarks
 
 
 def _sentences(result: Result, why: Sequence[str]) -> list[str]:
-    notes = [result.news] if result.news else []
+    notes = []
     if result.status in ("fail", "warn") and result.outcome.is_of_whole_table:
-        notes.insert(0, "whole table")
+        notes.append("whole table")
+    if result.news:
+        notes.append(result.news)
     message = f"{result.message} ({'; '.join(notes)})" if notes else result.message
-    upstream = [f'May follow from "{result.upstream}", upstream.'] if result.upstream else []
-    return [message, *why, *upstream]
+    sentences = [message, *why]
+    if result.upstream:
+        sentences.append(f'May follow from "{result.upstream}", upstream.')
+    return sentences
 
 
 def _wrapped(text: str, width: int) -> list[str]:

@@ -12,7 +12,7 @@ from dvkit.cli.main import cli
 from dvkit.lineage.graph import Lineage, Node, TableLink
 from dvkit.lineage.statements import moves
 from dvkit.lint.scripts import Script, parse_script
-from dvkit.views.story import story_of
+from dvkit.views.outline import outline_of
 
 SUITE = """
 etl: {db: etl}
@@ -85,7 +85,7 @@ def test_failures_fold_under_the_earliest_one_upstream(suite):
         "view": "source",
         "apart": None,
     }
-    problems = story_of(run.worst_first()).problems
+    problems = outline_of(run.worst_first()).problems
     assert {p.result.name: len(p.consequences) for p in problems} == {"source": 2, "apart": 0}
     assert suite.lineage(run).tables["db.latest"].status == "fail"
 

@@ -82,7 +82,7 @@ class DiffEvidence(ShareEvidence):
             rows = change(rows)
         return rows
 
-    async def _listing(self, by: Sequence[Dimension] = ()) -> Rows:
+    async def listing(self, by: Sequence[Dimension] = ()) -> Rows:
         """Columns that were not compared are fetched only once a segment or a grouping needs them."""
         plain = await self._cached_listing(None)
         with suppress(DvkitError):
@@ -131,11 +131,11 @@ class DiffEvidence(ShareEvidence):
         return replace(comparison, sides=(whole_source, whole_target), values=tuple(pairs))
 
     async def offending(self) -> Rows:
-        return await self._listing()
+        return await self.listing()
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
         """In each group, the differing rows among the source's and the extra ones."""
-        rows = await self._listing(by)
+        rows = await self.listing(by)
         differing, extra, source = await together(
             COUNT.over(rows, by),
             COUNT.over(rows, by, where=f"{_kind_sql(rows)} = 'extra'"),
@@ -156,7 +156,7 @@ class DiffEvidence(ShareEvidence):
         )
 
     async def _sample(self) -> list[dict[str, Any]]:
-        rows = await self._listing()
+        rows = await self.listing()
         columns = rows.relation.whole_row()
         order = [column.sql for column in rows.relation.key]
         counts = self.differences.counts | {"moved": self.differences.moved}

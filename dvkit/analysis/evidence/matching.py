@@ -173,7 +173,7 @@ def _store(engine: Engine, sql: str, columns: Sequence[Column], shows_sql: bool 
 
 def _total_column(engine: Engine, measure: Formula, name: str) -> Column:
     """The measure as one column: exact where it is one aggregate of exact values, and else a float."""
-    sql = _measure_sql(engine, measure)
+    sql = measure_sql(engine, measure)
     if isinstance(measure, Aggregate) and measure.function == "count":
         return Column(name, sql, "integer")
     column = measure.column if isinstance(measure, Aggregate) and measure.function else None
@@ -188,10 +188,10 @@ def measure_column(rows: Rows, measure: Formula) -> Column:
     """The type of a measure's values."""
     if isinstance(measure, Aggregate) and measure.function in ("min", "max") and measure.column:
         return measure.column
-    return rows.relation.typed(_measure_sql(rows.engine, measure))
+    return rows.relation.typed(measure_sql(rows.engine, measure))
 
 
-def _measure_sql(engine: Engine, measure: Formula) -> str:
+def measure_sql(engine: Engine, measure: Formula) -> str:
     """The whole formula as one SQL expression."""
     if isinstance(measure, Constant):
         return engine.literal(measure.value)
@@ -203,8 +203,8 @@ def _measure_sql(engine: Engine, measure: Formula) -> str:
         )
     assert isinstance(measure, Operation)
     # The factor keeps an engine from dividing whole numbers without their remainder.
-    left = f"{engine.exact_one} * {_measure_sql(engine, measure.left)}"
-    right = _measure_sql(engine, measure.right)
+    left = f"{engine.exact_one} * {measure_sql(engine, measure.left)}"
+    right = measure_sql(engine, measure.right)
     if measure.operator in _OPERATOR_SQL:
         return f"({_OPERATOR_SQL[measure.operator].format(left, right)})"
     if measure.operator.isalpha():

@@ -48,6 +48,7 @@ tables:
 checks:
   # Reconciled: what leaves one system arrives in the next.
   - name: Every order reaches the warehouse
+    owner: Data engineering    # who acts when it fails; the report shows it
     check: reconcile
     source: orders
     target: sales
@@ -63,6 +64,7 @@ checks:
         columns: [amount]
 
   - name: The dashboard shows the warehouse's sales
+    owner: Data engineering
     check: reconcile
     source: sales
     target: dashboard
@@ -71,6 +73,7 @@ checks:
       revenue: {source: sum(amount), target: sum(revenue)}
 
   - name: Finance has the dashboard's revenue for each region
+    owner: Finance
     check: reconcile
     source: dashboard
     target: finance
@@ -80,6 +83,7 @@ checks:
 
   # Related: facts find their dimensions.
   - name: We know where our customers are
+    owner: Customer data
     check: unknown_ratio
     table: sales
     column: geography_key
@@ -94,17 +98,20 @@ checks:
 
   # Reasonable: today looks like the days before. With no tolerance, the limits are learned from the table.
   - name: Revenue is spread over the categories as usual
+    owner: Product data
     check: distribution
     table: sales
     column: category
     measure: sum(amount)
 
   - name: Store visits are at their usual level
+    owner: Store systems
     check: trend
     table: visits
     measure: sum(visitors)
 
   - name: The shop took its usual number of orders
+    owner: Online shop
     check: trend
     table: orders
 

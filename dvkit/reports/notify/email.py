@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from dvkit import formatting
-from dvkit.checks.base.finding import TROUBLE, WORST_FIRST
+from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.reports.notify import png
 from dvkit.reports.notify.summary import ReportSummary, SummaryEntry, entries_of
 from dvkit.runs.suite_file.notify import Email, name_and_mailbox
@@ -24,6 +24,7 @@ from dvkit.views import chart_spec, style
 
 # Gmail cuts off a body of more than about 100 kB.
 MAX_ENTRIES = 15
+MAX_BRIEFS = 8
 MAX_CHARTS = 6
 MAX_NAMES = 10
 
@@ -51,7 +52,7 @@ class ReportMail:
 
     @property
     def subject(self) -> str:
-        return _header(f"[{self.summary.label}] {self.summary.suite}: {self.summary.verdict}")
+        return _header(f"[{self.summary.label}] {self.summary.suite}: {self.summary.headline.sentence}")
 
     def as_bytes(self, attach: bool = True) -> bytes:
         """The mail as it is sent. With `attach` it carries the page, unless that is too large."""
@@ -96,8 +97,8 @@ class ReportMail:
 
     @cached_property
     def _entries(self) -> list[SummaryEntry]:
-        told = (*TROUBLE, "pending")
-        return entries_of([result for result in self.summary.results if result.status in told])
+        """The problems or, on a day without any, the key figures that were verified."""
+        return self.summary.entries() or entries_of([result for result, _ in self.summary.charts])
 
     @cached_property
     def _pictures(self) -> dict[int, tuple[str, png.Picture]]:
@@ -148,10 +149,16 @@ class ReportMail:
         return f"The full report is {why}.{where}"
 
     def _text(self, closing: str) -> str:
-        paragraphs = [f"{self.summary.suite}: {self.summary.verdict}"]
+        headline = self.summary.headline
+        paragraphs = [f"{self.summary.suite}: {headline.sentence} {headline.tally}".strip()]
         for entry in self._entries[:MAX_ENTRIES]:
             notes = f" ({'; '.join(entry.notes)})" if entry.notes else ""
-            lines = [f"{entry.word.upper()}: {entry.title}{notes}", entry.message, *entry.why]
+            lines = [f"{entry.word.upper()}: {entry.headline}"]
+            lines += [f"{label}: {text}" for label, text in entry.facts.items()]
+            lines.append(f"Check: {entry.title}{notes}")
+            if entry.message != entry.headline:
+                lines.append(entry.message)
+            lines += [sentence for sentence in entry.why if sentence not in entry.facts.values()]
             paragraphs.append("\n  ".join(map(_single_spaced, lines)))
         for name_list in self._name_lists():
             paragraphs.append(_single_spaced(f"{name_list.heading}: {name_list.names}"))
@@ -167,6 +174,7 @@ class ReportMail:
             summary=self.summary,
             tally=[(status, f"{counts[status]:,}") for status in WORST_FIRST if counts[status]],
             entries=self._entries[:MAX_ENTRIES],
+            briefs=[entry for entry in self._entries[:MAX_BRIEFS] if "Next step" in entry.facts],
             pictures=self._pictures,
             lists=self._name_lists(),
             closing=closing,

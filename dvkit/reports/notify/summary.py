@@ -9,13 +9,13 @@ from typing import Any
 from urllib.parse import quote
 
 from dvkit import formatting
-from dvkit.checks.base.finding import TROUBLE, worst
+from dvkit.checks.base.finding import TROUBLE, WORST_FIRST, worst
 from dvkit.redaction import redact
 from dvkit.reports.archive import Report
 from dvkit.reports.notify.alarms import worst_first
-from dvkit.runs.record import ResultRecord
+from dvkit.runs.record import ProblemRecord, ResultRecord
 from dvkit.runs.result import UNASKED
-from dvkit.runs.verdict import omission_of, tone
+from dvkit.runs.verdict import Headline, headline, omission_of, tone
 from dvkit.views.style import STATUS_WORDS
 
 MAX_SENTENCE_LENGTH = 500
@@ -33,6 +33,8 @@ class ReportSummary:
     status: str
     verdict: str
     results: Sequence[ResultRecord]
+    problems: Sequence[tuple[ProblemRecord, list[ResultRecord]]]
+    """The lines of the table of problems, each with its results."""
     is_complete: bool
     """Whether all the suite's checks ran."""
     left_out: Sequence[str]
@@ -48,6 +50,7 @@ class ReportSummary:
         """`archive_url` is where readers find the folder of the reports."""
         results = list(report.results)
         charts = [(each, report.figures[n]) for n, each in enumerate(results) if n in report.figures]
+        problems = [(each, [results[n] for n in each.results]) for each in report.problems]
         if report.error:
             results.insert(0, _error_result(report.error))
         page = report.page if report.page and report.page.is_file() else None
@@ -59,6 +62,7 @@ class ReportSummary:
             status=report.status,
             verdict=_one_line(redact(report.verdict)),
             results=results,
+            problems=problems,
             is_complete=bool(report.results) and not report.partial and not report.error,
             left_out=report.left_out,
             charts=charts,
@@ -71,6 +75,26 @@ class ReportSummary:
     def tone(self) -> str:
         """The status whose colour the verdict takes."""
         return tone(self.status, bool(self.left_out))
+
+    @property
+    def headline(self) -> Headline:
+        """The verdict, counting problems. That of an unfinished report has no count."""
+        is_finished = all(result.kind != "run" for result in self.results)
+        troubled_checks = sum(result.status in TROUBLE for result in self.results)
+        return headline(self.verdict, len(self.problems) if is_finished else 0, troubled_checks)
+
+    def entries(self) -> list["SummaryEntry"]:
+        """An entry for each problem, and for each result in trouble or pending that belongs to none."""
+        present = set(map(id, self.results))
+        entries = []
+        covered: set[int] = set()
+        for problem, results in self.problems:
+            if id(results[0]) in present:
+                entries.append(_problem_entry(problem, results))
+                covered.update(map(id, results))
+        told = [each for each in self.results if each.status in (*TROUBLE, "pending")]
+        entries = entries_of([each for each in told if id(each) not in covered]) + entries
+        return sorted(entries, key=lambda entry: WORST_FIRST.index(entry.status))
 
     @property
     def label(self) -> str:
@@ -118,6 +142,11 @@ class SummaryEntry:
     """The first of them."""
     count: int
     title: str
+    """The names of the checks."""
+    headline: str
+    """What happened. A check's name will not do, since it states what should have."""
+    facts: dict[str, str]
+    """By their labels: the amount at stake, the cause, since when, the owner and the next step."""
     message: str
     why: list[str]
     notes: list[str]
@@ -152,9 +181,32 @@ def _entry(group: list[ResultRecord]) -> SummaryEntry:
         result=first,
         count=len(group),
         title=formatting.listed(names, 2),
+        headline=message,
+        facts={"Owner": formatting.clipped(", ".join(first.owner))} if first.owner else {},
         message=message,
         why=[_one_line(sentence) for sentence in first.why[:MAX_SENTENCES]],
         notes=_notes(first) if len(group) == 1 else [],
+    )
+
+
+def _problem_entry(problem: ProblemRecord, results: list[ResultRecord]) -> SummaryEntry:
+    facts = {
+        "At stake": "; ".join(problem.amounts),
+        "Cause": problem.cause,
+        "Since": problem.since,
+        "Owner": ", ".join(problem.owners),
+        "Next step": problem.next_step,
+    }
+    entry = _entry(results[:1])
+    notes = list(entry.notes)
+    related = [formatting.clipped(each.name) for each in results[1:] if each.status in TROUBLE]
+    if related:
+        notes.append(f"also found by: {formatting.listed(related, 2)}")
+    return replace(
+        entry,
+        headline=_one_line(problem.title),
+        facts={label: formatting.clipped(_one_line(text)) for label, text in facts.items() if text},
+        notes=notes,
     )
 
 

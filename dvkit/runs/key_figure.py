@@ -1,0 +1,44 @@
+"""The one figure of a result that a reader looks for, with its unit.
+
+A result's `value` is often not that: a reconciliation's is the number of totals that are out of balance.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from dvkit import formatting
+
+_SHARES = {"unknown_ratio": "unknown", "distribution": "moved", "dominance": "in the largest"}
+
+
+class KeyFigure(NamedTuple):
+    """A figure to plot, and the words for it."""
+
+    value: Any
+    text: str
+
+
+def key_figure(kind: str, status: str, value: Any, totals: Mapping[str, Mapping[str, Any]]) -> KeyFigure:
+    """The figure of a result, fresh or from history. `totals` are those in a reconciliation's details."""
+    gaps = gaps_in(totals)
+    if gaps and status == "pass":
+        name = next(iter(gaps))
+        return KeyFigure(gaps[name], formatting.amount(totals[name]["target"], name))
+    for name, gap in gaps.items():
+        if gap:
+            return KeyFigure(gap, gap_text(gap, name))
+    if kind in ("reconcile", "pipeline") and value:
+        return KeyFigure(None, f"{formatting.counted(value, 'total')} off")
+    if kind in _SHARES and formatting.is_number(value):
+        return KeyFigure(value, f"{formatting.percent(value)} {_SHARES[kind]}")
+    return KeyFigure(value, formatting.number(value))
+
+
+def gaps_in(totals: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """The gap of each measure that has one in numbers, be it zero."""
+    return {name: total["gap"] for name, total in totals.items() if formatting.is_finite(total["gap"])}
+
+
+def gap_text(gap: Any, measure: str) -> str:
+    """`240 orders missing`, or `3 rows too many`."""
+    return f"{formatting.amount(abs(gap), measure)} {'missing' if gap > 0 else 'too many'}"
