@@ -26,11 +26,11 @@ def test_a_report_of_the_first_release_loads(released):
     assert released.run["results"][0]["start"] == "2026-03-11T00:00:00+00:00"
 
 
-def test_a_report_of_the_first_release_is_mailed_with_its_chart(released, tmp_path):
+def test_a_report_of_the_first_release_is_mailed_in_words(released, tmp_path):
     email = {"smtp": "smtp://127.0.0.1", "from": "a@example.com", "to": "b@example.com"}
     suite = dv.Suite(name="shop", path=tmp_path / "dvkit.yml", notify={"email": email})
     assert not deliver(suite, released, dry_run=True).problems
     mail = message_from_bytes(released.page.with_suffix(".eml").read_bytes(), policy=policy.default)
     assert mail["Subject"].startswith("[FAIL] shop")
     assert "repeating another's id" in mail.get_body(["plain"]).get_content()
-    assert "image/png" in [part.get_content_type() for part in mail.walk()]
+    assert "image/png" not in [part.get_content_type() for part in mail.walk()]

@@ -59,7 +59,8 @@ def test_the_summary_accounts_for_every_failure():
     table = dv.table(pd.DataFrame({"n": range(9)}))
     first, *others = (dv.Range(table=table, column="n", max=n, name=f"up to {n}") for n in range(4))
     run = dv.Suite(checks=[dv.Range(table=table, column="n", min=5, on_fail=[first]), *others]).run()
-    assert "5 failed" in words(run) and words(run).count("(with 1 related check)") == 1
+    assert "4 problems. Of 5 checks, 5 failed. Checks that found the same problem count as one" in words(run)
+    assert markup(run).count('<th scope="row">') == 4
 
 
 def test_a_database_that_is_gone_gives_a_message(tmp_path, databases):
@@ -114,7 +115,13 @@ def test_a_run_tells_each_problem_with_its_follow_ups_and_passes_last():
         result("big", "fail", impact=0.5),
     ]
     told = words(dv.Run("shop", date(2026, 3, 11), results))
-    assert re.findall(r"said (\w+)", told) == ["big", "small", "next", "cleared", "fine"]
+    assert re.findall(r"said (\w+)", told.partition("The evidence")[2]) == [
+        "big",
+        "small",
+        "next",
+        "cleared",
+        "fine",
+    ]
     assert "still failing since Tuesday 2026-03-10" in told
 
 
@@ -122,7 +129,7 @@ def test_what_only_follows_from_another_problem_is_folded_under_it():
     results = [result("mart", "fail", impact=1, upstream="stage"), result("stage", "fail")]
     results += [replace(result(name, "error"), message="The server is down") for name in ("one", "two")]
     run = dv.Run("shop", date(2026, 3, 11), results)
-    assert markup(run).count("dv-problem") == 2
+    assert markup(run).count("dv-problem ") == 2
     assert "1 more check could not run, for the same reason two" in words(run)
     assert re.search("said stage 1 more check in trouble.* said mart", words(run))
 
@@ -157,5 +164,5 @@ def test_an_empty_day_is_one_problem_and_one_line_of_unjudged_checks():
     )
     checks = [dv.NotNull(table=target, column=list("abc")), dv.Reconcile(source=source, target=target)]
     run = dv.Suite(checks=checks).run("2026-03-11")
-    assert markup(run).count("dv-problem") == 1 and "The totals that differ" in words(run)
+    assert markup(run).count("dv-problem ") == 1 and "Download the totals as CSV" in words(run)
     assert words(run).count("Not judged, since") == 1 and "t.c is filled" in words(run)

@@ -105,6 +105,9 @@ class Email(Model):
         return SmtpServer.at(self.smtp.get_secret_value())
 
     def addresses_of(self, owner: str) -> tuple[str, ...]:
+        """Without `owners`, a plain name has no address: the report shows it, and it gets no digest."""
+        if not self.owners and "@" not in owner:
+            return ()
         if owner in self.owners:
             return self.owners[owner]
         if _ADDRESS.fullmatch(owner.strip()):
