@@ -131,7 +131,7 @@ def test_what_only_follows_from_another_problem_is_folded_under_it():
     run = dv.Run("shop", date(2026, 3, 11), results)
     assert markup(run).count("dv-problem ") == 2
     assert "1 more check could not run, for the same reason two" in words(run)
-    assert re.search("said stage 1 more check in trouble.* said mart", words(run))
+    assert re.search("said stage Download.* 1 more check in trouble.* said mart", words(run))
 
 
 def test_only_what_the_data_shows_as_new_is_called_new():
