@@ -11,7 +11,7 @@ from dvkit.cli.main import COULD_NOT_RUN
 @click.command("lineage")
 @options.suite
 @options.date
-@click.option("--downstream-of", metavar="TABLE", help="List what a fault in this table can reach.")
+@click.option("--downstream-of", metavar="TABLE", help="List the tables into which this one's rows flow.")
 @click.option("--around", metavar="TABLE", help="Keep only what leads to this table or follows from it.")
 @options.output("--html", help="Write the diagram as a page; - is standard output.")
 @options.output("--mermaid", help="Write it as Mermaid.")
@@ -48,6 +48,9 @@ def command(
             click.echo("\n".join(reached), err=diagram_to_stdout)
         else:
             click.echo(f"Nothing is downstream of {downstream_of}.", err=True)
+        referring = lineage.referring_to(downstream_of)
+        if referring:
+            click.echo(f"These only refer to it: {', '.join(referring)}", err=True)
         lineage = lineage.only([lineage.find(downstream_of), *reached])
     elif not outputs:
         click.echo(f"{lineage}\n\n{lineage.coverage()}")

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import worst
@@ -25,10 +25,20 @@ from dvkit.runs.result import Result
 from dvkit.runs.run import Run
 from dvkit.runs.suite import Suite
 from dvkit.tables.catalogue import Catalogue, short_name
+from dvkit.tables.connection import Connection
 from dvkit.tables.table import Table
 
 if TYPE_CHECKING:
     from dvkit.lint.scripts import Script
+
+
+class SqlFile(NamedTuple):
+    """One of the suite's `etl` files, parsed."""
+
+    origin: str
+    """Its path from the suite's folder."""
+    script: "Script"
+    connection: Connection
 
 
 def lineage_of(suite: Suite, run: Run | None = None) -> Lineage:
@@ -41,6 +51,7 @@ def lineage_of(suite: Suite, run: Run | None = None) -> Lineage:
         for name in builder.judged_by(result):
             node = lineage.tables[name]
             node.status = worst([result.status, node.status or result.status])
+    lineage.mark_affected()
     lineage.title += f", {run.date}"
     return lineage
 
@@ -68,6 +79,7 @@ class LineageBuilder:
         self, suite: Suite, catalogue: Catalogue | None = None, results: Sequence[Result] = ()
     ) -> None:
         self.lineage = Lineage(suite.name)
+        self.sql_files: list[SqlFile] = []
         self._suite = suite
         self._catalogue = catalogue or Catalogue()
         # The table is kept beside its nodes so that Python cannot reuse its id.
@@ -211,6 +223,7 @@ class LineageBuilder:
         for file in sql_files([path]):
             origin = str(file.relative_to(suite.folder) if file.is_relative_to(suite.folder) else file)
             script = self._parse(read_script(file), engine, origin)
+            self.sql_files.append(SqlFile(origin, script, suite.connections[connection]))
             for read, written in flows(script, partial(self._resolve, engine)):
                 self._link(read, [written], TableLink(origin))
 

@@ -8,7 +8,7 @@ from secrets import token_hex
 from dvkit.lineage.graph import Lineage, Node, TableLink, reachable
 from dvkit.lineage.layout import ROW_HEIGHT, GraphLayout, Slot, lay_out, route
 from dvkit.views.markup import environment, stylesheet
-from dvkit.views.style import STATUS_WORDS
+from dvkit.views.style import AFFECTED_COLOUR, STATUS_WORDS
 
 MARGIN = 2
 COLUMN_GAP = 56
@@ -46,9 +46,16 @@ class Arrow:
 
 def status_words(node: Node) -> str:
     """What is written under a table's name."""
+    if node.affected_by:
+        return "Affected"
     if node.status:
         return STATUS_WORDS[node.status]
     return "Read by a check" if node.checks else "No check"
+
+
+def look_of(node: Node) -> str:
+    """The class that gives a table its colour, if any."""
+    return "affected" if node.affected_by else node.status or ""
 
 
 def render_lineage(lineage: Lineage, whole_page: bool) -> str:
@@ -61,12 +68,14 @@ def render_lineage(lineage: Lineage, whole_page: bool) -> str:
         diagrams=_diagrams(lineage),
         alone={name: node for name, node in sorted(lineage.tables.items()) if name not in linked},
         words=status_words,
+        look=look_of,
+        affected_colour=AFFECTED_COLOUR,
         stylesheet=stylesheet(),
     )
 
 
 class Diagram:
-    """The boxes and arrows of the linked tables. Arrows that leave an `affected` table are red."""
+    """The boxes and arrows of the linked tables. Flows that leave an `affected` table are red."""
 
     def __init__(self, lineage: Lineage, affected: set[str]) -> None:
         # Several diagrams in one notebook must not share their styles.
@@ -79,7 +88,8 @@ class Diagram:
         ]
         self.boxes = [self._box(name, lineage.tables[name]) for name in self._numbers]
         self.lines = [
-            self._arrow(start, end, link, start in affected) for (start, end), link in lineage.links.items()
+            self._arrow(start, end, link, link.flows and start in affected)
+            for (start, end), link in lineage.links.items()
         ]
         width = self._right_edge(-1) + COLUMN_GAP / 2
         height = max(self._layout.heights.values(), default=0) + ROW_HEIGHT / 2
@@ -105,8 +115,10 @@ class Diagram:
 
     def _arrow(self, start: str, end: str, link: TableLink, affected: bool) -> Arrow:
         ends = (self._numbers[start], self._numbers[end])
-        tooltip = f"{start} to {end}, from {link.origin}"
-        return Arrow(link, ends, tooltip, self._path(start, end), affected)
+        path = self._path(start, end)
+        if not link.flows:
+            return Arrow(link, ends, f"{end} refers to {start}, from {link.origin}", path, affected)
+        return Arrow(link, ends, f"{start} to {end}, from {link.origin}", path + ARROW_HEAD, affected)
 
     def _path(self, start: str, end: str) -> str:
         """SVG path data: straight through each column, and a Bezier curve across each gap."""
@@ -119,13 +131,13 @@ class Diagram:
             first_control = f"{left + COLUMN_GAP / 2:.0f} {heights[here]:.0f}"
             second_control = f"{right - COLUMN_GAP / 2:.0f} {heights[there]:.0f}"
             path += f"H{left:.0f}C{first_control} {second_control} {right:.0f} {heights[there]:.0f}"
-        return path + ARROW_HEAD
+        return path
 
 
 def _diagrams(lineage: Lineage) -> dict[str, Diagram]:
     """The diagrams by their titles."""
     troubled = [name for name, node in lineage.tables.items() if node.status in ("fail", "error", "warn")]
-    affected = set(reachable(troubled, lineage.neighbours()))
+    affected = set(reachable(troubled, lineage.neighbours(flows_only=True)))
     diagrams = {}
     if troubled and len(lineage.tables) > MAX_TABLES_AT_A_GLANCE:
         inputs = lineage.neighbours(backward=True)

@@ -3,10 +3,11 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from dvkit.lineage.diagram import status_words
+from dvkit.lineage.diagram import look_of, status_words
 from dvkit.lineage.graph import Lineage
-from dvkit.views.style import STATUS_COLOURS
+from dvkit.views.style import AFFECTED_COLOUR, STATUS_COLOURS
 
+_COLOURS = STATUS_COLOURS | {"affected": AFFECTED_COLOUR}
 # Mermaid reads punctuation as syntax, and an underscore at the edge of a word as emphasis.
 _MERMAID_SYNTAX = re.compile(r"[^\w .]|\b_|_\b")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -17,12 +18,12 @@ def mermaid(lineage: Lineage) -> str:
     lines = ["flowchart LR"]
     for name, node in lineage.tables.items():
         label = _MERMAID_SYNTAX.sub(lambda found: f"#{ord(found[0])};", name)
-        style = f":::{node.status}" if node.status else ""
+        style = f":::{look_of(node)}" if look_of(node) else ""
         lines.append(f'{ids[name]}["{label}<br>{status_words(node)}"]{style}')
     for (upstream, downstream), link in lineage.links.items():
         arrow = "-->" if link.flows else "-.->"
         lines.append(f"{ids[upstream]} {arrow} {ids[downstream]}")
-    lines += [f"classDef {status} fill:{colour},color:#fff" for status, colour in STATUS_COLOURS.items()]
+    lines += [f"classDef {status} fill:{colour},color:#fff" for status, colour in _COLOURS.items()]
     return "\n    ".join(lines) + "\n"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from dvkit import formatting
-from dvkit.checks.base.finding import Status
+from dvkit.checks.base.finding import TROUBLE, Status
 from dvkit.errors import DvkitError, suggestion
 
 
@@ -19,6 +19,8 @@ class Node:
     """The names of the checks that read it."""
     status: Status | None = None
     """The worst of its own results in the run."""
+    affected_by: list[str] = field(default_factory=list)
+    """If it has no trouble of its own: the failed tables whose rows flow into it."""
 
 
 class TableLink(NamedTuple):
@@ -99,17 +101,41 @@ class Lineage:
                 found[upstream].append(downstream)
         return found
 
+    def references(self) -> dict[str, list[str]]:
+        """For each table, those to which it refers without taking their rows."""
+        found: dict[str, list[str]] = {name: [] for name in self.tables}
+        for (referred, referring), link in self.links.items():
+            if not link.flows:
+                found[referring].append(referred)
+        return found
+
     def downstream(self, table: str) -> list[str]:
-        """The tables that a fault in this one can reach, nearest first."""
-        return reachable([self.find(table)], self.neighbours())[1:]
+        """The tables into which this one's rows flow, nearest first."""
+        return reachable([self.find(table)], self.neighbours(flows_only=True))[1:]
 
     def upstream(self, table: str) -> list[str]:
-        """The tables on which this one depends, nearest first."""
-        return reachable([self.find(table)], self.neighbours(backward=True))[1:]
+        """The tables whose rows flow into this one, nearest first."""
+        return reachable([self.find(table)], self.neighbours(backward=True, flows_only=True))[1:]
+
+    def referring_to(self, table: str) -> list[str]:
+        """The tables that look this one up, or hold its keys, without taking its rows."""
+        name = self.find(table)
+        return [end for (start, end), link in self.links.items() if start == name and not link.flows]
+
+    def mark_affected(self) -> None:
+        """Mark the tables that inherit a failure: one that agrees with a wrong table is just as wrong."""
+        failed = [name for name, node in self.tables.items() if node.status == "fail"]
+        outputs = self.neighbours(flows_only=True)
+        for name in failed:
+            for reached in reachable([name], outputs):
+                if self.tables[reached].status not in TROUBLE:
+                    self.tables[reached].affected_by.append(name)
 
     def around(self, table: str) -> "Lineage":
-        """The part of the map that leads to this table or follows from it."""
-        return self.only([self.find(table), *self.upstream(table), *self.downstream(table)])
+        """The part of the map that leads to this table or follows from it, by flows or references."""
+        start = [self.find(table)]
+        before = reachable(start, self.neighbours(backward=True))
+        return self.only([*before, *reachable(start, self.neighbours())])
 
     def only(self, names: Iterable[str]) -> "Lineage":
         """The part of the map with just these tables."""
@@ -156,7 +182,11 @@ class Lineage:
         if self.problems:
             size += f"; incomplete, with {formatting.counted(len(self.problems), 'problem')}"
         lines = [f"{self.title}: {size}"]
-        for name, inputs in sorted(self.neighbours(backward=True).items()):
-            if inputs:
-                lines.append(f"{name} <- {', '.join(sorted(inputs))}")
+        inputs = self.neighbours(backward=True, flows_only=True)
+        references = self.references()
+        for name in sorted(self.tables):
+            if inputs[name]:
+                lines.append(f"{name} <- {', '.join(sorted(inputs[name]))}")
+            if references[name]:
+                lines.append(f"{name} refers to {', '.join(sorted(references[name]))}")
         return "\n".join(lines)

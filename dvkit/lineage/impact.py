@@ -9,6 +9,7 @@ from dvkit.checks.pipeline import Pipeline
 from dvkit.errors import DvkitError
 from dvkit.lineage.builder import LineageBuilder, compared_tables
 from dvkit.lineage.graph import reachable
+from dvkit.lineage.suspects import SuspectSearch
 from dvkit.runs.result import Result
 from dvkit.runs.suite import Suite
 from dvkit.tables.catalogue import Catalogue
@@ -25,6 +26,7 @@ def checks_downstream(suite: Suite, tables: Sequence[str]) -> list[Check]:
         advice = "The lineage is incomplete, so checks could be missed. Mend this, or run all the checks:"
         raise DvkitError("\n".join([advice, *lineage.problems]))
     changed = [lineage.find(table) for table in tables]
+    # References count too: a change to a lookup table changes what a check of its facts sees.
     affected = set(reachable(changed, lineage.neighbours()))
     selected = []
     for check in _selectable_checks(suite):
@@ -48,15 +50,22 @@ def _selectable_checks(suite: Suite) -> list[Check]:
 
 
 def fold_failures(suite: Suite, results: list[Result], catalogue: Catalogue) -> list[Result]:
-    """The results, where each failure downstream of another names the earliest of them as `upstream`."""
+    """The results, where each failure downstream of another names the earliest of them as `upstream`.
+
+    One that lost or repeated rows also names the lines of SQL that may have done it.
+    """
+    troubled = [result for result in results if result.status in ("fail", "warn")]
     try:
-        causes = _upstream_causes(suite, results, catalogue)
+        builder = LineageBuilder(suite, catalogue, troubled)
+        causes = _upstream_causes(builder, troubled)
+        results = [
+            replace(result, upstream=causes[result].name) if result in causes else result
+            for result in results
+        ]
+        return list(map(SuspectSearch(builder).annotate, results))
     except Exception:  # Folding only orders a report, and must never cost the run.
         logging.getLogger("dvkit").warning("Failures could not be traced to those upstream.", exc_info=True)
         return results
-    return [
-        replace(result, upstream=causes[result].name) if result in causes else result for result in results
-    ]
 
 
 @dataclass(frozen=True)
@@ -72,9 +81,9 @@ class _Failure:
     """The judged tables and all those whose rows flow into them."""
 
 
-def _upstream_causes(suite: Suite, results: list[Result], catalogue: Catalogue) -> dict[Result, Result]:
+def _upstream_causes(builder: LineageBuilder, troubled: list[Result]) -> dict[Result, Result]:
     """For each failure that another may have caused, that other one."""
-    failures = _locate_failures(suite, results, catalogue)
+    failures = _locate_failures(builder, troubled)
     # Of the failures in one place, only the most serious is a candidate.
     candidates: dict[object, _Failure] = {}
     for failure in failures:
@@ -91,11 +100,9 @@ def _upstream_causes(suite: Suite, results: list[Result], catalogue: Catalogue) 
     return chosen
 
 
-def _locate_failures(suite: Suite, results: list[Result], catalogue: Catalogue) -> list[_Failure]:
+def _locate_failures(builder: LineageBuilder, troubled: list[Result]) -> list[_Failure]:
     """The failures and warnings, most serious first, apart from those of follow-up checks."""
-    troubled = [result for result in results if result.status in ("fail", "warn")]
-    troubled.sort(key=lambda result: (result.status != "fail", -result.impact))
-    builder = LineageBuilder(suite, catalogue, troubled)
+    troubled = sorted(troubled, key=lambda result: (result.status != "fail", -result.impact))
     inputs = builder.lineage.neighbours(backward=True, flows_only=True)
     failures = []
     for result in troubled:

@@ -136,18 +136,26 @@ def _make_section(
 
     counts = tally(row.status for row in overview.on(last_day)) if last_day else {}
     pages = _pages_by_date(suite, folder)
-    calendar = {"days": [str(day) for day in overview.days], "checks": overview.calendar()}
+    links = {day: _page_explaining(overview, day, pages) for day in overview.days}
+    last_page = links[last_day] if last_day else None
+    problems = Report.load(folder / last_page).problems if last_page else []
+    calendar = {
+        "days": [str(day) for day in overview.days],
+        "pages": [links[day] for day in overview.days],
+        "checks": overview.calendar(),
+    }
     html = _render(
         "status_suite.html",
         name=suite.name,
         prefix=file_prefix(suite),
         overview=overview,
         day=last_day,
-        heading=verdict(sentence, status, counts),
+        heading=verdict(sentence, status, counts, len(problems)),
+        problems=problems,
         started=last_run.started.astimezone(now.tzinfo) if last_run else None,
         due=next_due.astimezone(now.tzinfo) if next_due else None,
         late=overdue_after,
-        links={day: _page_explaining(overview, day, pages) for day in overview.days},
+        links=links,
         listed=formatting.listed,
         months=_names_by_month(pages),
         data=packed(json.dumps(calendar, separators=(",", ":")).encode()),

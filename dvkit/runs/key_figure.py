@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from dvkit import formatting
 
+RECONCILIATIONS = ("reconcile", "pipeline")
 _SHARES = {"unknown_ratio": "unknown", "distribution": "moved", "dominance": "in the largest"}
 
 
@@ -20,14 +21,15 @@ class KeyFigure(NamedTuple):
 
 def key_figure(kind: str, status: str, value: Any, totals: Mapping[str, Mapping[str, Any]]) -> KeyFigure:
     """The figure of a result, fresh or from history. `totals` are those in a reconciliation's details."""
-    gaps = gaps_in(totals)
+    # A user's own check may keep anything under the name `totals`.
+    gaps = gaps_in(totals) if kind in RECONCILIATIONS else {}
     if gaps and status == "pass":
         name = next(iter(gaps))
-        return KeyFigure(gaps[name], formatting.amount(totals[name]["target"], name))
+        return KeyFigure(gaps[name], f"{formatting.amount(totals[name]['target'], name)} arrived")
     for name, gap in gaps.items():
         if gap:
             return KeyFigure(gap, gap_text(gap, name))
-    if kind in ("reconcile", "pipeline") and value:
+    if kind in RECONCILIATIONS and value:
         return KeyFigure(None, f"{formatting.counted(value, 'total')} off")
     if kind in _SHARES and formatting.is_number(value):
         return KeyFigure(value, f"{formatting.percent(value)} {_SHARES[kind]}")

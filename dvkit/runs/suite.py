@@ -374,7 +374,8 @@ class Suite(Model, Shown):
     def _with_upstream_failures(self, results: list[Result], scope: Scope) -> list[Result]:
         """Link each failure to the one upstream from which it may follow. Lineage loads only if needed."""
         troubled_tables = {result.table for result in results if result.status in ("fail", "warn")}
-        if len(troubled_tables) < 2:
+        may_blame_sql = self.etl and any("shape" in result.details for result in results)
+        if len(troubled_tables) < 2 and not may_blame_sql:
             return results
         from dvkit.lineage import fold_failures
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from dvkit.checks.base.finding import TROUBLE, WORST_FIRST
+from dvkit.runs.key_figure import RECONCILIATIONS
 from dvkit.runs.result import Result
 
 _MONEY = re.compile(r"amount|amt|revenue|sales|price|cost|profit|margin|turnover|balance|paid|betrag|umsatz")
@@ -119,7 +120,7 @@ class _Index:
 
 
 def certainty_of(result: Result) -> Certainty:
-    if result.kind in ("has_rows", "reconcile", "pipeline", "diff", "checksum"):
+    if result.kind in ("has_rows", *RECONCILIATIONS, "diff", "checksum"):
         return Certainty.LOSS
     if result.check and result.check.learns_from_past:
         return Certainty.SURPRISE
@@ -133,7 +134,7 @@ def is_money(measure: str) -> bool:
 
 def _consequence(result: Result) -> tuple[int, Certainty, bool, float]:
     """A sort key: the status, then the certainty, then money first, then the part that is affected."""
-    totals = result.details.get("totals", {})
+    totals = result.details.get("totals", {}) if result.kind in RECONCILIATIONS else {}
     measures = [name for name, total in totals.items() if total["gap"]]
     measures.append(str(getattr(result.check, "measure", "")))
     concerns_money = any(map(is_money, measures))

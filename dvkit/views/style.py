@@ -36,6 +36,8 @@ STATUS_COLOURS = {
     "pass": "#00755a",
     "skip": MUTED,
 }
+# For a table that inherits a failure.
+AFFECTED_COLOUR = "#a85400"
 
 MAX_LABEL_LENGTH = 80
 

@@ -12,7 +12,8 @@ from dvkit.checks.base.finding import WORST_FIRST, Status, worst
 from dvkit.runs.history import queries, schema
 from dvkit.runs.history.database import Row
 from dvkit.runs.history.history import History, PastRun
-from dvkit.runs.history.values import decode
+from dvkit.runs.history.values import decode, loads
+from dvkit.runs.key_figure import KeyFigure, key_figure
 from dvkit.runs.verdict import Outcome, tone, verdict
 from dvkit.tables.window import DAY
 
@@ -31,7 +32,9 @@ _COLUMNS = (
     "kind",
     "table_name",
     "window_end",
+    "figures",
 )
+_TROUBLE_WORDS = {"error": "Unable to run", "fail": "Failing", "warn": "Warning"}
 # The worst status has rank 0.
 _RANK = {status: rank for rank, status in enumerate(WORST_FIRST)}
 
@@ -137,18 +140,35 @@ class HistoryOverview:
         recurring.sort(key=lambda message: -len(days[message]))
         return [(message, sorted(days[message]), list(names[message])) for message in recurring[:MAX_LISTED]]
 
-    def calendar(self) -> list[list[Any]]:
+    def calendar(self) -> list[dict[str, Any]]:
         """The data for the page's script: one line for each check, the most urgent first."""
         return [self._calendar_line(by_day) for by_day in sorted(self.checks.values(), key=self._urgency)]
 
-    def _calendar_line(self, by_day: dict[date, Row]) -> list[Any]:
-        """The check's name, a rank and a figure for each day, and its last figure and message."""
+    def _calendar_line(self, by_day: dict[date, Row]) -> dict[str, Any]:
+        """The check's name and key, and for each day a rank, a figure, its text and a message."""
         last = by_day[max(by_day)]
         rows = [by_day.get(day) for day in self.days]
-        ranks = "".join(str(_RANK[row.status]) if row else " " for row in rows)
-        figures = [_plottable_value(row) if row else None for row in rows]
-        last_figure = formatting.number(decode(last.value, last.value_type))
-        return [last.name, ranks, figures, last_figure, formatting.clipped(last.message)]
+        figures = [_key_figure(row) if row else KeyFigure(None, "") for row in rows]
+        return {
+            "name": last.name,
+            "key": last.check_key,
+            "ranks": "".join(str(_RANK[row.status]) if row else " " for row in rows),
+            "figures": [_plottable(figure.value) for figure in figures],
+            "texts": [figure.text for figure in figures],
+            "messages": [_message(row, is_last=row is last) for row in rows],
+            "last": self.days.index(last.date),
+            "since": self._trouble_since(by_day),
+        }
+
+    def _trouble_since(self, by_day: dict[date, Row]) -> str:
+        """`Failing since 2026-03-09` while the check is in trouble. Only a pass ends trouble."""
+        last = by_day[max(by_day)]
+        if last.status not in _TROUBLE_WORDS:
+            return ""
+        last_pass = max((day for day, row in by_day.items() if row.status == "pass"), default=date.min)
+        first = min(day for day, row in by_day.items() if day > last_pass and row.status in _TROUBLE_WORDS)
+        may_be_older = first == self.days[0]
+        return f"{_TROUBLE_WORDS[last.status]} since {first}{' or before' if may_be_older else ''}"
 
     def _urgency(self, by_day: dict[date, Row]) -> tuple[int, int, str]:
         """A sort key: the status on the last day, then the number of days in trouble, then the name."""
@@ -158,9 +178,22 @@ class HistoryOverview:
         return rank, -troubled_days, by_day[max(by_day)].name
 
 
-def _plottable_value(row: Row) -> float | None:
-    """The result's value if it is a finite number, with no more digits than a chart needs."""
-    value = decode(row.value, row.value_type)
+def _key_figure(row: Row) -> KeyFigure:
+    # Parsing every row's figures would be slow, and only a reconciliation needs them.
+    has_totals = row.figures and '"totals"' in row.figures
+    totals = loads(row.figures).get("totals", {}) if has_totals else {}
+    return key_figure(row.kind, row.status, decode(row.value, row.value_type), totals)
+
+
+def _message(row: Row | None, is_last: bool) -> str:
+    """Earlier passes go without, which keeps the page small."""
+    if row and (is_last or row.status != "pass"):
+        return formatting.clipped(row.message)
+    return ""
+
+
+def _plottable(value: Any) -> float | None:
+    """The value if it is a finite number, with no more digits than a chart needs."""
     if isinstance(value, int) and not isinstance(value, bool):
         return value
     if isinstance(value, float | Decimal) and math.isfinite(value):
