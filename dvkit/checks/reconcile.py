@@ -1,7 +1,7 @@
 """The `reconcile` check: source = target + rejects.
 
-`Reconcile` fetches a balance for each measure and group, and grades each as a `GradedBalance`. `ReconcileSummary`
-turns the lines into one finding. `Total` is one entry of the check's `measures`.
+`Reconcile` fetches a balance for each measure and group, and grades each as a `GradedBalance`.
+`ReconcileSummary` turns the lines into one finding. `Total` is one entry of the check's `measures`.
 """
 
 import math
