@@ -172,6 +172,7 @@ def test_the_explorer_and_the_charts_step_by_the_calendar():
     assert len(explorer.selection) == 3 * 9
     assert explorer.go_to("2026-01").day == date(2026, 1, 31)
     assert len(explorer.selection) == 3 * 27
+    assert explorer.verdict.status == "pass"
 
 
 def test_a_check_that_is_kept_from_a_period_is_run_for_that_period():

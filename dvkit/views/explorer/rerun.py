@@ -1,5 +1,6 @@
 """Runs a result's check again for another period, under the settings of its own run."""
 
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -31,10 +32,10 @@ def result_for(result: Result, check: Check, window: Window) -> Result:
     table_settings = result.require_evidence().sides[0].relation.table.settings
     settings: dict[str, Any] = {**table_settings, **run_settings(result), "causes": False}
     suite = Suite(**settings).only([check])
-    with databases_held([check]):
+    with databases_held([check]), closing(suite.past()) as history:
         scope = suite.scope(window.last_day) if window.whole_days else suite.scope(until=window.end)
         scope = replace(scope, period=window)
-        run = run_in_scope(suite, scope, lambda scope: run_checks([check], scope), record=False)
+        run = run_in_scope(suite, history, scope, lambda scope: run_checks([check], scope), record=False)
     # A table without rows fails the period, even where the check itself found nothing wrong.
     worst = next(each for each in run.worst_first() if each.check or each.kind == "has_rows")
     return replace(worst, name=result.name, window=window)
