@@ -17,6 +17,7 @@ _MODULES = {
     "Step": "checks.base.steps",
     "Run": "runs.run",
     "Result": "runs.result",
+    "Change": "runs.change",
     "report": "reports.reporting",
     "Report": "reports.archive",
     "backtest": "analysis.backtest",

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dvkit.query.profile import Profile
+    from dvkit.runs.change import Change
+    from dvkit.tables.period import PeriodLike
     from dvkit.views.explorer.result_explorer import Explorer
 
 WEEKDAYS = [name.lower() for name in day_name]
@@ -289,6 +291,52 @@ class Table(Model, Shown):
         from dvkit.views.explorer import explore_table
 
         return explore_table(self, measure, date)
+
+    def aggregate(
+        self,
+        measures: str | Sequence[str] | Mapping[str, str],
+        by: str | Sequence[str] = (),
+        period: "PeriodLike | None" = None,
+        *,
+        across: str | None = None,
+    ) -> "pd.DataFrame":
+        """Measures for each group, as a DataFrame with exact decimals.
+
+        Args:
+            measures: Such as `"sum(amount)"`, or several by name.
+            by: Columns, and `day`, `week`, `month`, `quarter` or `year`.
+            period: Such as `"2026-02"`. By default all rows count.
+            across: One more grouping, whose values become the columns, as in a pivot table.
+
+        Example:
+            orders.aggregate({"revenue": "sum(amount)"}, by=["week", "channel"], period="2026-02")
+        """
+        from dvkit.query.aggregation import aggregate_table
+
+        return aggregate_table(self, measures, by, period, across)
+
+    def compare(
+        self,
+        measure: str,
+        period: "PeriodLike",
+        against: "PeriodLike | None" = None,
+        *,
+        dimensions: str | Sequence[str] | None = None,
+    ) -> "Change":
+        """How a measure changed between two periods, and which segments account for it.
+
+        Args:
+            measure: Such as `"sum(amount)"` or `"avg(amount)"`.
+            period: Such as `"2026-W10"`, `"2026-02"` or a pair of dates.
+            against: By default, the period before.
+            dimensions: The columns in which to seek causes. By default they are chosen for you.
+
+        Example:
+            orders.compare("sum(amount)", "2026-W10")
+        """
+        from dvkit.runs.change import compare
+
+        return compare(self, measure, period, against, dimensions)
 
     def reference(self) -> str | dict[str, Any]:
         """The table as a suite file names it."""

@@ -12,8 +12,17 @@ from datetime import datetime, timedelta
 from itertools import groupby, pairwise
 
 from dvkit import formatting
-from dvkit.views.chart_spec import BAND_NAME, BarChart, BarSeries, ChartSpec, TimeChart, TimeSeries, Values
-from dvkit.views.style import BAND, GREY, GRID, INK, MUTED, TRACK, printable, short_label
+from dvkit.views.chart_spec import (
+    BAND_NAME,
+    BarChart,
+    BarSeries,
+    ChartSpec,
+    HeatMap,
+    TimeChart,
+    TimeSeries,
+    Values,
+)
+from dvkit.views.style import BAND, GREY, GRID, INK, MUTED, TRACK, heat_colour, printable, short_label
 
 Point = tuple[float, float]
 
@@ -25,6 +34,12 @@ BAR_PITCH = 12
 MIN_BAR_WIDTH = 0.004
 # What fits across a phone.
 MAX_LINE_LENGTH = 44
+
+# Heat maps.
+HEAT_ROW_HEIGHT = 24
+HEAT_LEFT = 0.2
+# About so many characters fit across a chart on a page.
+HEAT_LINE_LENGTH = 90
 
 # Time charts.
 TIME_CHART_HEIGHT = 200
@@ -99,6 +114,32 @@ def lay_out(spec: ChartSpec) -> ChartLayout:
             return _lay_out_bars(spec)
         case TimeChart():
             return _TimeChartLayout(spec).build()
+        case HeatMap():
+            return _lay_out_heat_map(spec)
+
+
+def _lay_out_heat_map(chart: HeatMap) -> ChartLayout:
+    """A figure that is too long for its cell is left to the tooltip."""
+    width = (1 - HEAT_LEFT) / max(len(chart.columns), 1)
+    room = max(int(width * HEAT_LINE_LENGTH), 2)
+    lefts = [HEAT_LEFT + width * column for column in range(len(chart.columns))]
+    marks: list[Mark] = [
+        Label(left + width / 2, HEAT_ROW_HEIGHT - 8, printable(short_label(name, room)), "middle")
+        for left, name in zip(lefts, chart.columns, strict=True)
+    ]
+    top = HEAT_ROW_HEIGHT
+    for label, shades, texts in zip(chart.rows, chart.shades, chart.texts, strict=True):
+        bottom = top + HEAT_ROW_HEIGHT
+        row_label = short_label(label, int(HEAT_LEFT * HEAT_LINE_LENGTH))
+        marks.append(Label(0, bottom - 8, printable(row_label), colour=INK))
+        for left, name, shade, text in zip(lefts, chart.columns, shades, texts, strict=True):
+            colour = TRACK if shade is None else heat_colour(shade)
+            tooltip = printable(f"{label}, {name}: {text}")
+            marks.append(Box(left, top, left + width - MIN_BAR_WIDTH, bottom - 2, colour, tooltip))
+            if len(text) <= room:
+                marks.append(Label(left + width / 2, bottom - 8, printable(text), "middle", INK))
+        top = bottom
+    return ChartLayout(printable(chart.title), [], top, marks)
 
 
 def _lay_out_bars(chart: BarChart) -> ChartLayout:

@@ -1,8 +1,8 @@
 """What a chart shows, as plain data that says nothing of how it is drawn.
 
-A `ChartSpec` is a `BarChart` or a `TimeChart`. Either is rendered to plotly for notebooks and to SVG for
-pages, and the mail's PNG is made from that SVG. A new shape needs a class here, a case in `from_dict`, and a
-function in each of the two renderers.
+A `ChartSpec` is a `BarChart`, `TimeChart` or `HeatMap`. Each is rendered to plotly for notebooks and to SVG
+for pages, and the mail's PNG is made from that SVG. A new shape needs a class here, a case in `from_dict`,
+and a function in each of the two renderers.
 
 All text is plain: a renderer escapes it. A missing value is None, never NaN, so a spec is strict JSON.
 """
@@ -91,7 +91,20 @@ class TimeChart:
         return sorted({time for series in self.series for time in series.times})
 
 
-ChartSpec = BarChart | TimeChart
+@dataclass(frozen=True)
+class HeatMap:
+    """A grid of shaded figures. `shades` and `texts` hold a list for each row."""
+
+    title: str
+    rows: list[str]
+    columns: list[str]
+    shades: list[Values]
+    """From -1 to 1: each figure as a part of the largest."""
+    texts: list[list[str]]
+    kind: Literal["heat"] = "heat"
+
+
+ChartSpec = BarChart | TimeChart | HeatMap
 
 
 def to_dict(spec: ChartSpec) -> dict[str, Any]:
@@ -113,6 +126,8 @@ def from_dict(data: Mapping[str, Any]) -> ChartSpec:
             series = [TimeSeries(**_with_parsed_times(each)) for each in data["series"]]
             bands = [Band(**_with_parsed_times(each)) for each in data["bands"]]
             return TimeChart(data["title"], series, bands, data["from_zero"], data["as_percent"])
+        case "heat":
+            return HeatMap(**data)
         case unknown:
             raise ValueError(f"There is no kind of chart called {unknown}.")
 

@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from dvkit import formatting
-from dvkit.views.chart_spec import Band, BarChart, BarSeries, TimeChart, TimeSeries, Values
+from dvkit.views.chart_spec import Band, BarChart, BarSeries, HeatMap, TimeChart, TimeSeries, Values
 from dvkit.views.style import BLUE, GREY, MUTED, ORANGE, SKY, VERMILION
 
 Numbers = Sequence[Any]
@@ -166,6 +166,19 @@ def group_gaps(amounts: Mapping[str, Any], title: str) -> BarChart:
     labels = list(amounts)[:MAX_CATEGORIES]
     sizes = [amounts[label] for label in labels]
     return BarChart(title, labels, [_bars(sizes, _colours_by_sign(sizes), _signed)])
+
+
+def heat_map(
+    rows: Sequence[Any], columns: Sequence[Any], amounts: Sequence[Numbers], formatter: Formatter, title: str
+) -> HeatMap:
+    """A figure for each pair of values, with a list of `amounts` for each row."""
+    values = [_finite(row) for row in amounts]
+    largest = max((abs(value) for row in values for value in row if value), default=1)
+    shades = [[value and value / largest for value in row] for row in values]
+    texts = [_texts(row, formatter) for row in values]
+    return HeatMap(
+        title, list(map(formatting.text, rows)), list(map(formatting.text, columns)), shades, texts
+    )
 
 
 def gaps(times: Times, amounts: Numbers, title: str) -> TimeChart:

@@ -7,7 +7,16 @@ from typing import Any
 
 from dvkit import formatting
 from dvkit.views import style
-from dvkit.views.chart_spec import BAND_NAME, Band, BarChart, BarSeries, ChartSpec, TimeChart, TimeSeries
+from dvkit.views.chart_spec import (
+    BAND_NAME,
+    Band,
+    BarChart,
+    BarSeries,
+    ChartSpec,
+    HeatMap,
+    TimeChart,
+    TimeSeries,
+)
 
 PlotlyDict = dict[str, Any]
 
@@ -24,22 +33,51 @@ def to_plotly(spec: ChartSpec) -> PlotlyDict:
             return _bar_chart(spec)
         case TimeChart():
             return _time_chart(spec)
+        case HeatMap():
+            return _heat_map(spec)
+
+
+def _label_axis(labels: Sequence[str]) -> PlotlyDict:
+    """Labels are placed by number, since plotly would merge equal ones and read some as dates."""
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": [_escape(style.short_label(label)) for label in labels],
+        "automargin": True,
+        "showgrid": False,
+        "zeroline": False,
+        "ticklabelstandoff": 8,
+    }
+
+
+def _heat_map(chart: HeatMap) -> PlotlyDict:
+    tooltips = [
+        [_escape(f"{row}, {column}: {text}") for column, text in zip(chart.columns, texts, strict=True)]
+        for row, texts in zip(chart.rows, chart.texts, strict=True)
+    ]
+    trace = {
+        "type": "heatmap",
+        "z": chart.shades,
+        "zmin": -1,
+        "zmax": 1,
+        "colorscale": [[(shade + 1) / 2, style.heat_colour(shade)] for shade in (-1, 0, 1)],
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+        "text": [[_escape(text) for text in texts] for texts in chart.texts],
+        "texttemplate": "%{text}",
+        "hovertext": tooltips,
+        "hoverinfo": "text",
+    }
+    xaxis = _label_axis(chart.columns) | {"side": "top"}
+    yaxis = _label_axis(chart.rows) | {"autorange": "reversed"}
+    return {"data": [trace], "layout": _layout(chart.title, 110 + 30 * len(chart.rows), xaxis, yaxis)}
 
 
 def _bar_chart(chart: BarChart) -> PlotlyDict:
     xaxis: PlotlyDict = {"visible": False}
     if chart.whole:
         xaxis["range"] = [0, chart.whole]
-    # Rows are placed by number, since plotly would merge equal labels and read some as dates.
-    yaxis = {
-        "tickvals": list(range(len(chart.labels))),
-        "ticktext": [_escape(style.short_label(label)) for label in chart.labels],
-        "autorange": "reversed",
-        "automargin": True,
-        "showgrid": False,
-        "zeroline": False,
-        "ticklabelstandoff": 8,
-    }
+    yaxis = _label_axis(chart.labels) | {"autorange": "reversed"}
     row_height = 16 + 18 * len(chart.series)
     return {
         "data": [_bar_trace(series, chart.labels) for series in chart.series],

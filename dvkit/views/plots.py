@@ -4,10 +4,12 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import plotly.graph_objects as go
 
+from dvkit import formatting
 from dvkit.analysis.evidence.base import Cell
 from dvkit.checks.base.tolerance import Tolerance
 from dvkit.errors import DvkitError, suggestion
@@ -27,11 +29,14 @@ Labelled: TypeAlias = "pd.Series[Any] | Mapping[Any, Any]"
 Total: TypeAlias = "float | Decimal | Labelled"
 """A number, or the named parts that add up to it."""
 
+MAX_HEAT_MAP_CELLS = 5000
+
 __all__ = [
     "backtest",
     "causes",
     "differences",
     "gap_by_day",
+    "heat_map",
     "plot",
     "shares",
     "trend",
@@ -78,7 +83,7 @@ def plot(result: Result) -> Chart:
         raise DvkitError(f"{result.name} has no chart, since it has no figures by time or by group to show.")
     if isinstance(found[0], Exception):
         raise found[0]
-    return _chart(found[0])
+    return as_chart(found[0])
 
 
 def waterfall(
@@ -89,7 +94,7 @@ def waterfall(
     Example:
         dv.plots.waterfall(source=1330, target={"web": 500, "store": 411}, rejects=7)
     """
-    return _chart(figures.waterfall(_parts(source), _parts(target), _parts(rejects), title))
+    return as_chart(figures.waterfall(_parts(source), _parts(target), _parts(rejects), title))
 
 
 def gap_by_day(source: Labelled, target: Labelled, title: str = "Target less source, by day") -> Chart:
@@ -99,7 +104,7 @@ def gap_by_day(source: Labelled, target: Labelled, title: str = "Target less sou
         dv.plots.gap_by_day({"2026-03-10": 50, "2026-03-11": 70}, {"2026-03-10": 50})
     """
     gap = _by_time(target).sub(_by_time(source), fill_value=0)
-    return _chart(figures.gaps(list(gap.index), list(gap), title))
+    return as_chart(figures.gaps(list(gap.index), list(gap), title))
 
 
 def shares(actual: Labelled, usual: Labelled, title: str = "Shares against the usual") -> Chart:
@@ -108,7 +113,7 @@ def shares(actual: Labelled, usual: Labelled, title: str = "Shares against the u
     Example:
         dv.plots.shares({"Kitchen": 48, "Garden": 2}, usual={"Kitchen": 25, "Garden": 23})
     """
-    return _chart(figures.shares(_amounts(actual), _amounts(usual), title))
+    return as_chart(figures.shares(_amounts(actual), _amounts(usual), title))
 
 
 def unknown_share(
@@ -124,7 +129,7 @@ def unknown_share(
     except ValueError as error:
         raise DvkitError(f"tolerance: {error}.") from None
     series = _by_time(share)
-    return _chart(figures.share_over_time(list(series.index), list(series), limit, title))
+    return as_chart(figures.share_over_time(list(series.index), list(series), limit, title))
 
 
 def trend(judged: "pd.DataFrame | Labelled", title: str = "Against the expected range") -> Chart:
@@ -142,7 +147,7 @@ def trend(judged: "pd.DataFrame | Labelled", title: str = "Against the expected 
         raise DvkitError(f"The frame needs a column named value. {suggestion('value', frame.columns)}")
     band = {name: list(_by_time(frame[name])) for name in ("expected", "low", "high") if name in frame}
     values = _by_time(frame["value"])
-    return _chart(figures.trend(list(values.index), list(values), title, **band))
+    return as_chart(figures.trend(list(values.index), list(values), title, **band))
 
 
 def backtest(
@@ -160,7 +165,7 @@ def backtest(
     judged = max((len(found) - found.count("skip") for found in statuses.values()), default=0)
     if not judged:
         raise DvkitError("No period has enough past to be judged.")
-    return _chart(
+    return as_chart(
         figures.alarms({each: found.count("fail") for each, found in statuses.items()}, judged, title)
     )
 
@@ -190,7 +195,7 @@ def causes(found: Sequence["Cause"], title: str = "Where the deviation lies") ->
     Example:
         dv.plots.causes(result.explain())
     """
-    return _chart(figures.causes(found, title))
+    return as_chart(figures.causes(found, title))
 
 
 def differences(missing: int = 0, changed: int = 0, extra: int = 0, title: str = "Rows that differ") -> Chart:
@@ -199,10 +204,32 @@ def differences(missing: int = 0, changed: int = 0, extra: int = 0, title: str =
     Example:
         dv.plots.differences(missing=240, changed=13)
     """
-    return _chart(figures.differences(missing, changed, extra, title))
+    return as_chart(figures.differences(missing, changed, extra, title))
 
 
-def _chart(spec: ChartSpec) -> Chart:
+def heat_map(pivot: "pd.DataFrame", title: str = "") -> Chart:
+    """A pivot table with its figures shaded. The first column holds the labels of the rows.
+
+    Example:
+        dv.plots.heat_map(orders.aggregate("sum(amount)", by="month", across="channel"))
+    """
+    import pandas as pd
+
+    if not isinstance(pivot, pd.DataFrame) or pivot.shape[1] < 2 or not 0 < pivot.size <= MAX_HEAT_MAP_CELLS:
+        raise DvkitError(
+            f"A heat map needs a column of labels and some of figures, with 1 to {MAX_HEAT_MAP_CELLS:,} cells. "
+            "Make them with table.aggregate(measure, by=..., across=...)."
+        )
+    lines = pivot.astype(object).where(pivot.notna(), None).to_numpy().tolist()
+    amounts = [line[1:] for line in lines]
+    if not all(isinstance(amount, Real | Decimal | None) for line in amounts for amount in line):
+        raise DvkitError("Only the first column may hold labels. Give aggregate one by, and one across.")
+    labels = [line[0] for line in lines]
+    title = title or f"By {pivot.columns[0]}"
+    return as_chart(figures.heat_map(labels, list(pivot.columns[1:]), amounts, formatting.number, title))
+
+
+def as_chart(spec: ChartSpec) -> Chart:
     chart = Chart(to_plotly(spec))
     chart._drawn_from = spec
     return chart

@@ -40,6 +40,7 @@ STATUS_COLOURS = {
 AFFECTED_COLOUR = "#a85400"
 
 MAX_LABEL_LENGTH = 80
+MAX_HEAT = 0.6
 
 
 def sentence(text: str) -> str:
@@ -47,13 +48,20 @@ def sentence(text: str) -> str:
     return re.sub(r"^[a-z]{2,}(?= )", lambda word: word[0].capitalize(), text)
 
 
-def short_label(label: str) -> str:
+def short_label(label: str, most: int = MAX_LABEL_LENGTH) -> str:
     """The label of a chart's row, cut short if it is very long."""
-    if len(label) <= MAX_LABEL_LENGTH:
+    if len(label) <= most:
         return label
-    return label[: MAX_LABEL_LENGTH - 1] + "…"
+    return label[: most - 1] + "…"
 
 
 def printable(text: str) -> str:
     """The text with spaces for control characters, which SVG does not allow."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def heat_colour(shade: float) -> str:
+    """From vermilion at -1 through white to blue at 1. All are light enough to carry dark text."""
+    hue = bytes.fromhex((BLUE if shade > 0 else VERMILION).removeprefix("#"))
+    strength = MAX_HEAT * abs(shade)
+    return "#" + bytes(round(255 + (channel - 255) * strength) for channel in hue).hex()

@@ -46,11 +46,11 @@ async def best_splits(evidence: Evidence, sizes: Mapping[str, int]) -> list[str]
         rows = max(await together(*map(count, evidence.sides)))
     cubes = await survey(Choice(evidence, dict(sizes), rows))
     if evidence.has_expectation:
-        return _splits_by_deviation(cubes)
+        return splits_by_deviation(cubes)
     return _splits_by_rows(cubes, list(sizes))
 
 
-def _splits_by_deviation(cubes: Sequence[Cube]) -> list[str]:
+def splits_by_deviation(cubes: Sequence[Cube]) -> list[str]:
     """The dimensions that causes name, and then those over which the deviation is most uneven."""
     causes = cubes[0].causes if cubes else []
     named = [name for cause in causes for name in cause.segment]

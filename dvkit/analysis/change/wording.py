@@ -1,0 +1,81 @@
+"""Puts a change between two periods into sentences."""
+
+import math
+from typing import Any
+
+from dvkit import formatting
+from dvkit.analysis.change.contributions import Parts, contributions, without_residue
+from dvkit.analysis.change.drivers import Drivers
+from dvkit.analysis.diagnosis.sentences import describe_causes
+from dvkit.query.value import MetricValue
+from dvkit.tables.window import Window
+
+
+def headline(subject: str, against: Window, before: Any, period: Window, after: Any, by: Any) -> str:
+    """`sum(amount) in sales fell by 20 (10%), from 200 in 2026-W09 to 180 in 2026-W10`."""
+    earlier = f"{_figure(before)} in {against}"
+    later = f"{_figure(after)} in {period}"
+    if by is None or not math.isfinite(by):
+        return f"{subject} is {later}, and {earlier}"
+    if not by:
+        return f"{subject} is unchanged: {later}, as in {against}"
+    size = formatting.number(abs(by))
+    if before:
+        size += f" ({formatting.percent(abs(float(by) / float(before)))})"
+    return f"{subject} {'rose' if by > 0 else 'fell'} by {size}, from {earlier} to {later}"
+
+
+def _figure(value: Any) -> str:
+    return "unknown" if value is None else formatting.number(value)
+
+
+def explanation(drivers: Drivers, measure: str) -> list[str]:
+    """The causes or the lack of any and, for a ratio, how much of its change is mix."""
+    if not drivers.evidence.is_explainable:
+        return [f"The segments of {measure} do not add up to its total, so none can be named as a cause."]
+    if not drivers.by:
+        return ["No column divides the rows into segments. Name some in dimensions."]
+    if drivers.causes:
+        sentences = describe_causes(drivers.evidence, drivers.causes)
+    elif any(cell.miss for cube in drivers.cubes for cell in cube.cells.values()):
+        sentences = drivers.spread() or ["No segment stands out from the others."]
+    else:
+        sentences = []
+    if drivers.evidence.ratio:
+        sentences += _mix_and_within(drivers)
+    return sentences
+
+
+def _mix_and_within(drivers: Drivers) -> list[str]:
+    margin = drivers.margin()
+    effects = contributions(margin).values()
+    mix = without_residue(MetricValue.total([each.mix for each in effects]))
+    within = without_residue(MetricValue.total([each.within for each in effects]))
+    if not (mix or within):
+        return []
+    return [
+        f"By {formatting.listed(drivers.by)}, {signed(mix)} comes from a change of mix, "
+        f"and {signed(within)} from change within the segments."
+    ]
+
+
+def per_day(totals: Parts, days_before: int, days_now: int) -> list[str]:
+    """An amount for each day, where the periods have different numbers of days with rows."""
+    if days_before == days_now or not (days_before and days_now):
+        return []
+    before = float(totals.previous.figure) / days_before
+    now = float(totals.current.figure) / days_now
+    return [
+        f"There are rows on {formatting.counted(days_now, 'day')} against {days_before:,}. "
+        f"For each such day, it went from {formatting.number(before)} to {formatting.number(now)}."
+    ]
+
+
+def signed(amount: Any) -> str:
+    """An amount with its sign, such as `+1,200`."""
+    size = formatting.number(abs(amount))
+    if amount > 0:
+        return f"+{size}"
+    if amount < 0:
+        return f"\N{MINUS SIGN}{size}"
+    return size
