@@ -217,7 +217,7 @@ def heat_map(pivot: "pd.DataFrame", title: str = "") -> Chart:
 
     if not isinstance(pivot, pd.DataFrame) or pivot.shape[1] < 2 or not 0 < pivot.size <= MAX_HEAT_MAP_CELLS:
         raise DvkitError(
-            f"A heat map needs a column of labels and some of figures, with 1 to {MAX_HEAT_MAP_CELLS:,} cells. "
+            f"A heat map needs labels and figures, in 1 to {MAX_HEAT_MAP_CELLS:,} cells. "
             "Make them with table.aggregate(measure, by=..., across=...)."
         )
     lines = pivot.astype(object).where(pivot.notna(), None).to_numpy().tolist()

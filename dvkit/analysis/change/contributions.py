@@ -3,6 +3,7 @@
 docs/methods.md gives the formulas.
 """
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -81,8 +82,10 @@ def contributions(segments: Mapping[K, Parts]) -> dict[K, Contribution]:
 
 def without_residue(effect: MetricValue) -> float:
     """A contribution as a float, which is 0 where it is only the rounding of its terms."""
+    if not effect.is_number:
+        return math.nan
     value = float(effect)
-    return 0.0 if abs(value) <= max(float(effect.noise), RESIDUE) else value
+    return 0.0 if abs(value) <= max(float(effect.noise), RESIDUE) else float(effect.value)
 
 
 def weight(part: Reading, whole: Reading) -> MetricValue:

@@ -22,6 +22,8 @@ MIN_PART_OF_USUAL = 0.7
 # Rows are totals if this share of the days have the very same number of them.
 MIN_STEADY_SHARE = 0.7
 
+CURE = "If no rows are due on such days, name them in the table's allow_empty."
+
 RowsByDay = Mapping[date, int]
 
 
@@ -69,7 +71,9 @@ async def coverage(sides: Sequence[Rows], may_be_empty: Callable[[Window], bool]
             gaps.append(f"{window} may be only partly loaded: it has no rows for {_days_text(missing, due)}.")
 
     if gaps or _is_thin(max(by_day, default=None), by_day):
-        gaps += await _where_rows_end(sides[0].during(None), windows, by_day, has_gaps=bool(gaps))
+        ends = await _where_rows_end(sides[0].during(None), windows, by_day, has_gaps=bool(gaps))
+        is_unexplained = gaps and not ends and all(window.end <= now for window in windows)
+        gaps += [CURE] if is_unexplained else ends
     return Coverage(by_day, tuple(empty), tuple(gaps))
 
 

@@ -10,7 +10,8 @@ from dvkit.analysis.change.contributions import Parts
 from dvkit.analysis.diagnosis.cause_search import candidates
 from dvkit.analysis.diagnosis.cubes import Cube
 from dvkit.analysis.diagnosis.diagnose import splits_by_deviation
-from dvkit.analysis.diagnosis.sentences import describe_spread, for_display
+from dvkit.analysis.diagnosis.dimensions import presence_of
+from dvkit.analysis.diagnosis.sentences import for_display
 from dvkit.analysis.diagnosis.survey import survey
 from dvkit.analysis.evidence.change import ChangeEvidence
 from dvkit.query.measure import Key
@@ -60,10 +61,6 @@ class Drivers:
             members[tuple(key[position] for position in positions)].append(parts)
         return {key: Parts.total(found) for key, found in members.items()}
 
-    def spread(self) -> list[str]:
-        """Where no segment is a cause, a sentence on how the change is spread, if there is one to say."""
-        return describe_spread(self.evidence, self.cubes)
-
 
 async def find_drivers(evidence: ChangeEvidence, dimensions: Sequence[str] | None) -> Drivers:
     """Search the given dimensions, else the table's, else those that the data suggest."""
@@ -75,7 +72,10 @@ async def find_drivers(evidence: ChangeEvidence, dimensions: Sequence[str] | Non
     if not splits:
         return Drivers(searched, cubes)
     causes = cubes[0].causes
-    by = tuple(causes[0].segment) if causes else (splits[0],)
+    presences = {presence_of(name) for name in searched.rows.relation.columns}
+    # Whether a column is filled divides the rows in two at most, so a real column goes first.
+    most_telling = next((name for name in splits if name not in presences), splits[0])
+    by = tuple(causes[0].segment) if causes else (most_telling,)
     names = next(cube.names for cube in cubes if set(by) <= set(cube.names))
     shown = tuple(for_display(cause, searched) for cause in causes)
     # The scanner still holds the answers from which the cube was made.

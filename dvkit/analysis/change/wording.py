@@ -10,6 +10,8 @@ from dvkit.analysis.diagnosis.sentences import describe_causes
 from dvkit.query.value import MetricValue
 from dvkit.tables.window import Window
 
+MAX_PARTS_NAMED = 3
+
 
 def headline(subject: str, against: Window, before: Any, period: Window, after: Any, by: Any) -> str:
     """`sum(amount) in sales fell by 20 (10%), from 200 in 2026-W09 to 180 in 2026-W10`."""
@@ -38,12 +40,24 @@ def explanation(drivers: Drivers, measure: str) -> list[str]:
     if drivers.causes:
         sentences = describe_causes(drivers.evidence, drivers.causes)
     elif any(cell.miss for cube in drivers.cubes for cell in cube.cells.values()):
-        sentences = drivers.spread() or ["No segment stands out from the others."]
+        sentences = [_no_cause(drivers)]
     else:
         sentences = []
     if drivers.evidence.ratio:
         sentences += _mix_and_within(drivers)
     return sentences
+
+
+def _no_cause(drivers: Drivers) -> str:
+    """Even then, a reader wants to know which segments moved the total most."""
+    effects = contributions(drivers.margin())
+    sizes = {key: without_residue(effect.total) for key, effect in effects.items()}
+    largest = sorted(filter(sizes.get, sizes), key=lambda key: -abs(sizes[key]))[:MAX_PARTS_NAMED]
+    sentence = "No segment stands out as a cause."
+    if not largest:
+        return sentence
+    parts = formatting.listed(f"{formatting.text(key[0])} ({signed(sizes[key])})" for key in largest)
+    return f"{sentence} By {drivers.by[0]}, the largest parts are {parts}."
 
 
 def _mix_and_within(drivers: Drivers) -> list[str]:
