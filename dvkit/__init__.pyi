@@ -60,6 +60,7 @@ from dvkit.query.formula import formula as formula
 from dvkit.query.request import together as together
 from dvkit.reports.archive import Report as Report
 from dvkit.reports.reporting import report as report
+from dvkit.runs.change import Change as Change
 from dvkit.runs.result import Result as Result
 from dvkit.runs.run import Run as Run
 from dvkit.runs.suite import Suite as Suite
