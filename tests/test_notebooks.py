@@ -20,7 +20,7 @@ SHIPPED = {
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("lab")
-    furnish(home, build(home / WALKTHROUGHS / "demo"))
+    furnish(home, {"shop": build(home / WALKTHROUGHS / "demo")})
     return home
 
 

@@ -26,11 +26,15 @@ def command(folder: Path, port: int | None, no_browser: bool, allow_root: bool) 
     """
     from jupyterlab.labapp import LabApp
 
-    from dvkit.demo import build
+    from dvkit.demo import build, vault
     from dvkit.views.explorer.starters import WALKTHROUGHS, furnish
 
     click.echo(f"Getting the walkthroughs ready in {folder / WALKTHROUGHS}", err=True)
-    new = furnish(folder, build(folder / WALKTHROUGHS / "demo"))
+    demos = {
+        "shop": build(folder / WALKTHROUGHS / "demo"),
+        "vault": vault.build(folder / WALKTHROUGHS / "vault"),
+    }
+    new = furnish(folder, demos)
     arguments = [f"--ServerApp.root_dir={folder.absolute()}", *PRIVACY_ARGUMENTS]
     if port:
         arguments.append(f"--port={port}")

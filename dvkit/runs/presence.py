@@ -7,7 +7,7 @@ unasked, since no check of the suite asks for them.
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from itertools import chain
 
 from dvkit import formatting
@@ -17,13 +17,14 @@ from dvkit.checks.base.check import Check
 from dvkit.checks.base.counting import with_evidence
 from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
-from dvkit.query.measure import count
+from dvkit.query.measure import aggregate, count
 from dvkit.query.request import Answer, together, traced
 from dvkit.runs.jobs import Job, build_result, or_error
 from dvkit.runs.message_notes import with_filters
 from dvkit.runs.result import Result
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
+from dvkit.tables.time_column import EARLIEST
 from dvkit.tables.window import Window
 
 _UNASKED_TITLES = {"has_rows": "has rows", "dated": "rows are dated"}
@@ -68,8 +69,9 @@ class Presence:
         for rows in empty_sides:
             reason = _no_rows(rows)
             if not scope.may_be_empty(rows):
-                self._fail_has_rows(rows, scope.date)
-                reason += f', which fails "{rows.name}: has rows"'
+                advice = await _advice_on_file(rows)
+                self._fail_has_rows(rows, scope.date, advice)
+                reason += f', which fails "{rows.name}: has rows"{advice}'
             if not check.judges_volume and finding.status != "error":
                 finding = Finding("skip", f"Not judged, since {reason}")
 
@@ -101,8 +103,8 @@ class Presence:
             self._add_unasked("dated", whole, undated, answers, self._run_date)
         return int(found)
 
-    def _fail_has_rows(self, rows: Rows, day: date) -> None:
-        message = with_filters(_no_rows(rows), [rows])
+    def _fail_has_rows(self, rows: Rows, day: date, advice: str) -> None:
+        message = with_filters(_no_rows(rows), [rows]) + advice
         finding = Finding("fail", message, 0, impact=1, evidence=LevelEvidence(rows))
         answer = Answer(None, (rows.select(["count(*)"]),))
         self._add_unasked("has_rows", rows, finding, [answer], day)
@@ -128,6 +130,38 @@ def _rows_to_count(check: Check, scope: Scope) -> list[Rows]:
 
 def _no_rows(rows: Rows) -> str:
     return f"{rows.name} has no rows for {rows.window}" if rows.window else f"{rows.name} has no rows"
+
+
+async def last_day_with_rows(rows: Rows, until: Window) -> date | None:
+    """The last day on which there are any of these rows, up to the end of the window."""
+    zone = rows.relation.catalogue.zone
+    so_far = rows.during(Window(Window.of_day(EARLIEST, zone).start, until.end))
+    clock = rows.relation.clock()
+    latest = (await aggregate(so_far, "max", clock.column.sql))[()]
+    if latest is None:
+        return None
+    moment = clock.moment(clock.column.decode(latest)).astimezone(zone)
+    # A date's moment is the end of its day.
+    return (moment if clock.has_hours else moment - timedelta(seconds=1)).date()
+
+
+async def _advice_on_file(rows: Rows) -> str:
+    """How to check a file or a DataFrame that ends before the window, as a further sentence.
+
+    A database's table gets none: there the cure is to load the rows, not to check another day.
+    """
+    window = rows.window
+    if rows.relation.table.connection or not window or window.by_load_time:
+        return ""
+    if rows.relation.clock().column.sensitive:
+        return ""
+    day = await last_day_with_rows(rows, window)
+    if not day:
+        return ""
+    return (
+        f'. Its last day before that is {day}. To check that day, use run("{day}") or --date {day}; '
+        'to check all rows, set the window to "all"'
+    )
 
 
 async def _undated(rows: Rows) -> Finding | None:

@@ -115,3 +115,17 @@ def test_a_tables_filter_is_named_with_its_table_and_where_it_leaves_no_row():
 def test_a_filter_on_a_sensitive_column_is_not_spelt_out():
     result = dv.RowCount(table=DATED, where="mail = 'a@x'").run(DAY, sensitive="mail")
     assert result.message.endswith("counted where a condition on mail holds")
+
+
+@pytest.mark.parametrize("time", ["2024-05-03", "2024-05-03 23:30:00", "2024-05-03 00:00:00"])
+def test_an_old_file_names_its_last_day_and_the_cure(tmp_path, time):
+    (tmp_path / "old.csv").write_text(f"at,n\n{time},1\n")
+    check = dv.NotNull(table=dv.table(tmp_path / "old.csv", time="at"), column="n")
+    result = check.run(timezone="Asia/Tokyo")
+    assert not result
+    for each in (result, *result.related):
+        assert (
+            'Its last day before that is 2024-05-03. To check that day, use run("2024-05-03")' in each.message
+        )
+    assert check.run("2024-05-03", timezone="Asia/Tokyo").status == "pass"
+    assert check.replace(window="all").run().status == "pass"

@@ -1,15 +1,14 @@
 """Explores a table before any check exists, as the trend check that it may become."""
 
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import date
 
 from dvkit.checks.trend import Trend
 from dvkit.errors import DvkitError
-from dvkit.query.measure import aggregate
 from dvkit.query.scanner import Scanner
+from dvkit.runs.presence import last_day_with_rows
 from dvkit.runs.suite import Suite
 from dvkit.tables.table import Table
-from dvkit.tables.time_column import EARLIEST
 from dvkit.tables.window import Window
 from dvkit.views.explorer.result_explorer import Explorer
 
@@ -31,12 +30,5 @@ def _last_day(table: Table) -> date | None:
     scope = Suite(**table.settings, tables={table.name: table}).scope()
     if not scope.window(table):
         return None
-    first, last = (Window.of_day(day, scope.zone) for day in (EARLIEST, scope.date))
-    rows = scope.whole(table).during(replace(last, start=first.start))
-    clock = rows.relation.clock()
-    latest = Scanner().complete(aggregate(rows, "max", clock.column.sql))[()]
-    if latest is None:
-        return None
-    moment: datetime = clock.moment(clock.column.decode(latest)).astimezone(scope.zone)
-    # A date counts as the end of its day.
-    return (moment - timedelta(seconds=not clock.has_hours)).date()
+    yesterday = Window.of_day(scope.date, scope.zone)
+    return Scanner().complete(last_day_with_rows(scope.whole(table), yesterday))

@@ -69,7 +69,7 @@ def test_segments_add_up_to_their_parent_along_any_path(database, spelling):
         explorer.back()
 
 
-@pytest.mark.parametrize("engine", ["duckdb"])
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
 @pytest.mark.parametrize(
     ("kind", "spelling"), [("date", "%Y-%m-%d"), ("int", "%Y%m%d"), ("text", "%Y/%m/%d")]
 )

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import dvkit as dv
 
 DAY = "2026-03-10"
-on_duckdb = pytest.mark.parametrize("engine", ["duckdb"])
+on_two_engines = pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
 
 
 def tables(url):
@@ -49,7 +49,7 @@ def test_pages_are_sorted_by_the_database_and_fetched_one_at_a_time(shop):
     assert len(fetches) == 13 and all(re.search(r"LIMIT 10\b", sql) for sql in fetches)
 
 
-@on_duckdb
+@on_two_engines
 def test_going_back_costs_no_query(shop, monkeypatch):
     explorer = reconciled(shop)
     widget = explorer.widget
@@ -65,7 +65,7 @@ def test_going_back_costs_no_query(shop, monkeypatch):
     assert not sent
 
 
-@on_duckdb
+@on_two_engines
 def test_sensitive_values_stay_masked(shop, tmp_path):
     explorer = reconciled(shop)
     for side in ("offending", "orders"):
@@ -78,7 +78,7 @@ def test_sensitive_values_stay_masked(shop, tmp_path):
             move("email")
 
 
-@on_duckdb
+@on_two_engines
 def test_the_sql_in_view_names_no_sensitive_key(shop):
     orders, sales = (table.replace(key="email") for table in tables(shop))
     explorer = dv.Reconcile(source=orders, target=sales).run(DAY).explore()
@@ -99,7 +99,7 @@ def test_export_writes_all_rows_keeps_formulas_as_text_and_replaces_nothing(tmp_
     assert len((tmp_path / "all.csv").read_bytes().splitlines()) == 31
 
 
-@on_duckdb
+@on_two_engines
 @pytest.mark.parametrize(
     ("move", "message"),
     [
@@ -120,7 +120,7 @@ def test_a_bad_move_is_explained_and_changes_nothing(shop, move, message):
     assert explorer.state == before
 
 
-@on_duckdb
+@on_two_engines
 def test_rejects_that_lack_the_dimension_are_right_on_every_day(shop, database):
     database.execute(shop, "create table rejected as select id, day from orders where id in (801, 1000)")
     orders, sales = tables(shop)

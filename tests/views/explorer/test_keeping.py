@@ -5,7 +5,7 @@ from IPython.core.interactiveshell import InteractiveShell
 import dvkit as dv
 
 DAY = "2026-03-10"
-on_duckdb = pytest.mark.parametrize("engine", ["duckdb"])
+on_two_engines = pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
 
 
 def outcomes(kept, folder, suite=""):
@@ -32,7 +32,7 @@ def test_a_kept_segment_runs_as_python_and_loads_as_yaml(database, tmp_path, mon
         assert (result.status, result.value, result.details["rows"]) == ("fail", 1, 2)
 
 
-@on_duckdb
+@on_two_engines
 def test_a_suites_check_is_kept_in_the_suites_terms(shop, tmp_path):
     suite = f"""
 timezone: Asia/Tokyo

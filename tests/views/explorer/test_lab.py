@@ -75,11 +75,11 @@ def test_the_lab_wants_its_token_and_fetches_no_news(lab):
 
 def test_furnishing_overwrites_nothing_and_points_templates_at_the_users_suite(tmp_path):
     (tmp_path / "dvkit.yml").write_text("name: mine")
-    first, *others = furnish(tmp_path, tmp_path / "demo/dvkit.yml")
+    first, *others = furnish(tmp_path, {})
     assert '\\"../dvkit.yml\\"' in (tmp_path / "templates/suite.ipynb").read_text("utf-8")
     first.write_text("my work")
     others[0].unlink()
-    assert furnish(tmp_path, tmp_path / "demo/dvkit.yml") == others[:1]
+    assert furnish(tmp_path, {}) == others[:1]
     assert first.read_text() == "my work"
 
 

@@ -10,7 +10,7 @@ import dvkit as dv
 from dvkit.demo import build
 
 DAY = "2026-03-10"
-on_duckdb = pytest.mark.parametrize("engine", ["duckdb"])
+on_two_engines = pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
 
 
 def walk(explorer, click):
@@ -35,7 +35,7 @@ def test_every_result_of_the_demo_can_be_walked_and_kept(demo_run, click):
         assert variables["check"].definition() == explorer.keep().check.definition()
 
 
-@on_duckdb
+@on_two_engines
 @pytest.mark.parametrize(
     ("make", "status"),
     [
@@ -63,7 +63,7 @@ def test_every_kind_of_result_can_be_walked(shop, click, read, make, status):
     assert not walk(explorer, click)
 
 
-@on_duckdb
+@on_two_engines
 def test_controls_and_code_move_the_same_explorer(shop, click, read, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     db = dv.connect(shop)
@@ -98,7 +98,7 @@ def test_text_from_the_data_stays_text(click):
         assert "&lt;img" in html and "<img" not in html
 
 
-@on_duckdb
+@on_two_engines
 def test_a_failed_query_is_told_and_can_be_tried_again(shop, database, click, read):
     explorer = dv.connect(shop).table("orders", time="day").explore()
     widget = explorer.widget
@@ -127,7 +127,7 @@ def test_a_slow_query_shows_and_can_be_stopped(shop, click, read):
     assert "1 to 10 of 12 rows" in read(widget.body)
 
 
-@on_duckdb
+@on_two_engines
 def test_a_run_is_filtered_and_its_results_are_found_as_they_were_left(shop, read):
     db = dv.connect(shop)
     checks = [
@@ -176,3 +176,18 @@ def test_a_gap_is_told_in_words_and_its_clue_is_in_sight(demo_run, read):
     explorer = result.explore()
     assert f"{result.details['totals']['orders']['gap']} missing" in read(explorer.widget.bars)
     assert "salesperson_id" in [column.name for column in explorer.page().columns[:4]]
+
+
+def test_a_share_says_whose_it_is(demo_run, read):
+    explorer = demo_run["Revenue is spread over the categories as usual"].explore()
+    assert read(explorer.widget.bars).startswith("category share usual share")
+    explorer.split_by("channel")
+    assert read(explorer.widget.bars).startswith("channel share of Garden usual share of Garden")
+
+
+def test_the_selection_and_exports_have_the_columns_of_the_grid(demo_run, tmp_path):
+    explorer = demo_run["Revenue is spread over the categories as usual"].explore()
+    explorer.export(tmp_path / "rows.csv")
+    shown = {column.name for column in explorer.page().columns}
+    assert {"category", "product"} < shown
+    assert set(explorer.selection) == set(pd.read_csv(tmp_path / "rows.csv")) == shown
