@@ -46,12 +46,32 @@ class Grid:
     def rows(self) -> list[list[GridCell]]:
         columns = self.columns
         make_cell = _diff_cell if self.is_diff else _record_cell
-        return [[make_cell(record, name) for name in columns] for record in self.records]
+        return [[make_cell(record, name) for name in columns] for record in self._lined_up_records()]
+
+    def _lined_up_records(self) -> list[dict[str, Any]]:
+        """The records with equally many decimals in each column of floats that holds amounts."""
+        records = [dict(record) for record in self.records]
+        for name in self.columns:
+            with_floats = [record for record in records if isinstance(record.get(name), float)]
+            places = _common_places([record[name] for record in with_floats])
+            if places is None:
+                continue
+            for record in with_floats:
+                record[name] = Decimal(f"{record[name]:.{places}f}")
+        return records
 
     def csv(self) -> str:
         columns = self.columns
         rows = [[record.get(name) for name in columns] for record in self.records]
         return to_csv([columns, *rows])
+
+
+def _common_places(numbers: Sequence[float]) -> int | None:
+    """0 if all are whole, 2 if all are in cents, and otherwise None: no digit may be lost or invented."""
+    for places in (0, 2):
+        if all(Decimal(f"{number:.{places}f}") == Decimal(str(number)) for number in numbers):
+            return places
+    return None
 
 
 def _record_cell(record: Mapping[str, Any], name: str) -> GridCell:

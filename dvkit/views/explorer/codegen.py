@@ -18,11 +18,10 @@ from dvkit.engines.base import Engine
 from dvkit.redaction import MASK
 from dvkit.runs.suite import Suite
 from dvkit.runs.suite_file.writing import dump
-from dvkit.tables.calendar_step import MONTHS_IN_UNIT
 from dvkit.tables.connection import Connection
-from dvkit.tables.period import period_text
 from dvkit.tables.table import INTERNAL, Table
-from dvkit.tables.window import Window, span_length
+from dvkit.tables.window import Window
+from dvkit.views.explorer.rerun import time_options
 
 # The generated code uses these names itself.
 RESERVED_NAMES = ("dv", "os", "check")
@@ -46,7 +45,7 @@ def as_python(check: Check, settings: Mapping[str, Any], window: Window | None, 
     """Code that makes the check, and runs it for the window or else the day."""
     script = _Script()
     construction = script.check(check, on_several_lines=True)
-    options = _time_options(check, settings, window, day)
+    options = time_options(check, settings, window, day)
     options |= {name: value for name, value in settings.items() if name not in script.inherited}
     arguments = ", ".join(f"{name}={_literal(value)}" for name, value in options.items())
     paragraphs = [
@@ -56,32 +55,6 @@ def as_python(check: Check, settings: Mapping[str, Any], window: Window | None, 
         [f"check = {construction}", f"check.run({arguments})"],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
-
-
-def _time_options(
-    check: Check, settings: Mapping[str, Any], window: Window | None, day: date | None
-) -> dict[str, Any]:
-    """The arguments of `run` that select the window."""
-    if not window:
-        return {"date": day} if day else {}
-    if not window.whole_days:
-        return {"until": window.end}
-    if _is_own_window(check, settings, window):
-        return {"date": window.last_day}
-    return {"period": period_text(window)}
-
-
-def _is_own_window(check: Check, settings: Mapping[str, Any], window: Window) -> bool:
-    """Whether a run for the window's last day has this window without being given a period."""
-    if window.by_load_time or not check.tables:
-        return True
-    table = check.tables[-1]
-    span = check.window or table.window or settings.get("window") or "1d"
-    if window.calendar:
-        return span == window.unit
-    if table.snapshot or span in ("all", "since_last_run"):
-        return True
-    return span not in MONTHS_IN_UNIT and span_length(span) == window.length
 
 
 def suite_file_of(check: Check) -> Path | None:

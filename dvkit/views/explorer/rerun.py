@@ -1,14 +1,16 @@
 """Runs a result's check again for another period, under the settings of its own run."""
 
-from contextlib import closing
+from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date, timedelta
 from typing import Any
 
 from dvkit.checks.base.check import Check
 from dvkit.runs.result import Result
-from dvkit.runs.runner import databases_held, run_checks
-from dvkit.runs.suite import Suite, run_in_scope
-from dvkit.tables.window import Window
+from dvkit.runs.suite import Suite
+from dvkit.tables.calendar_step import MONTHS_IN_UNIT
+from dvkit.tables.period import period_text
+from dvkit.tables.window import Window, span_length
 
 
 def run_settings(result: Result) -> dict[str, Any]:
@@ -26,16 +28,39 @@ def run_settings(result: Result) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value and value != "UTC"}
 
 
+def time_options(
+    check: Check, settings: Mapping[str, Any], window: Window | None, day: date | None
+) -> dict[str, Any]:
+    """The arguments of `run` that select the window."""
+    if not window:
+        return {"date": day} if day else {}
+    if not window.whole_days:
+        return {"until": window.end}
+    if _is_own_window(check, settings, window):
+        return {"date": window.last_day}
+    return {"period": period_text(window)}
+
+
+def _is_own_window(check: Check, settings: Mapping[str, Any], window: Window) -> bool:
+    """Whether a run for the window's last day has this window without being given a period."""
+    if window.by_load_time or not check.tables:
+        return True
+    table = check.tables[-1]
+    span = check.window or table.window or settings.get("window") or "1d"
+    if window.calendar:
+        return span == window.unit
+    if table.snapshot or span in ("all", "since_last_run"):
+        return True
+    return span not in MONTHS_IN_UNIT and span_length(span) == window.length
+
+
 def result_for(result: Result, check: Check, window: Window) -> Result:
-    """What the check says of the window. It seeks no causes, and nothing is recorded."""
-    check = check.model_copy(update={"on_fail": ()})
+    """What the check says of the window alone. It seeks no causes, and nothing is recorded."""
+    check = check.model_copy(update={"on_fail": (), "recheck": timedelta(0)})
     table_settings = result.require_evidence().sides[0].relation.table.settings
     settings: dict[str, Any] = {**table_settings, **run_settings(result), "causes": False}
-    suite = Suite(**settings).only([check])
-    with databases_held([check]), closing(suite.past()) as history:
-        scope = suite.scope(window.last_day) if window.whole_days else suite.scope(until=window.end)
-        scope = replace(scope, period=window)
-        run = run_in_scope(suite, history, scope, lambda scope: run_checks([check], scope), record=False)
+    when = time_options(check, settings, window, None)
+    run = Suite(**settings).only([check]).run(**when, record=False)
     # A table without rows fails the period, even where the check itself found nothing wrong.
     worst = next(each for each in run.worst_first() if each.check or each.kind == "has_rows")
-    return replace(worst, name=result.name, window=window)
+    return replace(worst, name=result.name)

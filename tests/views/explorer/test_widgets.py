@@ -104,7 +104,7 @@ def test_a_failed_query_is_told_and_can_be_tried_again(shop, database, click, re
     widget = explorer.widget
     database.execute(shop, "alter table orders rename to gone")
     click(widget, widget.bars, "online")
-    assert "orders does not exist" in read(widget.body)
+    assert re.search(r'orders"? does not exist', read(widget.body))
     click(widget, widget.crumbs, "All rows")
     assert "1 to 10 of 12 rows" in read(widget.body)
     click(widget, widget.bars, "online")
@@ -191,3 +191,8 @@ def test_the_selection_and_exports_have_the_columns_of_the_grid(demo_run, tmp_pa
     shown = {column.name for column in explorer.page().columns}
     assert {"category", "product"} < shown
     assert set(explorer.selection) == set(pd.read_csv(tmp_path / "rows.csv")) == shown
+
+
+def test_floats_that_are_amounts_show_their_cents(read):
+    frame = pd.DataFrame({"amount": [34.9, 138.0], "code": [7.0, 8.0], "ratio": [0.125, 0.5]})
+    assert "34.90 7 0.125 138.00 8 0.5" in read(dv.table(frame).explore().widget.body)
