@@ -45,6 +45,11 @@ def remember_secrets_in(url: str) -> None:
         remember(match[1] or match[2])
 
 
+def without_secrets(option: str) -> str:
+    """A URL's `name=value`, less any secret in it. Unlike `redact`, it gives the same in every process."""
+    return _IN_URL.sub("", option)
+
+
 def redact(message: str) -> str:
     """The message with every remembered secret masked."""
     # The copy lets another thread remember a secret meanwhile.

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError
-from dvkit.redaction import READS_SENSITIVE, redact
+from dvkit.redaction import READS_SENSITIVE, without_secrets
 from dvkit.tables.rows import Rows
 from dvkit.tables.window import Window
 
@@ -52,11 +52,16 @@ def identity(rows: Rows, expressions: Sequence[str]) -> list[str] | None:
 
 def database_identity(engine: Engine) -> str | None:
     """Text that means this database in every process, without a password. None if there is none."""
+    # A user's own SQLAlchemy Engine may hold settings that its URL does not show.
     if getattr(engine, "borrowed", False):
         return None
     url = getattr(engine, "url", None)
     if url is not None and url.get_backend_name() != "sqlite":
-        return redact(str(url._replace(password=None))) if url.host or url.query else None
+        # The user and the options stay, since they decide which schemas and rows are seen.
+        options = sorted(without_secrets(f"{name}={value}") for name, value in url.query.items())
+        parts = [url.get_backend_name(), url.username, url.host, url.port, url.database, *options]
+        # Without a host or options, the environment chooses the server.
+        return repr(parts) if url.host or options else None
     path = Path(engine.address if url is None else url.database or "")
     return str(path.resolve()) if path.is_file() else None
 

@@ -359,6 +359,9 @@ def test_a_new_password_is_the_same_connection_and_a_new_option_is_not():
     assert first == identity("postgresql://ann:second-secret@127.0.0.1/dw") and "secret" not in first
     assert first != identity("postgresql://ann@127.0.0.1/dw?options=-csearch_path%3Dtest")
     assert first != identity("postgresql://bob@127.0.0.1/dw")
+    assert "secret" not in identity("postgresql://ann@127.0.0.1/dw?password=third-secret")
+    # A password that is also the name of a database must not hide that name.
+    assert identity("postgresql://ann:dw1@127.0.0.1/dw1") != identity("postgresql://ann:dw2@127.0.0.1/dw2")
 
 
 def test_data_without_an_address_is_not_stored(shop, tmp_path):
