@@ -1,4 +1,4 @@
-"""A sample shop and warehouse, with four faults planted in the last day's load."""
+"""A sample shop and warehouse, with five faults planted in the last day's load."""
 
 from dvkit.demo.shop import build
 

@@ -1,4 +1,4 @@
--- Invents the shop's world for the days up to the variable last_day, and plants four faults in that day.
+-- Invents the shop's world for the days up to the variable last_day, and plants five faults in that day.
 -- Chance is a hash of the row's identity, so a given day is the same whenever it is built.
 
 create macro chance(id, purpose) as hash(id::bigint * 100 + purpose) / 2 ** 64;
@@ -101,7 +101,8 @@ select
     ordered_at,
     channel,
     if(order_id in (from garbled), 'instalments', payment) as payment,
-    delivery,
+    -- Fault: the call centre's form no longer asks how to deliver. No total changes, and no rule looks there.
+    if(day = faulty_day() and channel = 'phone', 'N/A', delivery) as delivery,
     status,
     if(mistyped = 'product', product_id + 900, product_id)::int as product_id,
     if(mistyped = 'quantity', -quantity, quantity) as quantity,

@@ -23,6 +23,9 @@ def not_passed(suite, day):
 
 def test_each_fault_fails_its_check_and_names_its_cause(suite):
     failed = not_passed(suite, LAST_DAY)
+    unforeseen = failed.pop("Orders look as usual: delivery")
+    assert (unforeseen["status"], unforeseen["causes"][0]["segment"]) == ("warn", {"channel": "phone"})
+    assert not any(result["upstream"] for result in failed.values())
     assert {result["status"] for result in failed.values()} == {"fail"}
     assert {
         name: [cause["segment"] for cause in result["causes"][:1]] for name, result in failed.items()

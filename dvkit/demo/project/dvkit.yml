@@ -1,5 +1,5 @@
 # A home and garden shop: its orders, the warehouse that etl/*.sql loads from them, and finance's export.
-# Four things went wrong on the last day. Try, in this folder:
+# Five things went wrong on the last day. Try, in this folder:
 #
 #   dvkit check                   the verdicts in the terminal
 #   dvkit check --date DAY        an earlier, ordinary day, written as YYYY-MM-DD
@@ -114,6 +114,13 @@ checks:
     owner: Online shop
     check: trend
     table: orders
+
+  # A monitor needs no rules, so it finds what nobody thought of. Without `columns` it watches them all.
+  - name: Orders look as usual
+    check: monitor
+    table: orders
+    columns: [channel, payment, delivery, quantity, total]
+    severity: warn
 
   # House rules. All those on one table share a single scan.
   - {name: No order is counted twice, check: unique, table: sales, key: order_id}
