@@ -78,18 +78,18 @@ def opened(page, path):
     return faults
 
 
-def test_the_demo_page_tells_the_four_faults_and_asks_for_nothing(demo, page):
+def test_the_demo_page_tells_the_five_faults_and_asks_for_nothing(demo, page):
     faults = opened(page, demo.page)
     assert " ".join(page.locator("h1").text_content().split()) == demo.verdict
     problems = page.locator(".dv-problem").all()
-    assert len(problems) == 4
+    assert len(problems) == 5
     assert all(problem.locator("figure > svg").first.bounding_box()["height"] > 50 for problem in problems)
     text = page.inner_text("body")
     assert all(cause in text for cause in ("channel = online", "region = North", "payment = instalments"))
     assert not any(unwanted in text for unwanted in ("import ", "SELECT", "could not be drawn", "only some"))
     assert str(demo.notebook) in text and re.search(r"at \d\d:\d\d UTC\+0[12]:00,", text)
     assert faults == [] and demo.page.stat().st_size < 200_000
-    assert len(demo.figures) == 5 and (demo.page.parent / "index.html").exists()
+    assert len(demo.figures) == 6 and (demo.page.parent / "index.html").exists()
 
 
 def test_the_demo_page_fits_a_phone_and_gives_its_rows(demo, page):
