@@ -106,7 +106,7 @@ def race(contestants, rounds=3, warm_up=True):
 def ratio(title, timings, ours, theirs, *, at_most=None, of="seconds"):
     """Print our `seconds` or `megabytes` divided by theirs, against the goal. Twice as fast is 0.5."""
     mine, other = getattr(timings[ours], of), getattr(timings[theirs], of)
-    goal = f"; goal {at_most:g}: {'met' if mine <= at_most * other else 'MISSED'}" if at_most else ""
+    goal = f"; goal {at_most:.3g}: {'met' if mine <= at_most * other else 'MISSED'}" if at_most else ""
     print(f"{title}: {ours} {mine:.2f} / {theirs} {other:.2f} {of} = {mine / other:.2f}{goal}", flush=True)
     return mine / other
 

@@ -38,7 +38,7 @@ def main(tables=200):
     with scratch_databases() as databases, tempfile.TemporaryDirectory() as folder:
         url = databases.on("postgresql")
         databases.execute(url, *(f"create table t{n} as {ROWS}" for n in range(tables)), "analyze")
-        contest(f"{tables} tables", suite_of(tables), url, 0.25)
+        contest(f"{tables} tables", suite_of(tables), url, 1 / 6)
 
         databases.execute(
             url, *(f"create table t{n} as {ROWS}" for n in range(tables, 10 * tables)), "analyze"

@@ -86,6 +86,9 @@ def main(verbose=False):
         suite = {"name": "trips", "connections": {"db": link.url(url)}, "checks": checks}
         alone = round_trips(link, suite)
         report("A passing run", alone, GOAL_OF_RUN)
+        dated = {"tables": {"t": {"table": "db.t", "time": "day"}}}
+        dated["checks"] = [check | {"table": "t"} for check in CHECKS if "min" not in check]
+        report("One with statements side by side", round_trips(link, suite | dated), GOAL_OF_RUN)
         history = link.url(databases.on("postgresql"))
         report(
             "A server history adds", round_trips(link, suite | {"history": history}) - alone, GOAL_OF_HISTORY

@@ -45,7 +45,7 @@ class _TerminationHandler:
 
 def main() -> None:
     # Imports make many objects and little garbage; collecting seldom saves a tenth of a short run.
-    gc.set_threshold(100_000, 20, 100)
+    gc.set_threshold(500_000, 20, 100)
     # SQLAlchemy says this of columns such as MariaDB's INET6, when dvkit only asks for a table's keys.
     warnings.filterwarnings("ignore", "Did not recognize type")
     _prepare_output_streams()

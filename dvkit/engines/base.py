@@ -301,6 +301,10 @@ class Engine(Dialect, ABC):
             for name, type_name in self.column_types(source)
         ]
 
+    def describe_together(self, entries: Sequence[Entry]) -> dict[Entry, list[Column]]:
+        """The columns of many tables, where the engine can ask for them in one round trip; else none."""
+        return {}
+
     def column(self, name: str, type_name: str) -> Column:
         """The column that the engine's name for a type stands for."""
         column = Column.typed(name, self.quote(name), type_name)

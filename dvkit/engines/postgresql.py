@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from dvkit.engines import psycopg_dialect
 from dvkit.engines.alchemy import CONNECT_SECONDS, AlchemyEngine
 from dvkit.engines.base import Entry
 from dvkit.engines.column import Column, read_time
@@ -38,6 +39,25 @@ TYPES = """
 SELECT oid::bigint, CASE WHEN typtype = 'e' THEN 'enum' ELSE typname::text END
 FROM pg_type WHERE oid IN """
 
+# The numbers of built-in types never change, so these need no round trip.
+COMMON_TYPES = {
+    16: "bool",
+    20: "int8",
+    21: "int2",
+    23: "int4",
+    25: "text",
+    700: "float4",
+    701: "float8",
+    1042: "bpchar",
+    1043: "varchar",
+    1082: "date",
+    1114: "timestamp",
+    1184: "timestamptz",
+    1700: "numeric",
+    2950: "uuid",
+    3802: "jsonb",
+}
+
 
 class PostgreSQL(AlchemyEngine):
     title = "PostgreSQL"
@@ -53,16 +73,13 @@ class PostgreSQL(AlchemyEngine):
 
     def __init__(self, name: str, target: sa.URL | sa.Engine) -> None:
         super().__init__(name, target)
-        self._type_names: dict[int, str] = {}
+        self._type_names = dict(COMMON_TYPES)
 
     def create(self) -> sa.Engine:
         if "+" in self.url.drivername and self.url.get_driver_name() != "psycopg":
             return sa.create_engine(self.url)
-        url = self.url.set(drivername="postgresql+psycopg")
-        engine = sa.create_engine(
-            url.set(query={**DEFAULTS, **url.query}),
-            isolation_level="AUTOCOMMIT",
-            use_native_hstore=False,
+        engine = psycopg_dialect.create_engine(
+            self.url.set(query={**DEFAULTS, **self.url.query}),
             max_overflow=-1,
             connect_args={"prepare_threshold": None},
         )
@@ -81,7 +98,8 @@ class PostgreSQL(AlchemyEngine):
             cursor.execute(sql)
             return cursor
         cursor.execute(PREAMBLE + sql)
-        while cursor.description is None and cursor.nextset():
+        # psycopg has a result for each statement of the preamble. Other drivers keep only the last.
+        while self.alchemy.driver == "psycopg" and cursor.nextset():
             pass
         return cursor
 
@@ -110,7 +128,23 @@ class PostgreSQL(AlchemyEngine):
         return ".".join(map(self.quote, entry.path[-2:]))
 
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
-        described = self.description(source)
+        return [*self._column_types(self.description(source))]
+
+    def describe_together(self, entries: Sequence[Entry]) -> dict[Entry, list[Column]]:
+        if self.alchemy.driver != "psycopg":
+            return {}
+        selects = [f"SELECT * FROM {self.reference(entry)} WHERE 1 = 0" for entry in entries]
+        with self.running() as connection:
+            cursor = connection.cursor().execute(PREAMBLE + "; ".join(selects))
+            descriptions = [cursor.description]
+            while cursor.nextset():
+                descriptions.append(cursor.description)
+        columns = {}
+        for entry, described in zip(entries, descriptions[-len(entries) :], strict=True):
+            columns[entry] = [self.column(*typed) for typed in self._column_types(described or [])]
+        return columns
+
+    def _column_types(self, described: Sequence[Any]) -> list[tuple[str, str]]:
         new = {oid for _, oid, *_ in described} - set(self._type_names)
         if new:
             self._type_names.update(self.fetch(f"{TYPES}({', '.join(map(str, new))})"))

@@ -1,11 +1,11 @@
 """Rows written to a Parquet or CSV file, in memory that does not grow with their number."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,6 +22,7 @@ from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 
 T = TypeVar("T")
+# What a spreadsheet would run, also in full-width signs.
 FORMULA = "^(\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
 PLAIN_NUMBER = r"^-[0-9.]+$"
 
@@ -34,9 +35,10 @@ def for_people(rows: Rows, read: Callable[[list[Column]], T], also: Sequence[str
         try:
             return read(columns)
         except UnreadableValuesError as error:
-            if (odd := error.column).kind == "text":
+            column = error.column
+            if column.kind == "text":
                 raise
-            columns[columns.index(odd)] = Column(odd.name, rows.engine.as_text(odd.sql), "text")
+            columns[columns.index(column)] = Column(column.name, rows.engine.as_text(column.sql), "text")
 
 
 def _masked(engine: Engine, column: Column) -> Column:
@@ -53,6 +55,7 @@ def checked_path(path: str | Path, suffixes: Sequence[str] = (".parquet", ".csv"
 
 
 def refuse_inputs(path: str | Path, tables: Sequence[Table]) -> None:
+    """Refuse to write over one of the files that these tables are read from."""
     from dvkit.tables.files import paths_of
 
     target = checked_path(path).resolve()
@@ -77,39 +80,57 @@ def snapshot_of(table: Table, path: str | Path, where: str | None = None) -> int
     for each in rows.relation.unmatched:
         raise DvkitError(f"No snapshot was saved. {each.message}")
     engine = rows.engine
-    columns = [
-        replace(c, sql=engine.spelt(c) if c.kind == "other" and engine.spells else engine.plain(c))
-        for c in rows.relation.whole_row()
-        if not c.sensitive
-    ]
+    columns = []
+    for column in rows.relation.whole_row():
+        if not column.sensitive:
+            as_text = column.kind == "other" and engine.spells
+            columns.append(replace(column, sql=engine.spelt(column) if as_text else engine.plain(column)))
     return _save(rows, columns, checked_path(path, [".parquet"]))
 
 
 def _save(rows: Rows, columns: Sequence[Column], path: Path) -> int:
-    from pyarrow import csv, parquet
-
-    as_csv, shape, written = path.suffix.lower() == ".csv", schema(columns), 0
+    write = _write_csv if path.suffix.lower() == ".csv" else _write_parquet
     # A failed write leaves the old file as it was.
     unfinished = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        if as_csv:
-            shape = _for_spreadsheets(shape.empty_table()).schema
         with unfinished.open("wb") as file:
-            # Excel needs the mark to read UTF-8.
-            file.write("\N{BYTE ORDER MARK}".encode() * as_csv)
-            with (csv.CSVWriter if as_csv else parquet.ParquetWriter)(file, shape) as writer:
-                for batch in rows.engine.stream(rows.select([column.sql for column in columns]), columns):
-                    if as_csv:
-                        refuse_far_times(batch, columns)
-                    writer.write(_for_spreadsheets(batch) if as_csv else batch)
-                    written += len(batch)
+            written = write(file, rows, columns)
         unfinished.replace(path)
     except OSError as error:
         raise DvkitError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         if unfinished.exists():
             unfinished.unlink()
+    return written
+
+
+def _batches(rows: Rows, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    return rows.engine.stream(rows.select([column.sql for column in columns]), columns)
+
+
+def _write_parquet(file: BinaryIO, rows: Rows, columns: Sequence[Column]) -> int:
+    from pyarrow import parquet
+
+    written = 0
+    with parquet.ParquetWriter(file, schema(columns)) as writer:
+        for batch in _batches(rows, columns):
+            writer.write(batch)
+            written += len(batch)
+    return written
+
+
+def _write_csv(file: BinaryIO, rows: Rows, columns: Sequence[Column]) -> int:
+    from pyarrow import csv
+
+    # Excel needs the mark to read UTF-8.
+    file.write("\N{BYTE ORDER MARK}".encode())
+    written = 0
+    with csv.CSVWriter(file, _for_spreadsheets(schema(columns).empty_table()).schema) as writer:
+        for batch in _batches(rows, columns):
+            refuse_far_times(batch, columns)
+            writer.write(_for_spreadsheets(batch))
+            written += len(batch)
     return written
 
 

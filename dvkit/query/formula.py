@@ -1,4 +1,8 @@
-"""From a measure's text to its formula. The commonest measures need no SQL parser."""
+"""A measure such as `sum(paid) / count(*)` as a tree: aggregates at its leaves, and arithmetic above them.
+
+The database computes the aggregates. The arithmetic is done here, exactly and alike for every engine.
+`formula` reads the commonest measures itself, and leaves the others to `formula_parser`, which loads sqlglot.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -15,11 +19,14 @@ from dvkit.query.value import EXACT, MetricValue
 from dvkit.tables.rows import Dimension, Rows, all_of
 
 Figures = dict[Key, MetricValue]
+# Where a sum of integers may overflow, their high and low halves are summed apart.
 SPLIT = 2**32
 LARGEST_EXACT_FLOAT = 2**53
 
 
 class Formula(ABC):
+    """A measure, bound to the columns of a table."""
+
     @property
     def additive(self) -> bool:
         """Whether its parts add up to its whole."""
@@ -66,6 +73,8 @@ class Formula(ABC):
 
 @dataclass(frozen=True)
 class Aggregate(Formula):
+    """One SQL aggregate."""
+
     function: str | None
     """count, sum, min or max; None where `argument` is any other aggregate, whole."""
     argument: str
@@ -101,7 +110,8 @@ class Aggregate(Formula):
             measure = aggregate(rows, function, argument, where=condition, by=by, distinct=self.distinct)
             return replace(measure, sensitive=self.sensitive)
 
-        x, column = self.argument, self.column
+        x = self.argument
+        column = self.column
         if not self.function:
             groupings = tuple(map(rows.grouping, by))
             values = await Measure(rows.where(where), None, x, groupings, sensitive=self.sensitive)
@@ -151,17 +161,20 @@ class Aggregate(Formula):
 
 
 def _float_sum(epsilon: float, wholes: Any, fractions: Any, size: Any, rows: int) -> MetricValue:
+    """A sum of floats, from those of their whole parts, fractions and sizes, with a bound on its error."""
     total = MetricValue.of(wholes)
     if not total.is_number or not total.exact.is_finite():
         return total
     size = float(size)
-    gathering = size if size > LARGEST_EXACT_FLOAT else min(size, rows / 2)
-    noise = 2 * epsilon * size + DOUBLE_EPSILON * gathering * rows / 4
+    inexact_part = size if size > LARGEST_EXACT_FLOAT else min(size, rows / 2)
+    noise = 2 * epsilon * size + DOUBLE_EPSILON * inexact_part * rows / 4
     return MetricValue(EXACT.add(total.exact, MetricValue.of(fractions).exact), Decimal(noise), rounded=True)
 
 
 @dataclass(frozen=True)
 class Constant(Formula):
+    """A number in a measure."""
+
     value: Decimal
 
     def aggregates(self) -> list[Aggregate]:
@@ -173,6 +186,8 @@ class Constant(Formula):
 
 @dataclass(frozen=True)
 class Operation(Formula):
+    """Arithmetic on one or two formulas."""
+
     operator: str
     """+, -, *, /, average (of a sum and a count), abs, round, coalesce or nullif."""
     left: Formula
@@ -180,20 +195,22 @@ class Operation(Formula):
 
     @property
     def additive(self) -> bool:
-        left, right = self.left, self.right
+        left = self.left
+        right = self.right
         if self.operator in "+-":
             return left.additive and right.additive
         if self.operator == "coalesce":
             return left.additive and right == Constant(Decimal(0))
-        scaled = left.additive and not right.aggregates()
-        return self.operator in "*/" and (
-            scaled or (self.operator == "*" and right.additive and not left.aggregates())
-        )
+        # Multiplying or dividing by a constant keeps the parts adding up.
+        if self.operator in "*/" and left.additive and not right.aggregates():
+            return True
+        return self.operator == "*" and right.additive and not left.aggregates()
 
     @property
     def ratio(self) -> tuple[Formula, Formula] | None:
-        guarded = isinstance(self.right, Operation) and self.right.operator == "nullif"
-        divisor = self.right.left if isinstance(self.right, Operation) and guarded else self.right
+        divisor = self.right
+        if isinstance(divisor, Operation) and divisor.operator == "nullif":
+            divisor = divisor.left
         divides = self.operator in ("/", "average")
         return (self.left, divisor) if divides and self.left.additive and divisor.additive else None
 
@@ -201,7 +218,8 @@ class Operation(Formula):
         return self.left.aggregates() + self.right.aggregates()
 
     def evaluate(self, found: dict[Aggregate, Figures], key: Key) -> MetricValue:
-        left, right = self.left.evaluate(found, key), self.right.evaluate(found, key)
+        left = self.left.evaluate(found, key)
+        right = self.right.evaluate(found, key)
         if self.operator == "coalesce":
             return right if left.exact is None else left
         if self.operator == "nullif":
@@ -212,6 +230,9 @@ class Operation(Formula):
             return left if left.exact is None else left / right
         if self.operator not in ("abs", "round"):
             return left.combined(self.operator, right)
+        return self._abs_or_round(left, right)
+
+    def _abs_or_round(self, left: MetricValue, right: MetricValue) -> MetricValue:
         if not left.is_number or not left.exact.is_finite():
             return left
         if self.operator == "abs":

@@ -20,7 +20,8 @@ OF_TEXTS = (exp.Concat, exp.DPipe, exp.Coalesce, exp.Nullif)
 
 def rewritten(expression: exp.Expr, rows: Rows) -> str:
     """With its columns spelt as they are stored, exact text, true division, and room for a product."""
-    engine, root = rows.engine, exp.paren(expression)
+    engine = rows.engine
+    root = exp.paren(expression)
     terms = list(_terms(root))
     # Among anything but numbers an integer may have to stay one, as when it is added to a date.
     widened = set(map(id, terms)) if all(_is_number(term, rows) for term in terms) else set()
@@ -49,9 +50,8 @@ def rewritten(expression: exp.Expr, rows: Rows) -> str:
 def _terms(node: exp.Expr) -> Iterator[exp.Expr]:
     """The operands from which arithmetic makes the node's value."""
     if isinstance(node, exp.Case):
-        for outcome in filter(
-            None, [*(each.args["true"] for each in node.args["ifs"]), node.args.get("default")]
-        ):
+        outcomes = [branch.args["true"] for branch in node.args["ifs"]]
+        for outcome in filter(None, [*outcomes, node.args.get("default")]):
             yield from _terms(outcome)
     elif isinstance(node, ARITHMETIC):
         for operand in node.iter_expressions():
@@ -61,11 +61,9 @@ def _terms(node: exp.Expr) -> Iterator[exp.Expr]:
 
 
 def _is_number(node: exp.Expr, rows: Rows) -> bool:
-    return (
-        rows.column(node.name).numeric
-        if isinstance(node, exp.Column)
-        else node.is_number or node == exp.Null()
-    )
+    if isinstance(node, exp.Column):
+        return rows.column(node.name).numeric
+    return node.is_number or node == exp.Null()
 
 
 def _compared(node: exp.Expr) -> list[exp.Expr]:
@@ -119,27 +117,37 @@ def parse(measure: str, rows: Rows) -> Formula:
 
 
 class _Reader:
+    """Turns sqlglot's tree into a `Formula`."""
+
     def __init__(self, rows: Rows) -> None:
-        self.rows, self.dialect = rows, rows.engine.sqlglot
+        self.rows = rows
+        self.dialect = rows.engine.sqlglot
 
     def formula(self, node: exp.Expr) -> Formula:
         if isinstance(node, exp.Paren | exp.Alias) or _only_widens(node):
             return self.formula(node.this)
         if node.is_number:
             return Constant(Decimal(str(node.to_py())))
+        return self.operation(node) or self.known_aggregate(node) or self.other_aggregate(node)
+
+    def operation(self, node: exp.Expr) -> Formula | None:
         if isinstance(node, exp.Neg):
             return Operation("*", self.formula(node.this), Constant(Decimal(-1)))
-        if operator := OPERATORS.get(type(node)):
-            return Operation(operator, self.formula(node.this), self.formula(node.expression))
+        if type(node) in OPERATORS:
+            return Operation(OPERATORS[type(node)], self.formula(node.this), self.formula(node.expression))
         if isinstance(node, exp.Abs | exp.Round):
             operands = filter(None, [node.this, node.args.get("decimals")])
             return Operation(node.key, *map(self.formula, operands))
         if isinstance(node, exp.Coalesce) and len(node.expressions) == 1:
             return Operation("coalesce", self.formula(node.this), self.formula(node.expressions[0]))
-        return self.known_aggregate(node) or self.other_aggregate(node)
+        return None
 
     def known_aggregate(self, node: exp.Expr) -> Formula | None:
-        call, where = (node.this, node.expression.this) if isinstance(node, exp.Filter) else (node, None)
+        call = node
+        where = None
+        if isinstance(node, exp.Filter):
+            call = node.this
+            where = node.expression.this
         if type(call) not in FUNCTIONS or call.expressions or call.this is None:
             return None
         distinct = isinstance(call.this, exp.Distinct)

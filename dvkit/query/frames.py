@@ -20,8 +20,10 @@ MAX_CELLS = 100_000_000
 
 
 def head(table: Table, limit: int) -> pd.DataFrame:
+    """The table's first rows, with a warning of any column that is left out or may be sensitive."""
     relation = Catalogue.of(table).relation(table)
-    if omission := omitted(relation):
+    omission = omitted(relation)
+    if omission:
         warnings.warn(omission, stacklevel=3)
     for each in relation.unmatched:
         warnings.warn(each.message, stacklevel=3)
@@ -42,13 +44,14 @@ def frame(rows: Rows | None, limit: int | None = None, also: Sequence[str] = ())
 
 
 def _frame(rows: Rows, limit: int | None, columns: Sequence[Column]) -> pd.DataFrame:
-    kept, most = [], MAX_CELLS // len(columns)
+    kept = []
+    max_rows = MAX_CELLS // len(columns)
     for batch in rows.engine.stream(rows.select([c.sql for c in columns], limit=limit), columns):
         refuse_far_times(batch, columns)
         kept.append(batch)
-        if sum(map(len, kept)) > most:
+        if sum(map(len, kept)) > max_rows:
             raise DvkitError(
-                f"{rows.name} has more than {most:,} such rows. Ask for some with rows(limit=...)."
+                f"{rows.name} has more than {max_rows:,} such rows. Ask for some with rows(limit=...)."
             )
     table = pa.Table.from_batches(kept, schema(columns))
     # A NULL would otherwise turn a column of large integers into floats.

@@ -11,14 +11,18 @@ from dvkit.engines.column import DOUBLE_EPSILON
 # Wide enough for any sum, and quiet about NaN and infinity, which are values here.
 EXACT = Context(prec=100, traps=[])
 ZERO = Decimal(0)
+OPERATIONS = {"+": EXACT.add, "-": EXACT.subtract, "*": EXACT.multiply, "/": EXACT.divide}
 
 
 # Never changed, but not frozen: there may be millions, and a frozen one takes four times as long to make.
 @dataclass(slots=True, unsafe_hash=True)
 class MetricValue:
+    """One value of a measure. Arithmetic on it carries its rounding noise along."""
+
     exact: Any
     """A Decimal for any number; else a date, text or None."""
     noise: Decimal = ZERO
+    """How far rounding may have moved it."""
     rounded: bool = False
     """Whether a float stands for it better than a Decimal does."""
     undefined: bool = False
@@ -28,7 +32,8 @@ class MetricValue:
     def of(cls, value: Any, epsilon: float = DOUBLE_EPSILON) -> "MetricValue":
         if isinstance(value, float):
             exact = Decimal(repr(value))
-            return cls(exact, abs(exact) * Decimal(2 * epsilon) if exact.is_finite() else ZERO, rounded=True)
+            noise = abs(exact) * Decimal(2 * epsilon) if exact.is_finite() else ZERO
+            return cls(exact, noise, rounded=True)
         return cls(Decimal(value) if isinstance(value, int) else value)
 
     @classmethod
@@ -67,12 +72,14 @@ class MetricValue:
         return MetricValue(ZERO) if self.exact is None else self
 
     def combined(self, operator: str, other: "MetricValue") -> "MetricValue":
-        a, b = self.exact, other.exact
+        """The result of `+`, `-`, `*` or `/`, with the noise that follows from that of both values."""
+        a = self.exact
+        b = other.exact
         if self.undefined or other.undefined or (operator == "/" and b == 0):
             return MetricValue(None, undefined=True)
         if a is None or b is None:
             return MetricValue(None)
-        exact = {"+": EXACT.add, "-": EXACT.subtract, "*": EXACT.multiply, "/": EXACT.divide}[operator](a, b)
+        exact = OPERATIONS[operator](a, b)
         noise = self.noise + other.noise
         if noise and not exact.is_finite():
             noise = ZERO
@@ -96,8 +103,11 @@ def comparable(a: Any, b: Any) -> tuple[Any, Any]:
     """Two dates, timestamps or texts from different engines, in one type."""
     if isinstance(a, date) or isinstance(b, date):
         try:
-            a, b = (datetime.fromisoformat(str(each)) for each in (a, b))
+            first = datetime.fromisoformat(str(a))
+            second = datetime.fromisoformat(str(b))
         except ValueError:
             return str(a), str(b)
-        return a.replace(tzinfo=a.tzinfo or b.tzinfo), b.replace(tzinfo=b.tzinfo or a.tzinfo)
+        # A time without a zone is taken to be in the other's.
+        zone = first.tzinfo or second.tzinfo
+        return first.replace(tzinfo=zone), second.replace(tzinfo=second.tzinfo or zone)
     return str(a), str(b)

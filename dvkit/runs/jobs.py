@@ -5,6 +5,7 @@ date. Whatever a job raises becomes an `error` result, so that one check cannot 
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -92,6 +93,12 @@ def _describe_tables(checks: Sequence[Check], scope: Scope) -> None:
                     relation.clock()
 
     tables = {id(table): table for table in tables_read_by(checks)}.values()
+    by_engine = defaultdict(list)
+    for table in tables:
+        if table.connection:
+            by_engine[table.connection].append(table)
+    describe_ahead = scope.catalogue.describe_ahead
+    side_by_side((engine, partial(describe_ahead, engine, some)) for engine, some in by_engine.items())
     side_by_side((table.connection, partial(describe, table)) for table in tables if table.connection)
 
 

@@ -177,20 +177,22 @@ class Result(Finding, Shown):
         """
         from dvkit.query.frames import frame
 
-        return frame(self._offending(), limit)
+        return frame(self._offending(limit), limit)
 
     def save_rows(self, path: "str | Path") -> int:
         """Write all that `rows()` gives to a `.parquet` or `.csv` file, and count the rows."""
+        from dvkit.engines.workspace import workspace
         from dvkit.query.export import refuse_inputs, save_rows
 
         inputs = [*self.check.tables, *self.check.extra_tables] if self.check else []
         refuse_inputs(path, inputs)
-        return save_rows(self._offending(), path)
+        return workspace().spilling_early(lambda: save_rows(self._offending(), path))
 
-    def _offending(self) -> Rows | None:
+    def _offending(self, limit: int | None = None) -> Rows | None:
         if not self.evidence and self.status == "pass":
             return None
-        return self.ask(self.require_evidence().offending())
+        evidence = self.require_evidence()
+        return self.ask(evidence.offending() if limit is None else evidence.first_offending(limit))
 
     def plot(self) -> "Figure":
         """The result's chart, as a plotly figure."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -22,6 +23,8 @@ from dvkit.tables.sensitivity import Unmatched, unmatched
 from dvkit.tables.table import Lookup, Table
 
 T = TypeVar("T")
+# The tables of a batch stay locked against changes to their columns until it ends.
+TABLES_DESCRIBED_AT_ONCE = 50
 
 
 def short_name(entry: Entry) -> str:
@@ -169,6 +172,24 @@ class Catalogue:
     def stored(self, engine: Engine, name: str) -> Origin:
         entry = self.find(engine, name)
         return self.once((engine, entry), lambda: origin.stored(engine, entry))
+
+    def describe_ahead(self, engine: Engine, tables: Iterable[Table]) -> None:
+        """Describe stored tables in batches, to save round trips. Any fault is met again later."""
+        entries: dict[Entry, None] = {}
+        for table in tables:
+            with suppress(DvkitError):
+                entries.update(
+                    (self.find(engine, each.table), None) for each in self.matching(table) if each.table
+                )
+        new = [entry for entry in entries if (engine, entry) not in self._known]
+        if len(new) < 2:
+            return
+        with suppress(DvkitError):
+            for start in range(0, len(new), TABLES_DESCRIBED_AT_ONCE):
+                described = engine.describe_together(new[start : start + TABLES_DESCRIBED_AT_ONCE])
+                for entry, columns in described.items():
+                    source = (engine.reference(entry), engine.quote(entry.name))
+                    self.once((engine, entry), partial(Origin, engine, *source, columns, entry))
 
     def origin(self, table: Table) -> Origin:
         return self.once((id(table), "origin"), lambda: self._describe(table))

@@ -58,7 +58,8 @@ def test_a_timeout_ends_the_command_on_a_silent_link(database, engine, tmp_path,
     with link_to(database(t=TABLE)) as link:
         if moment == "connecting":
             link.silent.set()
-        greeting = {"postgresql": b"version()", "mariadb": b"VERSION()"}[engine]
+        # PostgreSQL is asked nothing on connecting but to log in.
+        greeting = {"postgresql": b"application_name", "mariadb": b"VERSION()"}[engine]
         link.last_words = greeting if moment == "greeting" else b"4711"
         with started(
             "check", suite_file(tmp_path, {"url": link.url + plain(engine), "timeout": "2s"})

@@ -247,3 +247,12 @@ def test_a_bitmap_finds_the_repeats_that_python_does(rows):
         filled = [each for each in found if set(each) != {None}]
         assert result.value == len(filled) - len(set(filled))
     assert "bitstring_agg" in str(run[1].sql)
+
+
+def test_tables_are_described_together_and_an_unreadable_one_fails_alone(databases):
+    url = databases.on("postgresql", a=T, b={"columns": {"id": "text"}, "rows": [["x"]]}, c=T)
+    db = dv.connect(url)
+    checks = [dv.NotNull(table=db["*"], column="id"), dv.Metric(table=db["b"], measure="sum(id)", min=0)]
+    assert [result.status for result in dv.Suite(checks=checks).run()] == ["pass", "pass", "pass", "error"]
+    databases.execute(url, "create materialized view d as select * from a with no data")
+    assert [result.status for result in dv.Suite(checks=checks[:1]).run()] == ["pass"] * 3 + ["error"]

@@ -362,6 +362,10 @@ class Evidence(ABC):
         """Whether the grid shows the offending rows first, rather than a side's."""
         return self.has_offending_rows
 
+    async def first_offending(self, limit: int) -> Rows:
+        """At least the first so many of the offending rows, where that costs less than all."""
+        return await self.offending()
+
     async def offending_for_paging(self) -> Rows:
         """The offending rows, in a form that is cheap to query once for each page."""
         return await self.offending()

@@ -14,7 +14,6 @@ from dvkit.analysis.evidence.base import MAX_ROWS, ROUNDING
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
-from dvkit.engines.workspace import workspace
 from dvkit.query.formula import COUNT, Aggregate, Constant, Formula, Operation
 from dvkit.query.measure import aggregate_sql, count
 from dvkit.query.request import Task, together
@@ -32,8 +31,10 @@ _OPERATOR_SQL = {"average": "{0} / NULLIF({1}, 0)", "/": "{0} / NULLIF({1}, 0)",
 class Matching:
     """The queries that total each side by key, and set the totals beside each other."""
 
-    def __init__(self, evidence: ReconcileEvidence, keys: Keys) -> None:
+    def __init__(self, evidence: ReconcileEvidence, keys: Keys, limit: int | None = None) -> None:
         self.evidence = evidence
+        self.limit = limit
+        """How many of the unequal keys are wanted, the largest gap first. None is all."""
         self.pairs = tuple(
             Pair.of(evidence.sides, *columns, or_as_text=True) for columns in zip(*keys, strict=True)
         )
@@ -87,7 +88,7 @@ class Matching:
         sources = [f"({self._side_totals(side)[0]}) dv_side" for side in sides]
         sql, figures = self._unequal_query(sources, [self.key_names for _ in sides])
         key = [replace(column, name=name) for column, name in zip(self.keys[0], self.key_names, strict=True)]
-        return await _store(engine, sql, [*key, *figures])
+        return await _store(engine, self._largest_gaps(engine, sql), [*key, *figures])
 
     async def _match_locally(self) -> Origin:
         copies: list[Origin] = await together(
@@ -98,8 +99,21 @@ class Matching:
         sql, figures = self._unequal_query([copy.sql for copy in copies], keys)
         # Counts stay integers, though their sums have a wider type.
         integers = {column.name: column for column in figures if column.kind == "integer"}
-        columns = [integers.get(column.name, column) for column in workspace().describe(f"({sql})")]
-        return await _store(workspace(), sql, columns, shows_sql=False)
+        columns = [integers.get(column.name, column) for column in _workspace().describe(f"({sql})")]
+        return await _store(_workspace(), self._largest_gaps(_workspace(), sql), columns, shows_sql=False)
+
+    def _largest_gaps(self, engine: Engine, unequal: str) -> str:
+        """The query for unequal keys, cut to the `limit`. Ties go by key, as in the whole listing."""
+        if self.limit is None:
+            return unequal
+        order = []
+        followed = self.measures[self.evidence.measure]
+        if all(column.numeric for column in followed):
+            totals = [f"{followed[0].name}_{role}" for role in self.evidence.roles]
+            order.append(f"ABS({' - '.join(totals)}) DESC")
+        for name in self.key_names:
+            order += [f"CASE WHEN {name} IS NULL THEN 1 ELSE 0 END", name]
+        return engine.page("*", f"({unequal}) dv_unequal", order, self.limit, 0)
 
     def _side_totals(self, side: int) -> tuple[str, list[Column]]:
         """The query for one side's totals by key, and its columns."""
@@ -159,6 +173,13 @@ class Matching:
         if is_numeric:
             return totals, f"{' - '.join(total.sql for total in totals)} <> 0"
         return totals, f"{totals[0].sql} IS DISTINCT FROM {totals[1].sql}"
+
+
+def _workspace() -> Engine:
+    """Every suite loads this module, and most never need DuckDB."""
+    from dvkit.engines.workspace import workspace
+
+    return workspace()
 
 
 def _aliased(columns: Sequence[Column]) -> list[str]:
@@ -281,7 +302,7 @@ async def _count_keys(evidence: ReconcileEvidence, keys: Keys, sums: Sequence[st
     for n in range(len(sums)):
         figures += _tests_of_sum(f"m{n}", evidence.roles)
     sql = f"SELECT {', '.join(figures)} FROM {unequal.sql}"
-    (answer,) = await Task(workspace(), lambda: workspace().fetch(sql))
+    (answer,) = await Task(_workspace(), lambda: _workspace().fetch(sql))
     lost, doubled, extra, *tests = answer
     if extra and lost == row_totals[()].source.exact:
         # Not one key arrived, so each side numbers its rows in its own way.

@@ -244,6 +244,11 @@ class ReconcileEvidence(Evidence):
 
         return await unbalanced(self)
 
+    async def first_offending(self, limit: int) -> Rows:
+        from dvkit.analysis.evidence.unbalanced import unbalanced
+
+        return await unbalanced(self, limit)
+
     async def offending_for_paging(self) -> Rows:
         # The listing is a local query, which would otherwise be worked out again for each page.
         rows = await self.offending()

@@ -23,12 +23,21 @@ MAX_ROUNDING_ERRORS = 8
 MAX_KEYS_NAMED = 20_000
 
 
-async def unbalanced(evidence: ReconcileEvidence) -> Rows:
-    """One row for each key, largest gap first: its totals on each side, then its other columns."""
+async def unbalanced(evidence: ReconcileEvidence, limit: int | None = None) -> Rows:
+    """One row for each key, largest gap first: its totals on each side, then its other columns.
+
+    With a `limit`, the keys after the first so many may be missing, and their rows are not fetched.
+    """
     keys = await _keys_to_match(evidence)
-    matching = Matching(evidence, keys)
+    matching = Matching(evidence, keys, limit)
     unequal = await matching.unequal_keys()
     faulty_keys, figures = _faulty_keys_query(matching, unequal)
+    if limit is not None:
+        counts = f"SELECT (SELECT count(*) FROM {unequal.sql}), count(*) FROM ({faulty_keys})"
+        ((fetched, faulty),) = await Query(workspace(), counts)
+        if faulty < fetched == limit:
+            # Some of the largest gaps are only rounding, so a smaller one may be a fault.
+            return await unbalanced(evidence)
     copies = await _copy_rows_of_keys(matching, faulty_keys)
 
     key = [column.name for column in keys[0]]
@@ -149,26 +158,45 @@ def _other_columns_query(
     copies: Sequence[Rows], matching: Matching, unequal: Origin, names: Sequence[str]
 ) -> str:
     """Each key's columns on the first side that has it. Of several rows, only what they share is shown."""
-    quote = workspace().quote
-    wanted_keys = ", ".join(f"{name} AS dv_unequal_{name}" for name in matching.key_names)
-    selects = []
-    for side, rows in enumerate(copies):
-        copied_names = [column.name for column in matching.keys[side]]
-        parts = matching.common_key(side, rows.relation.origin, copied_names)
-        key = dict(zip(matching.key_names, parts, strict=True))
-        columns = [f"{sql} AS dv_{name}" for name, sql in key.items()]
-        for column in (quote(name) for name in names if rows.relation.has(name)):
-            columns.append(f"if(min({column}) = max({column}), min({column}), NULL) AS {column}")
-        same_key = " AND ".join(
-            f"{sql} IS NOT DISTINCT FROM dv_keys.dv_unequal_{name}" for name, sql in key.items()
-        )
-        selects.append(
-            f"SELECT {side} AS dv_side, {', '.join(columns)} FROM (FROM {rows.base}) dv_rows "
-            f"SEMI JOIN (SELECT {wanted_keys} FROM {unequal.sql}) dv_keys ON {same_key} GROUP BY ALL"
-        )
+    selects = [
+        select
+        for side, rows in enumerate(copies)
+        for select in _selects_of_side(side, rows, matching, unequal, names)
+    ]
     partition = ", ".join(f"dv_{name}" for name in matching.key_names)
     stacked = " UNION ALL BY NAME ".join(selects)
     return f"FROM ({stacked}) QUALIFY dv_side = min(dv_side) OVER (PARTITION BY {partition})"
+
+
+def _selects_of_side(
+    side: int, rows: Rows, matching: Matching, unequal: Origin, names: Sequence[str]
+) -> list[str]:
+    """A query for the unequal keys that have one row on this side, and one for those that may have more.
+
+    Only the second needs aggregates of text, which DuckDB cannot move to disk.
+    """
+    copied_names = [column.name for column in matching.keys[side]]
+    parts = matching.common_key(side, rows.relation.origin, copied_names)
+    key = dict(zip(matching.key_names, parts, strict=True))
+    wanted_keys = ", ".join(f"{name} AS dv_unequal_{name}" for name in key)
+    same_key = " AND ".join(
+        f"{sql} IS NOT DISTINCT FROM dv_keys.dv_unequal_{name}" for name, sql in key.items()
+    )
+
+    def select(values: Sequence[str], which_keys: str) -> str:
+        columns = [f"{side} AS dv_side", *(f"{sql} AS dv_{name}" for name, sql in key.items()), *values]
+        return (
+            f"SELECT {', '.join(columns)} FROM (FROM {rows.base}) dv_rows "
+            f"SEMI JOIN (SELECT {wanted_keys} FROM {unequal.sql} WHERE {which_keys}) dv_keys ON {same_key}"
+        )
+
+    own = [workspace().quote(name) for name in names if rows.relation.has(name)]
+    as_they_are = [f"{column} AS {column}" for column in own]
+    shared = [f"if(min({column}) = max({column}), min({column}), NULL) AS {column}" for column in own]
+    count = "sent" if matching.evidence.ends[side].role == "source" else "arrived"
+    # Without any aggregate, GROUP BY ALL would not merge a key's rows.
+    by_key = ", ".join(key.values())
+    return [select(as_they_are, f"{count} = 1"), select(shared, f"{count} > 1") + f" GROUP BY {by_key}"]
 
 
 def _sensitive_names(evidence: ReconcileEvidence, keys: Keys) -> list[str]:

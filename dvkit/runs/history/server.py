@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import partial
+from time import monotonic
 from typing import Any
 
 import sqlalchemy as sa
 
-from dvkit.engines.alchemy import is_alive, limit_connecting
+from dvkit.engines import psycopg_dialect
+from dvkit.engines.alchemy import IDLE_SECONDS_BEFORE_PING, is_alive, limit_connecting
 from dvkit.engines.watchdog import Watchdog
 from dvkit.errors import DvkitError
 from dvkit.redaction import redact
@@ -28,9 +30,9 @@ _NAMED_LOCK = [
 ]
 _LOCKS = {
     "postgresql": [
-        f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'",
-        f"SET LOCAL idle_in_transaction_session_timeout = '{LOCK_SECONDS}s'",
-        "SELECT pg_advisory_xact_lock(431467178356)",
+        f"SELECT set_config('lock_timeout', '{LOCK_SECONDS}s', true), "
+        f"set_config('idle_in_transaction_session_timeout', '{LOCK_SECONDS}s', true), "
+        "pg_advisory_xact_lock(431467178356)"
     ],
     "mysql": _NAMED_LOCK,
     "mariadb": _NAMED_LOCK,
@@ -57,10 +59,8 @@ class ServerDatabase(Database):
 
     def __init__(self, given: str) -> None:
         url = _parse_url(given)
-        # A writer must see what the one before it wrote while it waited. Elsewhere that is the default.
-        isolation = {"isolation_level": "READ COMMITTED"} if url.get_backend_name() in _KNOWN_BACKENDS else {}
         try:
-            self._engine = sa.create_engine(url, **isolation)
+            self._engine = _create_engine(url)
         except (ImportError, sa.exc.NoSuchModuleError) as error:
             raise DvkitError(
                 f"history: {url.drivername} cannot be used ({error}). Install its driver."
@@ -68,6 +68,7 @@ class ServerDatabase(Database):
         except (ValueError, TypeError, sa.exc.SQLAlchemyError) as error:
             raise DvkitError(f"history: an option in the URL is wrong ({redact(str(error))}).") from None
         limit_connecting(self._engine, ANSWER_SECONDS)
+        sa.event.listen(self._engine, "checkin", _note_time_of_use)
         sa.event.listen(self._engine, "checkout", partial(_require_answer, self._engine))
 
     @contextmanager
@@ -78,10 +79,14 @@ class ServerDatabase(Database):
     @contextmanager
     def writing(self) -> Iterator[Session]:
         # MySQL's lock lasts as long as the connection.
-        with closing(self), self._connected() as connection, connection.begin():
-            for statement in _LOCKS.get(connection.dialect.name, ()):
-                connection.exec_driver_sql(statement)
-            yield _ServerSession(connection)
+        with closing(self), self._connected() as connection:
+            # A writer must see what the one before it wrote while it waited. Elsewhere that is the default.
+            if connection.dialect.name in _KNOWN_BACKENDS:
+                connection.execution_options(isolation_level="READ COMMITTED")
+            with connection.begin():
+                for statement in _LOCKS.get(connection.dialect.name, ()):
+                    connection.exec_driver_sql(statement)
+                yield _ServerSession(connection)
 
     @contextmanager
     def _connected(self) -> Iterator[sa.Connection]:
@@ -101,9 +106,23 @@ class ServerDatabase(Database):
         self._engine.dispose()
 
 
-def _require_answer(engine: sa.Engine, connection: Any, *_: object) -> None:
+def _create_engine(url: sa.URL) -> sa.Engine:
+    """Reading needs no transaction, whose beginning and end would each be a round trip."""
+    if url.get_backend_name() not in _KNOWN_BACKENDS:
+        return sa.create_engine(url)
+    if url.get_driver_name() == "psycopg":
+        return psycopg_dialect.create_engine(url)
+    return sa.create_engine(url, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True)
+
+
+def _note_time_of_use(connection: Any, record: Any) -> None:
+    record.info["used"] = monotonic()
+
+
+def _require_answer(engine: sa.Engine, connection: Any, record: Any, *_: object) -> None:
     """A long run outlasts an idle connection. On this error, the pool opens another."""
-    if not is_alive(engine, connection, ANSWER_SECONDS):
+    is_idle = "used" in record.info and monotonic() - record.info["used"] >= IDLE_SECONDS_BEFORE_PING
+    if is_idle and not is_alive(engine, connection, ANSWER_SECONDS):
         raise sa.exc.DisconnectionError("it does not answer")
 
 

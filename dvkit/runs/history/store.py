@@ -117,7 +117,7 @@ class Store:
 
     def _stored_version(self, session: Session) -> int:
         """The history's format, or 0 if it has no tables yet. A newer format is refused."""
-        if not session.has_tables():
+        if not self._version and not session.has_tables():
             return 0
         version = session.fetch(f"SELECT max(version) AS version FROM {schema.FORMAT}", {})[0].version
         if version and version > schema.VERSION:

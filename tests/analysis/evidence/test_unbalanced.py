@@ -122,3 +122,28 @@ def test_without_keys_the_segments_are_given_or_the_cure(databases):
     assert (kinds(rows, "channel"), list(rows["revenue_gap"])) == ({"shop": "changed"}, [6])
     with pytest.raises(dv.DvkitError, match="give a and total a key"):
         dv.Reconcile(source=db["a"], target=db["total"], measures=MEASURES).run().rows()
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_limit_gives_the_first_rows_and_fetches_no_others(database, together):
+    sent = table(*([n, "web", 10] for n in range(60)), [None, "app", 10])
+    landed = table(*([n, "web", 10 + n % 4] for n in range(5, 60)))
+    shop = dv.connect(database(t=sent, landed=landed))
+    dw = shop if together else dv.connect(database.on("duckdb", landed=landed))
+    source = shop.table("t", key="order_id")
+    check = dv.Reconcile(source=source, target=dw.table("landed", key="order_id"), measures=MEASURES)
+    result = check.model_copy(update={"causes": False}).run()
+    first = result.rows(limit=8)
+    row_fetches = [sql for sql in result.scanner.statements if "channel" in sql and " IN (" in sql]
+    assert [len(shop.engine.fetch(sql)) for sql in row_fetches] == [8]
+    assert first.equals(result.rows().head(8))
+
+
+def test_rounding_does_not_crowd_a_small_fault_out_of_the_first_rows(databases):
+    columns = {"id": "int", "amount": "float"}
+    sent = table([1, 1e17], [2, 2e17], [3, 1], columns=columns)
+    landed = table([1, 1e17 + 16], [2, 2e17 + 32], [3, 1], [3, 1], columns=columns)
+    db = dv.connect(databases.on("duckdb", sent=sent, landed=landed))
+    source, target = (db.table(name, key="id") for name in ("sent", "landed"))
+    result = dv.Reconcile(source=source, target=target, measures=["sum(amount)", "count(*)"]).run()
+    assert list(result.rows(limit=1)["id"]) == [3]
