@@ -171,13 +171,16 @@ class _StoredSeries:
         """
         if self.series.rows.relation.table.restated == "ignore":
             return None
-        delay = max(self._recheck, usual_delay(self._earlier_delays(), self._compared))
+        usual = usual_delay(self._earlier_delays(), self._compared)
+        delay = max(self._recheck, usual)
         first_judged = self._dates.first - self._recheck * DAY
         changed = [
             each
             for day, each in sorted(self._rereadings.items())
             if each.has_changed and day in self._unsaved and day < first_judged and each.stored_age >= delay
         ]
+        if usual and all(each.has_only_stragglers for each in changed):
+            changed = []
         parts = [Restatement.of(self.series, changed)] if changed else []
         if self._told and self._told["date"] == self._dates.first and not self._is_backfill:
             parts.insert(0, Restatement(**self._told["restatement"]))

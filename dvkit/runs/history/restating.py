@@ -27,6 +27,8 @@ MIN_LATE_RUNS = 3
 # Until so many runs are known, rows that are added to each of the latest days count as late, up to this age.
 RUNS_TO_LEARN = 7
 MAX_UNLEARNED_DELAY = 14
+# Where rows are usually late, a day may gain this part of its rows and figures even after the usual delay.
+MAX_STRAGGLERS = 0.02
 MAX_STRETCHES_NAMED = 4
 ADVICE = (
     "The new figures are stored, so runs for later dates will not repeat this. "
@@ -70,6 +72,13 @@ class Rereading:
     def has_changed(self) -> bool:
         return bool(self.changes or self.added_rows)
 
+    @property
+    def has_only_stragglers(self) -> bool:
+        """Whether a few rows were added to a recent day, and hardly moved its figures."""
+        moved = sum(map(abs, self.changes.values()))
+        are_few = 0 < self.added_rows <= MAX_STRAGGLERS * self.stored_rows
+        return self.stored_age < MAX_DELAY and are_few and moved <= MAX_STRAGGLERS * abs(self.stored_total)
+
 
 def _is_same(before: float, after: float) -> bool:
     return math.isclose(before, after, rel_tol=RELATIVE_NOISE, abs_tol=ABSOLUTE_NOISE)
@@ -91,7 +100,7 @@ def usual_delay(earlier_delays: Collection[int], rereadings: Collection[Rereadin
     delay = 0
     if len(earlier_delays) >= MIN_LATE_RUNS:
         repeated = sorted(earlier_delays)[-MIN_LATE_RUNS]
-        # Stragglers now and then come later than any before.
+        # Delays vary, and the next may be longer than these.
         delay = min(repeated + repeated // 2, MAX_DELAY)
     if len(earlier_delays) < RUNS_TO_LEARN:
         latest_first = sorted(rereadings, key=lambda each: each.stored_age)

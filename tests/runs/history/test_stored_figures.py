@@ -254,6 +254,19 @@ def test_late_rows_within_the_usual_delay_are_no_restatement(shop, delay):
     assert warnings(shop.run(11))
 
 
+def test_stragglers_are_no_restatement_where_rows_are_usually_late(databases, tmp_path):
+    shop = Shop(databases, tmp_path, data=sales(days=30, rows_a_day=(100, 100)))
+    shop.run(0)
+    shop.add_row(-4)
+    assert warnings(shop.run(1))
+    shop.add_row(1)
+    shop.add_row(-2)
+    assert not warnings(shop.run(2))
+    shop.add_row(2)
+    shop.execute(f"insert into sales (day, amount) values ('{on(-2)}', 500)")
+    assert warnings(shop.run(3))
+
+
 def test_a_punctual_table_has_no_usual_delay(shop):
     for offset in range(9):
         shop.run(offset)
