@@ -52,3 +52,15 @@ def run_cell(page, number):
     """Counts from 0."""
     page.locator(".jp-CodeCell .cm-content").nth(number).click()
     page.keyboard.press("Control+Enter")
+
+
+def save_restart_and_reload(page, lab, name):
+    """Leaves the page with the saved notebook, and a kernel that knows nothing of it."""
+    address, token = lab
+    page.locator(".jp-CodeCell .cm-content").first.click()
+    with page.expect_response(lambda answer: answer.request.method == "PUT" and name in answer.url):
+        page.keyboard.press("Control+s")
+    for session in page.request.get(f"{address}/api/sessions?token={token}").json():
+        if session["path"] == name:
+            assert page.request.post(f"{address}/api/kernels/{session['kernel']['id']}/restart?token={token}").ok
+    open_notebook(page, lab, name)
