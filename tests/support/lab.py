@@ -62,5 +62,7 @@ def save_restart_and_reload(page, lab, name):
         page.keyboard.press("Control+s")
     for session in page.request.get(f"{address}/api/sessions?token={token}").json():
         if session["path"] == name:
-            assert page.request.post(f"{address}/api/kernels/{session['kernel']['id']}/restart?token={token}").ok
+            assert page.request.post(
+                f"{address}/api/kernels/{session['kernel']['id']}/restart?token={token}"
+            ).ok
     open_notebook(page, lab, name)

@@ -1,14 +1,24 @@
+import io
 import json
 import urllib.error
 import urllib.request
 
 import pytest
 from click.testing import CliRunner
+from PIL import Image, ImageStat
 from playwright.sync_api import expect
 
+import dvkit as dv
 from dvkit.cli.main import cli
 from dvkit.views.explorer.starters import furnish
-from tests.support.lab import PATIENCE, open_notebook, run_cell, running_lab, write_notebook
+from tests.support.lab import (
+    PATIENCE,
+    open_notebook,
+    run_cell,
+    running_lab,
+    save_restart_and_reload,
+    write_notebook,
+)
 
 expect.set_options(timeout=PATIENCE * 500)
 
@@ -53,13 +63,45 @@ def test_from_the_failed_reconciliation_to_the_lost_online_orders(lab, home, pag
     page.locator(".js-plotly-plot .nsewdrag").hover()
     page.locator(".js-plotly-plot .nsewdrag").click()
     expect(page.locator(".dv-pager")).to_contain_text("There are no such rows here")
+    expect(page.locator(".dv-explorer .dv-name")).to_contain_text("Passed")
     page.get_by_role("button", name="All rows").click()
     page.get_by_role("tab", name="Keep this").click()
     expect(page.locator(".dv-code pre").first).to_contain_text("dv.Reconcile(")
+    page.locator(".dv-bars tr", has_text="phone").click()
+    expect(page.locator(".dv-code pre").last).to_contain_text("channel = 'phone'")
+    page.get_by_role("button", name="Add to dvkit.yml").click()
+    expect(page.locator(".dv-explorer .dv-note")).to_contain_text("Added")
+    assert dv.Suite.load(home / "walkthroughs/demo").checks[-1].where == "channel = 'phone'"
 
     assert not errors
     assert [url for url in asked if not url.startswith((lab[0], "blob:", "data:"))] == []
     expect(page.get_by_text("Jupyter news")).to_have_count(0)
+
+
+def test_a_narrow_dark_explorer_is_legible_and_is_saved_as_its_static_view(lab, home, page):
+    write_notebook(
+        home / "saved.ipynb",
+        'import dvkit as dv\nsuite = dv.Suite.load("walkthroughs/demo")\n'
+        'suite.select("Store visits*").run()[0].explore()',
+    )
+    page.set_viewport_size({"width": 520, "height": 1500})
+    open_notebook(page, lab, "saved.ipynb")
+    run_cell(page, 0)
+    legend = page.locator(".js-plotly-plot .legend")
+    expect(legend).to_be_visible()
+    title = page.locator("b:has(+ .js-plotly-plot)").bounding_box()
+    assert title["y"] + title["height"] <= legend.bounding_box()["y"]
+    expect(page.locator(".dv-card").first).to_be_hidden()
+
+    page.evaluate("document.body.dataset.jpThemeLight = 'false'")
+    picture = Image.open(io.BytesIO(page.locator(".dv-bars").screenshot())).convert("L")
+    assert ImageStat.Stat(picture).median[0] < 64
+
+    save_restart_and_reload(page, lab, "saved.ipynb")
+    error = page.get_by_text("model not found")
+    error.wait_for(state="attached")
+    expect(error).to_be_hidden()
+    expect(page.locator(".dv-card").first).to_be_visible()
 
 
 def test_the_lab_wants_its_token_and_fetches_no_news(lab):
