@@ -84,8 +84,8 @@ def test_a_narrow_dark_explorer_is_legible_and_is_saved_as_its_static_view(lab, 
         'import dvkit as dv\nsuite = dv.Suite.load("walkthroughs/demo")\n'
         'suite.select("Store visits*").run()[0].explore()',
     )
-    page.set_viewport_size({"width": 520, "height": 1500})
     open_notebook(page, lab, "saved.ipynb")
+    page.set_viewport_size({"width": 520, "height": 1500})
     run_cell(page, 0)
     legend = page.locator(".js-plotly-plot .legend")
     expect(legend).to_be_visible()
@@ -97,6 +97,7 @@ def test_a_narrow_dark_explorer_is_legible_and_is_saved_as_its_static_view(lab, 
     picture = Image.open(io.BytesIO(page.locator(".dv-bars").screenshot())).convert("L")
     assert ImageStat.Stat(picture).median[0] < 64
 
+    page.set_viewport_size({"width": 1280, "height": 1500})
     save_restart_and_reload(page, lab, "saved.ipynb")
     error = page.get_by_text("model not found")
     error.wait_for(state="attached")
