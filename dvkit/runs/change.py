@@ -102,7 +102,8 @@ class Change:
         """The outcome of the cause search, and the change divided accordingly."""
         if self.difference is None or not self.evidence.is_explainable:
             return Drivers(self.evidence)
-        return self.scanner.complete(find_drivers(self.evidence, self.dimensions))
+        growth = float(self.totals.current.figure / self.totals.previous.figure)
+        return self.scanner.complete(find_drivers(self.evidence, self.dimensions, growth))
 
     @property
     def causes(self) -> tuple["Cause", ...]:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from dvkit import formatting
 from dvkit.analysis.change.contributions import Parts, contributions, without_residue
-from dvkit.analysis.change.drivers import REST, Steps
+from dvkit.analysis.change.drivers import REST, Step
 from dvkit.analysis.change.wording import signed
 from dvkit.checks.trend import Trend
 from dvkit.errors import DvkitError
@@ -47,7 +47,7 @@ def waterfall(change: Change, by: str | Sequence[str] | None = None) -> BarChart
         steps = _by_value(parts)
         title += f", by {formatting.listed(breakdown.names)}"
     elif change.causes and not change.evidence.ratio:
-        steps = change.drivers.by_cause()
+        steps = list(change.drivers.steps)
     elif change.drivers.by:
         steps = _by_value(change.drivers.margin())
         title += f", by {formatting.listed(change.drivers.by)}"
@@ -57,11 +57,11 @@ def waterfall(change: Change, by: str | Sequence[str] | None = None) -> BarChart
     return _bars(change, moves or [("Change", float(change.difference))], title)
 
 
-def _by_value(parts: Mapping[Key, Parts]) -> Steps:
+def _by_value(parts: Mapping[Key, Parts]) -> list[Step]:
     return [(", ".join(map(formatting.text, key)), each) for key, each in parts.items()]
 
 
-def _moves(steps: Steps, has_ratio: bool) -> list[Move]:
+def _moves(steps: Sequence[Step], has_ratio: bool) -> list[Move]:
     """The largest steps, and the others as one. A ratio's change of mix is a step of its own."""
     effects = contributions(dict(enumerate(parts for _, parts in steps)))
     moves = [(steps[n][0], without_residue(effect.within)) for n, effect in effects.items()]

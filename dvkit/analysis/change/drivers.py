@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from dvkit import formatting
-from dvkit.analysis.change.contributions import Parts
+from dvkit.analysis.change.contributions import Parts, contributions
 from dvkit.analysis.diagnosis.cause_search import candidates
 from dvkit.analysis.diagnosis.cubes import Cube
 from dvkit.analysis.diagnosis.diagnose import splits_by_deviation
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 REST = "Everything else"
 
-Steps = list[tuple[str, Parts]]
-"""Segments with their labels. They do not overlap, and leave out no row."""
+Step = tuple[str, Parts]
+"""A segment with its label."""
 
 
 @dataclass(frozen=True)
@@ -39,19 +39,8 @@ class Drivers:
     """The exact figures of the cube that has those columns."""
     names: tuple[str, ...] = ()
     """The dimensions of that cube."""
-
-    def by_cause(self) -> Steps:
-        """The causes, and then the rest. Where two overlap, the rows count for the first."""
-        cube = self.cubes[0]
-        unclaimed = dict(self.parts)
-        steps = []
-        for cause, shown in zip(cube.causes, self.causes, strict=True):
-            claimed = [unclaimed.pop(key) for key in cube.inside(cause.segment) if key in unclaimed]
-            if claimed:
-                steps.append((formatting.segment(shown.segment), Parts.total(claimed)))
-        if unclaimed:
-            steps.append((REST, Parts.total(list(unclaimed.values()))))
-        return steps
+    steps: Sequence[Step] = ()
+    """The causes, and then the rest. Where two causes overlap, the rows count for the first."""
 
     def margin(self) -> dict[Key, Parts]:
         """The figures for each value of the columns that tell most. It sends no query."""
@@ -62,21 +51,67 @@ class Drivers:
         return {key: Parts.total(found) for key, found in members.items()}
 
 
-async def find_drivers(evidence: ChangeEvidence, dimensions: Sequence[str] | None) -> Drivers:
-    """Search the given dimensions, else the table's, else those that the data suggest."""
+async def find_drivers(evidence: ChangeEvidence, dimensions: Sequence[str] | None, growth: float) -> Drivers:
+    """Search the given dimensions, else the table's, else those that the data suggest.
+
+    `growth` is the current figure of the whole over its previous one.
+    """
     choice = await candidates(evidence, dimensions)
     searched = choice.evidence
     assert isinstance(searched, ChangeEvidence)
     cubes = await survey(choice)
-    splits = splits_by_deviation(cubes)
-    if not splits:
+    causes = cubes[0].causes if cubes else []
+    is_against_trend = not causes and growth > 0 and growth != 1
+    if is_against_trend:
+        # A longer month or a season moves every segment, which hides the one that moved further.
+        detrended = await survey(replace(choice, evidence=replace(searched, growth=growth)))
+        causes = _beyond_trend(detrended[0].causes if detrended else [], growth)
+        cubes = detrended if causes else cubes
+
+    by = tuple(causes[0].segment) if causes else _most_telling(searched, cubes)
+    if not by:
         return Drivers(searched, cubes)
-    causes = cubes[0].causes
-    presences = {presence_of(name) for name in searched.rows.relation.columns}
-    # Whether a column is filled divides the rows in two at most, so a real column goes first.
-    most_telling = next((name for name in splits if name not in presences), splits[0])
-    by = tuple(causes[0].segment) if causes else (most_telling,)
-    names = next(cube.names for cube in cubes if set(by) <= set(cube.names))
-    shown = tuple(for_display(cause, searched) for cause in causes)
+    cube = next(cube for cube in cubes if set(by) <= set(cube.names))
     # The scanner still holds the answers from which the cube was made.
-    return Drivers(searched, cubes, shown, by, await searched.parts(names), names)
+    parts = await searched.parts(cube.names)
+    *claimed, rest = _claimed_by(causes, cube, parts)
+    if is_against_trend:
+        causes = _with_shares_of_change(causes, claimed, rest)
+
+    shown = [for_display(cause, searched) for cause in causes]
+    labels = [*(formatting.segment(cause.segment) for cause in shown), REST]
+    steps = [(label, Parts.total(own)) for label, own in zip(labels, [*claimed, rest], strict=True) if own]
+    shown.sort(key=lambda cause: -cause.share)
+    return Drivers(searched, cubes, tuple(shown), by, parts, cube.names, steps)
+
+
+def _most_telling(evidence: ChangeEvidence, cubes: Sequence[Cube]) -> tuple[str, ...]:
+    """Whether a column is filled divides the rows in two at most, so any real column goes first."""
+    presences = {presence_of(name) for name in evidence.rows.relation.columns}
+    splits = sorted(splits_by_deviation(cubes), key=presences.__contains__)
+    return tuple(splits[:1])
+
+
+def _beyond_trend(causes: Sequence["Cause"], growth: float) -> list["Cause"]:
+    """With their true previous figures. One that stands out by moving less than the rest is no cause."""
+    restated = [replace(cause, expected=cause.expected / growth) for cause in causes if not cause.mix]
+    return [each for each in restated if abs(each.actual - each.expected) > abs(each.expected * (growth - 1))]
+
+
+def _claimed_by(causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, Parts]) -> list[list[Parts]]:
+    """The cells of each cause that no earlier one has, and last those that are left."""
+    unclaimed = dict(parts)
+    claimed = [
+        [unclaimed.pop(key) for key in cube.inside(cause.segment) if key in unclaimed] for cause in causes
+    ]
+    return [*claimed, list(unclaimed.values())]
+
+
+def _with_shares_of_change(
+    causes: Sequence["Cause"], claimed: Sequence[list[Parts]], rest: list[Parts]
+) -> list["Cause"]:
+    """Each cause's share of the whole change, rather than of what is left of it after the trend."""
+    effects = contributions({n: Parts.total(own) for n, own in enumerate([*claimed, rest]) if own})
+    sizes = {n: abs(float(effect.total)) for n, effect in effects.items()}
+    whole = sum(sizes.values()) or 1
+    return [replace(cause, share=sizes.get(n, 0) / whole) for n, cause in enumerate(causes)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from dvkit import formatting
 from dvkit.analysis.change.contributions import Parts, contributions, without_residue
-from dvkit.analysis.change.drivers import Drivers
+from dvkit.analysis.change.drivers import REST, Drivers
 from dvkit.analysis.diagnosis.sentences import describe_causes
 from dvkit.query.value import MetricValue
 from dvkit.tables.window import Window
@@ -21,10 +21,14 @@ def headline(subject: str, against: Window, before: Any, period: Window, after: 
         return f"{subject} is {later}, and {earlier}"
     if not by:
         return f"{subject} is unchanged: {later}, as in {against}"
+    return f"{subject} {_moved(before, by)}, from {earlier} to {later}"
+
+
+def _moved(before: Any, by: Any) -> str:
     size = formatting.number(abs(by))
     if before:
         size += f" ({formatting.percent(abs(float(by) / float(before)))})"
-    return f"{subject} {'rose' if by > 0 else 'fell'} by {size}, from {earlier} to {later}"
+    return f"{'rose' if by > 0 else 'fell'} by {size}"
 
 
 def _figure(value: Any) -> str:
@@ -38,7 +42,7 @@ def explanation(drivers: Drivers, measure: str) -> list[str]:
     if not drivers.by:
         return ["No column divides the rows into segments. Name some in dimensions."]
     if drivers.causes:
-        sentences = describe_causes(drivers.evidence, drivers.causes)
+        sentences = describe_causes(drivers.evidence, drivers.causes) + _rest(drivers)
     elif any(cell.miss for cube in drivers.cubes for cell in cube.cells.values()):
         sentences = [_no_cause(drivers)]
     else:
@@ -46,6 +50,15 @@ def explanation(drivers: Drivers, measure: str) -> list[str]:
     if drivers.evidence.ratio:
         sentences += _mix_and_within(drivers)
     return sentences
+
+
+def _rest(drivers: Drivers) -> list[str]:
+    """What became of the rows that no cause has, if they changed too."""
+    rest = dict(drivers.steps).get(REST)
+    difference = rest.difference.value if rest else None
+    if not (rest and difference) or not without_residue(rest.difference):
+        return []
+    return [f"{REST} {_moved(rest.previous.figure.value, difference)}."]
 
 
 def _no_cause(drivers: Drivers) -> str:

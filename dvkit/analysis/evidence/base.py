@@ -134,6 +134,13 @@ class Segment:
     """How much of the deviation lies here."""
 
 
+def segment_value(key: Key) -> Any:
+    """A group's key as a `Segment` holds it: None for the total, one dimension's value, or a tuple."""
+    if len(key) > 1:
+        return key
+    return key[0] if key else None
+
+
 class Evidence(ABC):
     """The data behind a finding. With it, a result gets causes, `rows()`, `plot()` and `explore()`.
 
@@ -304,6 +311,11 @@ class Evidence(ABC):
         return "Found against expected"
 
     @property
+    def difference_title(self) -> str:
+        """What a chart of the cells' differences is called."""
+        return "Found less expected"
+
+    @property
     def series_title(self) -> str | None:
         """What the chart over time is called, where the check's fields do not tell."""
         return None
@@ -339,9 +351,9 @@ class Evidence(ABC):
     # For the explorer.
 
     async def segments(self, by: Sequence[Dimension]) -> list[Segment]:
-        """A line for each value of one dimension, or without one for the total."""
+        """A line for each value of the dimensions, or without any for the total."""
         cells = await self.cells(by)
-        return [self.segment_of(key[0] if key else None, cell) for key, cell in cells.items()]
+        return [self.segment_of(segment_value(key), cell) for key, cell in cells.items()]
 
     def segment_of(self, value: Any, cell: Cell) -> Segment:
         change = (cell.found - cell.due) / (abs(cell.due) or math.nan)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from dvkit import formatting
 from dvkit.analysis.change.contributions import Parts, Reading, contributions
-from dvkit.analysis.evidence.base import PERIODS_SHOWN, ROUNDING, Cell, Segment, TableEvidence
+from dvkit.analysis.evidence.base import PERIODS_SHOWN, ROUNDING, Cell, Segment, TableEvidence, segment_value
 from dvkit.analysis.evidence.level import LevelEvidence
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
@@ -31,6 +31,8 @@ class ChangeEvidence(TableEvidence):
     """How many periods before the current one the other lies or, if they are not in step, the other."""
     of_totals: bool = False
     """Whether each row sums up many events."""
+    growth: float = 1
+    """The factor by which `cells` expects every segment to have changed."""
 
     @property
     def previous_rows(self) -> Rows:
@@ -75,7 +77,7 @@ class ChangeEvidence(TableEvidence):
         }
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
-        return {key: _cell(parts) for key, parts in (await self.parts(by)).items()}
+        return {key: _cell(parts, self.growth) for key, parts in (await self.parts(by)).items()}
 
     async def timeline(self, periods: int = PERIODS_SHOWN) -> dict[datetime, Cell]:
         """The measure alone, since the line itself shows what came before."""
@@ -116,6 +118,10 @@ class ChangeEvidence(TableEvidence):
     def figure_title(self) -> str:
         return self.title
 
+    @property
+    def difference_title(self) -> str:
+        return "Current less previous"
+
     def describe(self, actual: float, expected: float) -> str:
         return f"from {_figure_text(expected)} to {_figure_text(actual)}"
 
@@ -125,7 +131,7 @@ class ChangeEvidence(TableEvidence):
         effects = contributions(parts) if self.ratio else {}
         lines = []
         for key, each in parts.items():
-            line = self.segment_of(key[0] if key else None, _cell(each))
+            line = self.segment_of(segment_value(key), _cell(each))
             if key in effects:
                 figures = {"mix": float(effects[key].mix), "within": float(effects[key].within)}
                 line = replace(line, figures=line.figures | figures, off=float(effects[key].total))
@@ -163,10 +169,10 @@ def _with_one_nan(key: Key) -> Key:
     return tuple([value if value == value else math.nan for value in key])
 
 
-def _cell(parts: Parts) -> Cell:
+def _cell(parts: Parts, growth: float = 1) -> Cell:
     current = parts.current
     previous = parts.previous
-    amounts = (float(current.amount), float(previous.amount), max(current.rows, previous.rows))
+    amounts = (float(current.amount), float(previous.amount) * growth, max(current.rows, previous.rows))
     if current.base is None or previous.base is None:
         return Cell(*amounts)
     return Cell(*amounts, actual_of=float(current.base), expected_of=float(previous.base))

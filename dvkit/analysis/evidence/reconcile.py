@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from dvkit.analysis.evidence.base import Cell, Evidence, Segment, T
+from dvkit.analysis.evidence.base import Cell, Evidence, Segment, T, segment_value
 from dvkit.analysis.evidence.groups import SharedGroups
 from dvkit.analysis.evidence.orphans import copy_locally
 from dvkit.engines.column import Column
@@ -274,7 +274,7 @@ class ReconcileEvidence(Evidence):
 
     async def segments(self, by: Sequence[Dimension]) -> list[Segment]:
         balances = await self.balances(self.measure, by, precise=True)
-        return [self._segment(key[0] if key else None, balance) for key, balance in balances.items()]
+        return [self._segment(segment_value(key), balance) for key, balance in balances.items()]
 
     def _segment(self, value: Any, balance: Balance) -> Segment:
         totals: dict[str, MetricValue] = {role: getattr(balance, role) for role in self.roles}

@@ -19,13 +19,14 @@ from dvkit.tables.window import Window
 from dvkit.views import svg
 from dvkit.views.cells import Grid, cell
 from dvkit.views.chart_spec import TimeChart
+from dvkit.views.explorer.crosstab import Crosstab
 from dvkit.views.explorer.paging import PAGE_ROWS, sortable
 from dvkit.views.explorer.queries import OFFENDING
 from dvkit.views.explorer.segments import at_fault
 from dvkit.views.markup import environment, stylesheet
 from dvkit.views.plotly_figure import PlotlyDict, to_plotly
 from dvkit.views.story import error_message
-from dvkit.views.style import INK, STATUS_WORDS
+from dvkit.views.style import INK, STATUS_WORDS, heat_colour
 
 if TYPE_CHECKING:
     from dvkit.views.explorer.result_explorer import Explorer
@@ -75,6 +76,9 @@ def bars(act: Act, explorer: "Explorer", more: Callable[[], object] | None = Non
     note = Markup(macros().no_rows(formatting.listed(empty_tables, last="or"), explorer.state.window))
     if empty_tables and not any(abs(figure) > 0 for x in found for figure in (x.found, x.due)):
         return note
+    crossed = explorer.queries.crosstab(explorer.state)
+    if crossed:
+        return note + _heat_map(act, explorer, crossed)
     shown = found[: FEW_BARS if more and len(found) > FEW_BARS + 1 else MANY_BARS]
     if split == HOUR:
         shown = sorted(found, key=lambda x: x.value or 0)
@@ -95,6 +99,24 @@ def bars(act: Act, explorer: "Explorer", more: Callable[[], object] | None = Non
     more = more if len(shown) < min(len(found), MANY_BARS) else None
     whose = explorer.queries.evidence_in_view(explorer.state, split).share_label(split)
     return note + Markup(macros().bars(act, split, headings, whose, lines, len(found) - len(shown), more))
+
+
+def _heat_map(act: Act, explorer: "Explorer", crossed: Crosstab) -> Markup:
+    """The heat map as a table, in which a click on a cell narrows to both of its values."""
+    down, across = explorer.queries.splits(explorer.state)
+    chart = crossed.chart
+    lines = []
+    for row, shades, texts in zip(crossed.rows, chart.shades, chart.texts, strict=True):
+        cells = [
+            {
+                "text": text,
+                "colour": heat_colour(shade) if shade else None,
+                "action": "" if shade is None else act(explorer.narrow, {down: row, across: column}),
+            }
+            for column, shade, text in zip(crossed.columns, shades, texts, strict=True)
+        ]
+        lines.append(cells)
+    return Markup(macros().heat_map(chart, down, lines))
 
 
 def _figure(name: str, value: Any) -> str:

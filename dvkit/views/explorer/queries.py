@@ -25,6 +25,7 @@ from dvkit.tables.window import Window
 from dvkit.views import charts
 from dvkit.views.chart_spec import TimeChart
 from dvkit.views.explorer import limits
+from dvkit.views.explorer.crosstab import Crosstab, crosstab
 from dvkit.views.explorer.paging import Page, ordering, page_of, sortable
 from dvkit.views.explorer.rerun import result_for
 from dvkit.views.explorer.segments import segments
@@ -54,6 +55,8 @@ class ViewState:
     sort: str | None = None
     descending: bool = False
     page: int = 1
+    across: str | None = None
+    """A second dimension, which turns the bars into a heat map."""
 
     def only(self, *fields: str) -> "ViewState":
         return ViewState(**{name: getattr(self, name) for name in fields})
@@ -229,10 +232,21 @@ class ViewQueries:
         is_suggested = ("suggestions", state.only(*_FIELDS["suggestions"])) in self.cache
         return self.split(state) if is_suggested else state.split
 
-    @_cached_by("window", "segment", "measure", "split")
+    def splits(self, state: ViewState) -> list[str]:
+        """The dimensions of the bars or of the heat map: none, one or two."""
+        return list(dict.fromkeys(filter(None, [self.split(state), state.across])))
+
+    @_cached_by("window", "segment", "measure", "split", "across")
     async def segments(self, state: ViewState) -> list[Segment]:
-        split = self.split(state)
-        return await segments(self.evidence_in_view(state, split), split)
+        splits = self.splits(state)
+        return await segments(self.evidence_in_view(state, *splits), splits)
+
+    def crosstab(self, state: ViewState) -> Crosstab | None:
+        """The heat map, where the view is split by two dimensions."""
+        splits = self.splits(state)
+        if len(splits) < 2:
+            return None
+        return crosstab(self.evidence_in_view(state, *splits), splits, self.segments(state))
 
     def sides(self) -> list[str]:
         """The sets of rows that the grid can show, the default first."""

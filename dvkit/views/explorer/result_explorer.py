@@ -1,6 +1,6 @@
 """The explorer of one result: its state, and the methods that change it. It needs no widgets."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from os.path import lexists
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from dvkit import formatting
 from dvkit.analysis.diagnosis.dimensions import usable
 from dvkit.errors import DvkitError, suggestion
+from dvkit.models import as_list
 from dvkit.runs.moment import date_and_until
 from dvkit.runs.result import Result, Statements
 from dvkit.tables.rows import HOUR
@@ -24,6 +25,7 @@ from dvkit.views.explorer.queries import ViewQueries, ViewState
 
 if TYPE_CHECKING:
     import pandas as pd
+    from plotly.graph_objects import Figure
 
 
 class Explorer(LiveView):
@@ -108,7 +110,7 @@ class Explorer(LiveView):
         self._earlier_states[self.state.segment] = self.state
         self._splits_seen[self.state.segment] = self.queries.split_seen(self.state)
         segment = tuple((self.segment | steps).items())
-        return self._move(segment=segment, split=None, side=None, **self._grid_of(ViewState()))
+        return self._move(segment=segment, split=None, across=None, side=None, **self._grid_of(ViewState()))
 
     def back(self, steps: int = 1) -> Self:
         """Undo the last narrowing, or the last few. That view is found as it was left.
@@ -122,15 +124,21 @@ class Explorer(LiveView):
             return self
         left = self._earlier_states.get(segment, ViewState())
         split = left.split if left.window == self.state.window else self._splits_seen.get(segment)
-        return self._move(segment=segment, split=split, side=left.side, **self._grid_of(left))
+        return self._move(
+            segment=segment, split=split, across=left.across, side=left.side, **self._grid_of(left)
+        )
 
-    def split_by(self, dimension: str) -> Self:
-        """Show a bar for each value of this column.
+    def split_by(self, dimension: str | Sequence[str]) -> Self:
+        """Show a bar for each value of a column or, given two columns, a heat map.
 
         Example:
             explorer.split_by("payment").bars()
+            explorer.split_by(["payment", "channel"]).heat_map()
         """
-        return self._move(split=self._dimension(dimension))
+        names = [self._dimension(str(name)) for name in as_list(dimension)]
+        if len(names) not in (1, 2) or len(set(names)) < len(names):
+            raise DvkitError("Split by one column, or by two different ones. For more, use table.aggregate.")
+        return self._move(split=names[0], across=names[1] if len(names) == 2 else None)
 
     def follow(self, measure: str) -> Self:
         """Show another of a reconciliation's measures.
@@ -189,8 +197,21 @@ class Explorer(LiveView):
         import pandas as pd
 
         found = self.queries.segments(self.state)
-        values = pd.Index([each.value for each in found], name=self.split, dtype=object)
-        return pd.DataFrame([each.figures for each in found], index=values)
+        splits = self.queries.splits(self.state)
+        values = [each.value for each in found]
+        index = pd.Index(values, name=self.split, dtype=object, tupleize_cols=False)
+        if len(splits) > 1:
+            index = pd.MultiIndex.from_tuples(values, names=splits)
+        return pd.DataFrame([each.figures for each in found], index=index)
+
+    def heat_map(self) -> "Figure":
+        """The split by two columns, as a plotly figure."""
+        from dvkit.views.plots import as_chart
+
+        found = self.queries.crosstab(self.state)
+        if not found:
+            raise DvkitError('A heat map needs two columns. First call split_by(["a", "b"]).')
+        return as_chart(found.chart)
 
     def page(self) -> Page:
         """The rows that the grid shows now, and how many there are in all."""

@@ -1,6 +1,7 @@
 """One dimension's values side by side: what was found in each, against what should have been."""
 
 import math
+from collections.abc import Sequence
 
 from dvkit.analysis.diagnosis.cubes import NEARLY_ALL, SPECK
 from dvkit.analysis.evidence.base import Evidence, Segment
@@ -11,25 +12,27 @@ MIN_DEVIATION_SHARE = 0.15
 MIN_LIFT = 1.3
 
 
-async def segments(evidence: Evidence, dimension: str | None) -> list[Segment]:
+async def segments(evidence: Evidence, by: Sequence[str]) -> list[Segment]:
     """Those that are furthest off come first, and then the largest. With no dimension, the total."""
-    by = [dimension] if dimension else []
     found = await evidence.segments(by)
-    return sorted(found, key=lambda x: (-_size(x.off), -max(_size(x.found), _size(x.due)), str(x.value)))
+    return sorted(
+        found, key=lambda x: (-size_of(x.off), -max(size_of(x.found), size_of(x.due)), str(x.value))
+    )
 
 
 def at_fault(found: list[Segment]) -> list[Segment]:
     """Those that are wholly off or hold a good part of the deviation, and clearly more than their size's."""
-    gross, whole = (sum(_size(getattr(x, name)) for x in found) for name in ("off", "due"))
+    gross, whole = (sum(size_of(getattr(x, name)) for x in found) for name in ("off", "due"))
     if not (gross and whole):
         return []
 
     def least(x: Segment) -> float:
-        wholly_off = _size(x.off) >= NEARLY_ALL * _size(x.due)
+        wholly_off = size_of(x.off) >= NEARLY_ALL * size_of(x.due)
         return SPECK if wholly_off else MIN_DEVIATION_SHARE
 
-    return [x for x in found if _size(x.off) / gross > max(least(x), MIN_LIFT * _size(x.due) / whole)]
+    return [x for x in found if size_of(x.off) / gross > max(least(x), MIN_LIFT * size_of(x.due) / whole)]
 
 
-def _size(number: float) -> float:
+def size_of(number: float) -> float:
+    """The absolute value, or 0 for NaN."""
     return 0 if math.isnan(number) else abs(number)

@@ -52,7 +52,8 @@ class ExplorerWidget(ResponsiveBox):
         self.chart = ChartWidget(self._pick_in_chart)
         self.day = self.control(ipw.DatePicker(description="Day"), self._pick_day)
         self.measure = self.control(ipw.Dropdown(description="Measure"), explorer.follow)
-        self.split = self.control(ipw.Dropdown(description="Split by"), explorer.split_by)
+        self.split = self.control(ipw.Dropdown(description="Split by"), self._pick_split)
+        self.across = self.control(ipw.Dropdown(description="and by"), self._pick_across)
         limit = limits.limit_of(explorer.result.check) or ""
         slider = ipw.SelectionSlider(description=limit.capitalize(), options=self._steps(), value=AS_SET)
         self.slider = self.control(slider, self._tune)
@@ -66,7 +67,7 @@ class ExplorerWidget(ResponsiveBox):
                 self.chart,
                 self.remark,
                 ipw.HBox([self.slider, self.verdicts]),
-                ipw.HBox([self.split, self.hint]).add_class("dv-section"),
+                ipw.HBox([self.split, self.across, self.hint]).add_class("dv-section"),
                 self.bars,
             ]
         return [*parts, self.tabs, self.body, self.message]
@@ -79,6 +80,13 @@ class ExplorerWidget(ResponsiveBox):
     def _pick_day(self, day: date | None) -> None:
         if day and day.year >= EARLIEST_YEAR:
             self.explorer.go_to(day)
+
+    def _pick_split(self, name: str) -> None:
+        across = self.explorer.state.across
+        self.explorer.split_by([name, across] if across and across != name else name)
+
+    def _pick_across(self, name: str) -> None:
+        self.explorer.split_by([each for each in (self.explorer.split, name) if each])
 
     def _tune(self, setting: Any) -> None:
         self.explorer.tune(None if setting == AS_SET else setting)
@@ -117,7 +125,9 @@ class ExplorerWidget(ResponsiveBox):
                 self.part(self.crumbs, self._breadcrumbs, state.only(*place))
                 self.part(self.remark, self._chart, state.only(*place, "setting"))
                 self.verdicts.draw(self._verdicts)
-                self.part(self.bars, self._bars, (state.only(*place, "split", "setting"), self.all_bars))
+                self.part(
+                    self.bars, self._bars, (state.only(*place, "split", "across", "setting"), self.all_bars)
+                )
             # Redrawing would void a click that is still waiting its turn.
             if self._tabs_drawn_for != (self.tab, state.side):
                 self._tabs_drawn_for = (self.tab, state.side)
@@ -181,7 +191,8 @@ class ExplorerWidget(ResponsiveBox):
         self.hint.html = ""
         self._offer_splits()
         if self.explorer.split:
-            self.hint.html = macros().aside("Click a bar to narrow to it.")
+            shape = "cell" if self.explorer.state.across else "bar"
+            self.hint.html = macros().aside(f"Click a {shape} to narrow to it.")
         else:
             self.hint.html = macros().aside("No dimension divides these rows further.")
         return drawing.bars(act, self.explorer, None if self.all_bars else self._show_all_bars)
@@ -189,7 +200,7 @@ class ExplorerWidget(ResponsiveBox):
     def _offer_splits(self) -> None:
         queries = self.explorer.queries
         state = self.explorer.state
-        chosen = [state.split] if state.split else []
+        chosen = [name for name in (state.split, state.across) if name]
         columns = list(dict.fromkeys([*queries.columns(state), *chosen]))
         # The plain list comes first, so that another split can be chosen if the search for the best fails.
         offer(self.split, columns, state.split)
@@ -198,6 +209,8 @@ class ExplorerWidget(ResponsiveBox):
         if suggestions and queries.widest(state).has_expectation:
             labels[suggestions[0]] += " (suggested)"
         offer(self.split, [(label, name) for name, label in labels.items()], self.explorer.split)
+        others = [(name, name) for name in labels if name != self.explorer.split]
+        offer(self.across, [("nothing else", ""), *others], state.across or "")
 
     def _tabs(self, act: Act) -> str:
         explorer = self.explorer

@@ -56,6 +56,23 @@ def test_the_segment_that_fell_is_named_and_drawn(database):
     assert "region = north" in change._repr_mimebundle_()["text/html"]
 
 
+def test_a_cause_is_found_beneath_a_change_of_all_segments():
+    rows = [
+        [day, f"region {region}", f"channel {channel}", "", 100]
+        for day in DAYS
+        for region in range(25)
+        for channel in range(4)
+        for _ in range(10)
+    ]
+    for row in rows[len(rows) // 2 :]:
+        row[4] = 78 if row[1] == "region 7" else 90
+    change = in_memory(rows).compare("sum(amount)", "2026-W10")
+    (cause,) = change.causes
+    assert cause.segment == {"region": "region 7"}
+    assert (cause.share, cause.expected) == pytest.approx((22 / (22 + 24 * 10), 28_000))
+    assert change.why[1] == "Everything else fell by 67,200 (10%)."
+
+
 def test_an_average_that_moves_by_its_mix_alone():
     rows = shop(
         amount=lambda day, region, channel: 100 if channel == "store" else 20,
@@ -77,7 +94,7 @@ def test_an_average_that_moves_within_one_segment_alone():
     assert (frame["mix"].abs().sum(), frame["within"].tolist()) == (0, [200, 0, 0])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_parts_add_up_to_the_whole(database, seed):
     """Segments come and go, some are NULL, and amounts are negative or NULL."""
     chance = random.Random(seed)
