@@ -10,10 +10,11 @@ import pandas as pd
 from dvkit import formatting
 from dvkit.errors import DvkitError
 from dvkit.models import as_list
-from dvkit.query.breakdown import Breakdown, dated_span, frame_column, visible_measure
+from dvkit.query.breakdown import Breakdown, frame_column, visible_measure
 from dvkit.query.formula import COUNT, Figures, Formula
 from dvkit.query.request import together
 from dvkit.query.scanner import Scanner
+from dvkit.query.time_extent import time_extent
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.period import PeriodLike, parse_period
 from dvkit.tables.rows import Rows
@@ -43,15 +44,17 @@ def aggregate_table(
         rows = rows.during(window)
     if table.snapshot:
         rows, breakdown = _at_period_ends(rows, breakdown)
-    figures = Scanner().complete(_fetch(rows, breakdown, list(formulas.values())))
-
-    counts = figures.pop()
-    if not any(count.exact for count in counts.values()):
+    # Without a grouping there is one line even for no rows, so only a count tells whether there are any.
+    wanted = [*formulas.values()] if breakdown.names else [*formulas.values(), COUNT]
+    figures = Scanner().complete(_fetch(rows, breakdown, wanted))
+    keys = list(figures[0])
+    has_rows = keys if breakdown.names else figures.pop()[()].exact
+    if not has_rows:
         when = f" for {rows.window}" if rows.window else ""
         warnings.warn(f"{table.name} has no rows{when}.", stacklevel=3)
-    columns = breakdown.columns(list(counts))
+    columns = breakdown.columns(keys)
     for name, found in zip(formulas, figures, strict=True):
-        columns[name] = frame_column([found[key].value for key in counts])
+        columns[name] = frame_column([found[key].value for key in keys])
     frame = pd.DataFrame(columns)
     return _pivoted(frame) if across else frame
 
@@ -77,23 +80,20 @@ def _at_period_ends(rows: Rows, breakdown: Breakdown) -> tuple[Rows, Breakdown]:
     return rows.during(rows.window.on_last_day()), breakdown
 
 
-async def _fetch(rows: Rows, breakdown: Breakdown, formulas: Sequence[Formula]) -> list[Figures]:
-    """Each measure's figures, and last the numbers of rows."""
-    measures = [*formulas, COUNT]
+async def _fetch(rows: Rows, breakdown: Breakdown, measures: Sequence[Formula]) -> list[Figures]:
+    """Each measure's figures."""
     if rows.window or not breakdown.is_by_time:
         return await together(*(breakdown.figures(measure, rows) for measure in measures))
 
     # Periods are cut from a window. Rows that are in none form groups of their own, so that none is lost.
-    undated = rows.where(f"({rows.relation.clock().undated()})")
-    span, *of_undated = await together(
-        dated_span(rows), *(breakdown.undated_figures(measure, undated) for measure in measures)
-    )
-    filled = [key for key, count in of_undated[-1].items() if count.exact]
+    extent = await time_extent(rows)
     figures: list[Figures] = [{} for _ in measures]
-    if span:
-        figures = await _fetch(rows.during(span), breakdown, formulas)
-    for found, more in zip(figures, of_undated, strict=True):
-        found.update({key: more[key] for key in filled})
+    if extent.days:
+        figures = await _fetch(rows.during(extent.days), breakdown, measures)
+    if extent.has_undated_rows:
+        undated = rows.where(f"({rows.relation.clock().undated()})")
+        of_undated = await together(*(breakdown.undated_figures(measure, undated) for measure in measures))
+        figures = [found | more for found, more in zip(figures, of_undated, strict=True)]
     return figures
 
 

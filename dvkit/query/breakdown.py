@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from dvkit.errors import DvkitError
 from dvkit.query.formula import Figures, Formula, formula
-from dvkit.query.measure import Key, aggregate
-from dvkit.query.request import together
+from dvkit.query.measure import Key
 from dvkit.tables.calendar_step import MONTHS_IN_UNIT, CalendarStep
 from dvkit.tables.rows import HOUR, Dimension, Rows, any_of
 from dvkit.tables.time_column import Months
@@ -141,32 +140,3 @@ def frame_column(values: Sequence[Any]) -> "pd.Series[Any]":
         fits = all(abs(value) < 2**63 for value in values if value)
         return pd.Series(values, dtype="Int64" if fits else object)
     return pd.Series(values)
-
-
-async def row_times(rows: Rows) -> tuple[datetime, datetime] | None:
-    """The times of the first and last dated row, in the suite's zone. A date counts as its last second."""
-    clock = rows.relation.clock()
-    dated = rows.where(f"NOT ({clock.undated()})")
-    moments = []
-    for condition, reader in clock.spellings():
-        ends = await together(
-            *(aggregate(dated.where(condition), end, reader.sortable()) for end in ("min", "max"))
-        )
-        stored = [end[()] for end in ends if end[()] is not None]
-        moments += [reader.moment(value) for value in stored]
-    if not moments:
-        return None
-    if clock.has_hours:
-        moments = [moment.astimezone(rows.relation.catalogue.zone) for moment in moments]
-    else:
-        moments = [moment - timedelta(seconds=1) for moment in moments]
-    return min(moments), max(moments)
-
-
-async def dated_span(rows: Rows) -> Window | None:
-    """The days from the first dated row to the last."""
-    times = await row_times(rows)
-    if not times:
-        return None
-    first, last = (Window.of_day(time.date(), rows.relation.catalogue.zone) for time in times)
-    return last.since(first.start)

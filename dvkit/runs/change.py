@@ -6,8 +6,10 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from dvkit.analysis.change import wording
 from dvkit.analysis.change.contributions import Parts
@@ -21,8 +23,10 @@ from dvkit.query.breakdown import Breakdown, visible_measure
 from dvkit.query.request import together
 from dvkit.query.scanner import Scanner
 from dvkit.redaction import masked_sql
+from dvkit.runs.moment import period_of_run
 from dvkit.runs.result import Statements
 from dvkit.runs.suite import Suite
+from dvkit.tables.calendar_step import MONTHS_IN_UNIT
 from dvkit.tables.period import PeriodLike, parse_period
 from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
@@ -34,6 +38,8 @@ if TYPE_CHECKING:
 
     from dvkit.analysis.causes import Cause
     from dvkit.views.explorer.result_explorer import Explorer
+
+A_YEAR_BEFORE = "a year before"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -195,8 +201,9 @@ def compare(
     """Fetch the measure in both periods, and the rows of their days."""
     scope = Suite(**table.settings, tables={table.name: table}).scope()
     whole = scope.whole(table)
-    current = parse_period(period, scope.zone)
-    previous = current.earlier(1) if against is None else parse_period(against, scope.zone)
+    is_unit = str(period).lower() in MONTHS_IN_UNIT
+    current = period_of_run(period, None, scope.now) if is_unit else parse_period(period, scope.zone)
+    previous = _other_period(current, against, scope.zone)
     if (previous.start, previous.end) == (current.start, current.end):
         raise DvkitError(f"{current} would be compared with itself. Give against another period.")
     for window in (current, previous):
@@ -228,6 +235,19 @@ def compare(
         dimensions=None if dimensions is None else as_list(dimensions),
         scanner=scanner,
     )
+
+
+def _other_period(current: Window, against: PeriodLike | None, zone: ZoneInfo) -> Window:
+    if against is None:
+        return current.earlier(1)
+    if against != A_YEAR_BEFORE:
+        return parse_period(against, zone)
+    if current.calendar and current.calendar.months:
+        ends = (current.start.date(), current.last_day)
+        return parse_period([f"{day.year - 1}-{day.month:02}" for day in ends], zone)
+    # 52 weeks keep the weekdays, which matter more to a few days than their dates do.
+    year = timedelta(weeks=52)
+    return parse_period([current.start.date() - year, current.last_day - year], zone)
 
 
 def _relative_to(current: Window, previous: Window) -> int | Window:

@@ -327,8 +327,8 @@ class Table(Model, Shown):
 
         Args:
             measure: Such as `"sum(amount)"` or `"avg(amount)"`.
-            period: Such as `"2026-W10"`, `"2026-02"` or a pair of dates.
-            against: By default, the period before.
+            period: Such as `"2026-W10"`, `"2026-02"` or a pair of dates. `"week"` is the last whole week.
+            against: Another period, or `"a year before"`. By default, the period before.
             dimensions: The columns in which to seek causes. By default they are chosen for you.
 
         Example:

@@ -11,9 +11,9 @@ from itertools import groupby
 from statistics import median
 
 from dvkit import formatting
-from dvkit.query.breakdown import row_times
 from dvkit.query.formula import COUNT
 from dvkit.query.request import together
+from dvkit.query.time_extent import time_extent
 from dvkit.tables.rows import Rows
 from dvkit.tables.window import DAY, Window
 
@@ -124,10 +124,11 @@ async def _where_rows_end(
     whole: Rows, windows: Sequence[Window], by_day: RowsByDay, has_gaps: bool
 ) -> list[str]:
     """What the table's first and last rows tell of the periods, if anything."""
-    times = await row_times(whole)
-    if not times:
+    extent = await time_extent(whole)
+    first = extent.first
+    last = extent.last
+    if not (first and last):
         return []
-    first, last = times
     sentences = []
     if has_gaps and first.date() > min(window.start.date() for window in windows):
         sentences.append(f"The table's rows begin on {first.date()}.")

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from dvkit.analysis.causes import Cause
 
 REST = "Everything else"
+# A segment may stand out and yet hardly move the total, as when its own cells cancel.
+MIN_SHARE = 0.01
 
 Step = tuple[str, Parts]
 """A segment with its label."""
@@ -61,26 +63,25 @@ async def find_drivers(evidence: ChangeEvidence, dimensions: Sequence[str] | Non
     assert isinstance(searched, ChangeEvidence)
     cubes = await survey(choice)
     causes = cubes[0].causes if cubes else []
-    is_against_trend = not causes and growth > 0 and growth != 1
-    if is_against_trend:
+    if not causes and growth > 0 and growth != 1:
         # A longer month or a season moves every segment, which hides the one that moved further.
         detrended = await survey(replace(choice, evidence=replace(searched, growth=growth)))
         causes = _beyond_trend(detrended[0].causes if detrended else [], growth)
         cubes = detrended if causes else cubes
 
+    if causes:
+        # The scanner still holds the answers from which the cubes were made.
+        causes = _with_shares_of_change(causes, cubes[0], await searched.parts(cubes[0].names))
+
     by = tuple(causes[0].segment) if causes else _most_telling(searched, cubes)
     if not by:
         return Drivers(searched, cubes)
     cube = next(cube for cube in cubes if set(by) <= set(cube.names))
-    # The scanner still holds the answers from which the cube was made.
     parts = await searched.parts(cube.names)
-    *claimed, rest = _claimed_by(causes, cube, parts)
-    if is_against_trend:
-        causes = _with_shares_of_change(causes, claimed, rest)
-
+    claimed = _claimed_by(causes, cube, parts)
     shown = [for_display(cause, searched) for cause in causes]
     labels = [*(formatting.segment(cause.segment) for cause in shown), REST]
-    steps = [(label, Parts.total(own)) for label, own in zip(labels, [*claimed, rest], strict=True) if own]
+    steps = [(label, Parts.total(own)) for label, own in zip(labels, claimed, strict=True) if own]
     shown.sort(key=lambda cause: -cause.share)
     return Drivers(searched, cubes, tuple(shown), by, parts, cube.names, steps)
 
@@ -108,10 +109,12 @@ def _claimed_by(causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, Parts
 
 
 def _with_shares_of_change(
-    causes: Sequence["Cause"], claimed: Sequence[list[Parts]], rest: list[Parts]
+    causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, Parts]
 ) -> list["Cause"]:
-    """Each cause's share of the whole change, rather than of what is left of it after the trend."""
-    effects = contributions({n: Parts.total(own) for n, own in enumerate([*claimed, rest]) if own})
+    """With shares of the change itself. The search's are of what is left after any trend or change of mix."""
+    claimed = _claimed_by(causes, cube, parts)
+    effects = contributions({n: Parts.total(own) for n, own in enumerate(claimed) if own})
     sizes = {n: abs(float(effect.total)) for n, effect in effects.items()}
     whole = sum(sizes.values()) or 1
-    return [replace(cause, share=sizes.get(n, 0) / whole) for n, cause in enumerate(causes)]
+    restated = [replace(cause, share=sizes.get(n, 0) / whole) for n, cause in enumerate(causes)]
+    return [cause for cause in restated if cause.share >= MIN_SHARE]

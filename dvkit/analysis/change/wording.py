@@ -69,8 +69,9 @@ def _no_cause(drivers: Drivers) -> str:
     sentence = "No segment stands out as a cause."
     if not largest:
         return sentence
-    parts = formatting.listed(f"{formatting.text(key[0])} ({signed(sizes[key])})" for key in largest)
-    return f"{sentence} By {drivers.by[0]}, the largest parts are {parts}."
+    labels = {key: formatting.segment(dict(zip(drivers.by, key, strict=True))) for key in largest}
+    parts = formatting.listed(f"{label} ({signed(sizes[key])})" for key, label in labels.items())
+    return f"{sentence} The largest parts: {parts}."
 
 
 def _mix_and_within(drivers: Drivers) -> list[str]:

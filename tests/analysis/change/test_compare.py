@@ -176,6 +176,14 @@ def test_a_table_of_months_and_a_month_that_it_lacks():
     assert "no rows for 2026-02" in ledger.compare("sum(amount)", "2026-Q1").gaps[0]
 
 
+@pytest.mark.parametrize(
+    ("period", "earlier"),
+    [("2025-02", "2024-02"), ("2026-Q1", "2025-Q1"), ("2026-W10", "2025-W10"), ("2026-03-08", "2025-03-09")],
+)
+def test_against_a_year_before(period, earlier):
+    assert str(in_memory(shop()).compare("count(*)", period, against="a year before").against) == earlier
+
+
 def test_a_snapshot_is_compared_on_the_last_days():
     rows = shop(amount=lambda day, *_: day.day)
     change = in_memory(rows, snapshot=True).compare("sum(amount)", "2026-W10")
