@@ -71,7 +71,8 @@ async def find_drivers(evidence: ChangeEvidence, dimensions: Sequence[str] | Non
 
     if causes:
         # The scanner still holds the answers from which the cubes were made.
-        causes = _with_shares_of_change(causes, cubes[0], await searched.parts(cubes[0].names))
+        parts = await searched.parts(cubes[0].names)
+        causes = _with_shares_of_change(_without_echoes(causes, cubes[0], parts), cubes[0], parts)
 
     by = tuple(causes[0].segment) if causes else _most_telling(searched, cubes)
     if not by:
@@ -106,6 +107,20 @@ def _claimed_by(causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, Parts
         [unclaimed.pop(key) for key in cube.inside(cause.segment) if key in unclaimed] for cause in causes
     ]
     return [*claimed, list(unclaimed.values())]
+
+
+def _without_echoes(causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, Parts]) -> list["Cause"]:
+    """Leaves out a cause that overlaps earlier ones so far that its step would belie its own figures."""
+    kept: list[Cause] = []
+    for cause in causes:
+        *_, claimed, _ = _claimed_by([*kept, cause], cube, parts)
+        if not claimed:
+            continue
+        own = cause.actual - cause.expected
+        step = float(Parts.total(claimed).difference)
+        if cause.mix or not abs(step - own) > abs(own) / 2:
+            kept.append(cause)
+    return kept
 
 
 def _with_shares_of_change(
