@@ -174,7 +174,7 @@ class SharedPass:
 def shared_passes(measures: Iterable[Measure]) -> list[SharedPass]:
     """The passes that each save at least one scan. Measures that are in none are left to the caller."""
     by_scan = _grouped(filter(_can_share, measures), lambda each: (each.rows, each.by, each.alone))
-    passes = []
+    passes: list[SharedPass] = []
     for scans in _grouped(map(Scan, by_scan), _family):
         series = [each for alike in _grouped(scans, lambda scan: scan.shape) for each in _series_of(alike)]
         passes += map(SharedPass, _of_similar_extent(series))

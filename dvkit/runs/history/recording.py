@@ -85,6 +85,7 @@ def run_with_history(
     The run is saved if `record` is set; `whole` is as in `save`. The results are returned even if history
     cannot be read or written.
     """
+    history.store.open_ahead()
     memory = HistoryMemory(history)
     run = make_run(replace(scope, memory=memory))
     figures = scope.series_reader if isinstance(scope.series_reader, StoredFigures) else None

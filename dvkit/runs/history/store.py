@@ -6,8 +6,9 @@ changes them in a transaction.
 
 import weakref
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from threading import Thread
 from typing import Any
 
 from dvkit.errors import DvkitError
@@ -31,11 +32,31 @@ class Store:
         self._database: Database | None = None
         # The history's format, once its tables were seen.
         self._version = 0
+        self._opening: Thread | None = None
 
     @property
     def may_exist(self) -> bool:
         """False for a file that is not there. Of a server, nothing is known before connecting."""
         return not self.address.file or self.address.file.is_file()
+
+    def open_ahead(self) -> None:
+        """Connect to a server and verify the owner while the run goes on. Any fault is met again later."""
+        if self.address.file or self._database:
+            return
+
+        def verify() -> None:
+            with suppress(DvkitError):
+                _ = self._verified_name
+
+        # The driver is imported here, since two threads may deadlock over one import.
+        with suppress(DvkitError), self._opened("read"):
+            self._opening = Thread(target=verify, daemon=True)
+            self._opening.start()
+
+    def _name_once_open(self) -> str:
+        if self._opening:
+            self._opening.join()
+        return self._verified_name
 
     def select(
         self,
@@ -47,12 +68,12 @@ class Store:
     ) -> list[Row]:
         """This suite's rows. `clauses` continues the WHERE clause, and `values` are its parameters."""
         sql = _select_sql(table, columns, clauses)
-        return self._fetch(sql, {"suite": self._verified_name, **values}, limit, table.since)
+        return self._fetch(sql, {"suite": self._name_once_open(), **values}, limit, table.since)
 
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
         """A transaction. The first one creates the tables, or adds those that an earlier format lacks."""
-        name = self._verified_name
+        name = self._name_once_open()
         version = [{"version": schema.VERSION}]
         with self._opened("written") as database, database.writing() as session:
             stored_version = self._stored_version(session)
