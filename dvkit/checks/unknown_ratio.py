@@ -52,7 +52,9 @@ class UnknownRatio(ColumnCheck):
 
     async def examine(self, scope: Scope) -> Finding:
         failing = await self._unknown_rows(scope)
-        parts, offending = await together(failing.parts(), count(failing.rows, failing.failure_condition))
+        parts, offending = await together(
+            failing.failing_parts(), count(failing.rows, failing.failure_condition)
+        )
         part, whole = parts[()]
         if not whole.exact:
             return Finding(

@@ -408,7 +408,7 @@ class Evidence(ABC):
         """Where limits are learned, a copy that judges by these settings."""
         return self
 
-    async def parts(self, by: Sequence[Dimension] = ()) -> dict[Key, tuple[MetricValue, MetricValue]]:
+    async def failing_parts(self, by: Sequence[Dimension] = ()) -> dict[Key, tuple[MetricValue, MetricValue]]:
         """Where rows break a rule, each group's failing part of the measure and the whole of it."""
         return {}
 

@@ -56,7 +56,7 @@ class FailingRows(ShareEvidence, TableEvidence):
     def in_rows(self) -> Self | None:
         return None if self.measure == COUNT else replace(self, measure=COUNT)
 
-    async def parts(self, by: Sequence[Dimension] = ()) -> dict[Key, tuple[MetricValue, MetricValue]]:
+    async def failing_parts(self, by: Sequence[Dimension] = ()) -> dict[Key, tuple[MetricValue, MetricValue]]:
         """For each group, the failing part of the measure and the whole of it."""
         rows = self.rows.where(self.counted)
         parts, wholes = await together(
@@ -67,7 +67,7 @@ class FailingRows(ShareEvidence, TableEvidence):
         return {key: (parts.get(key, nothing).or_zero(), whole.or_zero()) for key, whole in wholes.items()}
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
-        parts, counts = await together(self.parts(by), COUNT.over(self.rows.where(self.counted), by))
+        parts, counts = await together(self.failing_parts(by), COUNT.over(self.rows.where(self.counted), by))
         return {
             key: Cell(float(part), 0, int(counts[key].exact), float(whole), float(whole))
             for key, (part, whole) in parts.items()

@@ -130,7 +130,7 @@ async def _grade_groups(check: Check, past: Evidence, by: list[Dimension]) -> li
     if isinstance(check, Metric | RowCount):
         figures = await past.exact_figures(by)
         return [(key, _grade_figure(check, each)) for key, each in figures.items() if not each.undefined]
-    parts = await past.parts(by)
+    parts = await past.failing_parts(by)
     return [(key, _grade_part(check, part, whole)) for key, (part, whole) in parts.items() if whole.exact]
 
 

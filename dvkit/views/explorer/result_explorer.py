@@ -109,8 +109,8 @@ class Explorer(LiveView):
         self.queries.widest(self.state).within(steps)
         self._earlier_states[self.state.segment] = self.state
         self._splits_seen[self.state.segment] = self.queries.split_seen(self.state)
-        segment = tuple((self.segment | steps).items())
-        return self._move(segment=segment, split=None, across=None, side=None, **self._grid_of(ViewState()))
+        narrowed = tuple((self.segment | steps).items())
+        return self._move(segment=narrowed, split=None, across=None, side=None, **self._grid_of(ViewState()))
 
     def back(self, steps: int = 1) -> Self:
         """Undo the last narrowing, or the last few. That view is found as it was left.
