@@ -108,7 +108,11 @@ class Freshness(TableCheck):
             age = business_time(newest, as_of, scope.zone, scope.holidays)
         # A date counts as the midnight that ends it, which already belongs to the next day.
         day = (newest - timedelta.resolution).date()
-        when = f"{newest.astimezone(scope.zone):%Y-%m-%d %H:%M}" if rows.relation.clock().has_hours else day
+        when = (
+            f"{newest.astimezone(scope.zone):%Y-%m-%d %H:%M}"
+            if rows.relation.time_column().has_hours
+            else day
+        )
         message = f"The newest row of {rows.name}, of {when}, is {self._age_text(age)} old"
         if as_of != scope.now:
             message += f" as of {as_of:%Y-%m-%d %H:%M}"
@@ -152,9 +156,9 @@ def _as_of(scope: Scope) -> datetime:
 
 async def _newest(rows: Rows, as_of: datetime, shares_scan: bool) -> datetime | None:
     """The latest time in the rows, leaving out any after `as_of`."""
-    clock = rows.relation.clock()
+    time_column = rows.relation.time_column()
     past = Window(datetime.combine(EARLIEST, time(), as_of.tzinfo), as_of)
-    if not clock.has_hours:
+    if not time_column.has_hours:
         past = Window(past.start, datetime.combine(past.last_day + DAY, time(), as_of.tzinfo))
 
     if not shares_scan:
@@ -168,19 +172,19 @@ async def _newest(rows: Rows, as_of: datetime, shares_scan: bool) -> datetime | 
 
 
 async def _newest_within(rows: Rows, past: Window, shares_scan: bool) -> datetime | None:
-    clock = rows.relation.clock()
+    time_column = rows.relation.time_column()
 
     async def highest(sql: str, window: Window, in_format: str | None = None) -> Any:
         # A table that is read whole anyway shares its scan; elsewhere the bounds let an index answer.
         if shares_scan:
-            maximum = aggregate(rows, "max", sql, where=all_of([in_format, clock.between(window)]))
+            maximum = aggregate(rows, "max", sql, where=all_of([in_format, time_column.between(window)]))
         else:
             maximum = aggregate(rows.during(window), "max", sql, where=all_of([in_format]))
         return (await maximum)[()]
 
     async def newest_in(window: Window) -> datetime | None:
         # A column may hold times in several formats, each of which sorts in its own way.
-        formats = clock.spellings()
+        formats = time_column.spellings()
         maxima = await together(*(highest(reader.sortable(), window, test) for test, reader in formats))
         moments = [
             reader.moment(maximum)
@@ -189,10 +193,10 @@ async def _newest_within(rows: Rows, past: Window, shares_scan: bool) -> datetim
         ]
         return max(moments, default=None)
 
-    if clock.sortable() != clock.column.sql and past.length.days > RECENT_DAYS[0]:
+    if time_column.sortable() != time_column.column.sql and past.length.days > RECENT_DAYS[0]:
         # Text sorts well enough to tell the day, so only the rows around that need be parsed.
         with suppress(ValueError):
-            day = date.fromisoformat(str(await highest(clock.column.sql, past))[:10])
+            day = date.fromisoformat(str(await highest(time_column.column.sql, past))[:10])
             since = datetime.combine(day - 2 * DAY, time(), past.end.tzinfo)
             newest = await newest_in(past.since(since))
             if newest:

@@ -41,18 +41,18 @@ class Gaps(TableCheck):
     async def examine(self, scope: Scope) -> Finding:
         window = self._whole_periods(scope)
         rows = scope.rows(self.subject).during(window)
-        clock = rows.relation.clock()
-        if self.every % DAY and not clock.has_hours:
-            raise DvkitError(f"{clock.column.name} holds dates, so every must be whole days.")
+        time_column = rows.relation.time_column()
+        if self.every % DAY and not time_column.has_hours:
+            raise DvkitError(f"{time_column.column.name} holds dates, so every must be whole days.")
 
-        step: Step = CalendarStep.of_unit("month") if isinstance(clock, Months) else self.every
+        step: Step = CalendarStep.of_unit("month") if isinstance(time_column, Months) else self.every
 
         # The database gives the start of each period that has rows, as a local time without a zone.
         filled = {start for (start,) in await COUNT.over(rows, [step]) if start}
         periods = window.cut(step)
         if filled and periods[0].start.replace(tzinfo=None) not in filled:
             before = Window(datetime.combine(EARLIEST, time(), scope.zone), window.start)
-            if not await sample(rows.during(before), [clock.column], limit=1):
+            if not await sample(rows.during(before), [time_column.column], limit=1):
                 # The table begins within the window.
                 first_filled = min(filled).replace(tzinfo=scope.zone)
                 periods = [period for period in periods if period.start >= first_filled]

@@ -53,7 +53,8 @@ class Hash(RowRule):
 
         # The usual outcome is asked for at once, so that it comes from the same scan.
         _, *copies = await together(
-            failing_rows(ghosts).parts(self.by), *(count(rows, f"{ghost} AND {wrong}") for ghost in ghosts)
+            failing_rows(ghosts).failing_parts(self.by),
+            *(count(rows, f"{ghost} AND {wrong}") for ghost in ghosts),
         )
         # A ghost key is exempt only if a single row has it.
         return failing_rows([ghost for ghost, found in zip(ghosts, copies, strict=True) if found <= 1])

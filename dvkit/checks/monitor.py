@@ -172,7 +172,7 @@ class Monitor(TableCheck):
         if not self.subject.time:
             raise DvkitError(f"A monitor learns from earlier days. Give {self.subject.name} a time column.")
         rows = scope.rows(self.subject)
-        if isinstance(rows.relation.clock(), Months):
+        if isinstance(rows.relation.time_column(), Months):
             raise DvkitError(f"A monitor judges days, and {rows.name} is dated by month. Use trend.")
         if rows.window and not (rows.window.by_load_time or self._days_asked_for(scope)):
             return rows

@@ -42,7 +42,7 @@ class Unique(RowRule):
         """The rows of any day that could share a key with one of the window's."""
         if not rows.window or self.subject.snapshot:
             return rows
-        time_column = rows.relation.clock(rows.window.by_load_time).column
+        time_column = rows.relation.time_column(rows.window.by_load_time).column
         if any(column.name == time_column.name for column in key):
             # Rows with the same key then have the same time.
             return rows

@@ -40,7 +40,7 @@ def aggregate_table(
 
     if period is not None:
         window = parse_period(period, catalogue.zone)
-        rows.relation.clock().require_fit(window)
+        rows.relation.time_column().require_fit(window)
         rows = rows.during(window)
     if table.snapshot:
         rows, breakdown = _at_period_ends(rows, breakdown)
@@ -91,7 +91,7 @@ async def _fetch(rows: Rows, breakdown: Breakdown, measures: Sequence[Formula]) 
     if extent.days:
         figures = await _fetch(rows.during(extent.days), breakdown, measures)
     if extent.has_undated_rows:
-        undated = rows.where(f"({rows.relation.clock().undated()})")
+        undated = rows.where(f"({rows.relation.time_column().undated()})")
         of_undated = await together(*(breakdown.undated_figures(measure, undated) for measure in measures))
         figures = [found | more for found, more in zip(figures, of_undated, strict=True)]
     return figures

@@ -74,7 +74,7 @@ class Breakdown:
 
     def tells_days_apart(self, rows: Rows) -> bool:
         """Whether no group has rows of two days."""
-        return DAY in self.dimensions or rows.relation.clock().column.name in self.dimensions
+        return DAY in self.dimensions or rows.relation.time_column().column.name in self.dimensions
 
     async def figures(self, measure: Formula, rows: Rows) -> Figures:
         """The measure for each group."""
@@ -90,8 +90,8 @@ class Breakdown:
         if steps:
             shortest = min(steps, key=lambda step: step.average_length)
             ends = {min(period.end, rows.window.end) for period in rows.window.cut(shortest)}
-        clock = rows.relation.clock()
-        return rows.where(any_of(f"({clock.between(Window(end - DAY, end))})" for end in sorted(ends)))
+        time_column = rows.relation.time_column()
+        return rows.where(any_of(f"({time_column.between(Window(end - DAY, end))})" for end in sorted(ends)))
 
     async def undated_figures(self, measure: Formula, rows: Rows) -> Figures:
         """The same for rows that have no time. Each unit of time is None in their keys."""
@@ -115,7 +115,7 @@ class Breakdown:
 
 
 def _require_fit(rows: Rows, unit: str) -> None:
-    if unit in ("day", "week") and isinstance(rows.relation.clock(), Months):
+    if unit in ("day", "week") and isinstance(rows.relation.time_column(), Months):
         raise DvkitError(f"{rows.name} is dated by month, so it has no {unit}s. Group by month instead.")
 
 

@@ -64,7 +64,7 @@ class Scan:
 
 
 @dataclass(frozen=True)
-class Series:
+class AdjacentScans:
     """Scans of one shape whose windows touch. They are one grouping set."""
 
     scans: Sequence[Scan]
@@ -74,7 +74,7 @@ class Series:
 class SharedPass:
     """The statement for several series, and the way from its answer to each scan's own rows."""
 
-    def __init__(self, series: Sequence[Series]) -> None:
+    def __init__(self, series: Sequence[AdjacentScans]) -> None:
         self.scans = [scan for each in series for scan in each.scans]
         self.window = _spanning(each.window for each in series)
         self.rows = self.scans[0].rows.unfiltered().during(self.window)
@@ -115,7 +115,7 @@ class SharedPass:
             limit=MAX_GROUPS + 1,
         )
 
-    def _period_sql(self, series: Series, has_one_filter: bool) -> str:
+    def _period_sql(self, series: AdjacentScans, has_one_filter: bool) -> str:
         """A row's period, or NULL if the series does not want the row."""
         first = series.scans[0]
         rows = first.rows.during(series.window)
@@ -209,24 +209,24 @@ def _family(scan: Scan) -> object:
     sorts = any(measure.distinct for measure in scan.measures) and not rows.relation.is_small
     shape = None if rows.engine.has_grouping_sets else scan.shape
     timeless = rows.unfiltered().during(None)
-    return timeless, rows.relation.clock(scan.window.by_load_time), groups, sorts, shape
+    return timeless, rows.relation.time_column(scan.window.by_load_time), groups, sorts, shape
 
 
-def _series_of(scans: Sequence[Scan]) -> list[Series]:
+def _series_of(scans: Sequence[Scan]) -> list[AdjacentScans]:
     """Merge the scans whose windows touch or overlap. The days between any others are not read."""
-    series: list[Series] = []
+    series: list[AdjacentScans] = []
     for scan in sorted(scans, key=lambda scan: scan.window.start):
         if series and scan.window.start <= series[-1].window.end:
             last = series.pop()
-            series.append(Series([*last.scans, scan], _spanning([last.window, scan.window])))
+            series.append(AdjacentScans([*last.scans, scan], _spanning([last.window, scan.window])))
         else:
-            series.append(Series([scan], scan.window))
+            series.append(AdjacentScans([scan], scan.window))
     return series
 
 
-def _of_similar_extent(series: Sequence[Series]) -> list[list[Series]]:
+def _of_similar_extent(series: Sequence[AdjacentScans]) -> list[list[AdjacentScans]]:
     """First-fit packing of the series into passes, the longest first."""
-    passes: list[list[Series]] = []
+    passes: list[list[AdjacentScans]] = []
     for each in sorted(series, key=lambda each: each.window.length, reverse=True):
         for members in passes:
             extent = _spanning(member.window for member in [*members, each]).length

@@ -30,12 +30,12 @@ class TimeExtent:
 
 async def time_extent(rows: Rows) -> TimeExtent:
     """It reads the time column of all the rows."""
-    clock = rows.relation.clock()
-    undated = f"({clock.undated()})"
+    time_column = rows.relation.time_column()
+    undated = f"({time_column.undated()})"
     dated = rows.where(f"NOT {undated}")
     some_undated, *ends = await together(
         query(rows, rows.where(undated).select(["1"], limit=1)),
-        *(_ends(dated.where(condition), reader) for condition, reader in clock.spellings()),
+        *(_ends(dated.where(condition), reader) for condition, reader in time_column.spellings()),
     )
     moments = [moment for pair in ends for moment in pair]
     return TimeExtent(min(moments, default=None), max(moments, default=None), bool(some_undated))

@@ -179,7 +179,7 @@ def _shape(measure: Measure) -> object:
     others = tuple(grouping for grouping in measure.by if grouping.dimension != DAY)
     undated = replace(measure, rows=replace(measure.rows, period=None), by=others)
     # Two tables may be the same rows, dated by different columns.
-    time_column = measure.rows.relation.clock()
+    time_column = measure.rows.relation.time_column()
     return undated, time_column.column.sql, time_column.zone, _window(measure).length
 
 

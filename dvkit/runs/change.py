@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from dvkit.analysis.change import wording
 from dvkit.analysis.change.contributions import Parts
-from dvkit.analysis.change.coverage import Coverage, coverage
+from dvkit.analysis.change.coverage import PeriodCoverage, coverage
 from dvkit.analysis.change.drivers import Drivers, find_drivers
 from dvkit.analysis.evidence.change import ChangeEvidence
 from dvkit.checks.base.learned import measure_text
@@ -69,7 +69,7 @@ class Change:
     against: Window
     evidence: ChangeEvidence
     totals: Parts
-    coverage: Coverage
+    coverage: PeriodCoverage
     dimensions: Sequence[str] | None = None
     """The columns in which causes are sought. By default the table's, or else found from the data."""
     scanner: Scanner = field(default_factory=Scanner)
@@ -137,7 +137,7 @@ class Change:
             # A cause may name a column that a foreign key leads to.
             evidence = self.drivers.evidence
         breakdown = Breakdown.of(evidence.rows, names)
-        time = evidence.rows.relation.clock().column.name
+        time = evidence.rows.relation.time_column().column.name
         if any(each == time or not isinstance(each, str) for each in breakdown.dimensions):
             raise DvkitError(
                 "Two periods have no day, week or month in common to compare. "
@@ -207,7 +207,7 @@ def compare(
     if (previous.start, previous.end) == (current.start, current.end):
         raise DvkitError(f"{current} would be compared with itself. Give against another period.")
     for window in (current, previous):
-        whole.relation.clock().require_fit(window)
+        whole.relation.time_column().require_fit(window)
     if table.snapshot:
         current = current.on_last_day()
         previous = previous.on_last_day()

@@ -90,7 +90,7 @@ def _describe_tables(checks: Sequence[Check], scope: Scope) -> None:
             for each in scope.catalogue.matching(table):
                 relation = scope.catalogue.relation(each)
                 if each.time:
-                    relation.clock()
+                    relation.time_column()
 
     tables = {id(table): table for table in tables_read_by(checks)}.values()
     by_engine = defaultdict(list)

@@ -16,7 +16,7 @@ from dvkit.tables.rows import Rows
 from dvkit.tables.table import Table
 
 if TYPE_CHECKING:
-    from dvkit.tables.files.grid import Reading
+    from dvkit.tables.files.grid import FileNotes
 
 MAX_NAMED_ROWS = 5
 MAX_NAMED_FILES = 3
@@ -68,7 +68,7 @@ def _with_lookups(tables: Sequence[Table]) -> Iterator[Table]:
         yield from _with_lookups([lookup.to for lookup in table.lookups.values()])
 
 
-def _file_details(reading: "Reading", quote_rows: bool) -> dict[str, Any]:
+def _file_details(reading: "FileNotes", quote_rows: bool) -> dict[str, Any]:
     left_out = []
     for row in reading.left_out:
         text = formatting.clipped(row.text) if quote_rows else None

@@ -136,13 +136,13 @@ async def last_day_with_rows(rows: Rows, until: Window) -> date | None:
     """The last day on which there are any of these rows, up to the end of the window."""
     zone = rows.relation.catalogue.zone
     so_far = rows.during(Window(Window.of_day(EARLIEST, zone).start, until.end))
-    clock = rows.relation.clock()
-    latest = (await aggregate(so_far, "max", clock.column.sql))[()]
+    time_column = rows.relation.time_column()
+    latest = (await aggregate(so_far, "max", time_column.column.sql))[()]
     if latest is None:
         return None
-    moment = clock.moment(clock.column.decode(latest)).astimezone(zone)
+    moment = time_column.moment(time_column.column.decode(latest)).astimezone(zone)
     # A date's moment is the end of its day.
-    return (moment if clock.has_hours else moment - timedelta(seconds=1)).date()
+    return (moment if time_column.has_hours else moment - timedelta(seconds=1)).date()
 
 
 async def _advice_on_file(rows: Rows) -> str:
@@ -153,7 +153,7 @@ async def _advice_on_file(rows: Rows) -> str:
     window = rows.window
     if rows.relation.table.connection or not window or window.by_load_time:
         return ""
-    if rows.relation.clock().column.sensitive:
+    if rows.relation.time_column().column.sensitive:
         return ""
     day = await last_day_with_rows(rows, window)
     if not day:
@@ -169,7 +169,7 @@ async def _undated(rows: Rows) -> Finding | None:
     table = rows.relation.table
     if not rows.window or table.undated == "ignore":
         return None
-    time_column = rows.relation.clock(rows.window.by_load_time)
+    time_column = rows.relation.time_column(rows.window.by_load_time)
     name = time_column.column.name
     condition = f"({time_column.undated()})"
     whole = rows.during(None)

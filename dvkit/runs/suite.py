@@ -177,7 +177,8 @@ class Suite(Model, Shown):
             raise DvkitError(f"{name} is neither a name under tables: nor connection.table. {hint}")
         settings = Settings({field: getattr(self, field) for field in KEPT_BY_TABLES})
         settings.tables = self.all_tables()
-        return self.connections[connection].table(stored_name, name=name, declared=True, settings=settings)
+        engine = self.connections[connection].engine
+        return Table(name=name, connection=engine, table=stored_name, declared=True, settings=settings)
 
     def all_tables(self) -> list[Table]:
         """Every table that the suite names, those of the selected checks first."""

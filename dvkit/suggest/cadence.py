@@ -82,7 +82,7 @@ async def count_by_day(table: Table, scope: Scope) -> tuple[int, list[DayCounts]
     conditions = []
     for name in await _time_candidates(rows):
         try:
-            time = scope.whole(table.replace(time=name)).relation.clock()
+            time = scope.whole(table.replace(time=name)).relation.time_column()
         except DvkitError:
             continue
         if isinstance(time, Months):

@@ -257,7 +257,7 @@ async def _read_totals(survey: Survey, key: str | None, values: list[Any], scope
     if not (key and survey.time):
         return Totals(dict(zip(names, await together(*measures), strict=True)), {})
 
-    day, decode = rows.relation.clock().period(last_day.with_past(DAYS_OF_ANY_ROW), DAY)
+    day, decode = rows.relation.time_column().period(last_day.with_past(DAYS_OF_ANY_ROW), DAY)
     days, *sums = await together(aggregate(rows, "min", day, by=[key]), *measures)
     decoded = {group: decode(value) for group, value in days.items() if value is not None}
     return Totals(dict(zip(names, sums, strict=True)), decoded)

@@ -46,7 +46,7 @@ def identity(rows: Rows, expressions: Sequence[str]) -> list[str] | None:
     statements = [sql, *_view_definitions(rows, sql)]
     if any(map(_VOLATILE.search, statements)):
         return None
-    zones = [rows.relation.clock().zone, rows.window.start.tzinfo]
+    zones = [rows.relation.time_column().zone, rows.window.start.tzinfo]
     return [database, *statements, *map(str, zones)]
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from dvkit.tables.files import FileOptions
-    from dvkit.tables.files.grid import Reading
+    from dvkit.tables.files.grid import FileNotes
 
 MAX_CACHED_FILES = 8
 
@@ -36,7 +36,7 @@ class Origin:
     """A file's columns that were left out, each with the reason."""
     written: dict[str, Column] = field(default_factory=dict)
     """By name, the hidden columns that keep a file's numbers and dates as they are written."""
-    readings: list["Reading"] = field(default_factory=list)
+    readings: list["FileNotes"] = field(default_factory=list)
     """For each text file or workbook, its encoding and the rows that were left out."""
     _first_values: dict[str, Any] = field(default_factory=dict)
 
@@ -91,7 +91,7 @@ def _load_file(path: Path, stem: str, options: "FileOptions", versions: object) 
     """`versions` is only there to be part of the cache's key."""
     from dvkit.tables.files import load
 
-    readings: list[Reading] = []
+    readings: list[FileNotes] = []
     origin = _in_workspace(stem, lambda cursor, name: load(cursor, name, path, options, readings.append))
     origin.readings = readings
     return origin

@@ -125,7 +125,7 @@ class Relation:
         columns = {name: column.sensitive for name, column in self.columns.items()}
         return is_revealing(self.catalogue, self.origin, columns, self._sensitive_patterns, sql)
 
-    def clock(self, by_load_time: bool = False) -> TimeColumn:
+    def time_column(self, by_load_time: bool = False) -> TimeColumn:
         """The column that dates the rows or, with `by_load_time`, `loaded_at` if the table has one."""
         name = self.table.time
         if by_load_time and self.table.loaded_at:

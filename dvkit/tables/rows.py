@@ -95,7 +95,7 @@ class Rows:
         """The rows of another window, or with None of all time."""
         if not (window or self.window or self.period):
             return self
-        period = self.relation.clock(window.by_load_time).between(window) if window else None
+        period = self.relation.time_column(window.by_load_time).between(window) if window else None
         return replace(self, window=window, period=period)
 
     def during_each(self, stretches: Sequence[Window]) -> "Rows":
@@ -103,7 +103,7 @@ class Rows:
         rows = self.during(replace(stretches[0], end=stretches[-1].end))
         if len(stretches) == 1:
             return rows
-        time_column = self.relation.clock(stretches[0].by_load_time)
+        time_column = self.relation.time_column(stretches[0].by_load_time)
         in_any = any_of(f"({time_column.between(stretch)})" for stretch in stretches)
         return replace(rows.where(in_any), stretches=tuple(stretches))
 
@@ -151,7 +151,7 @@ class Rows:
             return Grouping(dimension, sql, column.decode)
         if not self.window:
             raise DvkitError(f"{self.name} is not read by time. Give it a time column and a window.")
-        time_column = self.relation.clock(self.window.by_load_time)
+        time_column = self.relation.time_column(self.window.by_load_time)
         if isinstance(dimension, CalendarStep):
             return Grouping(dimension, *time_column.one_of(self.window.cut(dimension)))
         if isinstance(dimension, timedelta):

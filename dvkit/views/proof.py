@@ -236,7 +236,7 @@ def _telling_columns(result: Result, rows: Rows, checked: Sequence[Column]) -> l
     relation = rows.relation
     columns = list(relation.key)
     if relation.table.time:
-        columns.append(relation.columns[relation.clock().column.name])
+        columns.append(relation.columns[relation.time_column().column.name])
     columns += [*checked, *_columns_named(rows, _blamed(result))]
     return list({column.name: column for column in columns}.values())
 

@@ -28,7 +28,7 @@ RowsByDay = Mapping[date, int]
 
 
 @dataclass(frozen=True)
-class Coverage:
+class PeriodCoverage:
     """How well the two periods are filled."""
 
     rows_by_day: RowsByDay
@@ -48,7 +48,9 @@ class Coverage:
         return max(repeats.values(), default=0) >= max(2, MIN_STEADY_SHARE * len(self.rows_by_day))
 
 
-async def coverage(sides: Sequence[Rows], may_be_empty: Callable[[Window], bool], now: datetime) -> Coverage:
+async def coverage(
+    sides: Sequence[Rows], may_be_empty: Callable[[Window], bool], now: datetime
+) -> PeriodCoverage:
     """`sides` are the rows of the current period and of the other."""
     counts = await together(*(COUNT.over(rows, [DAY]) for rows in sides))
     by_day = {start.date(): int(n.exact) for found in counts for (start,), n in found.items() if start}
@@ -74,7 +76,7 @@ async def coverage(sides: Sequence[Rows], may_be_empty: Callable[[Window], bool]
         ends = await _where_rows_end(sides[0].during(None), windows, by_day, has_gaps=bool(gaps))
         is_unexplained = gaps and not ends and all(window.end <= now for window in windows)
         gaps += [CURE] if is_unexplained else ends
-    return Coverage(by_day, tuple(empty), tuple(gaps))
+    return PeriodCoverage(by_day, tuple(empty), tuple(gaps))
 
 
 def _window_of(day: date, like: Window) -> Window:
@@ -117,7 +119,9 @@ def _usual_rows(day: date, by_day: RowsByDay) -> float:
 
 
 def _is_thin(day: date | None, by_day: RowsByDay) -> bool:
-    return day in by_day and by_day[day] < MIN_PART_OF_USUAL * _usual_rows(day, by_day)
+    if day is None or day not in by_day:
+        return False
+    return by_day[day] < MIN_PART_OF_USUAL * _usual_rows(day, by_day)
 
 
 async def _where_rows_end(
@@ -132,7 +136,9 @@ async def _where_rows_end(
     sentences = []
     if has_gaps and first.date() > min(window.start.date() for window in windows):
         sentences.append(f"The table's rows begin on {first.date()}.")
-    end = f"at {last:%H:%M} on {last.date()}" if whole.relation.clock().has_hours else f"on {last.date()}"
+    end = (
+        f"at {last:%H:%M} on {last.date()}" if whole.relation.time_column().has_hours else f"on {last.date()}"
+    )
     if _is_thin(last.date(), by_day):
         usual = formatting.number(round(_usual_rows(last.date(), by_day)))
         found = formatting.counted(by_day[last.date()], "row")

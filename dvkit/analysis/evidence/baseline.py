@@ -141,23 +141,23 @@ class BaselineEvidence(Evidence):
         """Whether it is the column that the periods go by, and not one of the check's own groups."""
         if not rows.window or dimension in self.by:
             return False
-        return dimension == rows.relation.clock(self.period.by_load_time).column.name
+        return dimension == rows.relation.time_column(self.period.by_load_time).column.name
 
     def _recurrences(self, rows: Rows, time: Any, periods: int) -> list[Any]:
         """The point in this period that the time is in its own, and the same in each period before."""
         if time is None:
             return [None]
-        clock = rows.relation.clock(self.period.by_load_time)
+        time_column = rows.relation.time_column(self.period.by_load_time)
         zone = self.period.end.tzinfo
-        time = clock.column.coerce(time)
-        moment = clock.moment(time).astimezone(zone)
-        if not clock.has_hours:
+        time = time_column.column.coerce(time)
+        moment = time_column.moment(time).astimezone(zone)
+        if not time_column.has_hours:
             moment -= DAY
         own_start = self.period.holding(moment).start
         windows = [self.period.earlier(back) for back in range(periods)]
         # Not every month has a 31st.
         long_enough = [window for window in windows if moment - own_start < window.length]
-        return [clock.shifted(time, window.start - own_start, zone) for window in long_enough]
+        return [time_column.shifted(time, window.start - own_start, zone) for window in long_enough]
 
     def in_rows(self) -> Self | None:
         if self.now.measure == COUNT or not self.now.measure.additive or self.rows_are_totals:
@@ -249,9 +249,9 @@ class BaselineEvidence(Evidence):
         like = self.like_periods()
         if not like:
             return {}
-        clock = self.source.rows.relation.clock(self.period.by_load_time)
+        time_column = self.source.rows.relation.time_column(self.period.by_load_time)
         span = like[0].since(like[-1].start)
-        rows = self.source.rows.during(span).where(any_of(f"({clock.between(each)})" for each in like))
+        rows = self.source.rows.during(span).where(any_of(f"({time_column.between(each)})" for each in like))
         are_times = [self._is_time(rows, dimension) for dimension in by]
         if measure.additive and not any(are_times):
             sums = await amounts(measure, rows, by, where)
@@ -264,7 +264,7 @@ class BaselineEvidence(Evidence):
                 # An earlier period's times count for the same points in this one.
                 shift = start_of(self.period) - start
                 key = tuple(
-                    clock.shifted(value, shift, self.period.end.tzinfo) if is_time else value
+                    time_column.shifted(value, shift, self.period.end.tzinfo) if is_time else value
                     for value, is_time in zip(values, are_times, strict=True)
                 )
                 figures[key].append(float(figure))

@@ -68,13 +68,14 @@ class ChangeEvidence(TableEvidence):
 
     async def _readings(self, rows: Rows, by: Sequence[Dimension], precise: bool) -> dict[Key, Reading]:
         terms = self.ratio or (self.measure,)
-        counts, *figures = await together(
+        counts, amounts, *bases = await together(
             COUNT.over(rows, by), *(_figures(term, rows, by, precise) for term in terms)
         )
-        return {
-            _with_one_nan(key): Reading(*(each[key] for each in figures), rows=int(count.exact))
-            for key, count in counts.items()
-        }
+        readings = {}
+        for key, count in counts.items():
+            base = bases[0][key] if bases else None
+            readings[_with_one_nan(key)] = Reading(amounts[key], base, int(count.exact))
+        return readings
 
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
         return {key: _cell(parts, self.growth) for key, parts in (await self.parts(by)).items()}
@@ -84,7 +85,7 @@ class ChangeEvidence(TableEvidence):
         return await LevelEvidence(self.rows, self.measure).timeline(periods)
 
     def within(self, segment: Mapping[str, Any]) -> Self:
-        time = self.rows.relation.clock().column.name
+        time = self.rows.relation.time_column().column.name
         if time in segment:
             raise DvkitError(f"One {time} lies in only one of the periods. Narrow by another column.")
         return super().within(segment)

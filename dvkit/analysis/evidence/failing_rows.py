@@ -93,7 +93,7 @@ class FailingRows(ShareEvidence, TableEvidence):
         relation = self.rows.relation
         columns = list(relation.key)
         if relation.table.time:
-            columns.append(relation.columns[relation.clock().column.name])
+            columns.append(relation.columns[relation.time_column().column.name])
         columns += self.checked_columns
         order = [column.sql for column in relation.key]
         if self.worst_first:

@@ -165,7 +165,7 @@ def evidence_of(
         measure = Operation("/", counted, replace(total, where=description.among))
         if signal.histogram.binning.aspect is Aspect.COPIES:
             # With the time in the partition, a database can pick the period's rows before it counts.
-            partition = f"{rows.relation.clock().column.sql}, {signal.histogram.binning.sql}"
+            partition = f"{rows.relation.time_column().column.sql}, {signal.histogram.binning.sql}"
             copies = Derived(COPIES, f"count(*) OVER (PARTITION BY {partition})")
             rows = replace(rows, steps=(*rows.steps, copies))
 

@@ -33,7 +33,7 @@ REPEATS = (Family.DOUBLED, Family.REPEATED)
 
 
 @dataclass(frozen=True)
-class Explanation:
+class ExplainedProblem:
     sentence: str
     evidence: MonitorEvidence
     impact: float
@@ -57,7 +57,7 @@ class Explainer:
         evidence = evidence_of(self.watch, self.rows, self.settings, channel, None, problem)
         return self._searching(evidence, problem)
 
-    async def explain(self, problem: Problem) -> Explanation:
+    async def explain(self, problem: Problem) -> ExplainedProblem:
         channel = self._most_telling(problem)
         signal = self.watch.scoring.signal_of(channel)
         if signal:
@@ -101,13 +101,13 @@ class Explainer:
 
         return max(problem.channels, key=rank)
 
-    async def _of_volume(self, problem: Problem) -> Explanation:
+    async def _of_volume(self, problem: Problem) -> ExplainedProblem:
         evidence = self.volume(problem)
         today = evidence.line[-1]
         sentence = f"{self._counted(evidence)}{self._hours(problem)}"
         if cause := await self._main_cause(evidence):
             sentence += f": {_rows_in(cause)}"
-        return Explanation(sentence, evidence, min(abs(today.actual / max(today.expected, 1) - 1), 1))
+        return ExplainedProblem(sentence, evidence, min(abs(today.actual / max(today.expected, 1) - 1), 1))
 
     def _counted(self, evidence: MonitorEvidence) -> str:
         today = evidence.line[-1]
@@ -118,15 +118,15 @@ class Explainer:
         signals = map(self.watch.scoring.signal_of, problem.channels)
         if not any(signal and signal.family is Family.HOUR for signal in signals):
             return ""
-        return f", and the hours of {self.rows.relation.clock().column.name} are unusual"
+        return f", and the hours of {self.rows.relation.time_column().column.name} are unusual"
 
-    async def _of_share(self, problem: Problem, channel: int, signal: Signal) -> Explanation:
+    async def _of_share(self, problem: Problem, channel: int, signal: Signal) -> ExplainedProblem:
         rises = bool(self.watch.scoring.errors[problem.start, channel] > 0)
         description = describe(signal, self.rows, problem.start, rises)
         if signal.column and description.is_secret:
             aspect = "size" if signal.column.numeric else "length or form"
             sentence = f"The sensitive values of {signal.column.name} have changed in {aspect}"
-            return Explanation(sentence, self.volume(problem), 1, is_secret=True)
+            return ExplainedProblem(sentence, self.volume(problem), 1, is_secret=True)
 
         evidence = evidence_of(self.watch, self.rows, self.settings, channel, description, problem)
         # That late rows lie in late hours explains nothing.
@@ -142,14 +142,14 @@ class Explainer:
         if gone := self._values_gone(problem, signal):
             sentence = _share_sentence(description, today.actual, today.expected)
             sentence += f". No row has {formatting.listed(gone, last='or')}"
-            return Explanation(sentence, replace(evidence, is_own_cause=True), impact)
+            return ExplainedProblem(sentence, replace(evidence, is_own_cause=True), impact)
         # Rows that arrive in batches make single hours stand out by chance, so hours are tried last.
         all_day = self._searching(evidence, problem, HOUR)
         if await self._main_cause(all_day):
             evidence = all_day
-        return Explanation(await self._with_segment(evidence, signal, description), evidence, impact)
+        return ExplainedProblem(await self._with_segment(evidence, signal, description), evidence, impact)
 
-    async def _lost_segment(self, problem: Problem, signal: Signal) -> Explanation | None:
+    async def _lost_segment(self, problem: Problem, signal: Signal) -> ExplainedProblem | None:
         """A segment that is lost moves the shares of whatever was common in it."""
         volume = self.volume(problem)
         searches = [volume]
@@ -159,7 +159,7 @@ class Explainer:
         for evidence in searches:
             cause = await self._main_cause(evidence, least_share=0)
             if cause and _is_lost(cause):
-                return Explanation(f"{self.rows.name} has {_rows_in(cause)}", evidence, 0)
+                return ExplainedProblem(f"{self.rows.name} has {_rows_in(cause)}", evidence, 0)
         return None
 
     async def _with_segment(self, evidence: MonitorEvidence, signal: Signal, description: Description) -> str:

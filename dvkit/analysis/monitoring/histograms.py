@@ -99,8 +99,8 @@ async def choose_binnings(rows: Rows, columns: Sequence[Column]) -> list[Binning
     if len(sometimes_empty) > 1:
         binnings.append(_pattern(sometimes_empty[:MAX_PATTERN_COLUMNS]))
     assert rows.window
-    clock = rows.relation.clock()
-    if clock.has_hours and not clock.column.sensitive and rows.window.length > timedelta(hours=1):
+    time_column = rows.relation.time_column()
+    if time_column.has_hours and not time_column.column.sensitive and rows.window.length > timedelta(hours=1):
         binnings.append(Binning(Aspect.HOUR, (), ""))
     return binnings
 
@@ -130,7 +130,7 @@ def fingerprint(rows: Rows, columns: Sequence[Column]) -> str:
     """An expression that is equal for rows with the same time and the same values in the table's columns."""
     own = [column for column in columns if column.name in rows.relation.own]
     compared = [column for column in own if column.kind not in ("binary", "other")]
-    compared.append(rows.relation.clock().column)
+    compared.append(rows.relation.time_column().column)
     return rows.engine.short_fingerprint(compared)
 
 

@@ -65,7 +65,7 @@ def describe(signal: Signal, rows: Rows, period: int, rises: bool) -> Descriptio
 
 def _of_rows(signal: Signal, rows: Rows, rises: bool) -> Description:
     if signal.family is Family.HOUR:
-        time = rows.relation.clock().column.name
+        time = rows.relation.time_column().column.name
         words = f"at {signal.subject:02}:00 or later" if rises else f"before {signal.subject:02}:00"
         condition = f"{signal.histogram.binning.sql} {'>=' if rises else '<'} {signal.subject}"
         return Description(f"{time} is {words}", condition, is_inverted=not rises)

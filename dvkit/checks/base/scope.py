@@ -103,7 +103,7 @@ class Scope:
         whole = self.whole(table)
         window = self.window(table)
         if window:
-            whole.relation.clock(window.by_load_time).require_fit(window)
+            whole.relation.time_column(window.by_load_time).require_fit(window)
         return whole.during(window).filtered(where)
 
     def whole(self, table: Table) -> Rows:
@@ -170,8 +170,8 @@ class Scope:
         return all(is_among(day, allowed, self.holidays) for day in days)
 
     def _since_last_run(self, table: Table) -> Window:
-        clock = self.catalogue.relation(table).clock(by_load_time=True)
-        end = self.until if clock.has_hours else Window.of_day(self.date, self.zone).end
+        time_column = self.catalogue.relation(table).time_column(by_load_time=True)
+        end = self.until if time_column.has_hours else Window.of_day(self.date, self.zone).end
         start = self.since or (self.check and self.memory.examined_until(self.check, end))
         start = start.astimezone(self.zone) if start else Window.of_day(EARLIEST, self.zone).start
         return Window(min(start, end), end, by_load_time=True)

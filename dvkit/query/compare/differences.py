@@ -103,7 +103,7 @@ class Differences:
 
     def _is_time(self, pair: Pair) -> bool:
         """Whether the pair holds the time column of either table."""
-        names = [rows.relation.clock().column.name for rows in self.comparison.sides]
+        names = [rows.relation.time_column().column.name for rows in self.comparison.sides]
         return any(column.name in names for column in pair.columns)
 
     def _tests_for_a_changed_day(self) -> list[str]:

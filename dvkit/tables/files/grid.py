@@ -26,7 +26,7 @@ class LeftOutRow:
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileNotes:
     """What results say about how a file was read."""
 
     path: Path

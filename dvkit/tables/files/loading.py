@@ -11,7 +11,7 @@ from dvkit.errors import DvkitError
 from dvkit.tables.files.conversion import create_table
 from dvkit.tables.files.delimited import read_delimited, replace_null_markers
 from dvkit.tables.files.delta import copy_current_version, is_delta_table
-from dvkit.tables.files.grid import Grid, Reading
+from dvkit.tables.files.grid import FileNotes, Grid
 from dvkit.tables.files.non_data import leave_out_non_data
 from dvkit.tables.files.options import MAX_ROW_BYTES, FileOptions
 from dvkit.tables.files.parquet import PARQUET_SUFFIXES, create_view
@@ -29,7 +29,7 @@ def load(
     name: str,
     source: str | Path,
     options: FileOptions,
-    on_read: Callable[[Reading], object] | None = None,
+    on_read: Callable[[FileNotes], object] | None = None,
 ) -> dict[str, str]:
     """Make a file, all files that match a glob, or a Delta table the table or view `name`.
 
@@ -57,7 +57,7 @@ def load(
                 ]
             if on_read:
                 for path, grid in zip(paths, grids, strict=True):
-                    on_read(Reading(path, grid.encoding, sorted(grid.left_out)))
+                    on_read(FileNotes(path, grid.encoding, sorted(grid.left_out)))
             return create_table(cursor, name, grids, [str(path) for path in paths], options)
     except duckdb.InterruptException:
         raise

@@ -77,7 +77,7 @@ def _require_keepable_segment(check: Check, queries: ViewQueries, state: ViewSta
         raise DvkitError("A check cannot be kept to an hour of the day. Go back to before that step.")
     rows = queries.any_day(state).sides[0]
     if isinstance(check, LearnedCheck) and rows.window:
-        time = rows.relation.clock(rows.window.by_load_time).column.name
+        time = rows.relation.time_column(rows.window.by_load_time).column.name
         if time in segment:
             raise DvkitError(f"A check that is kept to one {time} has no past. Go back to before that step.")
     lacking = queries.unshared_dimensions(state)
