@@ -3,6 +3,7 @@
 import json
 import socket
 import ssl
+from base64 import b64encode
 from contextlib import contextmanager
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -10,7 +11,7 @@ from threading import Thread
 
 import trustme
 from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
+from aiosmtpd.smtp import SMTP, AuthResult
 
 from tests.support.servers import free_port
 
@@ -42,10 +43,37 @@ class MailServer:
         return [each.rcpt_tos for each in self.envelopes]
 
 
+class TokenMailServer(MailServer):
+    """Offers XOAUTH2, and refuses a token as Gmail does: with a challenge that must be answered."""
+
+    def __init__(self, token):
+        super().__init__()
+        self.token = token
+
+    async def auth_XOAUTH2(self, server, arguments):
+        login = await server.challenge_auth("")
+        user, bearer = login.decode().removesuffix("\x01\x01").split("\x01")
+        self.logins.append((user, bearer))
+        if bearer == f"auth=Bearer {self.token}":
+            return AuthResult(success=True)
+        await server.challenge_auth('{"status": "401"}')
+        return AuthResult(success=False, handled=False, message=f"535 Not {b64encode(login)} ({bearer})")
+
+
+class _LongLines(SMTP):
+    # What RFC 4954 asks a server to take during a login.
+    line_length_limit = 12_288
+
+
+class _Controller(Controller):
+    def factory(self):
+        return _LongLines(self.handler, **self.SMTP_kwargs)
+
+
 @contextmanager
-def mail_server(tls=None, certificate=None, password=None, port=None, **options):
-    """`tls` is `starttls` or `tls`. With a `password`, a login is offered even on a plain connection."""
-    server = MailServer()
+def mail_server(tls=None, certificate=None, password=None, port=None, token=None, **options):
+    """`tls` is `starttls` or `tls`. With a `password` or `token`, even a plain connection offers a login."""
+    server = TokenMailServer(token) if token else MailServer()
 
     def authenticate(smtp, session, envelope, mechanism, login):
         server.logins.append((login.login.decode(), login.password.decode()))
@@ -55,11 +83,11 @@ def mail_server(tls=None, certificate=None, password=None, port=None, **options)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         certificate.configure_cert(context)
         options["tls_context" if tls == "starttls" else "ssl_context"] = context
-    if password:
+    if password or token:
         options |= {"authenticator": authenticate, "auth_require_tls": False}
     server.port = port or free_port()
     server.url = f"smtp{'s' * (tls == 'tls')}://127.0.0.1:{server.port}"
-    controller = Controller(server, "127.0.0.1", server.port, server_hostname="test", **options)
+    controller = _Controller(server, "127.0.0.1", server.port, server_hostname="test", **options)
     controller.start()
     try:
         yield server

@@ -10,14 +10,16 @@ from pathlib import Path
 
 from dvkit import formatting
 from dvkit.errors import DvkitError
-from dvkit.redaction import redact
+from dvkit.redaction import redact, remember
 from dvkit.reports.notify.email import ReportMail
 from dvkit.reports.notify.retry import DeliveryFailure, attempts
+from dvkit.reports.notify.token_command import TokenCommandError, access_token
 from dvkit.runs.suite_file.notify import Email, SmtpServer, name_and_mailbox
 
 TIMEOUT_SECONDS = 30
 # SMTP's reply codes.
 AUTHENTICATED = 235
+CHALLENGE = 334
 FIRST_PERMANENT_ERROR = 500
 TOO_LARGE = 552
 
@@ -25,7 +27,7 @@ TOO_LARGE = 552
 def send(mails: Sequence[ReportMail], settings: Email, folder: Path) -> dict[str, DeliveryFailure]:
     """Send the mails, and return the failure of each mailbox that did not get its own.
 
-    A retry goes only to those whose failure was temporary. `folder` is where a relative `ca_file` starts.
+    A retry goes only to those whose failure was temporary. `folder` is where relative paths start.
     """
     failures: dict[str, DeliveryFailure] = {}
     waiting = {mailbox for mail in mails for mailbox in mail.recipients}
@@ -55,7 +57,7 @@ def _attempt(
                     failures |= _send_one(smtp, sender, recipients, mail)
                     untried.difference_update(recipients)
     except (OSError, DvkitError) as error:
-        failures |= dict.fromkeys(untried, _failure_of(error, settings.server))
+        failures |= dict.fromkeys(untried, _failure_of(error, settings))
     return failures
 
 
@@ -63,11 +65,15 @@ def _attempt(
 def _session(settings: Email, folder: Path) -> Iterator[smtplib.SMTP]:
     """A connection that is encrypted and logged in as the settings ask."""
     server = settings.server
+    # Asked for first, so that the server does not tire of waiting for a slow command.
+    token = access_token(settings.token_command, folder) if settings.token_command else None
     with closing(_connect(settings, folder)) as smtp:
         _greet(smtp)
         if not server.tls and settings.starttls != "never":
             _start_tls(smtp, settings, folder)
-        if server.user:
+        if token:
+            _log_in_with_token(smtp, server.user, token)
+        elif server.user:
             _log_in(smtp, server)
         yield smtp
         with suppress(OSError):
@@ -100,7 +106,8 @@ def _start_tls(smtp: smtplib.SMTP, settings: Email, folder: Path) -> None:
         smtp.starttls(context=_tls_context(settings, folder))
         smtp.ehlo()
     elif has_login or settings.starttls == "always":
-        withheld = "the password" if has_login else "the mail"
+        secret = "the token" if settings.token_command else "the password"
+        withheld = secret if has_login else "the mail"
         raise DvkitError(
             f"the server offers no STARTTLS, so {withheld} was not sent over a plain connection. "
             "Use its port for STARTTLS (often 587), or smtps:// with its port for TLS (often 465)"
@@ -124,6 +131,23 @@ def _log_in(smtp: smtplib.SMTP, server: SmtpServer) -> None:
     # smtplib's login knows only ASCII, though the PLAIN mechanism is defined on UTF-8.
     credentials = b64encode(f"\0{server.user}\0{password}".encode()).decode()
     code, reply = smtp.docmd("AUTH PLAIN", credentials)
+    if code != AUTHENTICATED:
+        raise smtplib.SMTPAuthenticationError(code, reply)
+
+
+def _log_in_with_token(smtp: smtplib.SMTP, user: str, token: str) -> None:
+    """Log in by the mechanism XOAUTH2, as Microsoft 365 and Gmail define it."""
+    if "XOAUTH2" not in smtp.esmtp_features.get("auth", "").upper().split():
+        raise DvkitError("the server offers no login with a token (XOAUTH2). Use a password instead")
+    credentials = b64encode(f"user={user}\x01auth=Bearer {token}\x01\x01".encode()).decode()
+    remember(credentials)
+    # A token may be longer than a command is allowed to be, so it goes on a line of its own.
+    code, reply = smtp.docmd("AUTH XOAUTH2")
+    if code == CHALLENGE:
+        code, reply = smtp.docmd(credentials)
+    if code == CHALLENGE:
+        # Gmail first describes a failure, and gives its code only after an empty line.
+        code, reply = smtp.docmd("")
     if code != AUTHENTICATED:
         raise smtplib.SMTPAuthenticationError(code, reply)
 
@@ -152,9 +176,12 @@ def _refusal(what: str, code: int, reply: bytes | str) -> DeliveryFailure:
     return DeliveryFailure(f"the server refused {what} ({code} {text})", code < FIRST_PERMANENT_ERROR)
 
 
-def _failure_of(error: Exception, server: SmtpServer) -> DeliveryFailure:
+def _failure_of(error: Exception, settings: Email) -> DeliveryFailure:
     """The cause and the cure of an error that ended the session."""
+    server = settings.server
     match error:
+        case TokenCommandError():
+            return DeliveryFailure(str(error), is_temporary=True)
         case DvkitError():
             reason = str(error)
         case ssl.SSLCertVerificationError():
@@ -166,12 +193,16 @@ def _failure_of(error: Exception, server: SmtpServer) -> DeliveryFailure:
             reason = "the server does not speak TLS on this port. For STARTTLS, write smtp://"
         case smtplib.SMTPAuthenticationError():
             # The reply is left out, since some servers repeat what they were sent.
-            reason = f"the server refused the login ({error.smtp_code}). Check the user and password"
+            cure = "Check the user and password. If it takes only OAuth 2, give token_command"
+            if settings.token_command:
+                cure = "Check that the token is meant for SMTP, and that it may send as this user"
+            reason = f"the server refused the login ({error.smtp_code}). {cure}"
             return DeliveryFailure(reason, is_temporary=error.smtp_code < FIRST_PERMANENT_ERROR)
         case smtplib.SMTPResponseException():
             return _refusal("the connection", error.smtp_code, error.smtp_error)
         case smtplib.SMTPException() if not isinstance(error, smtplib.SMTPServerDisconnected):
-            reason = f"the server takes no such login ({error}). Leave it out, or use another port"
+            cure = "Leave it out, use another port, or give token_command for OAuth 2"
+            reason = f"the server takes no such login ({error}). {cure}"
         case _:
             cause = getattr(error, "strerror", None) or error
             hint = "" if server.tls else ", and write smtps:// if that port expects TLS at once"

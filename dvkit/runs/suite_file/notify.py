@@ -15,7 +15,7 @@ from dvkit.redaction import remember
 
 # A password may hold any character, so only the last @ ends it.
 _SMTP_URL = re.compile(
-    r"(?P<scheme>smtps?)://(?:(?P<user>[^:]+):(?P<password>.+)@)?"
+    r"(?P<scheme>smtps?)://(?:(?P<user>[^:]+)(?::(?P<password>.+))?@)?"
     r"(?P<host>[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[\da-f:]+\])(?::(?P<port>\d{1,5}))?/?",
     re.I,
 )
@@ -68,11 +68,20 @@ Address = Annotated[str, AfterValidator(_address)]
 Addresses = Annotated[tuple[Address, ...], BeforeValidator(as_list), Field(min_length=1)]
 
 
+def _words(command: Any) -> list[Any]:
+    # Splitting a line here would let a variable's value add words of its own.
+    if isinstance(command, str) and " " in command:
+        raise ValueError("give the program and its arguments as a list, such as [python, get_token.py]")
+    return [str(word) if isinstance(word, Path) else word for word in as_list(command)]
+
+
 class Email(Model):
     """The report by mail."""
 
     smtp: SecretStr
     """`smtp[s]://[user:password@]host:port`, best given as `${SMTP_URL}`."""
+    token_command: Annotated[tuple[SecretStr, ...], BeforeValidator(_words)] = ()
+    """A program that prints an OAuth 2 access token, and its arguments. `smtp` then has no password."""
     sender: Address = Field(alias="from")
     """The sender's address, such as `Data <data@example.com>`."""
     to: Addresses
@@ -97,7 +106,17 @@ class Email(Model):
     @model_validator(mode="after")
     def _login_is_encrypted(self) -> Self:
         if self.starttls == "never" and self.server.user and not self.server.tls:
-            raise ValueError("a password is never sent over a plain connection. Remove starttls: never")
+            raise ValueError("a login is never sent over a plain connection. Remove starttls: never")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_way_to_log_in(self) -> Self:
+        server = self.server
+        has_password = bool(server.password.get_secret_value())
+        if self.token_command and (has_password or not server.user):
+            raise ValueError("with token_command, write smtp as smtp://user@host:port, without a password")
+        if server.user and not has_password and not self.token_command:
+            raise ValueError("smtp has a user but no password. Write user:password@, or give token_command")
         return self
 
     @property
