@@ -20,6 +20,7 @@ from dvkit.errors import DvkitError
 from dvkit.query.request import Answer, together, traced
 from dvkit.query.scanner import Scanner
 from dvkit.runs.jobs import Job, build_result, error_message, or_error, plan, tables_read_by
+from dvkit.runs.late_rows import with_late_rows
 from dvkit.runs.masking import unmatched_warnings
 from dvkit.runs.message_notes import with_file_notes, with_filters
 from dvkit.runs.presence import Presence
@@ -122,7 +123,8 @@ class _Runner:
     async def _run_job(self, job: Job, trigger: Result | None) -> list[_JobOutcome]:
         """The job's outcome or, where its finding is split, one for each part."""
         answers: list[Answer] = []
-        finding = await traced(or_error(self._examine(job)), answers)
+        examined = await traced(or_error(self._examine(job)), answers)
+        job, finding = (job, examined) if isinstance(examined, Finding) else examined
         parts = [(job, finding)]
         if isinstance(finding, SplitFinding):
             parts = [(_job_of_part(job, label), part) for label, part in finding.parts.items()]
@@ -156,9 +158,12 @@ class _Runner:
         )
         return _JobOutcome(result, has_failed)
 
-    async def _examine(self, job: Job) -> Finding:
+    async def _examine(self, job: Job) -> tuple[Job, Finding]:
         if job.error:
             raise job.error
+        return await with_late_rows(job, self._finding)
+
+    async def _finding(self, job: Job) -> Finding:
         finding = await self._presence.finding(job.check, job.scope)
         if isinstance(finding, SplitFinding):
             parts = {label: _with_notes(part, job) for label, part in finding.parts.items()}

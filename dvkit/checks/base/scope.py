@@ -54,6 +54,10 @@ class Memory:
         """Where the last completed examination of a `since_last_run` window ended, short of `before`."""
         return None
 
+    def details_of_window(self, check: "Check", end: datetime) -> dict[str, Any]:
+        """The numbers among the details of the check's result for the window with this end."""
+        return {}
+
 
 Day = date
 """Within `Scope`, `date` is a field."""
@@ -78,7 +82,7 @@ class Scope:
     """Gives a check the figures of earlier periods."""
     check: "Check | None" = None
     since: datetime | None = None
-    """For a follow-up, where the `since_last_run` window of the check that failed starts."""
+    """Where a `since_last_run` window starts, if not at the last run: for a follow-up, or for late rows."""
     is_replay: bool = False
     """Whether the run asks how things stood at `until`."""
     period: Window | None = None
@@ -172,6 +176,10 @@ class Scope:
     def _since_last_run(self, table: Table) -> Window:
         time_column = self.catalogue.relation(table).time_column(by_load_time=True)
         end = self.until if time_column.has_hours else Window.of_day(self.date, self.zone).end
+        return self.load_window_until(end)
+
+    def load_window_until(self, end: datetime) -> Window:
+        """The `since_last_run` window with this end."""
         start = self.since or (self.check and self.memory.examined_until(self.check, end))
         start = start.astimezone(self.zone) if start else Window.of_day(EARLIEST, self.zone).start
         return Window(min(start, end), end, by_load_time=True)

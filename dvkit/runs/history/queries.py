@@ -90,3 +90,10 @@ def examined_until(store: Store, key: str, before: datetime | None) -> datetime 
         clauses += " AND window_end < :before"
     rows = store.select(schema.examined, "max(window_end) AS window_end", clauses, key=key, before=before)
     return rows[0].window_end if rows else None
+
+
+def details_of_window(store: Store, key: str, end: datetime) -> dict[str, Any]:
+    """The stored details of a check's latest result for the window with this end."""
+    clauses = "AND check_key = :key AND window_end = :window_end ORDER BY run DESC"
+    rows = store.select(schema.results, "figures", clauses, 1, key=key, window_end=end)
+    return loads(rows[0].figures) if rows and rows[0].figures else {}

@@ -64,6 +64,9 @@ class HistoryMemory(Memory):
         end: datetime | None = self._query(queries.examined_until, self._keys.of(check), before)
         return end
 
+    def details_of_window(self, check: Check, end: datetime) -> dict[str, Any]:
+        return dict(self._query(queries.details_of_window, self._keys.of(check), end))
+
     def _query(self, query: Callable[..., Any], *arguments: Hashable) -> Any:
         if self.error:
             raise self.error

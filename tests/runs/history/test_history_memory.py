@@ -31,6 +31,19 @@ def test_since_last_run_sees_each_row_once_and_a_rerun_sees_them_again(anywhere)
     assert [loads.until(6), loads.until(6), loads.until(3)] == [("pass", 1), ("pass", 1), ("fail", 2)]
 
 
+def test_a_row_that_is_committed_after_its_window_was_read_is_examined_by_the_next_run(anywhere):
+    loads = Loads(anywhere)
+    loads.add(1, 1)
+    loads.until(3)
+    loads.add(4, 1)
+    assert loads.until(6) == ("pass", 1)
+    loads.add(5, "")
+    loads.add(7, 1)
+    assert [loads.until(9), loads.until(9)] == [("fail", 3), ("fail", 3)]
+    loads.add(10, 1)
+    assert loads.until(12) == ("pass", 1)
+
+
 def test_an_empty_interval_is_not_passed_or_left_behind(project):
     loads = Loads(project)
     loads.add(1, 1)
