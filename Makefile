@@ -2,7 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-trino lint bench reference constraints
+# The further engines, and the virtual environment for their drivers.
+ENGINES := .engines
+ENGINE_TESTS := test-mysql-8.4 test-mysql-9 test-clickhouse test-trino
+ENGINE_PYTEST := $(ENGINES)/venv/bin/pytest $(TESTS) -p
+TRINO_HOME ?= $(ENGINES)/trino/opt/trino-server
+
+.PHONY: $(ENGINE_TESTS)
+.PHONY: demo test test-engines lint bench reference constraints
 
 demo: $(INSTALLED)
 	$(BIN)/dvkit demo
@@ -10,9 +17,29 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2
 
-# TRINO_HOME is the folder that holds Trino's lib and plugin folders.
-test-trino: $(INSTALLED)
-	TRINO_HOME="$(TRINO_HOME)" $(BIN)/pytest -p tests.support.trino
+# Needs micromamba. TESTS narrows the run, as in `make test-clickhouse TESTS=tests/checks`.
+test-engines: $(ENGINE_TESTS)
+
+test-mysql-8.4 test-mysql-9: test-mysql-%: $(ENGINES)/installed | $(ENGINES)/mysql-%
+	MYSQL_HOME=$(ENGINES)/mysql-$* $(ENGINE_PYTEST) tests.support.mysql
+
+test-clickhouse: $(ENGINES)/installed
+	$(ENGINE_PYTEST) tests.support.clickhouse
+
+test-trino: $(ENGINES)/installed | $(TRINO_HOME)
+	TRINO_HOME="$(TRINO_HOME)" $(ENGINE_PYTEST) tests.support.trino
+
+$(ENGINES)/mysql-%:
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge mysql-server=$*
+
+$(ENGINES)/trino/opt/trino-server:
+	micromamba create --quiet --yes --prefix $(abspath $(ENGINES)/trino) --channel conda-forge trino-server
+
+$(ENGINES)/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(PYTHON) -m venv $(ENGINES)/venv
+	$(BIN)/uv pip install --quiet --python $(ENGINES)/venv --compile-bytecode --constraint constraints.txt \
+		--editable ".[dev,dev-engines]"
+	touch $@
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -55,7 +55,7 @@ class NewVersion(VersionRule):
             versions = versions.where(f"{first} IN ({rows.select([first])})")
         row_key = _columns_sql(rows, self.key + self.multi_active_key)
         ordered = f"PARTITION BY {row_key} ORDER BY {loaded}, {diff}"
-        same = f"lag({diff}) OVER ({ordered}) = {diff}"
+        same = f"lag({rows.engine.nullable(diff)}) OVER ({ordered}) = {diff}"
         if self.multi_active_key:
             version = f"PARTITION BY {key}, {loaded}"
             versions = (

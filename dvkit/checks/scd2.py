@@ -63,8 +63,8 @@ class Scd2(TableCheck):
         versions = (
             rows.where(is_filled(key))
             .adding("dv_nth", f"row_number() OVER ({same_key} ORDER BY {order})")
-            .adding("dv_next", f"lead({start}) {in_order}")
-            .adding("dv_more", f"lead(1) {in_order}")
+            .adding("dv_next", f"lead({engine.nullable(start)}) {in_order}")
+            .adding("dv_more", f"lead({engine.nullable('1')}) {in_order}")
         )
         adjacency = self._adjacency_conditions(rows)
         convention = await self._convention(versions, adjacency)
@@ -75,7 +75,7 @@ class Scd2(TableCheck):
         labelled = (
             versions.adding("dv_fault", f"CASE {cases} END")
             .adding("dv_faulty", f"count({label.sql}) OVER ({same_key})")
-            .adding("dv_before", f"lag({label.sql}) {in_order}")
+            .adding("dv_before", f"lag({engine.nullable(label.sql)}) {in_order}")
         )
         # Each key is counted once, by its last version.
         is_last = f"{engine.quote('dv_more')} IS NULL"

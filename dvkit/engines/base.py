@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from dvkit.engines.column import Column
@@ -75,6 +76,19 @@ class ForeignKey:
     """The parent table's path."""
     to_columns: tuple[str, ...]
     """Of the parent table."""
+
+
+class RowCursor:
+    """Rows behind the methods of a DB-API cursor, for `execute` to return where the driver has none."""
+
+    def __init__(self, rows: Iterator[Row]) -> None:
+        self._rows = rows
+
+    def fetchall(self) -> list[Row]:
+        return list(self._rows)
+
+    def fetchmany(self, size: int) -> list[Row]:
+        return list(islice(self._rows, size))
 
 
 def _is_about_the_statement(error: Exception) -> bool:

@@ -112,7 +112,7 @@ Kind = Literal["integer", "decimal", "float", "text", "boolean", "date", "timest
 DOUBLE_EPSILON = 2.0**-52
 SINGLE_EPSILON = 2.0**-23
 
-_NESTED = r".*[\]>]$|(struct|map|row|array|union|jsonb?|xml|variant)\b"
+_NESTED = r".*[\]>]$|(struct|tuple|map|row|array|union|jsonb?|xml|variant)\b"
 _KINDS: dict[Kind, str] = {
     "other": rf"{_NESTED}|interval\b",
     "boolean": r"bool",

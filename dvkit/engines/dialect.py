@@ -20,6 +20,13 @@ from dvkit.errors import DvkitError
 WHITE_SPACE = " \t\n\r\f\v\xa0\u202f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 # An escape, a whole class in brackets, or a dot.
 REGEX_PART = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^]])*\]|\.")
+# In RE2, \w knows ASCII alone. These are the alphabets' blocks, since \pL{1,64} would be 70 times as slow.
+RE2_WORD_CLASSES = {
+    r"\w": r"\w\xAA\xB5\xBA\xC0-\xD6\xD8-\xF6\xF8-\x{1FFF}\x{3040}-\x{D7FF}",
+    r"\W": r"\x00-/:-@\[-\^`{-\xA9\xAB-\xB4\xB6-\xB9\xBB-\xBF\xD7\xF7\x{2000}-\x{303F}\x{E000}-\x{10FFFF}",
+}
+# The same holds in Java, where a class may stand inside another.
+JAVA_WORD_CLASSES = {r"\w": r"\p{L}\p{N}_", r"\W": r"[^\p{L}\p{N}_]"}
 # Engines limit the depth of an expression, and each operator in a row adds one.
 MAX_OPERATOR_CHAIN = 100
 UP_TO_MINUTES = "_" * len("2026-03-11 18:30")
@@ -131,6 +138,10 @@ class Dialect:
         """An integer column in a type in which a product does not overflow at 32 bits."""
         is_narrow = re.fullmatch(r"int[24]?|integer|smallint|tinyint", column.type.lower())
         return f"CAST({column.sql} AS BIGINT)" if is_narrow else column.sql
+
+    def nullable(self, sql: str) -> str:
+        """The value in a type that can be NULL, as `lag` and `lead` need where there is no other row."""
+        return sql
 
     def aggregate(self, function: str, argument: str, where: str | None, distinct: bool = False) -> str:
         """`function(argument)` over the rows that meet `where`."""
@@ -272,6 +283,10 @@ class Dialect:
     def without_repeats(self, columns: Sequence[str]) -> tuple[str, str]:
         """The select list and the GROUP BY that give each different row once."""
         return "DISTINCT " + ", ".join(columns), ""
+
+    def constant_rows(self, rows: Sequence[str]) -> str:
+        """A query, fit to follow UNION ALL, for rows that are each a list of literals."""
+        return "VALUES " + ", ".join(f"({row})" for row in rows)
 
     def left_join(self, query: str, alias: str, on: str) -> str:
         """The clause that adds a query's columns, which are NULL where none of its rows matches."""

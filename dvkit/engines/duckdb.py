@@ -12,7 +12,7 @@ import duckdb
 
 from dvkit.engines.base import BATCH_ROWS, Engine, Entry, ForeignKey, Row, UnavailableError
 from dvkit.engines.column import Column, read_time
-from dvkit.engines.dialect import with_classes
+from dvkit.engines.dialect import RE2_WORD_CLASSES, with_classes
 from dvkit.engines.lines import HASH_DIGITS
 
 if TYPE_CHECKING:
@@ -26,11 +26,6 @@ SELECT *, database_name = current_database() AND schema_name = current_schema() 
 CONSTRAINTS = """
 SELECT database_name, schema_name, table_name, constraint_type,
        constraint_column_names, referenced_table, referenced_column_names FROM duckdb_constraints()"""
-# Here \w knows ASCII alone. These are the alphabets' blocks, since \pL{1,64} would be 70 times as slow.
-WORD_CLASSES = {
-    r"\w": r"\w\xAA\xB5\xBA\xC0-\xD6\xD8-\xF6\xF8-\x{1FFF}\x{3040}-\x{D7FF}",
-    r"\W": r"\x00-/:-@\[-\^`{-\xA9\xAB-\xB4\xB6-\xB9\xBB-\xBF\xD7\xF7\x{2000}-\x{303F}\x{E000}-\x{10FFFF}",
-}
 CURES = {
     "different configuration": ". Give dv.connect your open connection instead of the path.",
     "lock": " Try again once that program has closed it.",
@@ -206,7 +201,7 @@ class DuckDB(Engine):
         return f"isnan({column.sql})" if column.kind == "float" else None
 
     def matches(self, sql: str, regex: str) -> str:
-        return f"regexp_full_match({sql}, {self.string(with_classes(regex, WORD_CLASSES))})"
+        return f"regexp_full_match({sql}, {self.string(with_classes(regex, RE2_WORD_CLASSES))})"
 
     def fingerprint(self, columns: Sequence[Column]) -> str:
         return f"hash({', '.join(map(self.exact, columns))})"

@@ -71,6 +71,10 @@ class MySQL(AlchemyEngine):
         driver = self.url.get_driver_name() if "+" in self.url.drivername else "pymysql"
         return sa.create_engine(self.url.set(drivername=f"mysql+{driver}"), max_overflow=-1)
 
+    @property
+    def _is_mariadb(self) -> bool:
+        return bool(getattr(self.alchemy.dialect, "is_mariadb", False))
+
     @cached_property
     def _has_md5_and_sha1(self) -> bool:
         """Since MySQL 9.6 they come from a component, which is not installed by default."""
@@ -172,7 +176,7 @@ class MySQL(AlchemyEngine):
 
     def exact_text(self, sql: str) -> str:
         # The plain binary collation still ignores trailing spaces.
-        collation = "nopad" if getattr(self.alchemy.dialect, "is_mariadb", False) else "0900"
+        collation = "nopad" if self._is_mariadb else "0900"
         return f"CONVERT({sql} USING utf8mb4) COLLATE utf8mb4_{collation}_bin"
 
     def matches(self, sql: str, regex: str) -> str:
@@ -214,6 +218,11 @@ class MySQL(AlchemyEngine):
 
     def concat(self, parts: Sequence[str]) -> str:
         return f"CONCAT({', '.join(parts)})"
+
+    def constant_rows(self, rows: Sequence[str]) -> str:
+        if self._is_mariadb:
+            return super().constant_rows(rows)
+        return "VALUES " + ", ".join(f"ROW({row})" for row in rows)
 
     def digest(self, algorithm: str, sql: str) -> str | None:
         utf8 = f"CONVERT({sql} USING utf8mb4)"

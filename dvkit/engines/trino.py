@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Entry, ForeignKey
 from dvkit.engines.column import Column
-from dvkit.engines.dialect import anchored, with_classes
+from dvkit.engines.dialect import JAVA_WORD_CLASSES, anchored, with_classes
 from dvkit.engines.lines import HASH_DIGITS
 
 MAX_ARGUMENTS = 100
@@ -92,8 +92,7 @@ class Trino(AlchemyEngine):
         return f"is_nan({column.sql})" if column.kind == "float" else None
 
     def matches(self, sql: str, regex: str) -> str:
-        # Here \w knows ASCII alone.
-        regex = with_classes(regex, {r"\w": r"\p{L}\p{N}_", r"\W": r"[^\p{L}\p{N}_]"})
+        regex = with_classes(regex, JAVA_WORD_CLASSES)
         return f"regexp_like({sql}, " + self.string(anchored(regex, r"\A", r"\z")) + ")"
 
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:

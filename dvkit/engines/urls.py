@@ -12,6 +12,9 @@ from dvkit.redaction import remember, remember_secrets_in
 # By the name with which a URL begins. A module is imported only when its engine is asked for.
 ENGINES = {
     "bigquery": "dvkit.engines.bigquery:BigQuery",
+    "clickhouse": "dvkit.engines.clickhouse:ClickHouse",
+    "clickhousedb": "dvkit.engines.clickhouse:ClickHouse",
+    "databricks": "dvkit.engines.spark:Databricks",
     "mariadb": "dvkit.engines.mysql:MySQL",
     "mssql": "dvkit.engines.sqlserver:SQLServer",
     "mysql": "dvkit.engines.mysql:MySQL",
@@ -40,7 +43,18 @@ def open_engine(target: Any, name: str | None = None, folder: Path | None = None
         from dvkit.engines.duckdb import UsersDuckDB
 
         return UsersDuckDB(name or "duckdb", target)
+    if _is_spark(target):
+        from dvkit.engines.spark import Spark
+
+        return Spark(name or "spark", target)
     return _alchemy_engine(target, name, folder)
+
+
+def _is_spark(target: Any) -> bool:
+    if isinstance(target, str):
+        return target.startswith("sc://")
+    # Classic Spark, Spark Connect and Databricks Connect each have a class of this name.
+    return any(each.__name__ == "SparkSession" for each in type(target).__mro__)
 
 
 def _file_engine(path: Path, name: str) -> Engine:

@@ -108,8 +108,8 @@ class Join:
         if not found:
             return None
         first = f"SELECT {found[0][0]} AS dv_from, {found[0][1]} AS dv_to"
-        others = ", ".join(f"({child}, {parent})" for child, parent in found[1:])
-        return f"{first} UNION ALL VALUES {others}" if others else first
+        others = [f"{child}, {parent}" for child, parent in found[1:]]
+        return f"{first} UNION ALL {self.parent.engine.constant_rows(others)}" if others else first
 
     @cached_property
     def _surplus_parent_rows(self) -> int:

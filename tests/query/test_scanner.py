@@ -25,7 +25,11 @@ ENDLESS = {
     "duckdb": "select range as n from range(1000000000000) where hash(range) = 1",
     "postgresql": "select 1 as n from pg_sleep(50)",
     "trino": "select orderkey as n from tpch.sf100000.orders where comment = ''",
-    "mariadb": "select seq as n from seq_1_to_100000000000 where crc32(seq) = 1",
+    "mariadb": "select a.id as n from information_schema.collations a"
+    + "".join(f", information_schema.collations {name}" for name in "bcde")
+    + " where crc32(a.id + b.id + c.id + d.id + e.id) = 1",
+    "clickhouse": "select number as n from system.numbers where cityHash64(number) = 1",
+    "spark": "select id as n from range(1000000000000) where xxhash64(id) = 1",
 }
 
 

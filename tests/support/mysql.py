@@ -12,7 +12,10 @@ from pathlib import Path
 
 from tests.support import databases, extra, servers
 
-GAPS = {}
+GAPS = {
+    "*a UUID equals its text in capitals-mariadb-*": "MySQL has no UUID type.",
+    "test_all_checks_agree?uuid-mariadb-*": "MySQL has no UUID type.",
+}
 
 
 class Server(servers.Server):
@@ -52,7 +55,8 @@ class MySQL(databases.MariaDB):
     def connect_to(self, url):
         connection = super().connect_to(url)
         # A connection that was left in a transaction should fail the test, not hang it.
-        connection.query("set lock_wait_timeout = 10")
+        # And as in MariaDB, a table may hold the date 0000-00-00.
+        connection.query("set lock_wait_timeout = 10, sql_mode = 'STRICT_TRANS_TABLES'")
         return connection
 
 

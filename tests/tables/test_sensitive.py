@@ -140,7 +140,9 @@ VIEWS = [
 
 def test_a_view_cannot_uncover_it(database, engine):
     url = database(people=PEOPLE)
-    listed = ["create view listed (id, address) as select * from people"] * (engine != "trino")
+    listed = ["create view listed (id, address) as select * from people"]
+    if engine in ("trino", "clickhouse"):
+        listed = []
     database.execute(url, *(views := VIEWS + listed))
     db = dv.connect(url)
     tables = [db[sql.split()[2]] for sql in views] + [db.query("select id, reach as r from upon")]

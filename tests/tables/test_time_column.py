@@ -42,6 +42,8 @@ def test_every_way_to_store_time(database, engine):
     ways = WITH_HOURS | DAYS
     if engine != "mariadb":
         ways = ways | {"zoned": ("timestamptz", lambda t: t, {})}
+    if engine == "clickhouse":
+        ways = {name: way for name, way in ways.items() if way[0] != "timestamp"}
     rows = [[store(moment) for _, store, _ in ways.values()] for moment in LOCAL]
     db = dv.connect(database(t={"columns": {name: way[0] for name, way in ways.items()}, "rows": rows}))
     per_day = Counter(moment.date() for moment in LOCAL)

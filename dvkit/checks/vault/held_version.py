@@ -78,7 +78,8 @@ class HeldVersion(RowRule):
         loaded = self._time(satellite_date, rows, versions)
         dated = versions.where(f"{satellite_date.sql} IS NOT NULL")
         # A multi-active version has several rows, of which only the last is with_next by the next version.
-        with_next = dated.adding("dv_lead", f"lead({loaded}) OVER (PARTITION BY {key} ORDER BY {loaded})")
+        next_load = f"lead({dated.engine.nullable(loaded)}) OVER (PARTITION BY {key} ORDER BY {loaded})"
+        with_next = dated.adding("dv_lead", next_load)
         with_next = with_next.adding(
             "dv_then", f"max({quote('dv_lead')}) OVER (PARTITION BY {key}, {loaded})"
         )

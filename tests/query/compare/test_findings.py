@@ -109,7 +109,10 @@ def test_a_snapshot_matches_its_table_until_that_changes(database, tmp_path):
 @pytest.mark.parametrize("engine", ["postgresql", "mariadb"])
 def test_a_connection_lost_midway_is_an_error(database, engine, monkeypatch):
     url = database()
-    rows = "generate_series(1, 2000000) seq" if engine == "postgresql" else "seq_1_to_2000000"
+    rows = "generate_series(1, 2000000) seq"
+    if engine == "mariadb":
+        triples = ", ".join(f"information_schema.collations {name}" for name in "abc")
+        rows = f"(select a.id * 1000000 + b.id * 1000 + c.id as seq from {triples}) numbers"
     table = dv.connect(url, name="far").query(f"select seq, repeat('x', 100) as filler from {rows}")
     near = pd.DataFrame({"seq": [1], "filler": ["x"]})
     lines = table.connection.lines

@@ -1,0 +1,265 @@
+"""Spark 4: a session, a Spark Connect address, or a Databricks SQL warehouse.
+
+`SparkSQL` holds the dialect and the catalogue. `Spark` sends it through PySpark, and `Databricks`
+through SQLAlchemy. Neither changes a setting, so no SQL here depends on the session's time zone.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from itertools import chain, islice
+from threading import Lock
+from typing import Any
+from uuid import uuid4
+
+from dvkit.engines.alchemy import AlchemyEngine
+from dvkit.engines.base import Engine, Entry, ForeignKey, Row, RowCursor, UnavailableError
+from dvkit.engines.column import Column
+from dvkit.engines.dialect import JAVA_WORD_CLASSES, anchored, with_classes
+from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
+from dvkit.engines.lines import HASH_DIGITS
+from dvkit.redaction import remember
+
+# Names that `Column.typed` would misread.
+TYPES = {"timestamp": "timestamptz", "timestamp_ntz": "timestamp", "void": "unknown"}
+PLAIN_EPOCH = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Spark would put a setting or an environment variable in the place of ${name}, even inside a string.
+ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "{": "\\{"})
+# By default, PySpark tries for ten minutes to reach a server.
+MAX_RETRIES = 4
+
+
+class SparkSQL(Engine):
+    """What Spark and Databricks share."""
+
+    title = "Spark"
+    sqlglot = "spark"
+    columnar = True
+    double = "DOUBLE"
+    single = "FLOAT"
+    varchar = "STRING"
+    # A decimal quotient may be rounded to six digits.
+    exact_one = "1e0"
+    lenient_times = True
+    nan_is_greatest = True
+    spells = True
+    # Grouping whole rows shuffles both tables across the cluster, and hashing does not.
+    joins_well = False
+    streams_well = False
+    lexer = Lexer(rf"""[rR]'[^']*'|{BACKSLASH_STRING}|"(?:[^"\\]|\\.)*\"""")
+
+    def error_message(self, error: BaseException) -> str:
+        # What follows is the query's plan, its text or a stack trace.
+        said = re.split(r";\n|\n+== SQL|\n+JVM stacktrace|\n\s+at ", str(error))[0]
+        return super().error_message(Exception(said))
+
+    def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
+        current = self.fetch("SELECT current_catalog(), current_schema()")[0]
+        catalog, schema = [*current[: max(0, 2 - len(qualifiers))], *map(str.lower, qualifiers[-2:])]
+        schemas = {
+            name.strip("`").lower() for (name,) in self.fetch(f"SHOW SCHEMAS IN {self.quote(catalog)}")
+        }
+        if schema.lower() not in schemas:
+            return []
+        found = self.fetch(f"SHOW TABLES IN {self.quote(catalog)}.{self.quote(schema)}")
+        temporary = {name for _, name, is_temporary in found if is_temporary}
+        # A temporary view hides the table that has its name.
+        is_current = (catalog, schema) == current
+        return [
+            Entry((catalog, schema, name), default=is_current and name not in temporary)
+            for _, name, is_temporary in found
+            if not is_temporary
+        ] + [Entry((name,), default=True) for name in sorted(temporary)]
+
+    def reference(self, entry: Entry) -> str:
+        return ".".join(map(self.quote, entry.path))
+
+    def primary_key(self, entry: Entry) -> tuple[str, ...]:
+        return ()
+
+    def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
+        return []
+
+    def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
+        return []
+
+    def not_null_columns(self, entry: Entry) -> set[str]:
+        return set()
+
+    def view_definition(self, entry: Entry) -> str | None:
+        described = self.fetch(f"DESCRIBE TABLE EXTENDED {self.reference(entry)}")
+        return next((value for name, value, _ in described if name == "View Text"), None)
+
+    def column_types(self, source: str) -> list[tuple[str, str | None]]:
+        described = self.fetch(f"DESCRIBE QUERY SELECT * FROM {source}")
+        return [(name, type_name) for name, type_name, _ in described]
+
+    def column(self, name: str, type_name: str) -> Column:
+        return replace(super().column(name, TYPES.get(type_name, type_name)), type=type_name)
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def string(self, value: str) -> str:
+        return f"'{value.translate(ESCAPES)}'"
+
+    def literal(self, value: Any) -> str:
+        if isinstance(value, float | Decimal) and not Decimal(value).is_finite():
+            return super().literal(value)
+        if isinstance(value, float):
+            return f"{value!r}D"
+        return f"{value:f}BD" if isinstance(value, Decimal) else super().literal(value)
+
+    def moment(self, value: date) -> str:
+        if not isinstance(value, datetime):
+            return super().moment(value)
+        return f"TIMESTAMP_LTZ '{value.astimezone(UTC)}'" if value.tzinfo else f"TIMESTAMP_NTZ '{value}'"
+
+    def exact_text(self, sql: str) -> str:
+        return f"collate({self.as_text(sql)}, 'UTF8_BINARY')"
+
+    def exact(self, column: Column) -> str:
+        if column.nested:
+            return f"to_json({column.sql})"
+        # Without a collation of its own, text is exact already, and a filter on it can skip files.
+        return (
+            column.sql if column.type == "string" else super().exact(replace(column, sql=self.plain(column)))
+        )
+
+    def text_of(self, column: Column) -> str:
+        return self.exact(column) if column.kind == "text" or column.nested else self.as_text(column.sql)
+
+    def as_number(self, column: Column) -> str:
+        # Outside ANSI mode, their sum would wrap around without an error.
+        return f"CAST({column.sql} AS DECIMAL(20))" if column.type == "bigint" else super().as_number(column)
+
+    def is_nan(self, column: Column) -> str | None:
+        # isnan gives false for NULL, where the other engines' tests give NULL.
+        return f"{column.sql} = CAST('NaN' AS DOUBLE)" if column.kind == "float" else None
+
+    def matches(self, sql: str, regex: str) -> str:
+        whole = anchored(with_classes(regex, JAVA_WORD_CLASSES), r"\A", r"\z")
+        return f"regexp_like({sql}, {self.string(whole)})"
+
+    def timestamp_of_text(self, sql: str, zoned: bool) -> str:
+        return f"TRY_CAST({sql} AS {'TIMESTAMP_LTZ' if zoned else 'TIMESTAMP_NTZ'})"
+
+    def epoch(self, sql: str) -> str:
+        # A cast between the two kinds of timestamp would go through the session's zone.
+        of_instant = f"unix_seconds(CAST({sql} AS TIMESTAMP_LTZ))"
+        of_plain = f"timestampdiff(SECOND, {PLAIN_EPOCH}, CAST({sql} AS TIMESTAMP_NTZ))"
+        return f"CASE WHEN typeof({sql}) = 'timestamp' THEN {of_instant} ELSE {of_plain} END"
+
+    def in_utc(self, sql: str) -> str:
+        return f"({PLAIN_EPOCH} + make_dt_interval(0, 0, 0, unix_micros({sql}) * 0.000001))"
+
+    def spelt(self, column: Column) -> str:
+        if column.nested:
+            return self.exact(column)
+        if column.kind == "timestamp":
+            return self.as_text(self.in_utc(column.sql) if column.zoned else column.sql)
+        if column.kind == "decimal" and column.scale:
+            # Outside ANSI mode, a cast would write a small decimal with an exponent.
+            return self.trimmed(f"replace(format_number({column.sql}, {column.scale}), ',', '')")
+        text = super().spelt(column)
+        return f"regexp_replace({text}, '[.]0$', '')" if column.kind == "float" else text
+
+    def concat(self, parts: Sequence[str]) -> str:
+        return f"concat({', '.join(parts)})"
+
+    def digest(self, algorithm: str, sql: str) -> str | None:
+        return f"sha2({sql}, 256)" if algorithm == "sha256" else f"{algorithm}({sql})"
+
+    def hashed(self, text: str) -> str:
+        return f"CAST(conv(substr(md5({text}), 1, {HASH_DIGITS}), 16, 10) AS DECIMAL(20))"
+
+
+class Spark(SparkSQL):
+    """A user's `SparkSession`, or an address such as `sc://host:15002/;token=...;schema=sales`."""
+
+    def __init__(self, name: str, target: Any) -> None:
+        self._session = None if isinstance(target, str) else target
+        self._lock = Lock()
+        address = "a Spark session"
+        if isinstance(target, str):
+            address, *parameters = target.split(";")
+            self._parameters = dict(parameter.partition("=")[::2] for parameter in parameters if parameter)
+            remember(self._parameters.get("token", ""))
+        super().__init__(name, address)
+
+    @property
+    def spark(self) -> Any:
+        with self._lock:
+            if self._session is None:
+                self._session = self._connect()
+            return self._session
+
+    def _connect(self) -> Any:
+        try:
+            from pyspark.sql.connect.client.retries import DefaultPolicy
+            from pyspark.sql.connect.session import SparkSession
+        except ImportError as error:
+            raise UnavailableError(
+                f"{self.name} has no driver ({error}). Install dvkit's [spark] extra."
+            ) from None
+        # `schema` is dvkit's own parameter, since Spark Connect has none for it.
+        parameters = [f"{key}={value}" for key, value in self._parameters.items() if key != "schema"]
+        try:
+            session = SparkSession(";".join([self.address, *parameters]))
+            session.client.set_retry_policies([DefaultPolicy(max_retries=MAX_RETRIES)])
+            schema = self._parameters.get("schema")
+            session.sql(f"USE {'.'.join(map(self.quote, schema.split('.')))}" if schema else "SELECT 1")
+        except Exception as error:  # PySpark and gRPC share no base class for their errors.
+            raise UnavailableError(f"Cannot connect to {self.name}: {self.error_message(error)}") from None
+        return session
+
+    @contextmanager
+    def session(self) -> Iterator[str]:
+        """The tag by which the statement can be interrupted, since all threads share one session."""
+        yield f"dvkit-{uuid4()}"
+
+    def execute(self, connection: str, sql: str, streaming: bool) -> RowCursor:
+        # A tag belongs to the thread, and marks what that thread starts.
+        self.spark.addTag(connection)
+        try:
+            frame = self.spark.sql(sql)
+            return RowCursor(_streamed(frame) if streaming else _collected(frame))
+        finally:
+            self.spark.removeTag(connection)
+
+    def interrupt(self, connection: str) -> None:
+        self.spark.interruptTag(connection)
+
+
+class Databricks(SparkSQL, AlchemyEngine):
+    """A SQL warehouse. Its SQL is tested on Spark, but its driver has not been run against one."""
+
+    title = "Databricks"
+    sqlglot = "databricks"
+    extra = "databricks"
+
+
+def _collected(frame: Any) -> Iterator[Row]:
+    """Through Arrow, as PySpark's own rows give an instant in local time, without its zone."""
+    columns = [column.to_pylist() for column in frame.toArrow().columns]
+    return zip(*columns, strict=True)
+
+
+def _streamed(frame: Any) -> Iterator[Row]:
+    """A partition at a time, with instants as microseconds on the way. The query starts at once."""
+    is_instant = [type_name == "timestamp" for _, type_name in frame.dtypes]
+    names = [f"c{n}" for n in range(len(is_instant))]
+    wanted = [
+        f"unix_micros({name})" if instant else name for name, instant in zip(names, is_instant, strict=True)
+    ]
+    rows = frame.toDF(*names).selectExpr(*wanted).toLocalIterator()
+
+    def decoded(value: Any, instant: bool) -> Any:
+        return EPOCH + timedelta(microseconds=value) if instant and value is not None else value
+
+    first = list(islice(rows, 1))
+    return (tuple(map(decoded, row, is_instant)) for row in chain(first, rows))
