@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 
 # The further engines, and the virtual environment for their drivers.
 ENGINES := .engines
-ENGINE_TESTS := test-mysql-8.4 test-mysql-9 test-clickhouse test-trino
+ENGINE_TESTS := test-mysql-8.4 test-mysql-9 test-clickhouse test-spark test-trino
 ENGINE_PYTEST := $(ENGINES)/venv/bin/pytest $(TESTS) -p
 TRINO_HOME ?= $(ENGINES)/trino/opt/trino-server
 
@@ -23,8 +23,8 @@ test-engines: $(ENGINE_TESTS)
 test-mysql-8.4 test-mysql-9: test-mysql-%: $(ENGINES)/installed | $(ENGINES)/mysql-%
 	MYSQL_HOME=$(ENGINES)/mysql-$* $(ENGINE_PYTEST) tests.support.mysql
 
-test-clickhouse: $(ENGINES)/installed
-	$(ENGINE_PYTEST) tests.support.clickhouse
+test-clickhouse test-spark: test-%: $(ENGINES)/installed
+	$(ENGINE_PYTEST) tests.support.$*
 
 test-trino: $(ENGINES)/installed | $(TRINO_HOME)
 	TRINO_HOME="$(TRINO_HOME)" $(ENGINE_PYTEST) tests.support.trino
