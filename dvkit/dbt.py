@@ -38,6 +38,7 @@ class DbtManifest:
         content = _read(self.path)
         self.project: str = content["metadata"].get("project_name") or "dbt"
         self.nodes: dict[str, Node] = dict(sorted((content["nodes"] | content["sources"]).items()))
+        self._macros: dict[str, Node] = content.get("macros", {})
         stored = {key: node for key, node in self.nodes.items() if _is_stored(node)}
         if not stored:
             raise DvkitError(f"{self.path} has no models, seeds or sources, so there is nothing to import.")
@@ -67,6 +68,50 @@ class DbtManifest:
                 else:
                     queue.append(parent)
         return inputs
+
+    @property
+    def built(self) -> list[str]:
+        """The keys of the tables that dbt builds, which are all but the sources."""
+        return [key for key in self.names if self.nodes[key]["resource_type"] != "source"]
+
+    def unique_keys(self) -> dict[str, list[str]]:
+        """By table, the columns of its first test for uniqueness that covers all its rows."""
+        keys: dict[str, list[str]] = {}
+        for node in self.nodes.values():
+            metadata = node.get("test_metadata") or {}
+            arguments = metadata.get("kwargs", {})
+            tested = node.get("attached_node")
+            if tested not in self.names or node["config"].get("where"):
+                continue
+            if metadata.get("name") == "unique":
+                keys.setdefault(tested, [arguments["column_name"].strip('"`')])
+            elif metadata.get("name") == "unique_combination_of_columns":
+                keys.setdefault(tested, arguments["combination_of_columns"])
+        return keys
+
+    def affected_since(self, earlier: "DbtManifest") -> set[str]:
+        """The nodes that are new, gone or modified since the earlier manifest, and all downstream of them."""
+        keys = self.nodes.keys() | earlier.nodes.keys()
+        affected = {key for key in keys if self._definition(key) != earlier._definition(key)}
+        while True:
+            children = {key for key, node in self.nodes.items() if affected.intersection(_parents(node))}
+            if children <= affected:
+                return affected
+            affected |= children
+
+    def _definition(self, key: str) -> object:
+        """What decides a node's rows: its code, its settings, and the macros that it calls, at any depth."""
+        node = self.nodes.get(key)
+        if node is None:
+            return None
+        macros = {}
+        waiting = list(node.get("depends_on", {}).get("macros", ()))
+        while waiting:
+            name = waiting.pop()
+            if name in self._macros and name not in macros:
+                macros[name] = self._macros[name]["macro_sql"]
+                waiting += self._macros[name]["depends_on"]["macros"]
+        return node.get("checksum"), node.get("identifier"), node.get("unrendered_config"), macros
 
 
 def _find_manifest(path: Path) -> Path:

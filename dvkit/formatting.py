@@ -34,6 +34,16 @@ def number(value: Any) -> str:
     return f"{value:,.2f}" if size >= 1 else f"{float(value):.3g}"
 
 
+def signed(amount: Any) -> str:
+    """An amount with its sign, such as `+1,200`."""
+    size = number(abs(amount))
+    if amount > 0:
+        return f"+{size}"
+    if amount < 0:
+        return f"\N{MINUS SIGN}{size}"
+    return size
+
+
 def percent(share: float | Decimal) -> str:
     """`31%`. Only exactly none and exactly all read as 0% and 100%."""
     points = float(share) * 100

@@ -41,6 +41,13 @@ def _columns_option(*flags: str, help: str) -> Callable[[Command], Command]:
 @_columns_option("--columns", help="Compare only these.")
 @_columns_option("--ignore", help="Do not compare these; patterns such as etl_* work.")
 @click.option("--tolerance", "tolerances", metavar="COLUMN=AMOUNT", multiple=True, help="Such as price=0.01.")
+@click.option(
+    "--allow",
+    metavar="KINDS",
+    multiple=True,
+    callback=_split_names,
+    help="Report but do not count these kinds: missing, extra, changed.",
+)
 @click.option("--where", metavar="SQL", help="Filters both sides.")
 @_columns_option("--sensitive", help="Mask the values of these.")
 @click.option("--timezone", default="UTC", metavar="ZONE", help="The zone of timestamps that carry none.")
@@ -50,6 +57,12 @@ def _columns_option(*flags: str, help: str) -> Callable[[Command], Command]:
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option(
     "--snapshot", is_flag=True, help="Do not compare, but save SOURCE as the new Parquet file TARGET."
+)
+@click.option("--markdown", metavar="FILE", help="Write a summary that fits a pull-request comment.")
+@click.option("--html", metavar="FILE", help="Write the comparison as one page.")
+@click.option("--dbt", metavar="PATH", help="For many tables: the dbt project or manifest with their keys.")
+@click.option(
+    "--state", metavar="PATH", help="With --dbt: the earlier manifest, to compare only what changed."
 )
 @click.option("--sheet", help="For a file: the worksheet.")
 @click.option("--header", type=int, help="For a file: the number of the row with the column names.")
@@ -72,11 +85,19 @@ def command(ctx: click.Context, /, source: str, target: str, **options: Any) -> 
     \b
       dvkit diff before.csv after.csv --key id
       dvkit diff postgresql://me@db/shop#orders dw.duckdb#stg_orders --out differences.csv
+
+    Two patterns, or two folders, compare many tables:
+
+    \b
+      dvkit diff "dw.duckdb#prod.*" "dw.duckdb#dev.*" --markdown summary.md
     """
     if options["snapshot"]:
         _save_snapshot(source, Path(target), options)
         return
-    result = _compare(source, target, options)
+    sides = _open_sides(source, target, options)
+    if _is_review(sides, options):
+        ctx.exit(_review(source, target, options))
+    result = _compare(*sides, options)
     if result.status == "error":
         raise DvkitError(result.message)
     if options["as_json"]:
@@ -92,12 +113,75 @@ def command(ctx: click.Context, /, source: str, target: str, **options: Any) -> 
     ctx.exit(1 if result.status == "fail" else 0)
 
 
-def _compare(source: str, target: str, options: dict[str, Any]) -> "Result":
-    from dvkit.checks.diff import Diff
-
+def _open_sides(source: str, target: str, options: dict[str, Any]) -> tuple["Table", "Table"]:
     connections: dict[str, Any] = {}
     source_table = _open_table(source, "source", connections, options)
     target_table = _open_table(target, "target", connections, options)
+    return source_table, target_table
+
+
+def _is_review(sides: tuple["Table", "Table"], options: dict[str, Any]) -> bool:
+    from dvkit.tables.pairing import stands_for_many
+
+    asks_for_review = any(options[name] for name in ("markdown", "html", "dbt", "state"))
+    return asks_for_review or any(map(stands_for_many, sides))
+
+
+def _review(source: str, target: str, options: dict[str, Any]) -> int:
+    """Compare table by table, print and write the summaries, and return the exit status."""
+    from dvkit.atomic_files import write_file
+    from dvkit.release import Side, review
+    from dvkit.runs.formats import to_json
+    from dvkit.runs.record import exit_status_of
+    from dvkit.tables.table import FILE_FIELDS
+    from dvkit.views.release import markdown, terminal_lines
+
+    if options["out"]:
+        raise click.UsageError(
+            "--out writes the rows of one pair of tables. Give it in a command of its own."
+        )
+    for option, suffixes in (("markdown", (".md", ".markdown", ".txt")), ("html", (".html", ".htm"))):
+        if options[option] and not options[option].lower().endswith(suffixes):
+            raise click.UsageError(f"Give --{option} a file whose name ends in {suffixes[0]}.")
+
+    def side(location: str, role: str) -> Side:
+        database, name = _split_location(location, role, options)
+        if database:
+            return Side(name, database)
+        return Side(
+            name,
+            file_options={field: options[field] for field in FILE_FIELDS if options[field] not in (None, [])},
+        )
+
+    settings = {"timezone": options["timezone"], "sensitive": options["sensitive"]}
+    run = review(
+        side(source, "source"),
+        side(target, "target"),
+        fields=_check_fields(options) | {"causes": True},
+        settings=settings,
+        dbt=options["dbt"],
+        state=options["state"],
+        page=options["html"],
+    )
+    if options["as_json"]:
+        click.echo(to_json(run.to_dict()).encode())
+    else:
+        click.echo("\n".join(_CONTROL_CHARACTER.sub(" ", line) for line in terminal_lines(run)))
+    if options["markdown"]:
+        write_file(Path(options["markdown"]), markdown(run))
+    return exit_status_of(result.status for result in run.results)
+
+
+def _check_fields(options: dict[str, Any]) -> dict[str, Any]:
+    fields = {
+        name: options[name] for name in ("key", "columns", "ignore", "allow", "where", "strategy", "causes")
+    }
+    return fields | {"tolerances": _parse_tolerances(options["tolerances"])}
+
+
+def _compare(source_table: "Table", target_table: "Table", options: dict[str, Any]) -> "Result":
+    from dvkit.checks.diff import Diff
+
     if source_table.name == target_table.name:
         source_table = source_table.replace(name=f"source {source_table.name}")
         target_table = target_table.replace(name=f"target {target_table.name}")
@@ -105,9 +189,7 @@ def _compare(source: str, target: str, options: dict[str, Any]) -> "Result":
         from dvkit.query.export import refuse_inputs
 
         refuse_inputs(options["out"], [source_table, target_table])
-    fields = {name: options[name] for name in ("key", "columns", "ignore", "where", "strategy", "causes")}
-    fields["tolerances"] = _parse_tolerances(options["tolerances"])
-    check = Diff(source=source_table, target=target_table, **fields)
+    check = Diff(source=source_table, target=target_table, **_check_fields(options))
     return check.run(timezone=options["timezone"])
 
 
@@ -130,21 +212,28 @@ def _open_table(location: str, role: str, connections: dict[str, Any], options: 
 
     # Given as a suite's setting, so that a sensitive column need be on one side only.
     shared: dict[str, Any] = {"settings": {"sensitive": options["sensitive"]}, "allow_empty": True}
-    named = None if _is_file(location) else _DATABASE_AND_TABLE.fullmatch(location)
-    if named:
-        database, name = named.groups()
-    elif "://" in location or location.lower().endswith(DATABASE_SUFFIXES):
-        database = location
-        name = options["table"]
-    else:
+    database, name = _split_location(location, role, options)
+    if not database:
         file_options = {field: options[field] for field in FILE_FIELDS}
         return table(location, **file_options, **shared)
-    if not name:
-        raise click.UsageError(f"Which table of the {role} database? Add #table to it, or give --table.")
     if database not in connections:
         connections[database] = connect(database, name=f"the {role} database")
     found: Table = connections[database].table(name, **shared)
     return found
+
+
+def _split_location(location: str, role: str, options: dict[str, Any]) -> tuple[str | None, str]:
+    """The database and the table's name or pattern; for a file or folder, None and its path."""
+    named = None if _is_file(location) else _DATABASE_AND_TABLE.fullmatch(location)
+    if named:
+        return named[1], named[2]
+    if "://" not in location and not location.lower().endswith(DATABASE_SUFFIXES):
+        return None, location
+    if not options["table"]:
+        raise click.UsageError(
+            f"Which table of the {role} database? Add #table to it, or #* for all, or give --table."
+        )
+    return location, options["table"]
 
 
 def _is_file(location: str) -> bool:
@@ -181,8 +270,9 @@ def _describe(result: "Result") -> Iterator[str]:
         yield f"Changed: {', '.join(changes)}"
     for row in result.sample[:ROWS_SHOWN]:
         yield _describe_row(row, result.details["key"], list(changed_rows))
-    if (result.value or 0) > ROWS_SHOWN:
-        yield f"  and {result.value - ROWS_SHOWN:,} more; --out FILE writes them all"
+    differing = sum(result.details.get(kind, 0) for kind in ("missing", "extra", "changed"))
+    if differing > ROWS_SHOWN:
+        yield f"  and {differing - ROWS_SHOWN:,} more; --out FILE writes them all"
 
 
 def _describe_row(row: dict[str, Any], key: list[str], columns: list[str]) -> str:

@@ -33,7 +33,7 @@ TERMINATED_MESSAGE = "The run was ended from outside, as by a time limit or a sh
     default="suite",
     metavar="NAME|PATH",
     help="suite (the default), reconciliation, distribution, unknown_ratio, trend, pipeline, data_vault, "
-    "monitor, month_end, period_comparison, or your own notebook.",
+    "monitor, month_end, period_comparison, release_review, or your own notebook.",
 )
 @click.option(
     "-p", "--parameter", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="For the template."

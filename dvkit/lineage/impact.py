@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dvkit.checks.base.check import Check
+from dvkit.checks.diff import PairedDiff
 from dvkit.checks.pipeline import Pipeline
 from dvkit.errors import DvkitError
 from dvkit.lineage.builder import LineageBuilder, compared_tables
@@ -109,7 +110,9 @@ def _locate_failures(builder: LineageBuilder, troubled: list[Result]) -> list[_F
         if result.after:
             continue
         judged = builder.judged_by(result)
-        compared = builder.names(compared_tables(result.check)) if result.check else []
+        # A table of a release differs from its old version because of its inputs, as it would fail a rule.
+        is_comparison = result.check and not isinstance(result.check, PairedDiff)
+        compared = builder.names(compared_tables(result.check)) if result.check and is_comparison else []
         ancestry = reachable(judged, inputs)
         failures.append(_Failure(result, frozenset(judged), frozenset(compared), frozenset(ancestry)))
     return failures
@@ -122,7 +125,9 @@ def _may_cause(cause: _Failure, effect: _Failure) -> bool:
     first_step = effect.result.details.get("first_step")
     if first_step:
         return bool(cause.result.details.get("steps") == [first_step])
-    if 0 < cause.result.impact * MAX_IMPACT_GROWTH < effect.result.impact:
+    # Comparing a table of totals with its old version shows a few changed rows upstream in every row.
+    may_grow = isinstance(effect.result.check, PairedDiff)
+    if not may_grow and 0 < cause.result.impact * MAX_IMPACT_GROWTH < effect.result.impact:
         return False
     if effect.compared:
         # A comparison fails for what happens between its sides, however wrong its source may be.

@@ -48,7 +48,8 @@ def report(
         until: Where windows of hours end. By default the last full hour.
         period: A period such as "2026-02" or a pair of dates, which replaces every dated window.
         template: `suite`, `reconciliation`, `distribution`, `unknown_ratio`, `trend`, `pipeline`,
-            `data_vault`, `monitor`, `month_end`, `period_comparison`, or the path of your own notebook.
+            `data_vault`, `monitor`, `month_end`, `period_comparison`, `release_review`, or the path of
+            your own notebook.
         parameters: Values for the template's parameters. They are saved in the notebook, so give no password.
         out: The folder for the files. By default `reports/` beside the suite.
         refresh: Whether learned checks read all their past again, instead of using the stored figures.

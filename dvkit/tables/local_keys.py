@@ -37,7 +37,7 @@ def to_copy(pair: Pair, side: int, rows: "Rows") -> Column:
 
 def local_key(pair: Pair, side: int, copy: Origin, name: str) -> str:
     """SQL for a copy's column, which is equal on all sides where the keys are."""
-    column = copy.written.get(name) or next(each for each in copy.columns if each.name == name)
+    column = copy.hidden.get(name) or next(each for each in copy.columns if each.name == name)
     if pair.is_native and not pair.keeps_long_digits:
         local = replace(pair.columns[side], sql=column.sql)
         columns = (*pair.columns[:side], local, *pair.columns[side + 1 :])

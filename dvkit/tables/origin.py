@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from dvkit.tables.files.grid import FileNotes
 
 MAX_CACHED_FILES = 8
+FILE_COLUMN = "_file"
+"""Names the file that each row of a glob comes from."""
 
 
 @dataclass(eq=False)
@@ -34,8 +36,8 @@ class Origin:
     """A stored table's entry in its database's catalogue."""
     unreadable: dict[str, str] = field(default_factory=dict)
     """A file's columns that were left out, each with the reason."""
-    written: dict[str, Column] = field(default_factory=dict)
-    """By name, the hidden columns that keep a file's numbers and dates as they are written."""
+    hidden: dict[str, Column] = field(default_factory=dict)
+    """The columns that are used only where named: a glob's `_file`, and numbers and dates as written."""
     readings: list["FileNotes"] = field(default_factory=list)
     """For each text file or workbook, its encoding and the rows that were left out."""
     _first_values: dict[str, Any] = field(default_factory=dict)
@@ -110,7 +112,7 @@ def _in_workspace(stem: str, fill: Callable[[Any, str], dict[str, str] | None]) 
     `fill` creates it, given a cursor and a name, and returns the columns that it had to leave out.
     """
     from dvkit.engines.workspace import workspace
-    from dvkit.tables.files.names import AS_WRITTEN
+    from dvkit.tables.files.names import AS_WRITTEN, FILE_MARKER
 
     engine = workspace()
     origin = Origin(engine, "", engine.quote(stem.rpartition(".")[2] or "t"), [])
@@ -118,9 +120,11 @@ def _in_workspace(stem: str, fill: Callable[[Any, str], dict[str, str] | None]) 
     with closing(engine.cursor()) as cursor:
         origin.unreadable = fill(cursor, name) or {}
     origin.sql = f"{engine.quote(name)} {origin.alias}"
-    for column in engine.describe(origin.sql):
-        if column.name.startswith(AS_WRITTEN):
-            origin.written[column.name] = column
+    columns = engine.describe(origin.sql)
+    adds_file = any(column.name == FILE_MARKER for column in columns)
+    for column in columns:
+        if column.name.startswith(AS_WRITTEN) or (adds_file and column.name in (FILE_COLUMN, FILE_MARKER)):
+            origin.hidden[column.name] = column
         else:
             origin.columns.append(column)
     return origin

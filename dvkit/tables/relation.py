@@ -16,7 +16,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.redaction import READS_SENSITIVE, is_sensitive
 from dvkit.tables.equality import Pair
 from dvkit.tables.layers import Derived, Join, Step
-from dvkit.tables.origin import Origin, copied
+from dvkit.tables.origin import FILE_COLUMN, Origin, copied
 from dvkit.tables.rows import Rows
 from dvkit.tables.sensitivity import Unmatched, derived_columns, is_revealing
 from dvkit.tables.table import Lookup, Table
@@ -96,6 +96,8 @@ class Relation:
         names = [name] if name in self.columns else self._names_by_casefold.get(name.casefold(), [])
         if len(names) > 1:
             raise DvkitError(f"In {self.table.name}, {name} could be {' or '.join(names)}. Spell it exactly.")
+        if not names and name == FILE_COLUMN and name in self.origin.hidden:
+            return replace(self.origin.hidden[name], sensitive=self.is_sensitive(name))
         if not names:
             missing = f"{self.table.name} has no column {name}. {suggestion(name, self.columns)}"
             raise DvkitError(self._refused.get(name.casefold(), missing))

@@ -114,7 +114,7 @@ class Rows:
 
     def as_written(self, column: Column) -> Column:
         """A file's numbers or dates as the text that the file has. Any other column is returned as it is."""
-        if not self.relation.origin.written:
+        if not self.relation.origin.hidden:
             return column
         from dvkit.tables.files.names import AS_WRITTEN
 
@@ -126,7 +126,7 @@ class Rows:
                 if len(read) != 1 or step.reads.strip('() "').casefold() != read[0].name.casefold():
                     return column
                 stored = read[0].name
-        written = self.relation.origin.written.get(AS_WRITTEN + stored)
+        written = self.relation.origin.hidden.get(AS_WRITTEN + stored)
         return replace(written, name=column.name, sensitive=column.sensitive) if written else column
 
     def can_join(self, key: Sequence[Pair], parent: "Rows") -> bool:
@@ -234,7 +234,7 @@ class Rows:
             if verified and isinstance(step, Join):
                 step.refuse_repeated_keys()
         origin = self.relation.origin
-        names = [*(column.name for column in origin.columns), *origin.written]
+        names = [*(column.name for column in origin.columns), *origin.hidden]
         return layered(self.engine, base, origin.alias, names, steps, wanted)
 
     def _base_or_stand_in(self) -> str:

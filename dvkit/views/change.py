@@ -10,7 +10,6 @@ from markupsafe import Markup
 from dvkit import formatting
 from dvkit.analysis.change.contributions import Parts, contributions, without_residue
 from dvkit.analysis.change.drivers import REST, Step
-from dvkit.analysis.change.wording import signed
 from dvkit.checks.trend import Trend
 from dvkit.errors import DvkitError
 from dvkit.query.measure import Key
@@ -89,7 +88,7 @@ def _bars(change: Change, moves: Sequence[Move], title: str) -> BarChart:
         colours=[GREY, *(VERMILION if size < 0 else SKY for size in sizes), BLUE],
         texts=[
             formatting.number(change.previous),
-            *map(signed, sizes),
+            *map(formatting.signed, sizes),
             formatting.number(change.current),
         ],
         starts=[0, *(level - origin for level in levels[:-1]), 0],
@@ -133,10 +132,10 @@ def _card(change: Change) -> Markup:
             str(change.period): formatting.number(parts[key].current.figure.value),
         }
         if change.evidence.ratio:
-            figures["mix"] = signed(without_residue(effects[key].mix))
-            figures["within"] = signed(without_residue(effects[key].within))
+            figures["mix"] = formatting.signed(without_residue(effects[key].mix))
+            figures["within"] = formatting.signed(without_residue(effects[key].within))
         else:
-            figures["difference"] = signed(parts[key].difference.value)
+            figures["difference"] = formatting.signed(parts[key].difference.value)
         lines.append({"values": key, "figures": figures})
     return render(
         "change.html",

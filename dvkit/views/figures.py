@@ -54,11 +54,11 @@ def waterfall(
         level = add(f"Source: {name}", level, amount, GREY, formatting.number)
     source_total = level
     for name, amount in rejects.items():
-        level = add(f"Set aside: {name}", level, 0 - amount, ORANGE, _signed)
+        level = add(f"Set aside: {name}", level, 0 - amount, ORANGE, formatting.signed)
 
     gap = level - sum(Decimal(str(amount)) for amount in targets.values())
     if not math.isclose(source_total, source_total - gap, rel_tol=FLOAT_NOISE):
-        add("Missing" if gap > 0 else "Surplus", level, -gap, VERMILION, _signed)
+        add("Missing" if gap > 0 else "Surplus", level, -gap, VERMILION, formatting.signed)
 
     level = Decimal(0)
     for name, amount in targets.items():
@@ -165,7 +165,7 @@ def group_gaps(amounts: Mapping[str, Any], title: str) -> BarChart:
     """Target less source, in the first few groups."""
     labels = list(amounts)[:MAX_CATEGORIES]
     sizes = [amounts[label] for label in labels]
-    return BarChart(title, labels, [_bars(sizes, _colours_by_sign(sizes), _signed)])
+    return BarChart(title, labels, [_bars(sizes, _colours_by_sign(sizes), formatting.signed)])
 
 
 def heat_map(
@@ -183,7 +183,7 @@ def heat_map(
 
 def gaps(times: Times, amounts: Numbers, title: str) -> TimeChart:
     """Target less source in each period, so that a loss points down."""
-    bars = _time_bars(times, amounts, _colours_by_sign(amounts), _signed)
+    bars = _time_bars(times, amounts, _colours_by_sign(amounts), formatting.signed)
     return TimeChart(title, [bars], from_zero=True)
 
 
@@ -304,12 +304,3 @@ def _as_shares(amounts: Mapping[Any, Any]) -> dict[Any, float]:
 
 def _colours_by_sign(amounts: Numbers) -> list[str]:
     return [VERMILION if (amount or 0) < 0 else ORANGE for amount in _finite(amounts)]
-
-
-def _signed(amount: Any) -> str:
-    size = formatting.number(abs(amount))
-    if amount > 0:
-        return f"+{size}"
-    if amount < 0:
-        return f"\N{MINUS SIGN}{size}"
-    return size

@@ -70,7 +70,7 @@ def _no_cause(drivers: Drivers) -> str:
     if not largest:
         return sentence
     labels = {key: formatting.segment(dict(zip(drivers.by, key, strict=True))) for key in largest}
-    parts = formatting.listed(f"{label} ({signed(sizes[key])})" for key, label in labels.items())
+    parts = formatting.listed(f"{label} ({formatting.signed(sizes[key])})" for key, label in labels.items())
     return f"{sentence} The largest parts: {parts}."
 
 
@@ -82,8 +82,8 @@ def _mix_and_within(drivers: Drivers) -> list[str]:
     if not (mix or within):
         return []
     return [
-        f"By {formatting.listed(drivers.by)}, {signed(mix)} comes from a change of mix, "
-        f"and {signed(within)} from change within the segments."
+        f"By {formatting.listed(drivers.by)}, {formatting.signed(mix)} comes from a change of mix, "
+        f"and {formatting.signed(within)} from change within the segments."
     ]
 
 
@@ -97,13 +97,3 @@ def per_day(totals: Parts, days_before: int, days_now: int) -> list[str]:
         f"There are rows on {formatting.counted(days_now, 'day')} against {days_before:,}. "
         f"For each such day, it went from {formatting.number(before)} to {formatting.number(now)}."
     ]
-
-
-def signed(amount: Any) -> str:
-    """An amount with its sign, such as `+1,200`."""
-    size = formatting.number(abs(amount))
-    if amount > 0:
-        return f"+{size}"
-    if amount < 0:
-        return f"\N{MINUS SIGN}{size}"
-    return size

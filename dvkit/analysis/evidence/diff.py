@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from dvkit.analysis.evidence.base import Cell, ShareEvidence
 from dvkit.engines.base import Engine
@@ -17,8 +17,9 @@ from dvkit.query.measure import SAMPLE_ROWS, Key, sample
 from dvkit.query.request import Task, together
 from dvkit.query.scanner import Scanner
 from dvkit.tables.equality import Pair
-from dvkit.tables.rows import Dimension, Rows
+from dvkit.tables.rows import Dimension, Rows, all_of
 
+T = TypeVar("T")
 # A column that changed in more than this part of the differing rows is the fault, and cannot be its cause.
 NOTABLE_SHARE = 0.1
 # The listing's own columns take an underscore where a compared column has their name.
@@ -38,6 +39,11 @@ async def run_comparison(comparison: Comparison, moves: bool = False) -> Differe
     return await Task(_task_engine(comparison), work, log)
 
 
+async def run_beside(differences: Differences, work: Callable[[], T]) -> T:
+    """Do local work on the differences, side by side with other checks' statements."""
+    return await Task(_task_engine(differences.comparison), work)
+
+
 def _task_engine(comparison: Comparison) -> Engine:
     """A connection that is bound to its thread decides where the work runs."""
     return max((rows.engine for rows in comparison.sides), key=lambda engine: engine.thread_bound)
@@ -49,6 +55,8 @@ class DiffEvidence(ShareEvidence):
 
     differences: Differences
     keyed: bool = True
+    allowed: tuple[str, ...] = ()
+    """The kinds of difference that are listed, but are no fault and so have no cause."""
     changes: tuple[Callable[[Rows], Rows], ...] = ()
     """What `changed` was given, to be applied to the sides and to the listing alike."""
     _listings: dict[tuple[str, ...], Rows] = field(default_factory=dict, compare=False)
@@ -105,7 +113,7 @@ class DiffEvidence(ShareEvidence):
 
         if names in self._listings:
             return self._listings[names]
-        return await Task(_task_engine(self.differences.comparison), work)
+        return await run_beside(self.differences, work)
 
     def _uncompared(self) -> Comparison | None:
         """A comparison of the other columns that both sides have, by which the listing can be widened."""
@@ -136,8 +144,9 @@ class DiffEvidence(ShareEvidence):
     async def cells(self, by: Sequence[Dimension] = ()) -> dict[Key, Cell]:
         """In each group, the differing rows among the source's and the extra ones."""
         rows = await self.listing(by)
+        is_counted = all_of(f"{_kind_sql(rows)} <> '{kind}'" for kind in self.allowed)
         differing, extra, source = await together(
-            COUNT.over(rows, by),
+            COUNT.over(rows, by, where=is_counted),
             COUNT.over(rows, by, where=f"{_kind_sql(rows)} = 'extra'"),
             COUNT.over(self.sides[SOURCE], by),
         )
@@ -151,9 +160,7 @@ class DiffEvidence(ShareEvidence):
     async def sample(self) -> list[dict[str, Any]]:
         """Some rows of each kind of difference."""
         # Apart from the check's own statements, since nobody could run these again.
-        return await Task(
-            _task_engine(self.differences.comparison), lambda: Scanner().complete(self._sample())
-        )
+        return await run_beside(self.differences, lambda: Scanner().complete(self._sample()))
 
     async def _sample(self) -> list[dict[str, Any]]:
         rows = await self.listing()

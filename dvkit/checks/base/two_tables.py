@@ -51,7 +51,7 @@ class TwoTableCheck(Check):
         pairs = {pair.name: pair for pair in key}
         lacking = []
         for name in self.columns or dict.fromkeys([*source.relation.own, *unreadable]):
-            if any(_matches(name, pattern) for pattern in self.ignore):
+            if any(matches_name(name, pattern) for pattern in self.ignore):
                 continue
             # `Rows.column` ignores letter case, and raises a clear error for an unknown or unreadable column.
             needs_lookup = self.columns or name in unreadable
@@ -73,7 +73,7 @@ class TwoTableCheck(Check):
     def _require_ignored_columns(self, source: Rows, target: Rows) -> None:
         known = [*source.relation.columns, *source.relation.origin.unreadable, *target.relation.columns]
         for pattern in self.ignore:
-            if not any(_matches(name, pattern) for name in known):
+            if not any(matches_name(name, pattern) for name in known):
                 raise DvkitError(f"There is no column {pattern} to ignore. {suggestion(pattern, known)}")
 
     def match_message(self, rows: int, columns: int) -> str:
@@ -91,5 +91,6 @@ def both_sides_empty(check: Check) -> Finding:
     return Finding("skip", f"Neither side has rows{condition}")
 
 
-def _matches(name: str, pattern: str) -> bool:
+def matches_name(name: str, pattern: str) -> bool:
+    """Whether a name, or a pattern such as `etl_*`, means this name in any letter case."""
     return name.casefold() == pattern.casefold() or fnmatchcase(name.casefold(), pattern.casefold())

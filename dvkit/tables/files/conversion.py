@@ -14,7 +14,7 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.tables.files.columns import TextColumn, UnreadableColumnError
 from dvkit.tables.files.dates import DATES, DateColumn, formatted_sql
 from dvkit.tables.files.grid import Grid
-from dvkit.tables.files.names import AS_WRITTEN, identifier
+from dvkit.tables.files.names import AS_WRITTEN, file_columns, identifier
 from dvkit.tables.files.numbers import holds_numbers, number_sql, proven_marks
 from dvkit.tables.files.options import FileOptions
 from dvkit.tables.files.paths import uneven_columns
@@ -28,9 +28,17 @@ SAMPLE_ROWS = 500
 
 
 def create_table(
-    cursor: DuckDBPyConnection, table: str, grids: Sequence[Grid], files: Sequence[str], options: FileOptions
+    cursor: DuckDBPyConnection,
+    table: str,
+    grids: Sequence[Grid],
+    files: Sequence[str],
+    labels: Sequence[str],
+    options: FileOptions,
 ) -> dict[str, str]:
-    """Create the table, and give the message for each column that is left out."""
+    """Create the table, and give the message for each column that is left out.
+
+    `labels` are the files' values in the column `_file`, if there is to be one.
+    """
     headers = [grid.names() for grid in grids]
     uneven = _uneven_columns(grids, headers, files, options)
     names, native = _stack(cursor, grids, headers)
@@ -61,6 +69,7 @@ def create_table(
             select.append(f"{column.value} AS {identifier(AS_WRITTEN + column.name)}")
     if not select:
         raise DvkitError(next(iter(left_out.values()), f"{files[0]} has no columns."))
+    select += file_columns(labels, "file + 1", [*names.values(), *left_out])
     cursor.execute(f"CREATE OR REPLACE TABLE {identifier(table)} AS SELECT {', '.join(select)} FROM cells")
     return left_out
 

@@ -15,13 +15,22 @@ from dvkit.tables.files.grid import FileNotes, Grid
 from dvkit.tables.files.non_data import leave_out_non_data
 from dvkit.tables.files.options import MAX_ROW_BYTES, FileOptions
 from dvkit.tables.files.parquet import PARQUET_SUFFIXES, create_view
-from dvkit.tables.files.paths import paths_of, refuse_table_formats
+from dvkit.tables.files.paths import file_labels, paths_of, refuse_table_formats
 from dvkit.tables.files.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 OTHER_SUFFIXES = {".json", ".jsonl", ".ndjson", ".xml", ".html", ".pdf", ".zip", ".db", ".duckdb", ".sqlite"}
+
+
+def is_table_file(path: Path) -> bool:
+    """Whether a file in a folder is taken for a table."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    is_hidden = path.name.startswith((".", "~$"))
+    return (
+        suffix in {".csv", ".tsv", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES} and not is_hidden and path.is_file()
+    )
 
 
 def load(
@@ -46,10 +55,11 @@ def load(
             return {}
         paths = paths_of(source)
         refuse_table_formats(paths)
+        labels = file_labels(source, paths)
         # A cursor of its own takes the temporary tables with it when it closes.
         with connection.cursor() as cursor:
             if all(path.suffix.lower() in PARQUET_SUFFIXES for path in paths):
-                return create_view(cursor, name, paths, options)
+                return create_view(cursor, name, paths, labels, options)
             with TemporaryDirectory(prefix="dvkit-") as folder:
                 grids = [
                     _read(path, Grid(cursor, f"grid_{number}", Path(folder, f"{number}.csv")), options)
@@ -58,7 +68,7 @@ def load(
             if on_read:
                 for path, grid in zip(paths, grids, strict=True):
                     on_read(FileNotes(path, grid.encoding, sorted(grid.left_out)))
-            return create_table(cursor, name, grids, [str(path) for path in paths], options)
+            return create_table(cursor, name, grids, [str(path) for path in paths], labels, options)
     except duckdb.InterruptException:
         raise
     except (OSError, duckdb.Error) as error:

@@ -1,9 +1,13 @@
 """Column names, and quoting for DuckDB."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from dvkit.tables.origin import FILE_COLUMN
 
 AS_WRITTEN = "dv_written_"
 """Starts the name of the hidden column that keeps a column of numbers or dates as the file spells them."""
+FILE_MARKER = "dv_adds_file"
+"""An empty column, which says that `_file` was added, and is to stay hidden until it is named."""
 
 
 def identifier(name: str) -> str:
@@ -31,3 +35,13 @@ def column_names(headings: Iterable[str]) -> list[str]:
             name = f"{stem}_{copy}"
         names[name.lower()] = name
     return list(names.values())
+
+
+def file_columns(labels: Sequence[str], position: str, own: Iterable[str]) -> list[str]:
+    """What to select for the column that names each row's file, unless the files' `own` has that name.
+
+    `position` is the SQL for the file's place among the labels, from 1.
+    """
+    if not labels or FILE_COLUMN in map(str.lower, own):
+        return []
+    return [f"[{', '.join(map(literal, labels))}][{position}] AS {FILE_COLUMN}", f"NULL AS {FILE_MARKER}"]

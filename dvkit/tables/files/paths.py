@@ -52,8 +52,7 @@ def paths_of(source: str | Path) -> list[Path]:
             raise DvkitError(
                 f"{source} is a folder. Name a file in it, or a pattern such as {path / '*.csv'}."
             )
-        # Brackets in a folder that exists are part of its name.
-        base = next((parent for parent in path.parents if parent.is_dir()), Path())
+        base = _base_folder(path)
         found = [path] if path.is_file() else _matching(base, path.relative_to(base))
         if found:
             return found
@@ -64,6 +63,19 @@ def paths_of(source: str | Path) -> list[Path]:
     raise DvkitError(
         f"No file matches {source}. {nearby or f'Its folder {path.parent} has none or is not there.'}"
     )
+
+
+def _base_folder(path: Path) -> Path:
+    """The folder from which a glob starts. Brackets in a folder that exists are part of its name."""
+    return next((parent for parent in path.parents if parent.is_dir()), Path())
+
+
+def file_labels(source: str | Path, paths: Sequence[Path]) -> list[str]:
+    """Each file's value in a glob's `_file`: its path from where the glob starts. One file has none."""
+    path = Path(source).expanduser()
+    if path.is_file():
+        return []
+    return [each.relative_to(_base_folder(path)).as_posix() for each in paths]
 
 
 def refuse_table_formats(paths: Sequence[Path]) -> None:

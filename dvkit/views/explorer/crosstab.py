@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from dvkit import formatting
-from dvkit.analysis.change.wording import signed
 from dvkit.analysis.evidence.base import Evidence, Segment
 from dvkit.tables.rows import HOUR
 from dvkit.views import figures
@@ -69,8 +68,8 @@ def _amounts(
         return "Share less the usual one", formatting.percent, differences
     if evidence.compares_totals and evidence.is_explainable:
         # The gap allows for the rejects.
-        return "Target less source", signed, {each.value: -each.off for each in segments}
-    return evidence.difference_title, signed, differences
+        return "Target less source", formatting.signed, {each.value: -each.off for each in segments}
+    return evidence.difference_title, formatting.signed, differences
 
 
 def _difference(segment: Segment) -> float:

@@ -41,7 +41,7 @@ def test_rows_that_only_moved_to_another_day(database, monkeypatch, most_keys):
         5: "missing",
         6: "missing",
     }
-    assert result.message.endswith("4 missing, 1 extra; 2 of them only moved to another day")
+    assert "4 missing, 1 extra; 2 of them only moved to another day" in result.message
     assert dv.Diff(**sides, window="all", causes=False).run(DAY).details["moved"] == 2
 
 
@@ -77,7 +77,7 @@ def test_the_key_is_found_or_done_without(databases):
     db = dv.connect(url)
     assert dv.Diff(source=db["a"], target=db["b"]).run().details["changed"] == 1
     keyless = dv.Diff(source=pd.DataFrame({"id": [1], "v": [1]}), target=db["b"]).run()
-    assert keyless.message.endswith("1 missing, 1 extra")
+    assert keyless.message.endswith("1 missing, 1 extra; that moves the total of v by +1")
 
 
 def test_tolerance_empty_sides_and_misspelt_names(databases):

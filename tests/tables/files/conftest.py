@@ -2,14 +2,16 @@ import duckdb
 import pytest
 
 from dvkit.tables.files import FileOptions, load
-from dvkit.tables.files.names import AS_WRITTEN
+from dvkit.tables.files.names import AS_WRITTEN, FILE_MARKER
+from dvkit.tables.origin import FILE_COLUMN
 
 
 class Loaded:
     """What `load` made of a file, with every value as DuckDB prints it."""
 
     def __init__(self, connection, left_out=None):
-        visible = f"SELECT COLUMNS(lambda name: NOT starts_with(name, '{AS_WRITTEN}')) FROM t"
+        is_hidden = f"starts_with(name, '{AS_WRITTEN}') OR name IN ('{FILE_COLUMN}', '{FILE_MARKER}')"
+        visible = f"SELECT COLUMNS(lambda name: NOT ({is_hidden})) FROM t"
         table = connection.cursor().sql(visible)
         self.left_out = left_out
         self.names = table.columns
