@@ -38,6 +38,7 @@ from dvkit.tables.rows import HOUR, Rows
 from dvkit.tables.time_column import Months
 from dvkit.tables.window import DAY, Window
 
+DAY_BY_DAY = "A monitor goes day by day"
 MAX_COLUMNS = 1000
 MAX_PERIODS = 2000
 LOOKBACK = 182 * DAY
@@ -141,7 +142,7 @@ class Monitor(TableCheck):
         """In a period, a problem says that it is the last day's."""
         if not self._days_asked_for(scope):
             return finding
-        return replace(finding, message=f"A monitor goes day by day. On {scope.date}: {finding.message}")
+        return replace(finding, message=f"{DAY_BY_DAY}. On {scope.date}: {finding.message}")
 
     def _with_earlier_days(self, last: Finding, watch: Watch, scope: Scope) -> Finding:
         """The finding of a last day without a problem, with what the earlier days of a period showed."""
@@ -162,7 +163,7 @@ class Monitor(TableCheck):
                 unusual.append(f"{day} ({', '.join(sorted(names))})")
             if names or n in watch.limits:
                 judged += 1
-        message = f"A monitor goes day by day, and judged {formatting.counted(judged, 'day')} of {days}"
+        message = f"{DAY_BY_DAY}, and judged {formatting.counted(judged, 'day')} of {days}"
         if unusual:
             message += f". Unusual: {formatting.listed(unusual)}. See one with --date"
             return replace(last, status="warn", message=message)

@@ -5,6 +5,7 @@ The forecast is in `analysis.forecast`. This module grades each group's figure a
 """
 
 import math
+import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import compress
@@ -224,10 +225,10 @@ class Trend(LearnedCheck):
 
     @property
     def _label(self) -> str:
-        """`The total amount in sales`."""
-        words = measure_text(self.measure)
+        """`The total amount in the sales table`, or `The total of visitors in the visits table`."""
+        words = re.sub(r"^(total|average) (?=\w+[^s]s$)", r"\1 of ", measure_text(self.measure))
         article = "" if words == self.measure else "The "
-        return f"{article}{words} in {self.subject.name}"
+        return f"{article}{words} in the {self.subject.name} table"
 
     def _not_judged(self, evidence: TrendEvidence) -> Finding:
         figure = evidence.past.latest.get((), MetricValue(None))

@@ -71,8 +71,9 @@ class Report:
 
     @property
     def time_judged(self) -> str:
-        """The period, or else the date."""
-        return self.period or str(self.date)
+        """The period, be it one that the template chose, or else the date."""
+        chosen = self.record.period if self.record else None
+        return self.period or chosen or str(self.date)
 
     @cached_property
     def record(self) -> RunRecord | None:

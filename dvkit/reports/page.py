@@ -44,8 +44,11 @@ def render_page(notebook: Notebook, report: Report, problems_html: str) -> str:
         blocks.insert(0, Markup(problems_html))
 
     heading = run_verdict
-    if report.error or not report.record:
+    if report.error:
         heading = verdict(report.verdict, report.tone, {})
+    elif not report.record:
+        # Such a template is there to show something else, which should be read first.
+        heading = Markup('<p class="dv-quiet">{}</p>').format(report.verdict)
     needs_plotly = any(block.startswith('<div class="dv-plotly"') for block in blocks)
     template = environment(Path(__file__).parent).get_template("page.html")
     return template.render(

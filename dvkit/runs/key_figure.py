@@ -33,6 +33,12 @@ def key_figure(kind: str, status: str, value: Any, totals: Mapping[str, Mapping[
         return KeyFigure(None, f"{formatting.counted(value, 'total')} off")
     if kind in _SHARES and formatting.is_number(value):
         return KeyFigure(value, f"{formatting.percent(value)} {_SHARES[kind]}")
+    if kind == "monitor" and isinstance(value, float):
+        return KeyFigure(value, f"{formatting.percent(value)} of the rows")
+    if kind == "monitor" and isinstance(value, int):
+        return KeyFigure(value, formatting.counted(value, "row"))
+    if kind == "diff" and value:
+        return KeyFigure(value, f"{formatting.counted(value, 'row')} off")
     return KeyFigure(value, formatting.number(value))
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MAX_NAMED_ROWS = 5
 MAX_NAMED_FILES = 3
 MAX_QUOTED_CHARACTERS = 60
+_BEFORE_FILTERS = "; counted where "
 
 
 def with_filters(message: str, sides: Sequence[Rows], where: str | None = None) -> str:
@@ -33,7 +34,12 @@ def with_filters(message: str, sides: Sequence[Rows], where: str | None = None) 
             filters.append(safe_filter(table_filter, [rows]) + place)
     if not filters:
         return message
-    return f"{message.removesuffix('.')}; counted where {', and where '.join(dict.fromkeys(filters))}"
+    return f"{message.removesuffix('.')}{_BEFORE_FILTERS}{', and where '.join(dict.fromkeys(filters))}"
+
+
+def without_filters(message: str) -> str:
+    """The message up to the filters that `with_filters` added."""
+    return message.partition(_BEFORE_FILTERS)[0]
 
 
 def with_file_notes(finding: Finding, tables: Sequence[Table], catalogue: Catalogue) -> Finding:

@@ -47,6 +47,7 @@ PLOT_TOP = 18
 PLOT_BOTTOM = 178
 PLOT_LEFT = 0.09
 MAX_DATE_LABELS = 4
+MAX_LONG_DATE_LABELS = 3
 # With more periods, each is too narrow to point at, and the tooltips only add weight.
 MAX_TOOLTIPS = 100
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
@@ -271,13 +272,22 @@ class _TimeChartLayout:
     def _date_axis(self) -> Iterator[Mark]:
         """Labels are counted back from the last period, which is the one that was judged."""
         span = self.times[-1] - self.times[0]
-        stride = self.period * math.ceil(self.period_count / MAX_DATE_LABELS)
-        for steps_back in range(span // stride + 1):
-            time = self.times[-1] - stride * steps_back
+        is_long = self.period < timedelta(days=1) or span > timedelta(days=300)
+        label_count = MAX_LONG_DATE_LABELS if is_long else MAX_DATE_LABELS
+        stride = self.period * math.ceil(self.period_count / label_count)
+        by_month = self.period >= timedelta(days=28) and all(time.day == 1 for time in self.times)
+        if by_month:
+            # Months differ in length, so a fixed stride would miss their starts.
+            labelled = self.times[:: -math.ceil(len(self.times) / label_count)]
+        else:
+            labelled = [self.times[-1] - stride * steps_back for steps_back in range(span // stride + 1)]
+        for time in labelled:
             text = f"{time.day} {time:%b}"
-            if self.period < timedelta(days=1):
+            if by_month:
+                text = f"{time:%b %Y}"
+            elif self.period < timedelta(days=1):
                 text += f" {time:%H:%M}"
-            elif span > timedelta(days=300):
+            elif is_long:
                 text += f" {time:%Y}"
 
             x = self._x(time)

@@ -38,11 +38,17 @@ class Item:
 
     @property
     def why(self) -> list[str]:
-        """The result's explanation. What is marked as new need not be called so again."""
-        if self.result.news != "new":
-            return list(self.result.why)
-        needless = {age.sentence for age in self.result.ages if age.kind == "new"}
-        return [sentence for sentence in self.result.why if sentence not in needless]
+        """The result's explanation, the most telling sentence first."""
+        sentences = list(self.result.why)
+        if self.result.news == "new":
+            # What is marked as new need not be called so again.
+            needless = {age.sentence for age in self.result.ages if age.kind == "new"}
+            sentences = [sentence for sentence in sentences if sentence not in needless]
+        shape = self.result.details.get("shape")
+        # The kind of fault tells more than its place, but that rows are lost or doubled is in the title.
+        if shape and not shape.endswith(" rows"):
+            sentences.sort(key=lambda sentence: shape not in sentence)
+        return sentences
 
     def family(self) -> Iterator["Item"]:
         """This item, and then all that hang on it."""

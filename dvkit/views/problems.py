@@ -10,13 +10,18 @@ from typing import Any, NamedTuple
 
 from dvkit import formatting
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
+from dvkit.analysis.monitoring.evidence import MonitorEvidence, usual_share
 from dvkit.checks.base.learned import measure_text
 from dvkit.checks.base.row_rule import RowRule
+from dvkit.checks.monitor import DAY_BY_DAY
 from dvkit.runs.key_figure import gap_text, gaps_in
+from dvkit.runs.message_notes import without_filters
 from dvkit.runs.record import ProblemRecord
 from dvkit.runs.result import Result
 from dvkit.views.outline import Certainty, Item, certainty_of, is_money
 
+# What was rarer than this is news by being there at all.
+RARE_SHARE = 0.001
 _NEXT_STEP_BY_SHAPE = {
     "lost rows": "Find the join or filter that drops these rows, and reload",
     "doubled rows": "Look for a repeated load, or a join that multiplies rows",
@@ -51,7 +56,7 @@ def problem_records(problems: Sequence[Item], results: Sequence[Result]) -> list
                 status=result.status,
                 title=headline.title,
                 amounts=list(headline.amounts),
-                cause=_cause(result),
+                cause=_cause(problem),
                 since=_since(result),
                 owners=_owners(family),
                 next_step=_next_step(result),
@@ -70,7 +75,7 @@ def headline_of(result: Result) -> Headline:
     if word and result.evidence and not result.details.get("masked"):
         headline = word(result)
     if not headline:
-        return Headline(formatting.clipped(result.message))
+        return Headline(formatting.clipped(_claim(result)))
     rechecked_day = f"On {result.date}, "
     if result.message.startswith(rechecked_day):
         return headline._replace(title=f"{headline.title}, on {result.date}")
@@ -164,6 +169,31 @@ def _headline_of_distribution(result: Result) -> Headline | None:
     return Headline(title, [f"{formatting.percent(result.value)} of the {whole} moved"])
 
 
+def _headline_of_monitor(result: Result) -> Headline | None:
+    evidence = result.evidence
+    if not isinstance(evidence, MonitorEvidence) or result.value is None:
+        return None
+    if not evidence.description:
+        # Where a segment is lost, the message names it, and the total may hardly have moved.
+        title = _claim(result).partition(", instead of")[0]
+        expected = _estimate(result.details["expected"])
+        amount = f"{formatting.counted(result.value, 'row')} in all, instead of about {expected}"
+        return Headline(formatting.clipped(title), [amount])
+
+    clause = evidence.description.clause
+    # A change of size is better told by the message's factor than by the threshold that showed it.
+    if f"{clause} in " not in result.message:
+        return None
+    usual = result.details["expected"]
+    title = f"In {result.table}, {clause.removesuffix(',')}"
+    if result.value < usual:
+        title += " less often than usual"
+    elif usual >= RARE_SHARE:
+        title += " more often than usual"
+    amount = f"{formatting.percent(result.value)} of the rows, instead of {usual_share(usual)}"
+    return Headline(formatting.clipped(title), [amount])
+
+
 _HEADLINES: dict[str, Callable[[Result], Headline | None]] = {
     "reconcile": _headline_of_gap,
     "pipeline": _headline_of_gap,
@@ -171,8 +201,14 @@ _HEADLINES: dict[str, Callable[[Result], Headline | None]] = {
     "checksum": _headline_of_diff,
     "unknown_ratio": _headline_of_unknown,
     "trend": _headline_of_trend,
+    "monitor": _headline_of_monitor,
     "distribution": _headline_of_distribution,
 }
+
+
+def _claim(result: Result) -> str:
+    """The message without what it says of its method."""
+    return without_filters(result.message).removeprefix(f"{DAY_BY_DAY}. ")
 
 
 def _field(result: Result, name: str) -> Any:
@@ -191,17 +227,13 @@ def _estimate(figure: float) -> str:
     return formatting.number(round(figure) if abs(figure) >= 100 else figure)
 
 
-def _cause(result: Result) -> str:
-    """The sentence of the card that tells most: the kind of fault, or else where it lies."""
+def _cause(problem: Item) -> str:
+    """The first sentence of the card, other than one that only dates the fault."""
+    result = problem.result
     if result.status == "error":
         return formatting.clipped(result.message)
     dating = {age.sentence for age in result.ages}
-    sentences = [sentence for sentence in result.why if sentence not in dating]
-    shape = result.details.get("shape")
-    # That rows are lost or doubled is already in the title and the amount.
-    if shape and not shape.endswith(" rows"):
-        sentences.sort(key=lambda sentence: shape not in sentence)
-    return sentences[0] if sentences else ""
+    return next((sentence for sentence in problem.why if sentence not in dating), "")
 
 
 def _since(result: Result) -> str:
@@ -210,6 +242,10 @@ def _since(result: Result) -> str:
     is_old = any(age.kind == "old" for age in result.ages)
     if began:
         first = min(began, result.since or began)
+        window = result.window
+        # Over a longer window, the data shows the period in which a fault began, but not the day.
+        if window and window.start.date() == first < window.last_day:
+            return f"Within {window}"
         return f"{first} (new)" if first == result.date and not is_old else str(first)
     first_seen = result.since or result.date
     if is_old:

@@ -27,7 +27,7 @@ MAX_TOLD_IN_FULL = 30
 MAX_ERRORS_TOLD_IN_FULL = 3
 MAX_VERIFIED = 6
 # The kinds of check whose pass has a figure to show, the most telling first.
-_KINDS_WITH_FIGURES = ("reconcile", "pipeline", "trend", "monitor", "distribution", "unknown_ratio", "metric")
+_KINDS_WITH_FIGURES = ("reconcile", "pipeline", "trend", "distribution", "unknown_ratio", "metric", "monitor")
 _proofs: WeakKeyDictionary[Result, Proof] = WeakKeyDictionary()
 
 

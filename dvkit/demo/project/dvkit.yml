@@ -117,6 +117,7 @@ checks:
 
   # A monitor needs no rules, so it finds what nobody thought of. Without `columns` it watches them all.
   - name: Orders look as usual
+    owner: Online shop
     check: monitor
     table: orders
     columns: [channel, payment, delivery, quantity, total]

@@ -18,6 +18,7 @@ import jinja2
 from dvkit import formatting
 from dvkit.checks.base.finding import WORST_FIRST
 from dvkit.reports.notify import png
+from dvkit.reports.notify.plotly_charts import from_plotly
 from dvkit.reports.notify.summary import ReportSummary, SummaryEntry, entries_of
 from dvkit.runs.suite_file.notify import Email, name_and_mailbox
 from dvkit.views import chart_spec, style
@@ -114,7 +115,8 @@ class ReportMail:
         for number, (index, chart) in enumerate(charts[:MAX_CHARTS], 1):
             # A chart that cannot be drawn must not stop the mail.
             with suppress(ArithmeticError, LookupError, ValueError):
-                pictures[index] = (f"chart-{number}.{token}@dvkit", png.paint(chart_spec.from_dict(chart)))
+                spec = from_plotly(chart) if "layout" in chart else chart_spec.from_dict(chart)
+                pictures[index] = (f"chart-{number}.{token}@dvkit", png.paint(spec))
         return pictures
 
     def _name_lists(self) -> list[_NameList]:
