@@ -25,7 +25,6 @@ from dvkit.query.scanner import Scanner
 from dvkit.runs.result import Result
 from dvkit.views import figures
 from dvkit.views.chart_spec import ChartSpec, TimeChart
-from dvkit.views.style import sentence
 
 Charts = list[ChartSpec | Exception]
 # Causes are drawn as segments of one dimension only if that covers this much of what they explain.
@@ -225,7 +224,7 @@ def _faults_over_time(result: Result, evidence: Evidence, timeline: _Timeline) -
 def _measure_over_time(result: Result, evidence: Evidence, timeline: _Timeline) -> TimeChart:
     """A measure against its fixed or learned limits."""
     measure = _field(result, "measure") or "count(*)"
-    title = evidence.series_title or sentence(f"{measure_text(measure)} in {result.table}")
+    title = evidence.series_title or f"{result.table}: {measure_text(measure)}"
     group = result.details.get("group")
     if group and evidence.knows_past:
         title += f" where {formatting.segment(group)}"

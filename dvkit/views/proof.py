@@ -15,6 +15,8 @@ from dvkit.analysis.evidence.diff import DiffEvidence
 from dvkit.analysis.evidence.failing_rows import FailingRows
 from dvkit.analysis.evidence.matching import is_cheap_to_match, measure_sql
 from dvkit.analysis.evidence.reconcile import ReconcileEvidence
+from dvkit.analysis.monitoring.evidence import MonitorEvidence
+from dvkit.analysis.monitoring.wording import Description
 from dvkit.checks.base.learned import measure_text
 from dvkit.engines.column import Column
 from dvkit.engines.workspace import workspace
@@ -58,6 +60,8 @@ async def proof_of(result: Result) -> Proof:
         return await _of_diff(result, evidence)
     if isinstance(evidence, ReconcileEvidence):
         return await _of_gap(result, evidence)
+    if isinstance(evidence, MonitorEvidence) and evidence.description:
+        return await _of_monitor(result, evidence, evidence.description)
     known = known_proof(result)
     if not evidence:
         return Proof(known.grid, known.extent, _as_sent(result))
@@ -94,6 +98,20 @@ async def _of_failing_rows(result: Result, evidence: FailingRows) -> Proof:
     records, total = await together(sample(rows, columns, order), count(rows))
     statements = _selecting(rows, columns, f"The {formatting.counted(total, 'row')} at fault")
     return Proof(Grid(records), _extent(records, total), statements)
+
+
+async def _of_monitor(result: Result, evidence: MonitorEvidence, description: Description) -> Proof:
+    """The rows that have become more common. Of those that are gone, there are only figures."""
+    today = evidence.line[-1]
+    if not today.actual > today.expected:
+        known = known_proof(result)
+        return Proof(known.grid, known.extent, _figure_statements(result, evidence))
+    rows = evidence.now.rows.where(description.condition)
+    columns = _telling_columns(result, rows, _columns_named(rows, result.details.get("columns", ())))
+    order = [column.sql for column in rows.relation.key]
+    records, total = await together(sample(rows, columns, order), count(rows))
+    purpose = f"{description.clause.removesuffix(',')}: {formatting.counted(total, 'row')}"
+    return Proof(Grid(records), _extent(records, total), _selecting(rows, columns, purpose))
 
 
 async def _of_diff(result: Result, evidence: DiffEvidence) -> Proof:

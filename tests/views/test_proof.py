@@ -5,6 +5,7 @@ import csv
 import html
 import io
 import re
+from datetime import date, timedelta
 
 import pandas as pd
 import pytest
@@ -73,6 +74,20 @@ def test_a_rule_and_a_metric_give_their_rows_and_their_figure(shop):
     metric = dv.Metric(table=orders, measure="sum(amount) / count(*)", max=1).run(DAY)
     assert float(shop.engine.fetch(statements(metric)[0][1])[0][0]) == 60.5
     assert float(download(metric)[1][0]["value"]) == 60.5
+
+
+@pytest.mark.parametrize("fault", ["empty", "doubled"])
+def test_a_monitor_gives_the_rows_that_became_common(databases, fault):
+    days = [date.fromisoformat(DAY) - timedelta(days=n) for n in range(60, 0, -1)]
+    past = [[row[0], str(day), *row[2:]] for day in days for row in ORDERS]
+    today = [[*row[:4], None] if row[0] in WEB else row for row in ORDERS]
+    if fault == "doubled":
+        today = ORDERS + [row for row in ORDERS if row[0] in WEB]
+    shop = dv.connect(databases.on("duckdb", orders={"columns": COLUMNS, "rows": past + today}))
+    monitor = dv.Monitor(table=shop.table("orders", time="day", key="id", sensitive="email"))
+    result = monitor.run(DAY)
+    assert {row[0] for row in shop.engine.fetch(statements(result)[0][1])} == set(WEB)
+    assert download(result)[0] == ("20 of 30 rows" if fault == "empty" else "20 of 60 rows")
 
 
 @pytest.mark.parametrize("engine", ["duckdb"])
