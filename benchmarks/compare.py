@@ -62,6 +62,7 @@ def measure(databases, engine, rows, days, clock):
         ("aggregate", ["region", "channel"], "region, channel", None, "true"),
         ("aggregate a month", ["region", "channel"], "region, channel", "2026-02", FEBRUARY),
         ("aggregate by month", ["month", "region"], f"{month}, region", None, "true"),
+        ("aggregate by week", "week", "date_trunc('week', sold)", None, "true"),
         ("aggregate into 18,000 groups", list(DIMENSIONS), ", ".join(DIMENSIONS), None, "true"),
     ]:
         sql = f"select {keys}, sum(amount), count(*) from sales where {where} group by {keys} order by {keys}"

@@ -109,7 +109,8 @@ class Change:
         if self.difference is None or not self.evidence.is_explainable:
             return Drivers(self.evidence)
         growth = float(self.totals.current.figure / self.totals.previous.figure)
-        return self.scanner.complete(find_drivers(self.evidence, self.dimensions, growth))
+        with self.table.held():
+            return self.scanner.complete(find_drivers(self.evidence, self.dimensions, growth))
 
     @property
     def causes(self) -> tuple["Cause", ...]:

@@ -6,6 +6,7 @@
 import os
 from calendar import day_name
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from datetime import date, timedelta
 from pathlib import Path
@@ -246,6 +247,10 @@ class Table(Model, Shown):
         """Whether `table` is a pattern such as `stg_*`."""
         return any(wildcard in (self.table or "") for wildcard in "*?")
 
+    def held(self) -> AbstractContextManager[object]:
+        """Keeps its database open meanwhile, where opening that for each statement is slow."""
+        return self.connection.held() if self.connection else nullcontext()
+
     @lists_options(TableChanges)
     def replace(self, **changes: Unpack[TableChanges]) -> "Table":
         """A copy with some options changed.
@@ -313,7 +318,8 @@ class Table(Model, Shown):
         """
         from dvkit.query.aggregation import aggregate_table
 
-        return aggregate_table(self, measures, by, period, across)
+        with self.held():
+            return aggregate_table(self, measures, by, period, across)
 
     def compare(
         self,
@@ -336,7 +342,8 @@ class Table(Model, Shown):
         """
         from dvkit.runs.change import compare
 
-        return compare(self, measure, period, against, dimensions)
+        with self.held():
+            return compare(self, measure, period, against, dimensions)
 
     def reference(self) -> str | dict[str, Any]:
         """The table as a suite file names it."""

@@ -25,6 +25,8 @@ LATEST = date(2999, 1, 1)
 LATEST_IN_NANOSECONDS = date(2262, 1, 1)
 EPOCH = datetime(1970, 1, 1)
 HOUR = timedelta(hours=1)
+# SQL Server nests CASE ten deep, which with this many branches is enough for the weeks of any table.
+MAX_BRANCHES = 5
 
 # SQL to group by, and the function from its value to the start of the period.
 Period = tuple[str, Callable[[Any], datetime | None]]
@@ -65,11 +67,24 @@ class TimeColumn(ABC):
         return
 
     def one_of(self, windows: Sequence[Window]) -> Period:
-        """How to group rows by the window that holds them. Those in none have the start None."""
-        branches = " ".join(f"WHEN {self.between(window)} THEN {n}" for n, window in enumerate(windows))
+        """How to group rows by the window that holds them. Those in none have the start None.
+
+        The windows are in order, and do not overlap.
+        """
         starts: list[datetime | None] = [window.start.replace(tzinfo=None) for window in windows]
         starts.append(None)
-        return f"CASE {branches} ELSE {len(windows)} END", lambda n: starts[int(n)]
+        return self._search(windows, range(len(windows))), lambda n: starts[int(n)]
+
+    def _search(self, windows: Sequence[Window], numbers: range) -> str:
+        """Which of these windows holds a row. CASE tries its branches in turn, so many are nested."""
+        size = math.ceil(len(numbers) / MAX_BRANCHES)
+        branches = []
+        for start in range(0, len(numbers), size):
+            part = numbers[start : start + size]
+            span = Window(windows[part[0]].start, windows[part[-1]].end)
+            outcome = part[0] if len(part) == 1 else self._search(windows, part)
+            branches.append(f"WHEN {self.between(span)} THEN {outcome}")
+        return f"CASE {' '.join(branches)} ELSE {len(windows)} END"
 
     def hour(self, window: Window) -> str | None:
         """The hour of the day in the window's zone, where the column tells it."""
