@@ -121,6 +121,8 @@ class Change:
         if self.difference is None:
             return ()
         sentences = wording.explanation(self.drivers, self.measure)
+        if self.drivers.by and not (self.causes or self.dimensions or self.table.dimensions):
+            sentences += wording.not_searched(self.drivers)
         if self.evidence.measure.additive:
             days = [self.coverage.days_with_rows(window) for window in (self.against, self.period)]
             sentences += wording.per_day(self.totals, *days)
@@ -179,9 +181,9 @@ class Change:
 
     def explore(self) -> "Explorer":
         """Drill down with widgets, from a period to a segment to its rows."""
-        from dvkit.views.change import explore_change
+        from dvkit.views.explorer.change_explorer import ChangeExplorer
 
-        return explore_change(self)
+        return ChangeExplorer(self)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, Any]:
         from dvkit.views.change import change_bundle

@@ -1,4 +1,4 @@
-"""A change between two periods as a waterfall, as a card in a notebook, and in the explorer."""
+"""A change between two periods as a waterfall, and as a card in a notebook."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,19 +10,16 @@ from markupsafe import Markup
 from dvkit import formatting
 from dvkit.analysis.change.contributions import Parts, contributions, without_residue
 from dvkit.analysis.change.drivers import REST, Step
-from dvkit.checks.trend import Trend
 from dvkit.errors import DvkitError
 from dvkit.query.measure import Key
 from dvkit.query.value import MetricValue
 from dvkit.runs.change import Change
-from dvkit.runs.result import Result
 from dvkit.views.chart_spec import BarChart, BarSeries
 from dvkit.views.display import bundle, html
 from dvkit.views.markup import render
 from dvkit.views.style import BLUE, GREY, SKY, VERMILION, sentence
 
 if TYPE_CHECKING:
-    from dvkit.views.explorer.result_explorer import Explorer
     from dvkit.views.plots import Chart
 
 MAX_STEPS = 7
@@ -145,38 +142,3 @@ def _card(change: Change) -> Markup:
         lines=lines,
         others=len(parts) - len(lines),
     )
-
-
-def explore_change(change: Change) -> "Explorer":
-    """The explorer needs a result. Its check is the trend that "Keep this" offers."""
-    from dvkit.views.explorer.result_explorer import Explorer
-
-    if change.coverage.empty:
-        raise DvkitError(" ".join(["There is no change to explore.", *change.gaps]))
-    period = change.period
-    span = period.unit if period.calendar and period.unit != "period" else f"{period.length.days}d"
-    result = Result(
-        "pass",
-        change.message,
-        evidence=change.evidence,
-        name=change.evidence.title,
-        kind="compare",
-        table=change.table.name,
-        check=Trend(table=(change.table,), measure=change.measure, window=span),
-        window=period,
-        date=period.last_day,
-        causes=change.causes,
-        scanner=change.scanner,
-    )
-    title = f"{sentence(change.evidence.title)}, against {_against_text(change)}."
-    return Explorer(result, " ".join([title, *change.gaps]))
-
-
-def _against_text(change: Change) -> str:
-    """In words that stay true when the explorer goes to another period."""
-    steps = change.evidence.against
-    if not isinstance(steps, int):
-        return str(steps)
-    unit = change.period.unit
-    distance = f"the {unit}" if abs(steps) == 1 else formatting.counted(abs(steps), unit)
-    return f"{distance} {'before' if steps > 0 else 'after'}"

@@ -175,7 +175,7 @@ async def over_time(result: Result, periods: int | None = None) -> TimeChart | N
         case "gap" | "share":
             return _faults_over_time(result, evidence, timeline)
         case "comparison":
-            title = f"{evidence.figure_title}, {timeline.by_period}"
+            title = f"{sentence(evidence.figure_title)}, {timeline.by_period}"
             return figures.trend(times, timeline.column("found"), title, timeline.column("due"))
         case "distribution":
             title = f"Share that moved, {timeline.by_period}"

@@ -6,6 +6,7 @@ from typing import Any
 from dvkit import formatting
 from dvkit.analysis.change.contributions import Parts, contributions, without_residue
 from dvkit.analysis.change.drivers import REST, Drivers
+from dvkit.analysis.diagnosis.dimensions import searchable_columns
 from dvkit.analysis.diagnosis.sentences import describe_causes
 from dvkit.query.value import MetricValue
 from dvkit.tables.window import Window
@@ -15,13 +16,18 @@ MAX_PARTS_NAMED = 3
 
 def headline(subject: str, against: Window, before: Any, period: Window, after: Any, by: Any) -> str:
     """`sum(amount) in sales fell by 20 (10%), from 200 in 2026-W09 to 180 in 2026-W10`."""
-    earlier = f"{_figure(before)} in {against}"
-    later = f"{_figure(after)} in {period}"
+    earlier = f"{_figure(before)} in {_period(against)}"
+    later = f"{_figure(after)} in {_period(period)}"
     if by is None or not math.isfinite(by):
         return f"{subject} is {later}, and {earlier}"
     if not by:
-        return f"{subject} is unchanged: {later}, as in {against}"
+        return f"{subject} is unchanged: {later}, as in {_period(against)}"
     return f"{subject} {_moved(before, by)}, from {earlier} to {later}"
+
+
+def _period(window: Window) -> str:
+    """A pair of dates is written with dots, since the sentence has a "to" of its own."""
+    return str(window).replace(" to ", "..")
 
 
 def _moved(before: Any, by: Any) -> str:
@@ -72,6 +78,20 @@ def _no_cause(drivers: Drivers) -> str:
     labels = {key: formatting.segment(dict(zip(drivers.by, key, strict=True))) for key in largest}
     parts = formatting.listed(f"{label} ({formatting.signed(sizes[key])})" for key, label in labels.items())
     return f"{sentence} The largest parts: {parts}."
+
+
+def not_searched(drivers: Drivers) -> list[str]:
+    """The columns that the search passed over, mostly for their many values."""
+    evidence = drivers.evidence
+    searched = {name for cube in drivers.cubes for name in cube.names}
+    names = [
+        name
+        for name in searchable_columns(evidence, evidence.sides)
+        if name not in searched and evidence.rows.column(name).kind in ("text", "integer")
+    ]
+    if not names:
+        return []
+    return [f"To search {formatting.listed(names, last='or')} too, name them in dimensions."]
 
 
 def _mix_and_within(drivers: Drivers) -> list[str]:

@@ -57,7 +57,7 @@ async def choose(evidence: Evidence, given: Sequence[str] | None = None, optiona
     sides = evidence.sides[: len(evidence.sides) - optional]
     named = _named_dimensions(evidence, sides, given)
     if named is None:
-        names = _searchable_columns(evidence, sides)
+        names = searchable_columns(evidence, sides)
     else:
         names = [name for name in named if name != HOUR]
     counts = await together(*map(count, sides))
@@ -176,7 +176,7 @@ def _require_usable(sides: Sequence[Rows], names: Sequence[str]) -> None:
                 raise DvkitError(f"{name} is sensitive, so it cannot be named as a cause.")
 
 
-def _searchable_columns(evidence: Evidence, sides: Sequence[Rows]) -> list[str]:
+def searchable_columns(evidence: Evidence, sides: Sequence[Rows]) -> list[str]:
     """The columns that all sides have, and that are not barred."""
     barred = {name for rows in sides for name in barred_columns(rows, evidence.reads)}
     return [

@@ -2,7 +2,8 @@
 
 `result_explorer` and `run_explorer` hold the state and the methods that users call. `queries` fetches what
 a state shows. `drawing` renders that as HTML, and `widget` and `run_widget` turn clicks into method calls.
-`export_check` and `codegen` turn a view into a check.
+`export_check` and `codegen` turn a view into a check. `table_explorer` and `change_explorer` start one
+without a check.
 """
 
 from datetime import date

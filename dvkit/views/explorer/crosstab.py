@@ -28,7 +28,8 @@ class Crosstab:
 
 def crosstab(evidence: Evidence, names: Sequence[str], segments: Sequence[Segment]) -> Crosstab:
     """The values with most at stake come first. Each segment's value is a pair."""
-    all_rows, all_columns = (_values(segments, position, name) for position, name in enumerate(names))
+    all_rows = _values(segments, 0, names[0])
+    all_columns = _values(segments, 1, names[1])
     rows = all_rows[:MAX_ROWS]
     columns = all_columns if names[1] == HOUR else all_columns[:MAX_COLUMNS]
     subject, formatter, amounts = _amounts(evidence, segments)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cache
@@ -156,9 +157,10 @@ def grid(act: Act, explorer: "Explorer", export: Callable[[], object] | None = N
     evidence = explorer.result.require_evidence()
     read = {column.name for column in evidence.reads}
     columns = [_column_heading(act, explorer, column, column.name in read) for column in page.columns]
-    rows = Grid(
-        page.rows, is_diff=explorer.state.side in (None, OFFENDING) and evidence.chart_kind == "diff"
-    ).rows()
+    are_offending = explorer.queries.side(state) == OFFENDING
+    # In an offending row, the last digit of a float may be the very fault.
+    records = page.rows if are_offending else list(map(_without_float_noise, page.rows))
+    rows = Grid(records, is_diff=are_offending and evidence.chart_kind == "diff").rows()
     last = math.ceil(page.total / PAGE_ROWS)
     turns = {
         name: act(explorer.turn_to, number) if 1 <= number <= last and number != state.page else ""
@@ -170,6 +172,14 @@ def grid(act: Act, explorer: "Explorer", export: Callable[[], object] | None = N
         }.items()
     }
     return Markup(macros().grid(act, columns, rows, page, turns if last > 1 else {}, export))
+
+
+def _without_float_noise(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Floats cut to the digits that they can hold, so that 12 times 0.95 reads 11.4."""
+    return {
+        name: float(f"{value:.{sys.float_info.dig}g}") if isinstance(value, float) and value % 1 else value
+        for name, value in row.items()
+    }
 
 
 def clickable_chart(chart: TimeChart, window: Window, verdicts: Mapping[datetime, Status]) -> PlotlyDict:

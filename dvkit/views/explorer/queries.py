@@ -257,14 +257,17 @@ class ViewQueries:
             return names[:1]
         return [OFFENDING, *names] if evidence.opens_on_offending_rows else [*names, OFFENDING]
 
+    def side(self, state: ViewState) -> str:
+        """The set of rows in the grid."""
+        return state.side or self.sides()[0]
+
     @_cached_by("window", "segment", "side")
     async def rows(self, state: ViewState) -> Rows:
-        sides = self.sides()
         evidence = self.evidence_in_view(state)
-        side = state.side or sides[0]
+        side = self.side(state)
         if side == OFFENDING:
             return await evidence.offending_for_paging()
-        index = [name for name in sides if name != OFFENDING].index(side)
+        index = [name for name in self.sides() if name != OFFENDING].index(side)
         if index >= len(evidence.sides):
             lacking = formatting.listed(self.unshared_dimensions(state), last="or")
             raise DvkitError(f"{side} has no {lacking}. Go back a step.")
@@ -274,7 +277,7 @@ class ViewQueries:
     async def page(self, state: ViewState) -> Page:
         rows = self.rows(state)
         evidence = self.evidence_in_view(state)
-        side = state.side or self.sides()[0]
+        side = self.side(state)
         worst_first = evidence.offending_order(rows) if side == OFFENDING else None
         trailing = evidence.trailing_columns if side == OFFENDING else []
         order = ordering(rows, state.sort, state.descending) if state.sort else as_list(worst_first or ())

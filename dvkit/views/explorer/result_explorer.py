@@ -36,14 +36,18 @@ class Explorer(LiveView):
     """
 
     def __init__(self, result: Result, title: str | None = None) -> None:
-        """With a title, that stands in place of the result's verdict."""
         self.result = result
-        self.title = title
+        self._title = title
         self.queries = ViewQueries(result)
         self._earlier_states: dict[object, ViewState] = {}
         self._splits_seen: dict[object, str | None] = {}
         self._earlier_grids: dict[object, ViewState] = {}
         self.state = ViewState(self.queries.start, self.queries.start)
+
+    @property
+    def title(self) -> str | None:
+        """What the heading says in place of a verdict, if anything."""
+        return self._title
 
     @property
     def day(self) -> date | None:
@@ -173,7 +177,7 @@ class Explorer(LiveView):
         if side not in known:
             raise DvkitError(f"There are no rows called {side}. {suggestion(side, known)}")
         state = self.state
-        self._earlier_grids[state.segment, state.side or known[0]] = state
+        self._earlier_grids[state.segment, self.queries.side(state)] = state
         left = self._earlier_grids.get((state.segment, side), ViewState())
         return self._move(side=side, **self._grid_of(left))
 

@@ -22,7 +22,8 @@ async def segments(evidence: Evidence, by: Sequence[str]) -> list[Segment]:
 
 def at_fault(found: list[Segment]) -> list[Segment]:
     """Those that are wholly off or hold a good part of the deviation, and clearly more than their size's."""
-    gross, whole = (sum(size_of(getattr(x, name)) for x in found) for name in ("off", "due"))
+    gross = sum(size_of(x.off) for x in found)
+    whole = sum(size_of(x.due) for x in found)
     if not (gross and whole):
         return []
 

@@ -180,7 +180,8 @@ class ExplorerWidget(ResponsiveBox):
             self.slider.layout.display = "none"
             return ""
         offer(self.slider, self._steps(), AS_SET if state.setting is None else state.setting)
-        failing = [f"{day.day} {day:%b}" for day in reversed(explorer.failing_days())]
+        days = reversed(explorer.failing_days())
+        failing = [state.window.ending_on(day).label or f"{day.day} {day:%b}" for day in days]
         unit = state.window.unit
         sentence = f"{len(failing) or 'None'} of {formatting.counted(len(judged), unit)} would have failed"
         if failing:
@@ -215,7 +216,7 @@ class ExplorerWidget(ResponsiveBox):
     def _tabs(self, act: Act) -> str:
         explorer = self.explorer
         sides = explorer.queries.sides() if explorer.result.evidence else []
-        chosen = self.tab or explorer.state.side or sides[0]
+        chosen = self.tab or explorer.queries.side(explorer.state)
         items = []
         for side in sides:
             label = "Offending rows" if side == OFFENDING else f"Rows of {side}"

@@ -207,6 +207,24 @@ def test_the_explorer_moves_both_periods():
     assert "region = 'north'" in explorer.keep().yaml
 
 
+def test_the_explorers_heading_follows_the_period_in_view():
+    change = in_memory(shop(amount=lambda day, *_: day.day)).compare("sum(amount)", "2026-03-08")
+    explorer = change.explore()
+    assert "from 210 in 2026-03-07 to 240 in 2026-03-08" in explorer.title
+    assert "from 120 in 2026-03-04 to 150 in 2026-03-05" in explorer.go_to("2026-03-05").title
+    assert "sales has no rows for 2026-02-22" in explorer.go_to(FIRST_DAY).title
+
+
+def test_a_column_that_was_not_searched_is_named_and_can_be():
+    rows = [[day, "north", "ab"[n % 2], f"customer {n}", 10] for day in DAYS for n in range(400)]
+    rows += [[day, "north", channel, "customer 7", 300] for day in WEEK_10 for channel in "ab"]
+    sales = in_memory(rows)
+    assert "email too, name them in dimensions" in repr(sales.compare("sum(amount)", "2026-W10"))
+    change = sales.compare("sum(amount)", "2026-W10", dimensions="email")
+    assert change.causes[0].segment == {"email": "customer 7"}
+    assert change.explore().bars().index[0] == "customer 7"
+
+
 def test_sensitive_values_are_never_shown():
     rows = [[*row[:4], 1 if row[0] in WEEK_10 and row[3][0] == "0" else 10] for row in shop()]
     assert "0@example.com" in repr(in_memory(rows).compare("sum(amount)", "2026-W10"))

@@ -196,3 +196,16 @@ def test_the_selection_and_exports_have_the_columns_of_the_grid(demo_run, tmp_pa
 def test_floats_that_are_amounts_show_their_cents(read):
     frame = pd.DataFrame({"amount": [34.9, 138.0], "code": [7.0, 8.0], "ratio": [0.125, 0.5]})
     assert "34.90 7 0.125 138.00 8 0.5" in read(dv.table(frame).explore().widget.body)
+
+
+def test_the_noise_of_floats_shows_only_in_offending_rows(read):
+    table = dv.table(pd.DataFrame({"price": [0.1, 0.05]}), derive={"amount": "price * 3"})
+    assert "0.30 " in read(table.explore().widget.body)
+    result = dv.Rule(table=table, expression="amount <= 0.3").run()
+    assert "0.30000000000000004" in read(result.explore().widget.body)
+
+
+def test_the_periods_that_would_have_failed_go_by_their_names(read):
+    frame = pd.DataFrame({"day": [date(2026, 1, 5), date(2026, 2, 5)], "amount": [1, -1]})
+    result = dv.Range(table=dv.table(frame, time="day"), column="amount", min=0).run(period="2026-02")
+    assert "1 of 2 months would have failed: 2026-02." in read(result.explore().widget.verdicts)
