@@ -25,6 +25,7 @@ from dvkit.query.scanner import Scanner
 from dvkit.runs.result import Result
 from dvkit.views import figures
 from dvkit.views.chart_spec import ChartSpec, TimeChart
+from dvkit.views.style import sentence
 
 Charts = list[ChartSpec | Exception]
 # Causes are drawn as segments of one dimension only if that covers this much of what they explain.

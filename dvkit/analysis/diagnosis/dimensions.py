@@ -56,10 +56,7 @@ async def choose(evidence: Evidence, given: Sequence[str] | None = None, optiona
     evidence = evidence.changed(partial(_with_foreign_keys, stated=len(evidence.sides) == 1))
     sides = evidence.sides[: len(evidence.sides) - optional]
     named = _named_dimensions(evidence, sides, given)
-    if named is None:
-        names = searchable_columns(evidence, sides)
-    else:
-        names = [name for name in named if name != HOUR]
+    names = searchable_columns(evidence, sides) if named is None else [name for name in named if name != HOUR]
     counts = await together(*map(count, sides))
     by_side = await together(*(_profiles(rows, names, n) for rows, n in zip(sides, counts, strict=True)))
     profiles = {name: [side[name] for side in by_side] for name in names}
