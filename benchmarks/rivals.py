@@ -1,6 +1,6 @@
-"""A suite's checks written again, for Soda Core and as SQL by hand, so that all do the same work.
+"""The same work as dvkit's, written again for its rivals: Soda Core, datacompy and SQL by hand.
 
-Each check gets its position as its name, and each contestant reports which positions fail.
+Each check of a suite gets its position as its name, and each contestant reports which positions fail.
 """
 
 import json
@@ -41,6 +41,29 @@ def failing(url, statements):
 if __name__ == "__main__":
     print(json.dumps(failing(sys.argv[1], json.load(open(sys.argv[2])))))
 """
+# Both sides are fetched at once, and decimals become floats, which datacompy compares far faster.
+DATACOMPY = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+import connectorx, datacompy, polars as pl
+
+table, key, *urls = sys.argv[1:]
+
+def fetch(url):
+    rows = connectorx.read_sql(url, f"select * from {table}", return_type="arrow")
+    return pl.from_arrow(rows).cast({pl.Decimal: pl.Float64})
+
+with ThreadPoolExecutor(2) as pool:
+    found = datacompy.PolarsCompare(*pool.map(fetch, urls), join_columns=key)
+changed = len(found.intersect_rows) - found.count_matching_rows()
+print(len(found.df1_unq_rows) + len(found.df2_unq_rows) + changed)
+"""
+
+
+def datacompy(table, key, urls):
+    """Prints how many rows of the table differ between two databases."""
+    python = peer("datacompy", "datacompy", "polars", "connectorx", "pyarrow") / "python"
+    return command(python, "-c", DATACOMPY, table, key, *(url.replace("+pymysql", "") for url in urls))
 
 
 def single_checks(suite):

@@ -20,6 +20,8 @@ DEFAULTS = {"application_name": "dvkit", "client_encoding": "utf8"}
 # Local to each statement's transaction, so that a shared pooler's sessions stay as they were.
 # JIT compilation costs a wide aggregate more than it saves.
 PREAMBLE = "SET TRANSACTION READ ONLY; SET LOCAL jit = off; SET LOCAL extra_float_digits = 3; "
+# A scan would otherwise start wherever another stopped, and two copies of a table would be out of step.
+COPY_SETTINGS = "SET LOCAL DateStyle = ISO; SET LOCAL synchronize_seqscans = off"
 ENTRIES = """
 SELECT current_database(), n.nspname, c.relname, pg_table_is_visible(c.oid),
        CASE WHEN c.relkind IN ('r', 'm')
@@ -276,7 +278,7 @@ class PostgreSQL(AlchemyEngine):
         if quoted:
             options += f", FORCE_QUOTE ({quoted})"
         with self.running(query) as connection:
-            cursor = connection.execute(f"BEGIN; {PREAMBLE}SET LOCAL DateStyle = ISO")
+            cursor = connection.execute(f"BEGIN; {PREAMBLE}{COPY_SETTINGS}")
             with cursor.copy(f"COPY ({query}) TO STDOUT ({options})"):
                 yield from _copied(connection.pgconn)
 
@@ -320,7 +322,7 @@ def _copied(libpq: Any) -> Generator[list[bytes]]:
             # The size is 0 while no whole row has arrived, and negative at the end.
             size, data = libpq.get_copy_data(1)
             while size > 0:
-                block.append(bytes(data))
+                block.append(data.tobytes())
                 size, data = libpq.get_copy_data(1)
             if size < 0:
                 break

@@ -4,19 +4,20 @@ A strategy only ever drops a row together with an identical one. Whatever else i
 gives the same answer, so the choice is one of cost alone.
 """
 
-from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from time import monotonic
 
 from dvkit.engines.base import Engine
 from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.progress import Advance
-from dvkit.query.compare.comparison import SIDES, SOURCE, TARGET, Comparison, Strategy
+from dvkit.query.compare.comparison import SIDES, SOURCE, TARGET, Blocks, Comparison, Strategy
 from dvkit.query.compare.spill_file import SpillFile
+from dvkit.query.compare.twins import TwinFinder
 from dvkit.query.executor import side_by_side
 
 # Up to this size, reading all rows is quicker than hashing them first.
@@ -25,11 +26,9 @@ ROWS_IN_A_BUCKET = 512
 MAX_BUCKETS = 2**16
 # With more unequal buckets than a statement can well list, all rows are read.
 MAX_BUCKETS_NAMED = 30_000
-# What the stream strategy holds in memory for each side.
-MAX_WAITING_LINES = 100_000
-MAX_WAITING_BYTES = 2**24
-# A stream that is slower than this after its first seconds gives way to hashing.
-TRIAL_SECONDS = 3
+# After this long, a stream may give way to hashing.
+TRIAL_SECONDS = 1
+# Through a slower link, even MD5 hashes cost less than the rows.
 MIN_BYTES_PER_SECOND = 5e6
 
 
@@ -54,9 +53,11 @@ class Prefilter:
             self.join()
             return "join"
         if strategy == "stream":
-            finished = self.stream(self.comparison, on_trial=self._may_choose_hash)
-            if finished:
+            try:
+                self.stream(self.comparison, on_trial=self._may_choose_hash)
                 return "stream"
+            except _HashingIsCheaperError:
+                self.spill.clear()
         self.hash()
         return "hash"
 
@@ -71,8 +72,8 @@ class Prefilter:
         source, target = self._engines
         if self._can_join and source.joins_well:
             return "join"
-        hashing_is_cheaper = self._can_use_own_hash or not (source.streams_well and target.streams_well)
-        return "hash" if self._may_choose_hash and hashing_is_cheaper else "stream"
+        streams_well = source.streams_well and target.streams_well
+        return "hash" if self._may_choose_hash and not streams_well else "stream"
 
     @property
     def _engines(self) -> list[Engine]:
@@ -172,74 +173,76 @@ class Prefilter:
         key_hash = self._hash_sql(side, [pair.columns[side] for pair in pairs])
         return f"abs({self._engines[side].remainder(f'({key_hash})', buckets)})"
 
-    def stream(self, comparison: Comparison, on_trial: bool = False) -> bool:
-        """Both sides are read in step, in any order. A line waits a while for its match, then is spilled.
+    def stream(self, comparison: Comparison, on_trial: bool = False) -> None:
+        """Both sides are read in step, in any order, and equal lines cancel out.
 
-        On trial, it gives up and answers False where the link proves slow.
+        On trial, it may end with `_HashingIsCheaperError`.
         """
-        waiting: list[set[bytes]] = [set(), set()]
-        lines_read = [0, 0]
-        bytes_read = 0
-        started = monotonic()
-        with closing(self._blocks_in_step(comparison, waiting)) as blocks:
-            for side, block in blocks:
-                lines_read[side] += len(block)
-                total = sum(lines_read)
-                # An estimate, since adding up every line's length would slow the loop.
-                bytes_read += len(block) * len(block[0])
-                if comparison.same_time_zones:
-                    max_waiting = min(MAX_WAITING_LINES, MAX_WAITING_BYTES * total // bytes_read)
-                    self._match(block, side, waiting, max_waiting)
-                else:
-                    self.spill.add(side, block)
-                self.advance(description="Reading rows", completed=total)
+        meter = _Meter()
+        twins = TwinFinder(self.spill)
 
-                seconds = monotonic() - started
-                if on_trial and seconds > TRIAL_SECONDS:
+        def lines(side: int, blocks: Blocks) -> Iterator[list[bytes]]:
+            nonlocal on_trial
+            for block in filter(None, blocks):
+                meter.add(side, block)
+                self.advance(description="Reading rows", completed=meter.lines)
+                if on_trial and meter.seconds > TRIAL_SECONDS:
                     on_trial = False
-                    if bytes_read / seconds < MIN_BYTES_PER_SECOND and total < comparison.size / 3:
-                        self.spill.clear()
-                        return False
-        for side in SIDES:
-            self.spill.add(side, waiting[side])
-        self.sizes = lines_read
-        return True
+                    if self._should_give_way(meter, twins.unmatched):
+                        raise _HashingIsCheaperError
+                twins.make_room(meter.bytes // meter.lines)
+                yield block
 
-    def _blocks_in_step(
-        self, comparison: Comparison, waiting: list[set[bytes]]
-    ) -> Generator[tuple[int, list[bytes]]]:
-        """The blocks of both sides. The side with fewer lines waiting is behind, and is read next."""
         with (
             closing(comparison.lines(SOURCE, self.log)) as source,
             closing(comparison.lines(TARGET, self.log)) as target,
         ):
-            streams = {SOURCE: filter(None, source), TARGET: filter(None, target)}
-            side = TARGET
-            while streams:
-                # On a tie the sides take turns.
-                side = min(streams, key=lambda each: (len(waiting[each]), each == side))
-                block = next(streams[side], None)
-                if block:
-                    yield side, block
-                else:
-                    del streams[side]
+            sides = [lines(SOURCE, source), lines(TARGET, target)]
+            if comparison.same_time_zones:
+                twins.cancel(*map(chain.from_iterable, sides))
+            else:
+                for side in SIDES:
+                    for block in sides[side]:
+                        self.spill.add(side, block)
+        self.sizes = meter.sizes
 
-    def _match(self, block: list[bytes], side: int, waiting: list[set[bytes]], max_waiting: int) -> None:
-        """Drop the block's lines that the other side has waiting, and let the others wait in turn."""
-        own = waiting[side]
-        other = waiting[1 - side]
-        distinct = set(block)
-        # A set holds a line only once, so every further copy is spilled.
-        if len(distinct) < len(block):
-            repeats = Counter(block) - Counter(distinct)
-            self.spill.add(side, list(repeats.elements()))
-        unmatched = distinct - other
-        other -= distinct
-        self.spill.add(side, unmatched & own)
-        own |= unmatched
-        if len(own) > max_waiting:
-            self.spill.add(side, own)
-            own.clear()
+    def _should_give_way(self, meter: "_Meter", unmatched: int) -> bool:
+        """Whether hashing from the start is likely to be quicker than reading the rest."""
+        is_early = meter.lines < self.comparison.size / 3
+        is_slow = meter.bytes < MIN_BYTES_PER_SECOND * meter.seconds
+        # Where most buckets differ, all rows are read in the end.
+        few_differ = unmatched * ROWS_IN_A_BUCKET < meter.lines
+        return is_early and few_differ and (is_slow or self._can_use_own_hash)
+
+
+class _HashingIsCheaperError(Exception):
+    """Ends a stream that was on trial."""
+
+
+@dataclass
+class _Meter:
+    """How much of a stream has arrived, and how fast."""
+
+    sizes: list[int] = field(default_factory=lambda: [0, 0])
+    """The lines of each side."""
+    bytes: int = 0
+    """An estimate, since adding up every line's length would slow the stream."""
+    started: float = 0
+    """When the later side began to send. Hashing would have to wait for a slow view just as long."""
+
+    def add(self, side: int, block: Sequence[Sized]) -> None:
+        if not all(self.sizes):
+            self.started = monotonic()
+        self.sizes[side] += len(block)
+        self.bytes += len(block) * len(block[0])
+
+    @property
+    def lines(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def seconds(self) -> float:
+        return monotonic() - self.started
 
 
 def _groupable(engine: Engine, column: Column) -> str:
