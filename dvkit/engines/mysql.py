@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cached_property
+from io import BufferedReader
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,7 +15,7 @@ from dvkit.engines.base import Entry, QueryError, UnavailableError
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import anchored
 from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
-from dvkit.engines.lines import HASH_DIGITS, READS_IN_A_BLOCK, Select
+from dvkit.engines.lines import HASH_DIGITS, LINES_IN_A_BLOCK, Select
 
 ENTRIES = """
 SELECT table_schema, table_name, table_schema = DATABASE(), table_rows, table_type <> 'VIEW'
@@ -38,6 +39,7 @@ TYPES = {
     255: "geometry",
 }
 UUID_BYTES = 36 * 4
+BUFFER_BYTES = 2**18
 
 
 class MySQL(AlchemyEngine):
@@ -238,40 +240,55 @@ class MySQL(AlchemyEngine):
     def lines(self, select: Select, columns: Sequence[Column]) -> Generator[list[bytes]]:
         sql = select([self.line(columns)])
         with self.running(sql) as connection:
-            cursor = self.execute(connection, sql, streaming=True)
             direct = hasattr(connection, "_next_seq_id") and connection.charset == "utf8mb4"
+            if direct:
+                _widen_buffer(connection)
+            cursor = self.execute(connection, sql, streaming=True)
             block: list[bytes] = []
-            for reads, row in enumerate(iter(cursor.fetchone, None), 1):
-                if row[0] is None:
+            for (line,) in iter(cursor.fetchone, None):
+                if line is None:
                     raise QueryError(f"A row of {self.name} is longer than its max_allowed_packet.")
-                block += [row[0].encode(), *(_buffered_lines(connection) if direct else ())]
-                if not reads % READS_IN_A_BLOCK:
+                block.append(line.encode())
+                if direct:
+                    block += _buffered_lines(connection)
+                if direct or len(block) >= LINES_IN_A_BLOCK:
                     yield block
                     block = []
             yield block
 
 
-def _buffered_lines(connection: Any) -> list[bytes]:
-    """The whole rows that PyMySQL has already received, at a fifth of what it takes to parse them.
+def _widen_buffer(connection: Any) -> None:
+    """PyMySQL reads 8 kB at a time. Between statements its buffer is empty, and can be replaced."""
+    connection._rfile = BufferedReader(connection._rfile.detach(), BUFFER_BYTES)
 
-    A packet is three bytes of size, one of sequence, then here one value after one or three bytes of
-    length. Any other packet, such as the end or an error, is left to the driver.
+
+def _buffered_lines(connection: Any) -> list[bytes]:
+    """The whole rows that PyMySQL has already received, at a tenth of what it takes to parse them.
+
+    A packet has four bytes of header, and here one value. Up to 250, the value's first byte is its length,
+    and 252 says that two bytes of length follow. Any other packet, such as the end, is left to the driver.
     """
     try:
         data = connection._rfile.peek()
     except OSError:
         return []
     lines = []
-    start = 0
+    end = 0
     size = len(data)
-    while start + 4 < size and not data[start + 2]:
-        end = start + 4 + data[start] + (data[start + 1] << 8)
-        # Up to 250 this byte is the value's length, and 252 says that two bytes of length follow.
-        length = data[start + 4]
-        if end > size or (length > 250 and length != 252):
+    last_start = size - 7
+    while end < last_start:
+        length = data[end + 4]
+        start = end + 5
+        if length > 250:
+            if length != 252:
+                break
+            length = data[start] + (data[start + 1] << 8)
+            start += 2
+        stop = start + length
+        if stop > size:
             break
-        lines.append(data[start + (7 if length == 252 else 5) : end])
-        start = end
-    connection._rfile.read(start)
+        lines.append(data[start:stop])
+        end = stop
+    connection._rfile.read(end)
     connection._next_seq_id = (connection._next_seq_id + len(lines)) % 256
     return lines
