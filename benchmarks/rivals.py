@@ -12,7 +12,7 @@ from importlib.metadata import version
 import sqlalchemy as sa
 import yaml
 
-from benchmarks.common import command, peer, work_folder
+from benchmarks.common import command, peer, python, work_folder
 
 SODA = ("soda-core-postgres==3.5.6", "soda-core-duckdb==3.5.6", "setuptools")
 JOINED = """ || '|' collate "C" || """
@@ -58,12 +58,30 @@ with ThreadPoolExecutor(2) as pool:
 changed = len(found.intersect_rows) - found.count_matching_rows()
 print(len(found.df1_unq_rows) + len(found.df2_unq_rows) + changed)
 """
+CHECKSUMS = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+import psycopg
+
+def checksums(url):
+    select = "select count(*), sum(hashtextextended(t::text, 0)) from {} t"
+    with psycopg.connect(url, autocommit=True) as connection:
+        return [connection.execute(select.format(name)).fetchone() for name in sys.argv[3:]]
+
+with ThreadPoolExecutor(2) as pool:
+    print(sum(source == target for source, target in zip(*pool.map(checksums, sys.argv[1:3]))))
+"""
+
+
+def checksums(tables, urls):
+    """Prints how many of the tables are equal in two PostgreSQL databases, which are asked at once."""
+    return python(CHECKSUMS, *urls, *tables)
 
 
 def datacompy(table, key, urls):
     """Prints how many rows of the table differ between two databases."""
-    python = peer("datacompy", "datacompy", "polars", "connectorx", "pyarrow") / "python"
-    return command(python, "-c", DATACOMPY, table, key, *(url.replace("+pymysql", "") for url in urls))
+    program = peer("datacompy", "datacompy", "polars", "connectorx", "pyarrow") / "python"
+    return command(program, "-c", DATACOMPY, table, key, *(url.replace("+pymysql", "") for url in urls))
 
 
 def single_checks(suite):

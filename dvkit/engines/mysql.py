@@ -203,9 +203,9 @@ class MySQL(AlchemyEngine):
         return f"MOD({sql}, {divisor})"
 
     def spelt(self, column: Column) -> str:
-        if column.kind in ("integer", "date"):
+        if column.kind in ("integer", "decimal", "date"):
             # Within a line these become text unasked, and a cast would add a tenth to the server's time.
-            return self.as_number(column)
+            return self.trimmed(self.as_number(column)) if column.scale else self.as_number(column)
         return self.hex(column.sql) if column.type == "geometry" else super().spelt(column)
 
     def as_number(self, column: Column) -> str:

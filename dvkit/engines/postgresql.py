@@ -37,6 +37,9 @@ JOIN pg_type t ON t.oid = a.atttypid LEFT JOIN pg_collation c ON c.oid = a.attco
 WHERE (schemaname, tablename) = ({}, {}) AND n_distinct > 0
   AND t.typtype <> 'd' AND t.typname <> 'citext' AND c.collisdeterministic IS NOT FALSE
   AND NOT (t.typname = 'bpchar' AND a.atttypmod < 0)"""
+PRIMARY_KEY = """
+SELECT attname FROM pg_attribute JOIN pg_constraint ON conrelid = attrelid AND attnum = ANY (conkey)
+WHERE conrelid = {}::regclass AND contype = 'p' ORDER BY array_position(conkey, attnum)"""
 TYPES = """
 SELECT oid::bigint, CASE WHEN typtype = 'e' THEN 'enum' ELSE typname::text END
 FROM pg_type WHERE oid IN """
@@ -118,6 +121,11 @@ class PostgreSQL(AlchemyEngine):
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         return [Entry(found[:3], *found[3:]) for found in self.fetch(ENTRIES)]
+
+    def primary_key(self, entry: Entry) -> tuple[str, ...]:
+        # SQLAlchemy's reflection takes longer than comparing a small table.
+        found = self.fetch(PRIMARY_KEY.format(self.string(self.reference(entry))))
+        return tuple(name for (name,) in found)
 
     def distinct_values(self, entry: Entry, columns: Sequence[Column]) -> dict[str, float]:
         return dict(self.fetch(DISTINCT_VALUES.format(*map(self.string, entry.path[-2:]))))

@@ -19,7 +19,7 @@ class SpillFile:
         self.path.write_bytes(b"")
         self.lines = 0
         self._longest = 0
-        self._newlines = 0
+        self._has_breaks = False
 
     def add(self, side: int, lines: Collection[bytes]) -> None:
         if not lines:
@@ -35,7 +35,7 @@ class SpillFile:
                 "Set TMPDIR to a folder with more room."
             ) from None
         self.lines += len(lines)
-        self._newlines += block.count(b"\n") + block.count(b"\r")
+        self._has_breaks |= b"\r" in block or block.count(b"\n") > len(lines)
         self._longest = max(self._longest, max(map(len, lines)))
 
     def reader(self, fields: int) -> str:
@@ -47,7 +47,7 @@ class SpillFile:
             f"read_csv({quoted(self.path)}, columns = {{{columns}}}, auto_detect = false, header = false, "
             "delim = ',', quote = '\"', escape = '\"', new_line = '\\n', allow_quoted_nulls = false, "
             f"max_line_size = {longest}, buffer_size = {2 * longest}, "
-            f"parallel = {self._newlines == self.lines}, hive_partitioning = false)"
+            f"parallel = {not self._has_breaks}, hive_partitioning = false)"
         )
 
 

@@ -20,8 +20,9 @@ class TwinFinder:
 
     def __init__(self, spill: SpillFile) -> None:
         self.spill = spill
-        self._waiting: list[set[bytes]] = [set(), set()]
-        # A set holds a line only once.
+        # Unlike sets, dictionaries keep the lines in order, which makes them far quicker to spill.
+        self._waiting: list[dict[bytes, None]] = [{}, {}]
+        # Further copies of a line that is waiting.
         self._repeats: list[list[bytes]] = [[], []]
 
     @property
@@ -31,27 +32,20 @@ class TwinFinder:
 
     def cancel(self, source: Iterator[bytes], target: Iterator[bytes]) -> None:
         """Read both to their ends. They must call `make_room` every so often."""
-        # This loop sees every row, so it calls no function of its own. No line is empty.
         source_waiting, target_waiting = self._waiting
+        # No line is empty, so an empty one says that a side has ended.
         for source_line, target_line in zip_longest(source, target, fillvalue=b""):
             if source_line == target_line:
                 continue
             while source_line in target_waiting:
-                target_waiting.remove(source_line)
+                del target_waiting[source_line]
                 source_line = next(source, b"")
             while target_line in source_waiting:
-                source_waiting.remove(target_line)
+                del source_waiting[target_line]
                 target_line = next(target, b"")
-            if source_line == target_line:
-                continue
-            if source_line in source_waiting:
-                self._repeats[SOURCE].append(source_line)
-            elif source_line:
-                source_waiting.add(source_line)
-            if target_line in target_waiting:
-                self._repeats[TARGET].append(target_line)
-            elif target_line:
-                target_waiting.add(target_line)
+            if source_line != target_line:
+                self._hold(SOURCE, source_line)
+                self._hold(TARGET, target_line)
         for side in SIDES:
             self._spill(side)
 
@@ -60,6 +54,13 @@ class TwinFinder:
         for side in SIDES:
             if self._held(side) > min(MAX_WAITING_LINES, MAX_WAITING_BYTES // line_bytes):
                 self._spill(side)
+
+    def _hold(self, side: int, line: bytes) -> None:
+        waiting = self._waiting[side]
+        if line in waiting:
+            self._repeats[side].append(line)
+        elif line:
+            waiting[line] = None
 
     def _held(self, side: int) -> int:
         return len(self._waiting[side]) + len(self._repeats[side])

@@ -9,7 +9,7 @@ from decimal import Decimal
 import pytest
 
 import dvkit as dv
-from dvkit.query.compare import prefilter
+from dvkit.query.compare import prefilter, twins
 from dvkit.query.compare.spill_file import SpillFile
 from tests.support.databases import ENGINES
 
@@ -99,7 +99,7 @@ def test_the_digest_is_the_same_on_every_engine(databases):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_lines_that_wait_too_long_are_spooled_and_still_matched(databases, monkeypatch, seed):
-    monkeypatch.setattr(prefilter, "MAX_WAITING_LINES", seed * 3)
+    monkeypatch.setattr(twins, "MAX_WAITING_LINES", seed * 3)
     monkeypatch.setattr("dvkit.engines.base.LINES_IN_A_BLOCK", seed + 1)
     monkeypatch.setattr("dvkit.query.compare.classify.BYTES_IN_A_PART", 2000)
     source, target = tables(seed)
@@ -143,7 +143,11 @@ def test_the_strategy_is_chosen_by_cost(databases, monkeypatch):
         assert result.status == "pass"
         return result.details["strategy"]
 
-    assert [strategy(duck, duck), strategy(maria, other), strategy(duck, maria)] == ["join", "hash", "stream"]
+    assert [strategy(duck, duck), strategy(maria, other), strategy(duck, maria)] == [
+        "join",
+        "stream",
+        "stream",
+    ]
     monkeypatch.setattr(prefilter, "TRIAL_SECONDS", 0)
     assert strategy(duck, maria) == "hash"
 
