@@ -28,7 +28,7 @@ def save(name, screenshot):
 
 
 def report(page, made):
-    page.set_viewport_size({"width": 1040, "height": 1100})
+    page.set_viewport_size({"width": 1160, "height": 1180})
     page.goto(made.page.as_uri())
     return page.screenshot()
 

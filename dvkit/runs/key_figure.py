@@ -21,6 +21,8 @@ class KeyFigure(NamedTuple):
 
 def key_figure(kind: str, status: str, value: Any, totals: Mapping[str, Mapping[str, Any]]) -> KeyFigure:
     """The figure of a result, fresh or from history. `totals` are those in a reconciliation's details."""
+    if value is None:
+        return KeyFigure(None, "")
     # A user's own check may keep anything under the name `totals`.
     gaps = gaps_in(totals) if kind in RECONCILIATIONS else {}
     if gaps and status == "pass":

@@ -60,8 +60,6 @@ class Story:
 
     @staticmethod
     def figure(result: Result) -> str:
-        if result.value is None:
-            return ""
         return key_figure(result.kind, result.status, result.value, result.details.get("totals", {})).text
 
     def proof(self, result: Result) -> Proof | None:

@@ -59,7 +59,8 @@ def test_steps_checks_views_and_files_make_one_map(suite):
     lineage = suite.lineage()
     assert lineage.problems == []
     assert set(lineage.downstream("orders")) == {"db.sales", "db.archive", "db.recent", "db.latest"}
-    assert set(lineage.upstream("facts")) == {"db.orders", "db.products"}
+    assert lineage.upstream("facts") == ["db.orders"]
+    assert (lineage.downstream("db.products"), lineage.referring_to("db.products")) == ([], ["db.sales"])
     assert lineage.coverage() == (
         ["db.archive", "db.forgotten", "db.recent"],
         ["Archive"],

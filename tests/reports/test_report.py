@@ -80,8 +80,10 @@ def opened(page, path):
 
 def test_the_demo_page_tells_the_five_faults_and_asks_for_nothing(demo, page):
     faults = opened(page, demo.page)
-    assert " ".join(page.locator("h1").text_content().split()) == demo.verdict
-    problems = page.locator(".dv-problem").all()
+    assert " ".join(page.locator("h1").text_content().split()) == (
+        f"The numbers for {demo.date} cannot be trusted yet: 5 problems."
+    )
+    problems = page.locator(".dv-card.dv-problem").all()
     assert len(problems) == 5
     assert all(problem.locator("figure > svg").first.bounding_box()["height"] > 50 for problem in problems)
     text = page.inner_text("body")
@@ -100,13 +102,13 @@ def test_the_demo_page_fits_a_phone_and_gives_its_rows(demo, page):
     with page.expect_download() as download:
         page.locator('a[download^="We know"]').click()
     lines = Path(download.value.path()).read_text("utf-8-sig").splitlines()
-    assert (lines[0], len(lines)) == ("order_id,date_key,geography_key", 21)
+    assert (lines[0], len(lines)) == ("order_id,date_key,geography_key,payment", 21)
 
 
 @pytest.mark.parametrize(
     ("name", "parameters", "status", "charts"),
     [
-        ("reconciliation", {"source": "sales", "target": "sales", "by": "channel"}, "pass", 2),
+        ("reconciliation", {"source": "sales", "target": "sales", "by": "channel"}, "pass", 1),
         ("distribution", {}, "fail", 3),
         ("unknown_ratio", {"table": "sales", "column": "geography_key", "tolerance": "20%"}, "pass", 1),
         ("trend", {}, "fail", 3),
@@ -201,8 +203,8 @@ def test_a_suite_with_windows_of_hours_keeps_each_report(suite):
 
 
 def test_a_parameter_that_would_have_no_effect_is_an_error_but_no_failed_day(suite):
-    report = dv.report(suite, DAY, template="unknown_ratio", parameters={"tolerance": "1%"})
-    assert "give both table and column" in report.error
+    report = dv.report(suite, DAY, template="unknown_ratio", parameters={"table": "sales"})
+    assert "give a column too" in report.error
     assert report.page.stem.endswith("unknown_ratio-unfinished"), "the day's own report stays"
     assert not dv.Suite.load(suite).past().runs(report.date)
 

@@ -46,7 +46,7 @@ def test_the_page_shows_the_verdict_the_calendar_the_errors_and_the_reports(proj
     text = opened(page, project.suite)
     assert "(whole table) cannot be trusted yet" in text and "On 2 days, last on 2026-03-04" in text
     assert text.count(HOSTILE) == 3 and not page.locator("img").count() and len(requests) == 1
-    days = page.locator(".calendar tbody tr").first.locator(".day").all()[-4:]
+    days = page.locator(".calendar tbody tr").first.locator(".track a").all()[-4:]
     assert [day.get_attribute("title") for day in days] == [
         "2026-03-02: Passed, 0",
         "2026-03-03: Could not run",
