@@ -28,7 +28,7 @@ def save(name, screenshot):
 
 
 def report(page, made):
-    page.set_viewport_size({"width": 1160, "height": 1180})
+    page.set_viewport_size({"width": 1160, "height": 1215})
     page.goto(made.page.as_uri())
     return page.screenshot()
 
