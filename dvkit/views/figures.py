@@ -231,9 +231,10 @@ def trend(
     series = [guide for guide in guides if any(value is not None for value in guide.values)]
 
     line = replace(_line("Found", times, found, BLUE), in_legend=bool(bands or series))
-    if len(times) == 1:
-        line = replace(line, style="dots", size=8)
     series.append(line)
+    isolated = _isolated(found)
+    if any(value is not None for value in isolated):
+        series.append(replace(line, values=isolated, style="dots", size=8, in_legend=False, tooltips=[]))
 
     outside = {}
     for time, value, least, most in zip(times, found, lows, highs, strict=True):
@@ -243,6 +244,12 @@ def trend(
         points = _line("Outside the range", list(outside), list(outside.values()), VERMILION)
         series.append(replace(points, style="dots", size=9))
     return TimeChart(title, series, bands)
+
+
+def _isolated(values: Values) -> Values:
+    """Only the values that have no neighbour, and that a line would therefore not show."""
+    padded = [None, *values, None]
+    return [value if padded[n] is None and padded[n + 2] is None else None for n, value in enumerate(values)]
 
 
 def _bands(times: Times, lows: Values, highs: Values) -> list[Band]:

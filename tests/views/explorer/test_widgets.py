@@ -209,3 +209,11 @@ def test_the_periods_that_would_have_failed_go_by_their_names(read):
     frame = pd.DataFrame({"day": [date(2026, 1, 5), date(2026, 2, 5)], "amount": [1, -1]})
     result = dv.Range(table=dv.table(frame, time="day"), column="amount", min=0).run(period="2026-02")
     assert "1 of 2 months would have failed: 2026-02." in read(result.explore().widget.verdicts)
+
+
+def test_a_day_between_days_without_rows_shows_in_the_chart():
+    frame = pd.DataFrame({"day": [date(2026, 3, day) for day in (1, 2, 5)], "amount": [1, 2, 70]})
+    change = dv.table(frame, time="day").compare("sum(amount)", "2026-03-05", against="2026-03-02")
+    traces = json.loads(change.explore().widget.chart.figure)["data"]
+    (dots,) = [trace for trace in traces if trace.get("mode") == "markers"]
+    assert list(filter(None, dots["y"])) == [70]
