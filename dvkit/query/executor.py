@@ -6,12 +6,15 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Event
+from time import monotonic
 
 from dvkit.engines.base import Engine
 
 MAX_THREADS = 16
 # Waiting in short spells lets Ctrl-C through on Windows too.
 POLL_SECONDS = 0.1
+# A service manager and the scheduler may both signal a run. The second signal must not stop the cancelling.
+CANCEL_SECONDS = 3
 
 Work = Callable[[], object]
 
@@ -61,6 +64,12 @@ def _wait_for(running: Sequence[Future[None]]) -> None:
 
 def _cancel(running: Sequence[Future[None]]) -> None:
     """Cancel again and again, since a worker may have been just about to send its statement."""
-    Engine.cancel_all()
-    while wait(running, POLL_SECONDS).not_done:
-        Engine.cancel_all()
+    patient_until = monotonic() + CANCEL_SECONDS
+    while True:
+        try:
+            Engine.cancel_all()
+            if not wait(running, POLL_SECONDS).not_done:
+                return
+        except KeyboardInterrupt:
+            if monotonic() > patient_until:
+                raise

@@ -117,7 +117,7 @@ def test_pythons_own_zones_and_lengths_of_time_are_taken():
 
 
 def test_the_wrong_door_is_pointed_out(databases):
-    with pytest.raises(dv.DvkitError, match="pandas DataFrame"):
+    with pytest.raises(dv.DvkitError, match="pandas or Polars DataFrame"):
         dv.table({"a": [1]})
     with pytest.raises(dv.DvkitError, match=r"dv\.table"):
         dv.connect("sales.xlsx")
