@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from email.header import Header
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
@@ -74,7 +75,8 @@ class ReportMail:
 
     def _with_headers(self) -> EmailMessage:
         mail = EmailMessage(SMTP.clone(cte_type="7bit"))
-        mail["Subject"] = self.subject
+        # The policy would move a subject that just fits a line to the next, so that it begins with a space.
+        mail.set_raw("Subject", Header(self.subject, header_name="Subject").encode())
         mail["From"] = _address(self.settings.sender)
         mail["To"] = [_address(address) for address in self.to]
         mail["Date"] = formatdate(localtime=True)

@@ -118,7 +118,7 @@ def test_a_monthly_close_is_reported_and_mailed_apart_from_the_day(shop):
     assert mail["Subject"].startswith(f"[FAIL] shop: The numbers for {month} cannot be trusted")
     (page,) = (shop.folder / "reports").glob("shop-*.html")
     assert page.name == f"shop-period-{month}.html"
-    assert f"shop, {month}</title>" in page.read_text()
+    assert f"shop, {month}, Data report</title>" in page.read_text()
     suite = Suite.load(shop.path)
     assert (len(suite.past().runs()), len(suite.for_period("month").past().runs())) == (0, 1)
     again = CliRunner().invoke(cli, ["send", str(shop.path), "--period", month])
