@@ -1,0 +1,1 @@
+select customer_id, country from {{ source("raw", "customers") }}
