@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,10 +24,7 @@ from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.pairing import TablePair, pair_tables
 
 CHECK_NAME = "release"
-
-
-class NothingChangedError(DvkitError):
-    """The two manifests describe the same models, so there is no table to compare."""
+NOTHING_CHANGED = "No model differs from the earlier manifest, so no table was compared."
 
 
 @dataclass(frozen=True)
@@ -52,6 +50,8 @@ def review(
     `fields` are the check's and `settings` the suite's. `dbt` and `state` lead to the manifests.
     """
     project = _Project.read(dbt, state)
+    if project and project.earlier and not project.affected():
+        return _without_tables(page)
     connection_names = ("db", "db") if source.database == target.database else ("source", "target")
     check = {"name": CHECK_NAME, "check": "diff", **_filled(fields)}
     databases = {}
@@ -72,6 +72,13 @@ def review(
         if page:
             return _report(path, Path(page))
         return Suite.load(path).run().to_record()
+
+
+def _without_tables(page: str | None) -> RunRecord:
+    """A run without results. The page is replaced all the same, so that no earlier one is taken for it."""
+    if page:
+        write_file(Path(page), f"<!doctype html>\n<title>{CHECK_NAME}</title>\n<p>{NOTHING_CHANGED}</p>\n")
+    return RunRecord(suite=CHECK_NAME, date=date.today(), status="skip", verdict=NOTHING_CHANGED)
 
 
 def _filled(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,10 +117,12 @@ def _absolute(database: str) -> str:
 
 
 def _report(suite: Path, page: Path) -> RunRecord:
-    from dvkit.reports.reporting import report
+    from dvkit.reports.kernel import started_kernel
+    from dvkit.reports.reporting import make_report
 
-    made = report(suite, template="release_review")
-    if made.error or made.record is None or made.page is None:
+    with started_kernel() as kernel:
+        made = make_report(kernel, Suite.load(suite), template="release_review", standalone=True)
+    if made.error or made.record is None:
         raise DvkitError(made.error or "The page could not be made.")
     write_file(page, made.page.read_text("utf-8"))
     return made.record
@@ -133,12 +142,8 @@ class _Project:
                 raise DvkitError("--state needs the new manifest beside it. Name the project with --dbt.")
             return None
         project = cls(DbtManifest(Path(dbt)), DbtManifest(Path(state)) if state else None)
-        if not project.earlier:
-            return project
-        if project.earlier.path.samefile(project.manifest.path):
+        if project.earlier and project.earlier.path.samefile(project.manifest.path):
             raise DvkitError("--state is the new manifest itself. Give a copy from before the change.")
-        if not project.affected():
-            raise NothingChangedError("No model differs from the earlier manifest, so no table was compared.")
         return project
 
     def affected(self) -> dict[str, DbtManifest]:

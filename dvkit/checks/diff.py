@@ -298,7 +298,9 @@ class PairedDiff(Diff):
         """A column that identifies the source's rows. Those named like a key, and the first, are tried."""
         source = sides[0]
         pairs, _ = self.column_pairs(sides)
-        candidates = [pair for pair in pairs if is_key_like(pair.name)] + pairs[:1]
+        candidates = [pair for pair in pairs if is_key_like(pair.name)]
+        # An amount may be unique by chance.
+        candidates += [pair for pair in pairs[:1] if pair.kind != "decimal"]
         candidates = [
             pair for pair in dict.fromkeys(candidates) if pair.is_exact and not pair.columns[0].nested
         ]

@@ -13,6 +13,7 @@ from dvkit.cli.options import Command
 from dvkit.errors import DvkitError
 
 if TYPE_CHECKING:
+    from dvkit.release import Side
     from dvkit.runs.result import Result
     from dvkit.tables.table import Table
 
@@ -130,46 +131,43 @@ def _is_review(sides: tuple["Table", "Table"], options: dict[str, Any]) -> bool:
 def _review(source: str, target: str, options: dict[str, Any]) -> int:
     """Compare table by table, print and write the summaries, and return the exit status."""
     from dvkit.atomic_files import write_file
-    from dvkit.release import Side, review
+    from dvkit.release import review
     from dvkit.runs.formats import to_json
     from dvkit.runs.record import exit_status_of
-    from dvkit.tables.table import FILE_FIELDS
-    from dvkit.views.release import markdown, terminal_lines
+    from dvkit.views.release import Summary
 
-    if options["out"]:
-        raise click.UsageError(
-            "--out writes the rows of one pair of tables. Give it in a command of its own."
-        )
-    for option, suffixes in (("markdown", (".md", ".markdown", ".txt")), ("html", (".html", ".htm"))):
-        if options[option] and not options[option].lower().endswith(suffixes):
-            raise click.UsageError(f"Give --{option} a file whose name ends in {suffixes[0]}.")
-
-    def side(location: str, role: str) -> Side:
-        database, name = _split_location(location, role, options)
-        if database:
-            return Side(name, database)
-        return Side(
-            name,
-            file_options={field: options[field] for field in FILE_FIELDS if options[field] not in (None, [])},
-        )
-
-    settings = {"timezone": options["timezone"], "sensitive": options["sensitive"]}
+    _require_review_options(options)
     run = review(
-        side(source, "source"),
-        side(target, "target"),
+        _side(source, "source", options),
+        _side(target, "target", options),
         fields=_check_fields(options) | {"causes": True},
-        settings=settings,
+        settings={"timezone": options["timezone"], "sensitive": options["sensitive"]},
         dbt=options["dbt"],
         state=options["state"],
         page=options["html"],
     )
-    if options["as_json"]:
-        click.echo(to_json(run.to_dict()).encode())
-    else:
-        click.echo("\n".join(_CONTROL_CHARACTER.sub(" ", line) for line in terminal_lines(run)))
+    summary = Summary(run)
+    click.echo(to_json(run.to_dict()).encode() if options["as_json"] else repr(summary))
     if options["markdown"]:
-        write_file(Path(options["markdown"]), markdown(run))
+        write_file(Path(options["markdown"]), summary.markdown())
     return exit_status_of(result.status for result in run.results)
+
+
+def _require_review_options(options: dict[str, Any]) -> None:
+    if options["out"]:
+        raise click.UsageError("--out writes the rows of one pair of tables. Give it a command of its own.")
+    # A slip in the order of the arguments must not overwrite a table.
+    for option, suffixes in (("markdown", (".md", ".markdown")), ("html", (".html", ".htm"))):
+        if options[option] and not options[option].lower().endswith(suffixes):
+            raise click.UsageError(f"Give --{option} a file whose name ends in {suffixes[0]}.")
+
+
+def _side(location: str, role: str, options: dict[str, Any]) -> "Side":
+    from dvkit.release import Side
+    from dvkit.tables.table import FILE_FIELDS
+
+    database, name = _split_location(location, role, options)
+    return Side(name, database, {field: options[field] for field in FILE_FIELDS})
 
 
 def _check_fields(options: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from dvkit.checks.base.check import Check
 from dvkit.checks.base.finding import worst
 from dvkit.checks.base.steps import Step
 from dvkit.checks.base.two_tables import TwoTableCheck
+from dvkit.checks.diff import Diff
 from dvkit.checks.pipeline import Pipeline
 from dvkit.checks.reconcile import Reconcile
 from dvkit.engines.base import Engine, Entry
@@ -26,6 +27,7 @@ from dvkit.runs.run import Run
 from dvkit.runs.suite import Suite
 from dvkit.tables.catalogue import Catalogue, short_name
 from dvkit.tables.connection import Connection
+from dvkit.tables.pairing import pair_tables
 from dvkit.tables.table import Table
 
 if TYPE_CHECKING:
@@ -197,10 +199,19 @@ class LineageBuilder:
         compared = self.names(compared_tables(check))
         judged = self.names(judged_tables(check))
         related = self.names(check.extra_tables)
-        if compared:
+        if isinstance(check, Diff) and check.source.is_pattern:
+            self._link_pairs(check)
+        elif compared:
             self._link(compared, judged + related, TableLink(check.title))
         else:
             self._link(related, judged, TableLink(check.title, flows=False))
+
+    def _link_pairs(self, check: Diff) -> None:
+        """In a comparison of many tables, each comes only from its own counterpart."""
+        with self._recording_problems():
+            for source, target in pair_tables(check.source, check.target, self._catalogue).values():
+                if source and target:
+                    self._link(self.names([source]), self.names([target]), TableLink(check.title))
 
     def _add_subqueries(self, table: Table, expressions: Iterable[object], names: Sequence[str]) -> None:
         engine = table.connection

@@ -31,8 +31,11 @@ _IMAGE_MIMES = ("image/png", "image/jpeg", "image/gif", "image/svg+xml")
 _WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 
 
-def render_page(notebook: Notebook, report: Report, problems_html: str) -> str:
-    """The page's HTML. `problems_html` is put first if the notebook's outputs do not show every problem."""
+def render_page(notebook: Notebook, report: Report, problems_html: str, standalone: bool = False) -> str:
+    """The page's HTML. `problems_html` is put first if the notebook's outputs do not show every problem.
+
+    A `standalone` page does not lead to its notebook or to other days.
+    """
     counts = tally(result.status for result in report.results)
     # A run that the notebook displays brings its verdict and the styles along, but the page has its own.
     run_verdict = Markup()
@@ -59,6 +62,7 @@ def render_page(notebook: Notebook, report: Report, problems_html: str) -> str:
         kind=_kind_of(report),
         blocks=blocks,
         left_out=formatting.listed(report.left_out, MAX_NAMED),
+        standalone=standalone,
         reopen=_reopen_command(report),
         plotly=_packed_plotly() if needs_plotly else None,
     )

@@ -92,8 +92,12 @@ def make_report(
     parameters: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     refresh: bool = False,
+    standalone: bool = False,
 ) -> Report:
-    """Make the report as `report` does, on a kernel that is already starting."""
+    """Make the report as `report` does, on a kernel that is already starting.
+
+    A `standalone` page is one that will be kept without the other files.
+    """
     from dvkit.reports.notebook import notebook_json, read_template, with_parameters
     from dvkit.reports.page import render_page
 
@@ -117,7 +121,7 @@ def make_report(
     # An experiment with parameters says nothing about the day: it replaces no report, and is no failed run.
     if stopped_before_checks and parameters:
         result = replace(result, page=page.with_stem(f"{page.stem}-unfinished"))
-    result.save(render_page(notebook, result, problems_html), notebook_json(notebook))
+    result.save(render_page(notebook, result, problems_html, standalone), notebook_json(notebook))
     if stopped_before_checks and not parameters:
         # The report already says what went wrong, and a history that is down must not hide that.
         with suppress(DvkitError):

@@ -32,6 +32,17 @@ def short_name(entry: Entry) -> str:
     return entry.name if entry.default else ".".join(entry.path[-2:])
 
 
+def _has_as_many_parts(spelling: str, entry: Entry, pattern: str) -> bool:
+    """A wildcard does not reach across schemas, but may match a dot within a table's own name."""
+    dots = spelling.count(".")
+    return dots - entry.name.count(".") <= pattern.count(".") <= dots
+
+
+def _literal(name: str) -> str:
+    """A table's name, in quotes if it would be taken for a pattern."""
+    return f'"{name}"' if "*" in name or "?" in name else name
+
+
 class Catalogue:
     """The tables of one run, with the zone and the sensitive names of its suite. Threads may share it."""
 
@@ -137,13 +148,13 @@ class Catalogue:
         names = sorted(
             spelling
             for folded, found in self._by_spelling(engine, pattern).items()
-            for spelling, _ in found
-            if folded.count(".") == pattern.count(".") and fnmatchcase(folded, pattern.casefold())
+            for spelling, entry in found
+            if fnmatchcase(folded, pattern.casefold()) and _has_as_many_parts(spelling, entry, pattern)
         )
         if not names:
             known = map(short_name, self.entries(engine))
             raise DvkitError(f"No table of {engine.name} matches {pattern}. {suggestion(pattern, known)}")
-        return [table.replace(table=name, name=f"{engine.name}.{name}") for name in names]
+        return [table.replace(table=_literal(name), name=f"{engine.name}.{name}") for name in names]
 
     def relation(self, table: Table) -> Relation:
         return self.once(id(table), lambda: self._resolve(table))

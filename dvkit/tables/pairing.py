@@ -84,13 +84,14 @@ def _by_match(members: list[_Member], ambiguous: set[str]) -> dict[str, _Member]
 
 
 def _tables_matching(side: Table, catalogue: Catalogue) -> list[_Member]:
-    pattern = side.table or ""
+    assert side.connection and side.table
+    pattern = side.table
     regex = re.escape(pattern).replace(r"\*", "(.*)").replace(r"\?", "(.)")
     # The label leaves out the schema, unless that has a wildcard too.
     fixed_parts = re.split(r"[*?]", pattern)[0].count(".")
     members = []
     for table in catalogue.matching(side):
-        name = table.table or ""
+        name = table.name.removeprefix(f"{side.connection.name}.")
         found = re.fullmatch(regex, name, re.IGNORECASE | re.DOTALL)
         match = ".".join(found.groups()) if found else name
         members.append(_Member(table, name.split(".", fixed_parts)[-1], match))

@@ -244,8 +244,10 @@ class Table(Model, Shown):
 
     @property
     def is_pattern(self) -> bool:
-        """Whether `table` is a pattern such as `stg_*`."""
-        return any(wildcard in (self.table or "") for wildcard in "*?")
+        """Whether `table` is a pattern such as `stg_*`. A name in double quotes is none."""
+        name = self.table or ""
+        is_quoted = name.startswith('"') and name.endswith('"')
+        return not is_quoted and any(wildcard in name for wildcard in "*?")
 
     def held(self) -> AbstractContextManager[object]:
         """Keeps its database open meanwhile, where opening that for each statement is slow."""
