@@ -122,7 +122,7 @@ def _report(suite: Path, page: Path) -> RunRecord:
 
     with started_kernel() as kernel:
         made = make_report(kernel, Suite.load(suite), template="release_review", standalone=True)
-    if made.error or made.record is None:
+    if made.error or made.record is None or made.page is None:
         raise DvkitError(made.error or "The page could not be made.")
     write_file(page, made.page.read_text("utf-8"))
     return made.record

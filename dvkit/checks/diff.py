@@ -36,7 +36,7 @@ MAX_KEYS_TRIED = 3
 KEY_ORIGINS = {
     "declared": "the declared key",
     "primary": "the primary key",
-    "listed": "the key listed for it",
+    "listed": "the key that dbt or the check lists",
     "data": "which was found unique",
 }
 

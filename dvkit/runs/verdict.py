@@ -77,6 +77,9 @@ def verdict(
             details[0] += f", on {_named(tables)}"
     elif status == "pass" and (counts["skip"] or coverage.unchecked):
         answer += " as far as they were checked"
+    if status == "fail":
+        # A table that passed is not named among those that cannot be trusted.
+        whole_tables = _tables([outcome for outcome in outcomes if outcome.status != "pass"]) or whole_tables
     subject = f"The numbers for {day}" if is_dated else _undated_subject(whole_tables)
     return f"{subject} {answer}: {'; '.join(details)}."
 

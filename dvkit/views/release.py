@@ -15,7 +15,7 @@ from dvkit.views.display import html
 from dvkit.views.markup import render
 
 KINDS = ("missing", "extra", "changed")
-HEADINGS = ("table", "result", *KINDS, "totals moved", "columns", "key")
+HEADINGS = ("table", "result", *KINDS, "totals moved", "key", "columns")
 NOT_COMPARED = "not compared"
 # GitHub takes a comment of 65,536 characters. The rest is left for the headline and the last lines.
 MAX_COMMENT_LENGTH = 60_000

@@ -63,6 +63,22 @@ def test_every_kind_of_result_can_be_walked(shop, click, read, make, status):
     assert not walk(explorer, click)
 
 
+def test_each_table_of_a_release_can_be_walked(databases, click, read):
+    def table(*amounts):
+        return {"columns": {"id": "int", "amount": "int"}, "rows": list(enumerate(amounts))}
+
+    old = dv.connect(databases.on("sqlite", orders=table(1, 2), same=table(1), gone=table(1)))
+    new = dv.connect(databases.on("duckdb", orders=table(1, 3), same=table(1), born=table(1)))
+    check = dv.Diff(name="release", source=old.table("*"), target=new.table("*"), keys={"absent": "id"})
+    run = dv.Suite(checks=[check]).run()
+    assert [result.status for result in run] == ["warn", "fail", "fail", "pass", "error"]
+    for result in run:
+        explorer = run.explore().open(result)
+        assert result.message in read(explorer.widget.heading)
+        assert not walk(explorer, click)
+    assert list(run.explore().open("release: orders").selection.id) == [1]
+
+
 @on_two_engines
 def test_controls_and_code_move_the_same_explorer(shop, click, read, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
