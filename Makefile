@@ -2,14 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-# The further engines, and the virtual environment for their drivers.
+# The further engines. ClickHouse and Spark come from PyPI, into a virtual environment of their own.
 ENGINES := .engines
 ENGINE_TESTS := test-mysql-8.4 test-mysql-9 test-clickhouse test-spark test-trino
-ENGINE_PYTEST := $(ENGINES)/venv/bin/pytest $(TESTS) -p
 TRINO_HOME ?= $(ENGINES)/trino/opt/trino-server
+NEED_MICROMAMBA = command -v micromamba >/dev/null || \
+	{ echo "MySQL and Trino are installed from conda-forge. Put micromamba on your PATH first." >&2; exit 1; }
 
 .PHONY: $(ENGINE_TESTS)
-.PHONY: demo test test-engines lint bench reference constraints
+.PHONY: demo test test-engines lint bench bench-engines reference constraints
 
 demo: $(INSTALLED)
 	$(BIN)/dvkit demo
@@ -17,28 +18,30 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2
 
-# Needs micromamba. TESTS narrows the run, as in `make test-clickhouse TESTS=tests/checks`.
+# Needs micromamba, and Java 17 for Spark. TESTS narrows the run, as in `make test-clickhouse TESTS=tests/checks`.
 test-engines: $(ENGINE_TESTS)
 
-test-mysql-8.4 test-mysql-9: test-mysql-%: $(ENGINES)/installed | $(ENGINES)/mysql-%
-	MYSQL_HOME=$(ENGINES)/mysql-$* $(ENGINE_PYTEST) tests.support.mysql
+test-mysql-8.4 test-mysql-9: test-mysql-%: $(INSTALLED) | $(ENGINES)/mysql-%
+	MYSQL_HOME=$(ENGINES)/mysql-$* $(BIN)/pytest -p tests.support.mysql $(TESTS)
 
 test-clickhouse test-spark: test-%: $(ENGINES)/installed
-	$(ENGINE_PYTEST) tests.support.$*
+	$(ENGINES)/venv/bin/pytest -p tests.support.$* $(TESTS)
 
-test-trino: $(ENGINES)/installed | $(TRINO_HOME)
-	TRINO_HOME="$(TRINO_HOME)" $(ENGINE_PYTEST) tests.support.trino
+test-trino: $(INSTALLED) | $(TRINO_HOME)
+	TRINO_HOME="$(TRINO_HOME)" $(BIN)/pytest -p tests.support.trino $(TESTS)
 
 $(ENGINES)/mysql-%:
+	@$(NEED_MICROMAMBA)
 	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge mysql-server=$*
 
 $(ENGINES)/trino/opt/trino-server:
+	@$(NEED_MICROMAMBA)
 	micromamba create --quiet --yes --prefix $(abspath $(ENGINES)/trino) --channel conda-forge trino-server
 
 $(ENGINES)/installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(PYTHON) -m venv $(ENGINES)/venv
 	$(BIN)/uv pip install --quiet --python $(ENGINES)/venv --compile-bytecode --constraint constraints.txt \
-		--editable ".[dev,dev-engines]"
+		--editable ".[dev,dev-engines]" uv
 	touch $@
 
 lint: $(INSTALLED)
@@ -49,6 +52,9 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks
+
+bench-engines: $(ENGINES)/installed
+	$(ENGINES)/venv/bin/python -m benchmarks.engines
 
 reference: $(INSTALLED)
 	$(BIN)/python -m scripts.reference

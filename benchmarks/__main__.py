@@ -5,10 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+# `engines` needs further drivers, so `make bench-engines` runs it.
+LEFT_OUT = ("__main__", "common", "rivals", "engines")
+
 
 def main(names):
     modules = pkgutil.iter_modules([str(Path(__file__).parent)])
-    every = [module.name for module in modules if module.name not in ("__main__", "common", "rivals")]
+    every = [module.name for module in modules if module.name not in LEFT_OUT]
     broken = []
     for name in names or every:
         print(f"\n## {name}", flush=True)

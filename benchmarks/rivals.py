@@ -106,6 +106,14 @@ def keys(check):
 
 
 def by_hand(suite, url, folder):
+    """The contestant that sends `statements_by_hand` through the bare driver, and those statements."""
+    statements = statements_by_hand(suite, url)
+    (folder / "by_hand.py").write_text(BY_HAND)
+    (folder / "by_hand.json").write_text(json.dumps(statements))
+    return command(sys.executable, "by_hand.py", url, "by_hand.json", cwd=folder), statements
+
+
+def statements_by_hand(suite, url):
     """One fused scan, and a statement for each regex, key and reference. It gives verdicts only."""
     fused, single = {}, []
     for number, check in enumerate(single_checks(suite)):
@@ -128,12 +136,7 @@ def by_hand(suite, url, folder):
             single.append((f"select count(*) > 0 from {table} c where not exists ({parent})", [number]))
         else:
             fused.setdefault(table, {})[number] = _verdict(check, only)
-    statements = [
-        (f"select {', '.join(v.values())} from {table}", list(v)) for table, v in fused.items()
-    ] + single
-    (folder / "by_hand.py").write_text(BY_HAND)
-    (folder / "by_hand.json").write_text(json.dumps(statements))
-    return command(sys.executable, "by_hand.py", url, "by_hand.json", cwd=folder), statements
+    return [(f"select {', '.join(v.values())} from {table}", list(v)) for table, v in fused.items()] + single
 
 
 def _verdict(check, only):

@@ -15,6 +15,8 @@ from threading import Lock
 from typing import Any
 from uuid import uuid4
 
+import sqlalchemy as sa
+
 from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Engine, Entry, ForeignKey, Row, RowCursor, UnavailableError
 from dvkit.engines.column import Column
@@ -31,6 +33,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "{": "\\{"})
 # By default, PySpark tries for ten minutes to reach a server.
 MAX_RETRIES = 4
+# The first with collations, and with a way to interrupt one statement of any session.
+OLDEST_VERSION = 4
 
 
 class SparkSQL(Engine):
@@ -59,7 +63,8 @@ class SparkSQL(Engine):
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         current = self.fetch("SELECT current_catalog(), current_schema()")[0]
-        catalog, schema = [*current[: max(0, 2 - len(qualifiers))], *map(str.lower, qualifiers[-2:])]
+        catalog = qualifiers[-2].lower() if len(qualifiers) > 1 else current[0]
+        schema = qualifiers[-1].lower() if qualifiers else current[1]
         schemas = {
             name.strip("`").lower() for (name,) in self.fetch(f"SHOW SCHEMAS IN {self.quote(catalog)}")
         }
@@ -183,6 +188,7 @@ class Spark(SparkSQL):
 
     def __init__(self, name: str, target: Any) -> None:
         self._session = None if isinstance(target, str) else target
+        self._is_recent = False
         self._lock = Lock()
         address = "a Spark session"
         if isinstance(target, str):
@@ -196,6 +202,13 @@ class Spark(SparkSQL):
         with self._lock:
             if self._session is None:
                 self._session = self._connect()
+            if not self._is_recent:
+                version = self._session.version
+                if int(version.split(".")[0]) < OLDEST_VERSION:
+                    raise UnavailableError(
+                        f"{self.name} runs Spark {version}, but dvkit needs {OLDEST_VERSION} or later."
+                    )
+                self._is_recent = True
             return self._session
 
     def _connect(self) -> Any:
@@ -241,6 +254,11 @@ class Databricks(SparkSQL, AlchemyEngine):
     title = "Databricks"
     sqlglot = "databricks"
     extra = "databricks"
+
+    def create(self) -> sa.Engine:
+        # On the way through pandas, the driver would turn NaN into NULL.
+        options = {"_disable_pandas": True, "enable_telemetry": False}
+        return sa.create_engine(self.url, connect_args=options, max_overflow=-1)
 
 
 def _collected(frame: Any) -> Iterator[Row]:

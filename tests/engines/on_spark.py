@@ -1,9 +1,16 @@
 """Spark's own types, and a user's session. See tests/support/spark.py for how to run it."""
 
+import os
+import subprocess
+import sys
+from itertools import islice
+
+import databricks.sql
 import pytest
 from pyspark.sql.connect.session import SparkSession
 
 import dvkit as dv
+from tests.engines.test_other_engines import TABLES, checks, outcomes
 from tests.support.servers import free_port
 
 
@@ -47,3 +54,67 @@ def test_an_unreachable_server_is_an_error_that_shows_no_token():
     result = dv.RowCount(table=db["t"]).run()
     assert result.status == "error" and "Cannot connect to spark" in result.message
     assert "s3cret" not in result.message + repr(db)
+
+
+CLASSIC_SESSION = """
+import dvkit as dv
+from pyspark.sql import SparkSession
+
+spark = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false").getOrCreate()
+spark.sql("select id, timestamp '2026-03-11 00:30:00+01:00' as at from range(9)").createTempView("t")
+db = dv.connect(spark)
+rows = db.table("t", key="id", time="at")
+near = dv.table(rows.to_pandas().head(8), key="id")
+print(dv.RowCount(table=rows).run("2026-03-11", timezone="Europe/Berlin").value)
+print(dv.Diff(source=db["t"], target=near, key="id", strategy="stream").run().value)
+endless = dv.connect(spark, timeout="5s").query("select id from range(1000000000000) where xxhash64(id) = 1")
+print(dv.RowCount(table=endless).run().message)
+"""
+
+
+def test_a_session_in_the_users_own_process(tmp_path):
+    environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "TZ": "America/New_York"}
+    command = [sys.executable, "-c", CLASSIC_SESSION]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    rows, differences, timed_out = done.stdout.splitlines()
+    assert (rows, differences) == ("9", "1")
+    assert "within its timeout of 5s" in timed_out and "still be running" not in timed_out
+
+
+class Warehouse:
+    """Stands in for the Databricks driver's connection and cursor, which hand on Arrow's values."""
+
+    description = None
+
+    def __init__(self, session):
+        self.session = session
+
+    def cursor(self):
+        return Warehouse(self.session)
+
+    def execute(self, sql):
+        columns = [column.to_pylist() for column in self.session.sql(sql).toArrow().columns]
+        self.rows = zip(*columns, strict=True)
+
+    def fetchall(self):
+        return list(self.rows)
+
+    def fetchmany(self, size):
+        return list(islice(self.rows, size))
+
+    def close(self):
+        pass
+
+
+def test_a_databricks_url_gives_the_same_results_as_duckdb(databases, session, monkeypatch):
+    def log_in(catalog, schema, **options):
+        assert options["access_token"] == "dummy" and not options["enable_telemetry"]
+        session.sql(f"use {catalog}.{schema}")
+        return Warehouse(session)
+
+    monkeypatch.setattr(databricks.sql, "connect", log_in)
+    schema = databases[databases.on("spark", **TABLES)].name
+    db = dv.connect(f"databricks://token:dummy@127.0.0.1?http_path=/x&catalog=spark_catalog&schema={schema}")
+    near = dv.connect(databases.on("duckdb", **TABLES))
+    assert outcomes(checks(db, time="at")) == outcomes(checks(near, time="at"))

@@ -6,8 +6,8 @@ The two share one engine module, so the tests keep `mariadb` in their names. `MY
 `bin/mysqld`. `DVKIT_TEST_MYSQL` names a running server instead.
 """
 
+import getpass
 import os
-import shutil
 from pathlib import Path
 
 from tests.support import databases, extra, servers
@@ -23,8 +23,11 @@ class Server(servers.Server):
         if "MYSQL_HOME" not in os.environ:
             raise RuntimeError("Set MYSQL_HOME to the folder that holds bin/mysqld.")
         server = Path(os.environ["MYSQL_HOME"], "bin/mysqld").resolve()
+        # It stays with this user, even root, since another may not be able to read MYSQL_HOME.
+        self.user = None
         storage = [
             "--no-defaults",
+            f"--user={getpass.getuser()}",
             f"--datadir={self.data}",
             f"--tmpdir={self.folder}",
             "--skip-log-bin",
@@ -40,8 +43,6 @@ class Server(servers.Server):
             f"create user tester@'127.0.0.1' identified by '{password}';\n"
             "grant all on *.* to tester@'127.0.0.1' with grant option;\n"
         )
-        if self.user:
-            shutil.chown(grants, self.user)
         network = [f"--port={port}", "--bind-address=127.0.0.1", "--socket=socket", "--mysqlx=OFF"]
         options = ["--skip-name-resolve", "--max-connections=300", "--local-infile", f"--init-file={grants}"]
         url = f"mysql+pymysql://tester:{password}@127.0.0.1:{port}/mysql"

@@ -32,28 +32,32 @@ SETTINGS = {
     "spark.ui.enabled": "false",
     # No verdict may depend on it.
     "spark.sql.session.timeZone": "America/Los_Angeles",
-    # Many tiny queries never repay what prepares for large ones.
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512M",
     "spark.driver.memory": "3g",
+    "spark.log.level": "FATAL",
+}
+# Many tiny queries never repay what prepares for large ones.
+FOR_TINY_TABLES = {
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512M",
     "spark.sql.shuffle.partitions": 1,
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.sql.leafNodeDefaultParallelism": 1,
-    "spark.log.level": "FATAL",
 }
 
 
 class Server(servers.Server):
     stop_signal = signal.SIGKILL  # It holds nothing worth a clean stop.
+    tuning = FOR_TINY_TABLES
 
     def start(self):
         self.folder.mkdir(exist_ok=True)
         self.user = None
         port = servers.free_port()
         home = Path(pyspark.__file__).parent
-        settings = SETTINGS | {"spark.connect.grpc.binding.port": port, "spark.local.dir": self.folder}
+        settings = SETTINGS | self.tuning
+        settings |= {"spark.connect.grpc.binding.port": port, "spark.local.dir": self.folder}
         environment = ["SPARK_LOCAL_IP=127.0.0.1", f"SPARK_HOME={home}", f"PYSPARK_PYTHON={sys.executable}"]
         command = ["env", *environment, "SPARK_SCALA_VERSION=2.13", home / "bin/spark-submit"]
         command += ["--master", os.environ.get("SPARK_MASTER", "local[2]")]
