@@ -29,7 +29,7 @@ GAPS = {
     "test_binary_hash_keys*": BYTES,
     "test_presets*": BYTES,
 }
-CANNOT_SET_UP = ("SYNTAX_ERROR", "NOT_IMPLEMENTED", "UNKNOWN_TYPE", "INCORRECT_DATA")
+CANNOT_SET_UP = ("SYNTAX_ERROR", "NOT_IMPLEMENTED", "UNKNOWN_TYPE", "INCORRECT_DATA", "PRIMARY_KEY")
 
 
 def as_mutation(statement):
