@@ -187,6 +187,14 @@ class Engine(Dialect, ABC):
         """The table's name as it follows FROM."""
         return ".".join(map(self.quote, entry.path[-1:] if entry.default else entry.path))
 
+    def stored_source(self, entry: Entry) -> str:
+        """What follows FROM to read a table or view, under its own name."""
+        return self.reference(entry)
+
+    def query_source(self, query: str, alias: str) -> str:
+        """What follows FROM to read a user's query."""
+        return f"{self.fragment(query)} {alias}"
+
     @contextmanager
     def running(self, sql: str = "") -> Iterator[Any]:
         """A session for `sql` that the time limit and `cancel_all` can stop. Its faults are `QueryError`s."""

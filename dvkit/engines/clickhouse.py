@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
@@ -17,9 +18,8 @@ from dvkit.engines.dialect import RE2_WORD_CLASSES, anchored, with_classes
 from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
 from dvkit.engines.lines import HASH_DIGITS
 
-# They go with every statement, so that no profile's defaults change a verdict.
-SETTINGS = {
-    # Standard SQL, where ClickHouse would give 0, refuse a NULL or take an alias for a column.
+# Standard SQL, where ClickHouse would give 0, refuse a NULL, take an alias for a column or hide a column.
+STANDARD_SQL = {
     "join_use_nulls": 1,
     "aggregate_functions_null_for_empty": 1,
     "cast_keep_nullable": 1,
@@ -27,6 +27,12 @@ SETTINGS = {
     "transform_null_in": 0,
     "join_default_strictness": "ALL",
     "count_distinct_implementation": "uniqExact",
+    "asterisk_include_alias_columns": 1,
+    "asterisk_include_materialized_columns": 1,
+}
+# They go with every statement, so that no profile's defaults change a verdict.
+SETTINGS = {
+    **STANDARD_SQL,
     # A limit that is reached must give an error, and not a part of the answer.
     **{
         f"{limit}_overflow_mode": "throw"
@@ -100,6 +106,27 @@ class ClickHouse(AlchemyEngine):
         database = qualifiers[-1].lower() if qualifiers else ""
         found = self.fetch(ENTRIES.format(self.string(database)))
         return [Entry(tuple(path), bool(default), rows, bool(table)) for *path, default, rows, table in found]
+
+    @cached_property
+    def _users_settings(self) -> str:
+        """The account's own values for `STANDARD_SQL`, as a SETTINGS clause lists them."""
+        names = ", ".join(map(self.string, STANDARD_SQL))
+        sql = f"SELECT name, value FROM system.settings WHERE name IN ({names}) ORDER BY name"
+
+        def read() -> list[Row]:
+            with self.running() as connection:
+                return list(connection.client.query(sql).result_rows)
+
+        return ", ".join(f"{name} = {self.string(value)}" for name, value in self.within_timeout(read))
+
+    def stored_source(self, entry: Entry) -> str:
+        if entry.is_table:
+            return self.reference(entry)
+        return self.query_source(f"SELECT * FROM {self.reference(entry)}", self.quote(entry.name))
+
+    def query_source(self, query: str, alias: str) -> str:
+        # Settings reach into views and subqueries, whose rows must stay those that their author sees.
+        return f"(SELECT * FROM {self.fragment(query)} SETTINGS {self._users_settings}) {alias}"
 
     def primary_key(self, entry: Entry) -> tuple[str, ...]:
         # Here a primary key only sorts the rows, and may repeat.

@@ -105,7 +105,8 @@ class _DatabaseRows:
 
     def __init__(self, engine: Engine, entry: Entry) -> None:
         self._engine = engine
-        self._source = engine.reference(entry)
+        self._name = engine.reference(entry)
+        self._source = engine.stored_source(entry)
         self._exists = cache(self._any_row)
         self.quoted = {name.lower(): engine.quote(name) for name, _ in engine.column_types(self._source)}
 
@@ -119,7 +120,7 @@ class _DatabaseRows:
 
     def _quote(self, column: str) -> str:
         if column not in self.quoted:
-            raise NotKnownError(f"In {self._engine.name}, {self._source} has no column {column}.")
+            raise NotKnownError(f"In {self._engine.name}, {self._name} has no column {column}.")
         return self.quoted[column]
 
     def _answer(self, clauses: str) -> bool | None:

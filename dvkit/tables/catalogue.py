@@ -199,7 +199,7 @@ class Catalogue:
             for start in range(0, len(new), TABLES_DESCRIBED_AT_ONCE):
                 described = engine.describe_together(new[start : start + TABLES_DESCRIBED_AT_ONCE])
                 for entry, columns in described.items():
-                    source = (engine.reference(entry), engine.quote(entry.name))
+                    source = (engine.stored_source(entry), engine.quote(entry.name))
                     self.once((engine, entry), partial(Origin, engine, *source, columns, entry))
 
     def origin(self, table: Table) -> Origin:

@@ -60,14 +60,14 @@ class Origin:
 
 def stored(engine: Engine, entry: Entry) -> Origin:
     """A table or view of a database."""
-    sql = engine.reference(entry)
+    sql = engine.stored_source(entry)
     return Origin(engine, sql, engine.quote(entry.name), engine.describe(sql), entry)
 
 
 def queried(engine: Engine, query: str, name: str) -> Origin:
     """The rows of a user's SELECT."""
     alias = engine.quote(name.rpartition(".")[2])
-    sql = f"{engine.fragment(query)} {alias}"
+    sql = engine.query_source(query, alias)
     return Origin(engine, sql, alias, engine.describe(sql))
 
 

@@ -67,6 +67,29 @@ def test_half_past_midnight_in_berlin_is_on_that_day(table, type_name):
     assert [dv.RowCount(table=rows).run(day, timezone="Europe/Berlin").value for day in days] == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("query", "total"),
+    [
+        ("select far + 1 as n from t left join (select 9 as far) other on id = far", 1),
+        ("select v * 2 as v, v + 1 as n from t", 11),
+        ("select sum(id) + 1 as n from t where id > 9", 1),
+    ],
+)
+def test_views_and_queries_give_the_rows_that_their_author_sees(databases, query, total):
+    url = databases.on("clickhouse", t={"columns": {"id": "int", "v": "int"}, "rows": [[1, 5]]})
+    databases.execute(url, f"create view seen as {query}")
+    db = dv.connect(url)
+    for rows in (db["seen"], db.query(query), db.query("select * from seen")):
+        assert dv.Metric(table=rows, measure="sum(n)", min=0).run().value == total
+
+
+@pytest.mark.parametrize("computed", ["materialized", "alias"])
+def test_computed_columns_can_be_checked(databases, computed):
+    url = databases.on("clickhouse")
+    databases.execute(url, f"create table t (id Int8, v Int8 {computed} -id)", "insert into t values (1)")
+    assert dv.Range(table=dv.connect(url)["t"], column="v", min=0).run().status == "fail"
+
+
 def test_the_session_cannot_write(table):
     with pytest.raises(dv.DvkitError, match="readonly"):
         table("Int8", 1).connection.fetch("truncate table t")
