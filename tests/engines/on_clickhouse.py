@@ -29,7 +29,7 @@ def table(databases):
         ("Nullable(Decimal(18, 4))", "decimal", "10", "100.0001"),
         ("UInt64", "integer", "18446744073709551615", "18446744073709551614"),
         ("Float32", "float", "0.1", "0.2"),
-        ("LowCardinality(Nullable(String))", "text", "'a'", "'A'"),
+        ("LowCardinality(Nullable(String)) not null", "text", "'a'", "'A'"),
         ("String", "text", "unhex('fe')", "unhex('fd')"),
         ("FixedString(2)", "text", "'DE'", "'FR'"),
         ("Enum8('a' = 1, 'b' = 2)", "text", "'a'", "'b'"),
