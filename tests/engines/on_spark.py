@@ -58,13 +58,14 @@ def test_an_unreachable_server_is_an_error_that_shows_no_token():
 
 CLASSIC_SESSION = """
 import dvkit as dv
+import pandas as pd
 from pyspark.sql import SparkSession
 
 spark = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false").getOrCreate()
 spark.sql("select id, timestamp '2026-03-11 00:30:00+01:00' as at from range(9)").createTempView("t")
 db = dv.connect(spark)
 rows = db.table("t", key="id", time="at")
-near = dv.table(rows.to_pandas().head(8), key="id")
+near = dv.table(pd.DataFrame({"id": range(8), "at": pd.Timestamp("2026-03-10 23:30Z")}))
 print(dv.RowCount(table=rows).run("2026-03-11", timezone="Europe/Berlin").value)
 print(dv.Diff(source=db["t"], target=near, key="id", strategy="stream").run().value)
 endless = dv.connect(spark, timeout="5s").query("select id from range(1000000000000) where xxhash64(id) = 1")

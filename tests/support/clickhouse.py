@@ -26,6 +26,8 @@ GAPS = {
     "test_hourly_runs_miss_no_row_and_find_no_hour_empty*": INSTANTS,
     "test_freshness_and_gaps*Berlin*": INSTANTS,
     "test_the_hour_that_clocks_skip_is_no_gap*": INSTANTS,
+    "test_a_period_and_a_zone*": INSTANTS,
+    "test_values_arrive_unharmed*": BYTES,
     "test_binary_hash_keys*": BYTES,
     "test_presets*": BYTES,
 }

@@ -2,7 +2,8 @@
 
     python clickhouse_http.py PORT FOLDER
 
-The statement is the request's body, and the settings are its parameters. Query ids are ignored.
+The statement is the request's body, and the settings are its parameters.
+chDB picks its own query ids, so the client's goes into `log_comment`, where `KILL QUERY` looks for it.
 """
 
 import sys
@@ -18,6 +19,8 @@ NOT_SETTINGS = {"query_id", "session_id", "client_protocol_version", "wait_end_o
 
 
 def answer(sql, parameters):
+    parameters["log_comment"] = parameters.get("query_id", "")
+    sql = sql.replace("KILL QUERY WHERE query_id", "KILL QUERY WHERE Settings['log_comment']")
     with closing(chdb.connect(FOLDER)) as connection:
         connection.query(f"USE {parameters.pop('database', 'default')}")
         settings = [f"{name} = '{value}'" for name, value in parameters.items() if name not in NOT_SETTINGS]
