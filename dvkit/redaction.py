@@ -13,6 +13,8 @@ MASK = "***"
 # A shorter secret is masked only as a whole word, since it may also occur inside ordinary ones.
 MIN_LENGTH_MASKED_ANYWHERE = 8
 
+SECRET_NAME = re.compile(r"pass|pwd|secret|token|credential|api_?key|private_?key", re.I)
+"""Finds the variables and options whose values are secrets."""
 _IN_URL = re.compile(r"://[^:/@]*:(.+)@|(?:password|passwd|pwd|token|secret|key)(?:=|%3D)([^&;]+)", re.I)
 _QUOTED = re.compile(r"""(?<!\w)'(?:[^'\\]|\\.)+'|(?<!\w)"[^"]*'[^"]*["]""")  # As `repr` quotes.
 # Numbers, and what follows a colon, unless that ends the name of the error.
@@ -50,10 +52,10 @@ def without_secrets(option: str) -> str:
     return _IN_URL.sub("", option)
 
 
-def redact(message: str) -> str:
-    """The message with every remembered secret masked."""
+def redact(message: str, more: Iterable[str] = ()) -> str:
+    """The message with every remembered secret masked, and these further ones."""
     # The copy lets another thread remember a secret meanwhile.
-    present = [secret for secret in tuple(_secrets) if secret in message]
+    present = [secret for secret in (*_secrets, *more) if secret and secret in message]
     for secret in sorted(present, key=len, reverse=True):
         pattern = re.escape(secret)
         if len(secret) < MIN_LENGTH_MASKED_ANYWHERE:

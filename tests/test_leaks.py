@@ -37,7 +37,10 @@ SUITE = """
 name: staff
 sensitive: [email, "*_name", salary, born]
 history: HISTORY
-connections: {db: "CONNECTION", away: "postgresql://me:${PW}@127.0.0.1:DEAD/db"}
+connections:
+  db: "CONNECTION"
+  away: "postgresql://me:${PW}@127.0.0.1:DEAD/db"
+  optioned: {url: "postgresql://127.0.0.1:DEAD/db", connect_args: {sslmode: "${PW}"}}
 tables:
   people: {table: db.people, time: day, key: email, derive: {mailbox: upper(email), again: mailbox}}
   copies: {table: db.copies, time: day, key: email, derive: {mailbox: upper(email), again: mailbox}}
@@ -61,6 +64,7 @@ checks:
   - {check: not_null, table: people, column: amount, by: last_name}
   - {check: not_null, table: named, column: amount}
   - {check: not_null, table: [misdated, miscast_time, stray_time, ragged, away.people], column: id}
+  - {check: not_null, table: optioned.people, column: id}
   - {check: not_null, table: [miscast, queried], column: n}
   - {check: not_null, table: ambiguous, column: faremail}
   - {check: unique, table: people, key: last_name}

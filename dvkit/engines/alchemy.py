@@ -5,7 +5,7 @@ for engines in other packages.
 """
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from math import ceil
 from threading import Lock
@@ -77,6 +77,8 @@ class AlchemyEngine(Engine):
     """Statements that make a connection read-only."""
     unguard: ClassVar[Sequence[str]] = ()
     """Statements that give a user's own connection back as it was."""
+    fixed_connect_args: ClassVar[Mapping[str, Any]] = {}
+    """The driver's options on which results depend, so that users cannot change them."""
 
     _recently_used: ClassVar[OrderedDict[sa.Engine, None]] = OrderedDict()
     _lock: ClassVar[Lock] = Lock()
@@ -86,6 +88,7 @@ class AlchemyEngine(Engine):
         self.url = target.url if isinstance(target, sa.Engine) else target
         self._alchemy = target if isinstance(target, sa.Engine) else None
         self._cursors: dict[int, Any] = {}
+        self.takes_connect_args = not self.borrowed
         super().__init__(name, redact(str(self.url.set(query={}))))
 
     def create(self) -> sa.Engine:
@@ -101,6 +104,7 @@ class AlchemyEngine(Engine):
                 except (ImportError, sa.exc.NoSuchModuleError) as error:
                     cure = f"dvkit's [{self.extra}] extra" if self.extra else "its SQLAlchemy dialect"
                     raise UnavailableError(f"{self.name} has no driver ({error}). Install {cure}.") from None
+                sa.event.listen(self._alchemy, "do_connect", self._add_connect_args)
                 limit_connecting(self._alchemy, self.timeout_seconds)
             if not self.borrowed:
                 # Hundreds of databases on one server must not each keep idle connections.
@@ -109,6 +113,10 @@ class AlchemyEngine(Engine):
                 if len(self._recently_used) > MAX_OPEN_POOLS:
                     self._recently_used.popitem(last=False)[0].pool.dispose()
             return self._alchemy
+
+    def _add_connect_args(self, dialect: Any, record: Any, arguments: Any, keywords: dict[str, Any]) -> None:
+        # As a listener, so that no subclass's `create` can forget them.
+        keywords.update(self.connect_args.keywords, **self.fixed_connect_args)
 
     @contextmanager
     def session(self) -> Iterator[Any]:
@@ -180,7 +188,9 @@ class AlchemyEngine(Engine):
                 driver_connection = connection.connection.dbapi_connection
                 with self.watched(driver_connection, self.interrupt) as watchdog, connection:
                     return question(sa.inspect(connection))
-            except (sa.exc.SQLAlchemyError, OSError) as error:
+            except DvkitError:
+                raise
+            except Exception as error:  # Drivers share no base class for their errors.
                 self.raise_if_timed_out(watchdog)
                 said = self.error_message(error)
                 raise QueryError(f"Cannot read the catalogue of {self.name}: {said}") from None

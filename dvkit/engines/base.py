@@ -15,12 +15,13 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from dvkit.engines.column import Column
+from dvkit.engines.connect_args import ConnectArgs
 from dvkit.engines.dialect import Dialect
 from dvkit.engines.lines import LINES_IN_A_BLOCK, Select, line_of
 from dvkit.engines.watchdog import Watchdog
 from dvkit.errors import DvkitError
 from dvkit.models import duration_text
-from dvkit.redaction import READS_SENSITIVE, redact, without_values
+from dvkit.redaction import READS_SENSITIVE, without_values
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -114,6 +115,14 @@ class Engine(Dialect, ABC):
     """The longest that one statement may take."""
     concurrency = 4
     """How many statements may run side by side."""
+    connect_args = ConnectArgs({})
+    """The user's options for the driver."""
+    takes_connect_args = False
+    """Whether dvkit itself calls a driver that has such options."""
+    max_bytes_billed: int | None = None
+    """The most that one statement may be billed for."""
+    bills_bytes: ClassVar[bool] = False
+    """Whether it keeps to `max_bytes_billed`."""
     thread_bound = False
     """Whether only the thread that made the connection may use it."""
     stops_on_request: ClassVar[bool] = False
@@ -275,7 +284,7 @@ class Engine(Dialect, ABC):
     def error_message(self, error: BaseException) -> str:
         """What the driver said, on one line, without the echo of the statement."""
         said = str(getattr(error, "orig", None) or error).split("\nLINE ")[0]
-        return redact(" ".join(said.split()) or type(error).__name__)
+        return self.connect_args.redact(" ".join(said.split()) or type(error).__name__)
 
     def fetch(self, sql: str) -> list[Row]:
         """All rows of a query."""

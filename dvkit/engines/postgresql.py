@@ -117,7 +117,7 @@ class PostgreSQL(AlchemyEngine):
 
     def error_message(self, error: BaseException) -> str:
         hint = getattr(getattr(error, "diag", None), "message_hint", None)
-        return super().error_message(error) + (f". {hint}" if hint else "")
+        return super().error_message(error) + (f". {self.connect_args.redact(hint)}" if hint else "")
 
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         return [Entry(found[:3], *found[3:]) for found in self.fetch(ENTRIES)]

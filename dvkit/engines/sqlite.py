@@ -36,6 +36,7 @@ class SQLite(AlchemyEngine):
 
     def __init__(self, name: str, target: sa.URL | sa.Engine) -> None:
         super().__init__(name, target)
+        self.takes_connect_args = False
         # Each thread would get an in-memory database of its own, empty.
         self.thread_bound = isinstance(target, sa.Engine) and not isinstance(target.pool, sa.QueuePool)
 

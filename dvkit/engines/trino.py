@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
@@ -31,9 +31,10 @@ class Trino(AlchemyEngine):
     # Grouping whole rows holds both tables in the cluster's memory, and hashing holds nothing.
     joins_well = False
     streams_well = False
+    fixed_connect_args: ClassVar = {"timezone": "UTC"}
 
     def create(self) -> sa.Engine:
-        return sa.create_engine(self.url, max_overflow=-1, connect_args={"timezone": "UTC"})
+        return sa.create_engine(self.url, max_overflow=-1)
 
     def error_message(self, error: BaseException) -> str:
         return super().error_message(Exception(getattr(error, "message", error)))

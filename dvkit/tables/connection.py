@@ -1,13 +1,16 @@
 """`connect` and `Connection`: a database, from which users take the tables to check."""
 
 import os
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Unpack
 
-from pydantic import Field
+from pydantic import ByteSize, Field
 
 from dvkit.engines.base import Engine
+from dvkit.engines.connect_args import ConnectArgs
 from dvkit.engines.urls import open_engine
+from dvkit.errors import DvkitError
 from dvkit.models import Duration, Model
 from dvkit.shown import Shown
 from dvkit.tables.catalogue import Catalogue, short_name
@@ -25,9 +28,22 @@ class ConnectionOptions(Model):
     """The longest that one statement may take."""
     concurrency: int | None = Field(default=None, ge=1, le=64)
     """How many statements may run side by side."""
+    connect_args: dict[str, Any] = Field(default={}, repr=False)
+    """Options for the driver's `connect`, such as a key file. Their values are never shown."""
+    max_bytes_billed: ByteSize | None = Field(default=None, gt=0)
+    """On BigQuery, the most that one statement may be billed for, such as `50GB`."""
 
     def open(self, name: str | None, **where: Any) -> "Connection":
         engine = open_engine(self.url, name, **where)
+        if self.connect_args and not engine.takes_connect_args:
+            raise DvkitError(
+                "connect_args goes with the URL of a database server that SQLAlchemy reaches. "
+                "Remove it; a connection that you made yourself keeps its own options."
+            )
+        if self.max_bytes_billed and not engine.bills_bytes:
+            raise DvkitError(f"{engine.title} does not bill by bytes. Remove max_bytes_billed.")
+        engine.connect_args = ConnectArgs(self.connect_args)
+        engine.max_bytes_billed = self.max_bytes_billed
         engine.timeout = self.timeout
         engine.concurrency = self.concurrency or engine.concurrency
         return Connection(engine)
@@ -81,6 +97,8 @@ def connect(
     name: str | None = None,
     timeout: timedelta | str | float | None = None,
     concurrency: int | None = None,
+    connect_args: Mapping[str, Any] | None = None,
+    max_bytes_billed: int | str | None = None,
 ) -> Connection:
     """A read-only connection to a SQLAlchemy URL or Engine, or to a SQLite or DuckDB file.
 
@@ -93,6 +111,14 @@ def connect(
         name: What a suite file would call the connection.
         timeout: The longest that one statement may take, such as `"5m"` or a number of seconds.
         concurrency: How many statements may run side by side.
+        connect_args: Options for the driver's `connect`, such as a key file. Their values are never shown.
+        max_bytes_billed: On BigQuery, the most that one statement may be billed for, such as `"50GB"`.
     """
-    options: dict[str, Any] = {"url": target, "timeout": timeout, "concurrency": concurrency}
+    options: dict[str, Any] = {
+        "url": target,
+        "timeout": timeout,
+        "concurrency": concurrency,
+        "connect_args": connect_args or {},
+        "max_bytes_billed": max_bytes_billed,
+    }
     return ConnectionOptions(**options).open(name)

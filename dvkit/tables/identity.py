@@ -59,6 +59,11 @@ def database_identity(engine: Engine) -> str | None:
     if url is not None and url.get_backend_name() != "sqlite":
         # The user and the options stay, since they decide which schemas and rows are seen.
         options = sorted(without_secrets(f"{name}={value}") for name, value in url.query.items())
+        if engine.connect_args:
+            digest = engine.connect_args.digest()
+            if not digest:
+                return None
+            options.append(digest)
         parts = [url.get_backend_name(), url.username, url.host, url.port, url.database, *options]
         # Without a host or options, the environment chooses the server.
         return repr(parts) if url.host or options else None

@@ -22,10 +22,9 @@ from pydantic import ValidationError
 
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Location, problems
-from dvkit.redaction import redact, remember, remember_secrets_in
+from dvkit.redaction import SECRET_NAME, redact, remember, remember_secrets_in
 
 _VARIABLE = re.compile(r"\$(\$)?\{(\w+)(?::-([^}]*))?\}")
-_SECRET_NAME = re.compile(r"pass|pwd|secret|token|credential|api_?key", re.I)
 
 
 def substituted(text: str) -> str:
@@ -42,7 +41,7 @@ def substituted(text: str) -> str:
             hint = near if near.startswith("Did") else "Set it in the environment."
             raise ValueError(f"the variable {name} is not set. {hint}")
         remember_secrets_in(found)
-        if _SECRET_NAME.search(name):
+        if SECRET_NAME.search(name):
             remember(found)
         return escaped_for_url(found, match)
 

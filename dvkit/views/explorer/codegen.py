@@ -224,6 +224,8 @@ def _address(engine: Engine) -> str | None:
     url = getattr(engine, "url", None)
     if MASK in engine.address or getattr(url, "query", None):
         return None
+    if engine.connect_args or engine.max_bytes_billed:
+        return None
     can_be_found = "://" in engine.address or Path(engine.address).is_file()
     return engine.address if can_be_found else None
 
