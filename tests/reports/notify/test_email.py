@@ -123,3 +123,10 @@ def test_a_chart_is_found_by_its_id_under_a_long_domain(suite, report, server, f
     deliver(suite(server.url, **sender), report({"a": "fail"}, figures={0: figure}))
     (cid,) = re.findall('src="cid:(.*?)"', parts(server.mails[0])[1])
     assert f"Content-ID: <{cid}>".encode() in server.envelopes[0].content
+
+
+def test_a_subject_that_just_fits_a_line_does_not_begin_with_a_space(suite, report, server):
+    name = "shop " * 8 + "sales"
+    deliver(suite(server.url), report(suite=name))
+    (mail,) = server.mails
+    assert mail["Subject"] == f"[FAIL] {name}: The verdict is fail."
