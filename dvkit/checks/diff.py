@@ -139,6 +139,7 @@ class Diff(TwoTableCheck):
             "source_rows": source_rows,
             "target_rows": target_rows,
             "key": [pair.name for pair in found.comparison.key],
+            "keyed": bool(key),
             "columns": found.changes,
             "lacking": lacking,
             **schema,
@@ -312,6 +313,9 @@ class PairedDiff(Diff):
         return ()
 
     def _both_empty(self) -> Finding:
+        # A filter or a window that leaves nothing says nothing about the tables.
+        if self.where or any(table.where or table.time for table in self.tables):
+            return super()._both_empty()
         return Finding("pass", f"{self.target.name} is empty, like {self.source.name}", 0)
 
 

@@ -97,6 +97,7 @@ def command(ctx: click.Context, /, source: str, target: str, **options: Any) -> 
         return
     sides = _open_sides(source, target, options)
     if _is_review(sides, options):
+        _require_review_options(sides, options)
         ctx.exit(_review(source, target, options))
     result = _compare(*sides, options)
     if result.status == "error":
@@ -136,7 +137,6 @@ def _review(source: str, target: str, options: dict[str, Any]) -> int:
     from dvkit.runs.record import exit_status_of
     from dvkit.views.release import Summary
 
-    _require_review_options(options)
     run = review(
         _side(source, "source", options),
         _side(target, "target", options),
@@ -150,10 +150,17 @@ def _review(source: str, target: str, options: dict[str, Any]) -> int:
     click.echo(to_json(run.to_dict()).encode() if options["as_json"] else repr(summary))
     if options["markdown"]:
         write_file(Path(options["markdown"]), summary.markdown())
-    return exit_status_of(result.status for result in run.results)
+    # A table of which a filter left no rows was not compared either.
+    return exit_status_of("error" if result.status == "skip" else result.status for result in run.results)
 
 
-def _require_review_options(options: dict[str, Any]) -> None:
+def _require_review_options(sides: tuple["Table", "Table"], options: dict[str, Any]) -> None:
+    from dvkit.checks.diff import Diff
+
+    # A wrong field is reported now, and not as a line of the suite that the review writes.
+    Diff(source=sides[0], target=sides[1], **_check_fields(options))
+    if options["dbt"] and not any(side.is_pattern for side in sides):
+        raise click.UsageError('--dbt is for patterns of tables, such as "dw.duckdb#dev.*".')
     if options["out"]:
         raise click.UsageError("--out writes the rows of one pair of tables. Give it a command of its own.")
     # A slip in the order of the arguments must not overwrite a table.

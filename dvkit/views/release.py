@@ -71,6 +71,8 @@ class Summary(Shown):
         return [name for name in HEADINGS[1:] if any(entry.cells[name] for entry in self.entries)]
 
     def _label(self, result: ResultRecord) -> str:
+        if len(self._tables) == 1 and not self._prefix:
+            return _one_line(result.table or result.name)
         return _one_line(result.name.removeprefix(self._prefix))
 
     def _entries(self) -> Iterator[Entry]:
@@ -181,8 +183,8 @@ def _cells(result: ResultRecord) -> dict[str, str]:
     columns += [f"{name} now {after}" for name, (_, after) in details.get("types", {}).items()]
     cells["columns"] = _listed(columns)
 
-    has_no_key = details.get("key_from", "declared") is None
-    cells["key"] = "(whole rows)" if has_no_key else _listed(details.get("key", []))
+    is_keyed = details.get("keyed", True)
+    cells["key"] = _listed(details.get("key", [])) if is_keyed else "(whole rows)"
     return cells
 
 

@@ -100,6 +100,20 @@ def test_a_column_with_repeats_or_nulls_is_not_taken_for_the_key(diff):
     assert all(each["totals"] == {"amount": 2} for each in details.values())
 
 
+def test_a_filter_that_leaves_no_rows_does_not_pass(diff):
+    warehouse(ORDERS)
+    done = diff(*SCHEMAS, "--where", "amount < 0", "--json")
+    assert (statuses(done), done.exit_code) == ({"Orders": "skip"}, 2)
+
+
+def test_one_pair_of_tables_makes_a_comment_too(diff):
+    warehouse(ORDERS)
+    assert diff("w.duckdb#prod.orders", "w.duckdb#dev.orders", "--markdown", "a.md").exit_code == 1
+    row = Path("a.md").read_text("utf-8").splitlines()[4]
+    assert "dev.orders` | different | 100 | 100 |" in row
+    assert "(whole rows)" in row
+
+
 def test_a_view_is_folded_under_its_table_but_no_table_under_an_unrelated_one(diff):
     views = (
         f"create view {s}.total as select sum(amount) as revenue from {s}.orders;" for s in ("prod", "dev")
