@@ -12,10 +12,8 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import chain, islice
 from threading import Lock
-from typing import Any
+from typing import Any, ClassVar
 from uuid import uuid4
-
-import sqlalchemy as sa
 
 from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Engine, Entry, ForeignKey, Row, RowCursor, UnavailableError
@@ -254,11 +252,8 @@ class Databricks(SparkSQL, AlchemyEngine):
     title = "Databricks"
     sqlglot = "databricks"
     extra = "databricks"
-
-    def create(self) -> sa.Engine:
-        # On the way through pandas, the driver would turn NaN into NULL.
-        options = {"_disable_pandas": True, "enable_telemetry": False}
-        return sa.create_engine(self.url, connect_args=options, max_overflow=-1)
+    # On the way through pandas, the driver would turn NaN into NULL.
+    fixed_connect_args: ClassVar = {"_disable_pandas": True, "enable_telemetry": False}
 
 
 def _collected(frame: Any) -> Iterator[Row]:
