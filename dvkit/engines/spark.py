@@ -5,14 +5,14 @@ through SQLAlchemy. Neither changes a setting, so no SQL here depends on the ses
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import chain, islice
 from threading import Lock
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 from uuid import uuid4
 
 from dvkit.engines.alchemy import AlchemyEngine
@@ -31,7 +31,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "{": "\\{"})
 # By default, PySpark tries for ten minutes to reach a server.
 MAX_RETRIES = 4
-# The first with collations, and with a way to interrupt one statement of any session.
+# The first with collations, and with results as Arrow.
 OLDEST_VERSION = 4
 
 
@@ -181,6 +181,14 @@ class SparkSQL(Engine):
         return f"CAST(conv(substr(md5({text}), 1, {HASH_DIGITS}), 16, 10) AS DECIMAL(20))"
 
 
+class Tags(NamedTuple):
+    """How a kind of session marks a statement, and stops the one that is marked."""
+
+    add: Callable[[str], object]
+    remove: Callable[[str], object]
+    interrupt: Callable[[str], object]
+
+
 class Spark(SparkSQL):
     """A user's `SparkSession`, or an address such as `sc://host:15002/;token=...;schema=sales`."""
 
@@ -235,15 +243,24 @@ class Spark(SparkSQL):
 
     def execute(self, connection: str, sql: str, streaming: bool) -> RowCursor:
         # A tag belongs to the thread, and marks what that thread starts.
-        self.spark.addTag(connection)
+        tags = self._tags()
+        tags.add(connection)
         try:
             frame = self.spark.sql(sql)
             return RowCursor(_streamed(frame) if streaming else _collected(frame))
         finally:
-            self.spark.removeTag(connection)
+            tags.remove(connection)
 
     def interrupt(self, connection: str) -> None:
-        self.spark.interruptTag(connection)
+        self._tags().interrupt(connection)
+
+    def _tags(self) -> Tags:
+        spark = self.spark
+        if any(each.__module__.startswith("pyspark.sql.connect") for each in type(spark).__mro__):
+            return Tags(spark.addTag, spark.removeTag, spark.interruptTag)
+        # A classic session finds a tag only from the thread that added it, but its context finds all.
+        context = spark.sparkContext
+        return Tags(context.addJobTag, context.removeJobTag, context.cancelJobsWithTag)
 
 
 class Databricks(SparkSQL, AlchemyEngine):

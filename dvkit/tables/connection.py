@@ -19,6 +19,7 @@ from dvkit.tables.table import Table, TableOptions, build_table
 
 if TYPE_CHECKING:
     import sqlalchemy
+    from pyspark.sql import SparkSession
 
 
 class ConnectionOptions(Model):
@@ -92,7 +93,7 @@ class Connection(Shown):
 
 
 def connect(
-    target: "str | os.PathLike[str] | sqlalchemy.URL | sqlalchemy.Engine",
+    target: "str | os.PathLike[str] | sqlalchemy.URL | sqlalchemy.Engine | SparkSession",
     *,
     name: str | None = None,
     timeout: timedelta | str | float | None = None,
@@ -100,7 +101,7 @@ def connect(
     connect_args: Mapping[str, Any] | None = None,
     max_bytes_billed: int | str | None = None,
 ) -> Connection:
-    """A read-only connection to a SQLAlchemy URL or Engine, or to a SQLite or DuckDB file.
+    """A read-only connection to a SQLAlchemy URL or Engine, a Spark session, or a SQLite or DuckDB file.
 
     Nothing is opened until the first query.
 

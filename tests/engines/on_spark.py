@@ -57,6 +57,7 @@ def test_an_unreachable_server_is_an_error_that_shows_no_token():
 
 
 CLASSIC_SESSION = """
+import time
 import dvkit as dv
 import pandas as pd
 from pyspark.sql import SparkSession
@@ -70,17 +71,20 @@ print(dv.RowCount(table=rows).run("2026-03-11", timezone="Europe/Berlin").value)
 print(dv.Diff(source=db["t"], target=near, key="id", strategy="stream").run().value)
 endless = dv.connect(spark, timeout="5s").query("select id from range(1000000000000) where xxhash64(id) = 1")
 print(dv.RowCount(table=endless).run().message)
+while spark.sparkContext.statusTracker().getActiveJobsIds():
+    time.sleep(0.2)
 """
 
 
 def test_a_session_in_the_users_own_process(tmp_path):
+    """The script ends only if the timeout has really stopped the endless job."""
     environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "TZ": "America/New_York"}
     command = [sys.executable, "-c", CLASSIC_SESSION]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     rows, differences, timed_out = done.stdout.splitlines()
     assert (rows, differences) == ("9", "1")
-    assert "within its timeout of 5s" in timed_out and "still be running" not in timed_out
+    assert "within its timeout of 5s" in timed_out
 
 
 class Warehouse:
