@@ -36,9 +36,7 @@ class MailServer:
 
     @property
     def mails(self):
-        # Python 3.11's parser keeps the space of a header that is folded right after its colon.
-        unfolded = [each.content.replace(b"Subject:\r\n", b"Subject:", 1) for each in self.envelopes]
-        return [message_from_bytes(content, policy=policy.default) for content in unfolded]
+        return [message_from_bytes(each.content, policy=policy.default) for each in self.envelopes]
 
     @property
     def recipients(self):
