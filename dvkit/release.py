@@ -28,7 +28,7 @@ NOTHING_CHANGED = "No model differs from the earlier manifest, so no table was c
 
 
 @dataclass(frozen=True)
-class Side:
+class ReleaseSide:
     """A table or pattern in a database, or the path of a file or folder."""
 
     name: str
@@ -37,8 +37,8 @@ class Side:
 
 
 def review(
-    source: Side,
-    target: Side,
+    source: ReleaseSide,
+    target: ReleaseSide,
     fields: Mapping[str, Any],
     settings: Mapping[str, Any],
     dbt: str | None = None,
@@ -85,7 +85,7 @@ def _filled(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, [], {})}
 
 
-def _table_definition(side: Side, connection: str) -> dict[str, Any]:
+def _table_definition(side: ReleaseSide, connection: str) -> dict[str, Any]:
     if side.database:
         return {"table": f"{connection}.{side.name}", "allow_empty": True}
     return {

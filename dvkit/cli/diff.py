@@ -13,7 +13,7 @@ from dvkit.cli.options import Command
 from dvkit.errors import DvkitError
 
 if TYPE_CHECKING:
-    from dvkit.release import Side
+    from dvkit.release import ReleaseSide
     from dvkit.runs.result import Result
     from dvkit.tables.table import Table
 
@@ -169,12 +169,12 @@ def _require_review_options(sides: tuple["Table", "Table"], options: dict[str, A
             raise click.UsageError(f"Give --{option} a file whose name ends in {suffixes[0]}.")
 
 
-def _side(location: str, role: str, options: dict[str, Any]) -> "Side":
-    from dvkit.release import Side
+def _side(location: str, role: str, options: dict[str, Any]) -> "ReleaseSide":
+    from dvkit.release import ReleaseSide
     from dvkit.tables.table import FILE_FIELDS
 
     database, name = _split_location(location, role, options)
-    return Side(name, database, {field: options[field] for field in FILE_FIELDS})
+    return ReleaseSide(name, database, {field: options[field] for field in FILE_FIELDS})
 
 
 def _check_fields(options: dict[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class GridCell:
 
 
 @dataclass(frozen=True)
-class Grid:
+class RecordTable:
     """Rows that need not all have the same columns."""
 
     records: Sequence[Mapping[str, Any]]

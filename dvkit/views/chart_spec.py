@@ -61,7 +61,7 @@ class TimeSeries:
 
 
 @dataclass(frozen=True)
-class Band:
+class ChartBand:
     """The expected range over consecutive periods."""
 
     times: list[datetime]
@@ -79,7 +79,7 @@ class TimeChart:
 
     title: str
     series: list[TimeSeries]
-    bands: list[Band] = field(default_factory=list)
+    bands: list[ChartBand] = field(default_factory=list)
     from_zero: bool = False
     """Whether the value axis must include zero."""
     as_percent: bool = False
@@ -124,7 +124,7 @@ def from_dict(data: Mapping[str, Any]) -> ChartSpec:
             return BarChart(data["title"], data["labels"], bars, data["whole"])
         case "time":
             series = [TimeSeries(**_with_parsed_times(each)) for each in data["series"]]
-            bands = [Band(**_with_parsed_times(each)) for each in data["bands"]]
+            bands = [ChartBand(**_with_parsed_times(each)) for each in data["bands"]]
             return TimeChart(data["title"], series, bands, data["from_zero"], data["as_percent"])
         case "heat":
             return HeatMap(**data)

@@ -15,7 +15,7 @@ from dvkit.runs.suite import Suite
 from dvkit.tables.catalogue import Catalogue
 from dvkit.tables.connection import Connection
 from dvkit.tables.table import Table
-from dvkit.views.cells import Grid
+from dvkit.views.cells import RecordTable
 from dvkit.views.markup import render, stylesheet, verdict
 from dvkit.views.outline import tally
 from dvkit.views.story import error_message, story_of_result, story_of_run
@@ -75,7 +75,7 @@ def _suite(suite: Suite) -> Markup:
     if len(suite.checks) > MAX_LISTED:
         about += f". These are the first {MAX_LISTED}"
     return _card(
-        suite.name, about, grid=Grid(listed), hint=".run() checks yesterday; .select() picks checks."
+        suite.name, about, grid=RecordTable(listed), hint=".run() checks yesterday; .select() picks checks."
     )
 
 
@@ -116,7 +116,7 @@ def _table(table: Table) -> Markup:
         table.name,
         "; ".join(facts),
         note=omitted(relation),
-        grid=Grid(records),
+        grid=RecordTable(records),
         names=[f"{column.name}: {column.kind}" for column in relation.columns.values()],
         hint=".head(), .profile() and .explore() look further.",
     )

@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from dvkit import formatting
-from dvkit.views.chart_spec import Band, BarChart, BarSeries, HeatMap, TimeChart, TimeSeries, Values
+from dvkit.views.chart_spec import BarChart, BarSeries, ChartBand, HeatMap, TimeChart, TimeSeries, Values
 from dvkit.views.style import BLUE, GREY, MUTED, ORANGE, SKY, VERMILION
 
 Numbers = Sequence[Any]
@@ -252,14 +252,14 @@ def _isolated(values: Values) -> Values:
     return [value if padded[n] is None and padded[n + 2] is None else None for n, value in enumerate(values)]
 
 
-def _bands(times: Times, lows: Values, highs: Values) -> list[Band]:
+def _bands(times: Times, lows: Values, highs: Values) -> list[ChartBand]:
     """A band for each run of periods that have both limits."""
     periods = zip(_local(times), lows, highs, strict=True)
     bands = []
     for has_limits, run in groupby(periods, lambda period: None not in period):
         if has_limits:
             run_times, run_lows, run_highs = zip(*run, strict=True)
-            bands.append(Band(list(run_times), list(run_lows), list(run_highs)))
+            bands.append(ChartBand(list(run_times), list(run_lows), list(run_highs)))
     return bands
 
 

@@ -9,9 +9,9 @@ from dvkit import formatting
 from dvkit.views import style
 from dvkit.views.chart_spec import (
     BAND_NAME,
-    Band,
     BarChart,
     BarSeries,
+    ChartBand,
     ChartSpec,
     HeatMap,
     TimeChart,
@@ -117,7 +117,7 @@ def _time_chart(chart: TimeChart) -> PlotlyDict:
     return {"data": traces, "layout": _layout(chart.title, TIME_CHART_HEIGHT, xaxis, yaxis)}
 
 
-def _band_trace(band: Band, in_legend: bool) -> PlotlyDict:
+def _band_trace(band: ChartBand, in_legend: bool) -> PlotlyDict:
     times, values = band.outline()
     return {
         "type": "scatter",

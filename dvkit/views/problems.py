@@ -36,7 +36,7 @@ _NEXT_STEP_BY_CERTAINTY = {
 }
 
 
-class Headline(NamedTuple):
+class ProblemHeadline(NamedTuple):
     """What happened, and how much is at stake."""
 
     title: str
@@ -66,23 +66,23 @@ def problem_records(problems: Sequence[Item], results: Sequence[Result]) -> list
     return records
 
 
-def headline_of(result: Result) -> Headline:
+def headline_of(result: Result) -> ProblemHeadline:
     """In plain words where the result's figures allow it, and otherwise in those of its message."""
     if result.status == "error":
-        return Headline(f"Not checked: {result.name}")
+        return ProblemHeadline(f"Not checked: {result.name}")
     word = _headline_of_rows if isinstance(result.check, RowRule) else _HEADLINES.get(result.kind)
     headline = None
     if word and result.evidence and not result.details.get("masked"):
         headline = word(result)
     if not headline:
-        return Headline(formatting.clipped(_claim(result)))
+        return ProblemHeadline(formatting.clipped(_claim(result)))
     rechecked_day = f"On {result.date}, "
     if result.message.startswith(rechecked_day):
         return headline._replace(title=f"{headline.title}, on {result.date}")
     return headline
 
 
-def _headline_of_gap(result: Result) -> Headline | None:
+def _headline_of_gap(result: Result) -> ProblemHeadline | None:
     evidence = result.evidence
     assert isinstance(evidence, ReconcileEvidence)
     source = " + ".join(evidence.tables_in_role("source"))
@@ -99,10 +99,10 @@ def _headline_of_gap(result: Result) -> Headline | None:
     ]
     name = next((name for name in gaps if name.isidentifier() and evidence.counts_rows(name)), None)
     if name and gaps[name] > 0:
-        return Headline(f"{formatting.amount(gaps[name], name)} did not reach {target}", amounts)
+        return ProblemHeadline(f"{formatting.amount(gaps[name], name)} did not reach {target}", amounts)
     name = money_first[0]
     direction = "lower" if gaps[name] > 0 else "higher"
-    return Headline(f"The total of {name} is {direction} in {target} than in {source}", amounts)
+    return ProblemHeadline(f"The total of {name} is {direction} in {target} than in {source}", amounts)
 
 
 def _gaps_cancel(result: Result) -> bool:
@@ -110,7 +110,7 @@ def _gaps_cancel(result: Result) -> bool:
     return len(signs) > len({measure for measure, _ in signs})
 
 
-def _headline_of_diff(result: Result) -> Headline | None:
+def _headline_of_diff(result: Result) -> ProblemHeadline | None:
     details = result.details
     kinds = [kind for kind in ("missing", "changed", "extra") if details.get(kind)]
     if not kinds or not result.check:
@@ -118,29 +118,29 @@ def _headline_of_diff(result: Result) -> Headline | None:
     source, target = (table.name for table in result.check.tables)
     amounts = [f"{formatting.counted(details[kind], 'row')} {kind}" for kind in kinds]
     rows = formatting.counted(sum(details[kind] for kind in kinds), "row")
-    return Headline(f"Between {source} and {target}, {rows} did not match", amounts)
+    return ProblemHeadline(f"Between {source} and {target}, {rows} did not match", amounts)
 
 
-def _headline_of_rows(result: Result) -> Headline | None:
+def _headline_of_rows(result: Result) -> ProblemHeadline | None:
     assert isinstance(result.check, RowRule)
     rows = result.details.get("rows")
     if not rows or not result.value:
         return None
     title = f"{formatting.counted(result.value, 'row')} in {result.table} {result.check.fault()}"
-    return Headline(formatting.clipped(title), [_part_of(result.value, rows, "rows")])
+    return ProblemHeadline(formatting.clipped(title), [_part_of(result.value, rows, "rows")])
 
 
-def _headline_of_unknown(result: Result) -> Headline:
+def _headline_of_unknown(result: Result) -> ProblemHeadline:
     subject = re.sub(r"_(key|id|sk|fk)$", "", _field(result, "column")[0], flags=re.I).replace("_", " ")
     measure = _field(result, "measure")
     unit = "rows" if measure == "count(*)" else measure_text(measure)
     amount = _part_of(result.details["unknown"], result.details["total"], unit)
-    return Headline(
+    return ProblemHeadline(
         f"The {subject} of {formatting.percent(result.value)} of {result.table} is unknown", [amount]
     )
 
 
-def _headline_of_trend(result: Result) -> Headline | None:
+def _headline_of_trend(result: Result) -> ProblemHeadline | None:
     expected = result.details.get("expected")
     if not (formatting.is_finite(result.value) and formatting.is_finite(expected) and expected):
         return None
@@ -156,20 +156,20 @@ def _headline_of_trend(result: Result) -> Headline | None:
     if result.details.get("group"):
         title += f" where {formatting.segment(result.details['group'])}"
     amount = f"{_estimate(abs(change))} {direction} the expected {_estimate(expected)}"
-    return Headline(title, [amount])
+    return ProblemHeadline(title, [amount])
 
 
-def _headline_of_distribution(result: Result) -> Headline | None:
+def _headline_of_distribution(result: Result) -> ProblemHeadline | None:
     if not result.value:
         return None
     column = result.require_evidence().groups[0]
     measure = _field(result, "measure")
     whole = "rows" if measure == "count(*)" else measure_text(measure)
     title = f"The split of {result.table} by {column} is not as expected"
-    return Headline(title, [f"{formatting.percent(result.value)} of the {whole} moved"])
+    return ProblemHeadline(title, [f"{formatting.percent(result.value)} of the {whole} moved"])
 
 
-def _headline_of_monitor(result: Result) -> Headline | None:
+def _headline_of_monitor(result: Result) -> ProblemHeadline | None:
     evidence = result.evidence
     if not isinstance(evidence, MonitorEvidence) or result.value is None:
         return None
@@ -178,7 +178,7 @@ def _headline_of_monitor(result: Result) -> Headline | None:
         title = _claim(result).partition(", instead of")[0]
         expected = _estimate(result.details["expected"])
         amount = f"{formatting.counted(result.value, 'row')} in all, instead of about {expected}"
-        return Headline(formatting.clipped(title), [amount])
+        return ProblemHeadline(formatting.clipped(title), [amount])
 
     clause = evidence.description.clause
     # A change of size is better told by the message's factor than by the threshold that showed it.
@@ -191,10 +191,10 @@ def _headline_of_monitor(result: Result) -> Headline | None:
     elif usual >= RARE_SHARE:
         title += " more often than usual"
     amount = f"{formatting.percent(result.value)} of the rows, instead of {usual_share(usual)}"
-    return Headline(formatting.clipped(title), [amount])
+    return ProblemHeadline(formatting.clipped(title), [amount])
 
 
-_HEADLINES: dict[str, Callable[[Result], Headline | None]] = {
+_HEADLINES: dict[str, Callable[[Result], ProblemHeadline | None]] = {
     "reconcile": _headline_of_gap,
     "pipeline": _headline_of_gap,
     "diff": _headline_of_diff,

@@ -26,7 +26,7 @@ from dvkit.query.request import together
 from dvkit.redaction import MASK, masked_sql, redact
 from dvkit.runs.result import Result
 from dvkit.tables.rows import Rows, all_of, any_of
-from dvkit.views.cells import Grid
+from dvkit.views.cells import RecordTable
 
 # A statement that names more keys is no longer one to read.
 MAX_KEYS_NAMED = 500
@@ -45,7 +45,7 @@ class Statement(NamedTuple):
 class Proof:
     """The rows or figures behind one result, and the statements that give them."""
 
-    grid: Grid
+    grid: RecordTable
     extent: str
     """What the grid holds, such as `20 of 241 rows`."""
     statements: list[Statement] = field(default_factory=list)
@@ -71,16 +71,16 @@ async def proof_of(result: Result) -> Proof:
 def known_proof(result: Result) -> Proof:
     """What the result itself holds: its sample, or else its figures. It costs no query."""
     if result.sample:
-        grid = Grid(result.sample, is_diff=result.kind == "diff")
+        grid = RecordTable(result.sample, is_diff=result.kind == "diff")
         if result.evidence and result.evidence.compares_totals:
             return Proof(grid, "the totals")
         return Proof(grid, f"a sample of {formatting.counted(len(result.sample), 'row')}")
     if result.causes:
-        return Proof(Grid([_cause_row(cause) for cause in result.causes]), "the figures of each cause")
+        return Proof(RecordTable([_cause_row(cause) for cause in result.causes]), "the figures of each cause")
     if result.details.get("shares"):
-        return Proof(Grid(result.details["shares"]), "the shares")
+        return Proof(RecordTable(result.details["shares"]), "the shares")
     figures = {name: value for name, value in result.details.items() if formatting.is_number(value)}
-    return Proof(Grid([{"date": result.date, "value": result.value, **figures}]), "the figures")
+    return Proof(RecordTable([{"date": result.date, "value": result.value, **figures}]), "the figures")
 
 
 def _cause_row(cause: Any) -> dict[str, Any]:
@@ -97,7 +97,7 @@ async def _of_failing_rows(result: Result, evidence: FailingRows) -> Proof:
         order.insert(0, evidence.worst_first)
     records, total = await together(sample(rows, columns, order), count(rows))
     statements = _selecting(rows, columns, f"The {formatting.counted(total, 'row')} at fault")
-    return Proof(Grid(records), _extent(records, total), statements)
+    return Proof(RecordTable(records), _extent(records, total), statements)
 
 
 async def _of_monitor(result: Result, evidence: MonitorEvidence, description: Description) -> Proof:
@@ -111,7 +111,7 @@ async def _of_monitor(result: Result, evidence: MonitorEvidence, description: De
     order = [column.sql for column in rows.relation.key]
     records, total = await together(sample(rows, columns, order), count(rows))
     purpose = f"{description.clause.removesuffix(',')}: {formatting.counted(total, 'row')}"
-    return Proof(Grid(records), _extent(records, total), _selecting(rows, columns, purpose))
+    return Proof(RecordTable(records), _extent(records, total), _selecting(rows, columns, purpose))
 
 
 async def _of_diff(result: Result, evidence: DiffEvidence) -> Proof:
@@ -125,7 +125,7 @@ async def _of_diff(result: Result, evidence: DiffEvidence) -> Proof:
         records = await sample(listing, columns, [column.sql for column in listing.relation.key])
     source, target = evidence.sides
     statements = await _by_keys(result, plain, source, target) if evidence.keyed else []
-    return Proof(Grid(records, is_diff=True), _extent(records, await count(plain)), statements)
+    return Proof(RecordTable(records, is_diff=True), _extent(records, await count(plain)), statements)
 
 
 async def _of_gap(result: Result, evidence: ReconcileEvidence) -> Proof:
@@ -147,7 +147,9 @@ async def _of_gap(result: Result, evidence: ReconcileEvidence) -> Proof:
     statements = []
     if len(sources) == len(targets) == 1:
         statements = await _by_keys(result, listing, sources[0], targets[0])
-    return Proof(Grid(records), _extent(records, total), statements or _totals_statements(result, evidence))
+    return Proof(
+        RecordTable(records), _extent(records, total), statements or _totals_statements(result, evidence)
+    )
 
 
 async def _by_keys(result: Result, listing: Rows, source: Rows, target: Rows) -> list[Statement]:

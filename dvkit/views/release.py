@@ -26,7 +26,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableRow:
     """A table that is not plainly equal."""
 
     label: str
@@ -52,7 +52,7 @@ class Summary(Shown):
         self._prefix = _shared_check_name(self._tables)
         self.remarks = [_sentence(result) for result in run.results if is_one_error or result.kind != "diff"]
         self.equal = [self._label(result) for result in self._tables if _is_equal(result)]
-        self.entries = list(self._entries())
+        self.entries = list(self._table_rows())
 
     @property
     def headline(self) -> str:
@@ -75,7 +75,7 @@ class Summary(Shown):
             return _one_line(result.table or result.name)
         return _one_line(result.name.removeprefix(self._prefix))
 
-    def _entries(self) -> Iterator[Entry]:
+    def _table_rows(self) -> Iterator[TableRow]:
         """The gravest first, each followed by the tables downstream of it."""
         results = [result for result in self._tables if not _is_equal(result)]
         results.sort(key=lambda result: _ORDER.index(result.status))
@@ -88,9 +88,9 @@ class Summary(Shown):
             if followers:
                 names = formatting.listed(map(self._label, followers), MAX_NAMED)
                 notes.insert(0, f"It is the first table that differs, upstream of {names}.")
-            yield Entry(self._label(result), _cells(result), notes, is_folded=False)
+            yield TableRow(self._label(result), _cells(result), notes, is_folded=False)
             for follower in followers:
-                yield Entry(self._label(follower), _cells(follower), _notes(follower), is_folded=True)
+                yield TableRow(self._label(follower), _cells(follower), _notes(follower), is_folded=True)
 
     def __repr__(self) -> str:
         """For the terminal: an aligned table, the notes, and the headline."""

@@ -5,7 +5,15 @@ from datetime import datetime
 from html import unescape
 from typing import Any
 
-from dvkit.views.chart_spec import Band, BarChart, BarSeries, ChartSpec, SeriesStyle, TimeChart, TimeSeries
+from dvkit.views.chart_spec import (
+    BarChart,
+    BarSeries,
+    ChartBand,
+    ChartSpec,
+    SeriesStyle,
+    TimeChart,
+    TimeSeries,
+)
 
 Trace = Mapping[str, Any]
 
@@ -50,10 +58,10 @@ def _series(trace: Trace) -> TimeSeries:
     return TimeSeries(style, _times(trace), trace["y"], colours, [], trace["name"], trace["showlegend"], size)
 
 
-def _band(trace: Trace) -> Band:
+def _band(trace: Trace) -> ChartBand:
     """Its outline runs forward along the top, and back along the bottom."""
     half = len(trace["x"]) // 2
-    return Band(_times(trace)[:half], lows=trace["y"][half:][::-1], highs=trace["y"][:half])
+    return ChartBand(_times(trace)[:half], lows=trace["y"][half:][::-1], highs=trace["y"][:half])
 
 
 def _bar_colours(trace: Trace) -> list[str]:

@@ -18,7 +18,7 @@ from dvkit.errors import DvkitError
 from dvkit.tables.rows import HOUR
 from dvkit.tables.window import Window
 from dvkit.views import svg
-from dvkit.views.cells import Grid, cell
+from dvkit.views.cells import RecordTable, cell
 from dvkit.views.chart_spec import TimeChart
 from dvkit.views.explorer.crosstab import Crosstab
 from dvkit.views.explorer.paging import PAGE_ROWS, sortable
@@ -160,7 +160,7 @@ def grid(act: Act, explorer: "Explorer", export: Callable[[], object] | None = N
     are_offending = explorer.queries.side(state) == OFFENDING
     # In an offending row, the last digit of a float may be the very fault.
     records = page.rows if are_offending else list(map(_without_float_noise, page.rows))
-    rows = Grid(records, is_diff=are_offending and evidence.chart_kind == "diff").rows()
+    rows = RecordTable(records, is_diff=are_offending and evidence.chart_kind == "diff").rows()
     last = math.ceil(page.total / PAGE_ROWS)
     turns = {
         name: act(explorer.turn_to, number) if 1 <= number <= last and number != state.page else ""
