@@ -77,6 +77,8 @@ class AlchemyEngine(Engine):
     """Statements that make a connection read-only."""
     unguard: ClassVar[Sequence[str]] = ()
     """Statements that give a user's own connection back as it was."""
+    reflects_databases: ClassVar[bool] = False
+    """Whether its SQLAlchemy dialect takes `database.schema` for a schema."""
     fixed_connect_args: ClassVar[Mapping[str, Any]] = {}
     """The driver's options on which results depend, so that users cannot change them."""
 
@@ -217,12 +219,18 @@ class AlchemyEngine(Engine):
         dialect = self.alchemy.dialect
         return dialect.denormalize_name(name) if dialect.requires_name_normalize else name
 
+    def reflected(self, entry: Entry) -> tuple[str, str | None]:
+        """The table and its schema, as SQLAlchemy's reflection takes them."""
+        if entry.default:
+            return entry.name, None
+        return entry.name, ".".join(entry.path[:-1]) if self.reflects_databases else entry.path[-2]
+
     def primary_key(self, entry: Entry) -> tuple[str, ...]:
-        key = self.inspect(lambda inspector: inspector.get_pk_constraint(entry.name, _schema(entry)))
+        key = self.inspect(lambda inspector: inspector.get_pk_constraint(*self.reflected(entry)))
         return tuple(key["constrained_columns"])
 
     def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
-        table = (entry.name, _schema(entry))
+        table = self.reflected(entry)
 
         def read(inspector: sa.Inspector) -> list[tuple[str, ...]]:
             keys = []
@@ -238,27 +246,34 @@ class AlchemyEngine(Engine):
         return super().unique_keys(entry) + self.inspect(read)
 
     def not_null_columns(self, entry: Entry) -> set[str]:
-        columns = self.inspect(lambda inspector: inspector.get_columns(entry.name, _schema(entry)))
+        columns = self.inspect(lambda inspector: inspector.get_columns(*self.reflected(entry)))
         return super().not_null_columns(entry) | {each["name"] for each in columns if not each["nullable"]}
 
     def view_definition(self, entry: Entry) -> str | None:
         def read(inspector: sa.Inspector) -> str | None:
             with suppress(sa.exc.NoSuchTableError, NotImplementedError):
-                return inspector.get_view_definition(entry.name, _schema(entry))
+                return inspector.get_view_definition(*self.reflected(entry))
             return None
 
         return self.inspect(read)
 
     def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
-        keys = self.inspect(lambda inspector: inspector.get_foreign_keys(entry.name, _schema(entry)))
+        keys = self.inspect(lambda inspector: inspector.get_foreign_keys(*self.reflected(entry)))
         return [
             ForeignKey(
                 tuple(key["constrained_columns"]),
-                tuple(filter(None, (key["referred_schema"], key["referred_table"]))),
+                (*self._referred_schema(entry, key["referred_schema"]), key["referred_table"]),
                 tuple(key["referred_columns"]),
             )
             for key in keys
         ]
+
+    def _referred_schema(self, child: Entry, schema: str | None) -> tuple[str, ...]:
+        """Where a foreign key points. Reflection may leave out what the two tables share."""
+        if self.reflects_databases and not child.default:
+            given = tuple(schema.split(".")) if schema else ()
+            return (*child.path[: -1 - len(given)], *given)
+        return (schema,) if schema else ()
 
 
 class StandardEngine(AlchemyEngine):
@@ -344,7 +359,3 @@ class StandardEngine(AlchemyEngine):
             shape = shape.offset(offset)
         template = shape.compile(self.alchemy, compile_kwargs={"literal_binds": True})
         return str(template).format(columns, rest, ", ".join(order))
-
-
-def _schema(entry: Entry) -> str | None:
-    return None if entry.default else entry.path[-2]

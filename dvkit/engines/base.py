@@ -332,6 +332,10 @@ class Engine(Dialect, ABC):
             for name, type_name in self.column_types(source)
         ]
 
+    def describe_stored(self, entry: Entry) -> list[Column]:
+        """The columns of a table or view."""
+        return self.describe(self.stored_source(entry))
+
     def describe_together(self, entries: Sequence[Entry]) -> dict[Entry, list[Column]]:
         """The columns of many tables, where the engine can ask for them in one round trip; else none."""
         return {}

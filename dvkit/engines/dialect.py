@@ -7,7 +7,7 @@ their hashes, and the shapes of whole queries.
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -79,6 +79,10 @@ class Dialect:
     def quote(self, name: str) -> str:
         """The name of a table or column, as an identifier."""
         return '"' + name.replace('"', '""') + '"'
+
+    def alias_beside(self, alias: str, columns: Iterable[str]) -> str:
+        """A table's quoted alias, or another if that would hide one of these columns."""
+        return alias
 
     def fragment(self, sql: str) -> str:
         """A user's SQL, in brackets."""

@@ -1,10 +1,15 @@
-"""Snowflake. Written from the documentation, and not tested on a server."""
+"""Snowflake. Tested on the emulator fakesnow, and not on the service."""
 
+import re
 from datetime import date, datetime
 from typing import Any
 
+import sqlalchemy as sa
+
 from dvkit.engines.alchemy import AlchemyEngine
+from dvkit.engines.base import Entry
 from dvkit.engines.column import Column
+from dvkit.engines.dialect import RE2_WORD_CLASSES, REGEX_PART, with_classes
 from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
 
 # By the connector's type codes, with the precision and the scale.
@@ -20,11 +25,24 @@ TYPES = {
     12: "time",
     13: "boolean",
 }
+# A group that captures nothing, and the mark that makes a quantifier lazy, outside escapes and brackets.
+_NOT_POSIX = re.compile(rf"(?P<kept>{REGEX_PART.pattern})|(?P<opening>\()\?:|(?P<quantifier>[*+?}}])\?")
+_FLAGS = re.compile(r"\(\?([ims]+)\)")
+
+
+def _with_characters(ranges: str) -> str:
+    r"""Each code such as `\xAA` as the character itself, since POSIX has none. NUL cannot stand in SQL."""
+    return re.sub(r"\\x\{?([\dA-F]+)\}?", lambda code: chr(int(code[1], 16) or 1), ranges)
+
+
+WORD_CLASSES = {escape: _with_characters(ranges) for escape, ranges in RE2_WORD_CLASSES.items()}
 
 
 class Snowflake(AlchemyEngine):
     title = "Snowflake"
     sqlglot = "snowflake"
+    extra = "snowflake"
+    reflects_databases = True
     columnar = True
     double = single = "DOUBLE"
     varchar = "VARCHAR"
@@ -34,6 +52,23 @@ class Snowflake(AlchemyEngine):
 
     def interrupt(self, connection: Any) -> None:
         connection.cursor().execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({int(connection.session_id)})")
+
+    def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
+        # Reflection would list only the current database's schemas, and lose the case of quoted names.
+        database = [self.quote(name.upper()) for name in qualifiers[-2:-1]]
+        tables = ".".join([*database, "information_schema.tables"])
+        schema = self.string(qualifiers[-1]) if qualifiers else "CURRENT_SCHEMA()"
+        found = self.fetch(
+            "SELECT table_catalog, table_schema, table_name, table_type NOT LIKE '%VIEW', "
+            f"table_catalog = CURRENT_DATABASE() AND table_schema = CURRENT_SCHEMA() FROM {tables} "
+            f"WHERE UPPER(table_schema) = UPPER({schema})"
+        )
+        return [Entry(tuple(path), bool(default), is_table=is_table) for *path, is_table, default in found]
+
+    def reflected(self, entry: Entry) -> tuple[str, str | None]:
+        # Unless it is quoted, a name in lower case stands for one in upper case.
+        name, schema = super().reflected(entry)
+        return sa.quoted_name(name, quote=True), schema
 
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         return [
@@ -57,8 +92,12 @@ class Snowflake(AlchemyEngine):
 
     def matches(self, sql: str, regex: str) -> str:
         # It matches whole values unasked, and takes flags apart.
-        bare = regex.removeprefix("(?i)")
-        return f"REGEXP_LIKE({sql}, {self.string(bare)}, '{'c' if bare == regex else 'i'}')"
+        flags = _FLAGS.match(regex)
+        parameters = flags[1] if flags else "c"
+        bare = regex[flags.end() :] if flags else regex
+        # Neither captures nor laziness change whether a whole value matches.
+        posix = _NOT_POSIX.sub(lambda part: part["kept"] or part["opening"] or part["quantifier"], bare)
+        return f"REGEXP_LIKE({sql}, {self.string(with_classes(posix, WORD_CLASSES))}, '{parameters}')"
 
     def timestamp_of_text(self, sql: str, zoned: bool) -> str:
         return f"TRY_CAST({sql} AS {'TIMESTAMP_TZ' if zoned else 'TIMESTAMP_NTZ'})"

@@ -1,5 +1,6 @@
 """SQL Server and Azure SQL. Written from the documentation, and not tested on a server."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from typing import Any
@@ -26,6 +27,8 @@ END_OF_SPACES = "\N{ZERO WIDTH SPACE}"
 class SQLServer(AlchemyEngine):
     title = "SQL Server"
     sqlglot = "tsql"
+    extra = "sqlserver"
+    reflects_databases = True
     double = "FLOAT"
     varchar = "NVARCHAR(MAX)"
     exact_one = "1e0"
@@ -40,6 +43,15 @@ class SQLServer(AlchemyEngine):
             if error:
                 raise QueryError(f"{self.name}: {error}")
         return [(name, TYPES.get(kind, kind)) for name, kind, _ in found]
+
+    def query_source(self, query: str, alias: str) -> str:
+        # By custom, a semicolon stands before WITH.
+        bare = self.lexer.embeddable(query.lstrip().removeprefix(";"))
+        if re.match(r"with\b", bare, re.I):
+            from dvkit.engines.common_tables import without_with
+
+            bare = without_with(bare)
+        return super().query_source(bare, alias)
 
     def string(self, value: str) -> str:
         return "N" + super().string(value)

@@ -46,7 +46,7 @@ def batch_sql(samples: Sequence[Sample]) -> str:
         columns.append(f"sum(dv_is{n}) OVER () AS dv_count{n}")
         columns.append(f"row_number() OVER (ORDER BY {order}) AS dv_rank{n}")
     columns += ["count(*) OVER () AS dv_suspects", *shown]
-    ranked = f"SELECT {', '.join(columns)}\nFROM ({suspects}) {rows.relation.origin.alias}"
+    ranked = f"SELECT {', '.join(columns)}\nFROM ({suspects}) {rows.relation.alias}"
     wanted = " OR ".join(f"dv_rank{n} <= {sample.limit}" for n, sample in enumerate(samples))
     return f"SELECT * FROM ({ranked}) dv_ranked\nWHERE {wanted}"
 

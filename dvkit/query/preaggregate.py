@@ -78,7 +78,7 @@ def tally_sql(measures: Sequence[Measure], keys: Keys) -> str:
     columns = [key.sql for key in keys]
     columns += [f"{sql} AS {name}" for sql, name in tally.inner_names.items()]
     groups = [sql for key in keys for sql in rows.engine.tally_keys(key)]
-    return f"SELECT {', '.join(outer)}\nFROM ({rows.select(columns, by=groups)}) {rows.relation.origin.alias}"
+    return f"SELECT {', '.join(outer)}\nFROM ({rows.select(columns, by=groups)}) {rows.relation.alias}"
 
 
 class _Tally:

@@ -60,15 +60,21 @@ class Origin:
 
 def stored(engine: Engine, entry: Entry) -> Origin:
     """A table or view of a database."""
+    columns = engine.describe_stored(entry)
     sql = engine.stored_source(entry)
-    return Origin(engine, sql, engine.quote(entry.name), engine.describe(sql), entry)
+    own_name = engine.quote(entry.name)
+    alias = engine.alias_beside(own_name, [column.name for column in columns])
+    if alias != own_name:
+        sql += f" {alias}"
+    return Origin(engine, sql, alias, columns, entry)
 
 
 def queried(engine: Engine, query: str, name: str) -> Origin:
     """The rows of a user's SELECT."""
     alias = engine.quote(name.rpartition(".")[2])
-    sql = engine.query_source(query, alias)
-    return Origin(engine, sql, alias, engine.describe(sql))
+    columns = engine.describe(engine.query_source(query, alias))
+    alias = engine.alias_beside(alias, [column.name for column in columns])
+    return Origin(engine, engine.query_source(query, alias), alias, columns)
 
 
 def local(table: Table) -> Origin:

@@ -72,6 +72,11 @@ class Relation:
         """All the rows that the table's own `where` keeps."""
 
     @property
+    def alias(self) -> str:
+        """What a subquery of these rows is called, so that users' SQL can go on naming the table."""
+        return self.engine.alias_beside(self.origin.alias, self.columns)
+
+    @property
     def is_small(self) -> bool:
         """Whether a further statement costs more than a slower scan."""
         entry = self.origin.entry

@@ -235,7 +235,7 @@ class Rows:
                 step.refuse_repeated_keys()
         origin = self.relation.origin
         names = [*(column.name for column in origin.columns), *origin.hidden]
-        return layered(self.engine, base, origin.alias, names, steps, wanted)
+        return layered(self.engine, base, self.relation.alias, names, steps, wanted)
 
     def _base_or_stand_in(self) -> str:
         dry_run = self.relation.catalogue.dry_run

@@ -18,6 +18,7 @@ from dvkit.engines.bigquery import BigQuery
 from dvkit.engines.snowflake import Snowflake
 from dvkit.engines.sqlite import SQLite
 from dvkit.engines.sqlserver import SQLServer
+from dvkit.errors import DvkitError
 
 DAY = "2026-03-11"
 COLUMNS = {"id": "int", "at": "timestamp", "channel": "text", "amount": "decimal(9,2)", "f": "float"}
@@ -67,6 +68,9 @@ def stand_in(engine, path):
         def column_types(self, source):
             return [(d[0], str(d[1])) for d in self.description(source)]
 
+        def describe_stored(self, entry):
+            return self.describe(self.reference(entry))
+
         def entries(self, qualifiers=()):
             return [Entry((name,), default=True) for name in TABLES]
 
@@ -88,6 +92,44 @@ def test_generated_sql_parses_and_means_the_same(databases, kind):
         return outcomes([*checks(db, time="at"), *text])
 
     assert all_checks(stand_in(kind, databases[url].path)) == all_checks(dv.connect(url))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "with late as (select * from a where id > 9) select id, channel from late",
+        ";WITH x (n, channel) AS (select id, channel from a), [y] as (select * from X where n > 9)\n"
+        "select y.channel from [y] join x as z on z.n = y.n where y.n in (select n from x) -- with x",
+    ],
+)
+def test_sql_server_gets_no_with_inside_a_subquery(databases, query):
+    db = stand_in(SQLServer, databases[databases.on("duckdb", **TABLES)].path)
+    result = dv.NotNull(table=db.query(query), column="channel").run()
+    assert (result.status, result.value) == ("fail", 48)
+    assert "with" not in str(result.sql).lower()
+
+
+def test_sql_server_refuses_a_recursive_query():
+    with pytest.raises(DvkitError, match=r"recursive.*Make it a view"):
+        dv.connect("mssql://").query(
+            "with n (i) as (select 1 union all select i + 1 from n where i < 9) select i from n"
+        ).head()
+
+
+def test_sql_server_looks_keys_up_in_the_tables_own_database():
+    entry = Entry(("archive", "dbo", "orders"), default=False)
+    assert dv.connect("mssql://").engine.reflected(entry) == ("orders", "archive.dbo")
+
+
+@pytest.mark.parametrize(
+    ("regex", "sent"),
+    [
+        (r"(?:a|b)+?c{2}?", "'(a|b)+c{2}', 'c'"),
+        (r"(?i)\(?:[(?:]\*?", r"'\\(?:[(?:]\\*?', 'i'"),
+    ],
+)
+def test_snowflake_gets_posix_expressions(regex, sent):
+    assert dv.connect("snowflake://").engine.matches("x", regex) == f"REGEXP_LIKE(x, {sent})"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,39 @@
+"""What is peculiar to Snowflake. `tests/support/snowflake.py` collects this file."""
+
+import pytest
+import snowflake.connector
+
+import dvkit as dv
+
+SHOP = [
+    "create table customers (id int primary key, born text)",
+    "create table orders (id int primary key, customer int references customers (id))",
+    "insert into customers values (1, '2000-02-29'), (2, '2001-02-29')",
+    "insert into orders values (1, 1), (2, 3)",
+]
+
+
+@pytest.fixture
+def shop(databases):
+    """A database whose names are in upper case, as most are."""
+    database = databases[databases.on("snowflake")]
+    database.execute(*SHOP)
+    return database
+
+
+def test_a_key_file_reaches_the_connector(shop):
+    assert dv.connect(shop.url, connect_args={"private_key_file": "/keys/a.p8"}).tables()
+    assert snowflake.connector.connect.call_args.kwargs["private_key_file"] == "/keys/a.p8"
+
+
+def test_a_table_in_another_database_keeps_its_keys(databases, shop):
+    db = dv.connect(databases.on("snowflake", customers={"columns": {"other": "int"}}))
+    orders = db[f"{shop.name}.public.orders"]
+    result = dv.References(table=orders, key="customer", to=db[f"{shop.name}.public.customers"]).run()
+    assert (result.status, result.value) == ("fail", 1)
+
+
+def test_dates_are_matched_by_a_posix_expression(shop):
+    result = dv.DateFormat(table=dv.connect(shop.url)["customers"], column="born", format="%F").run()
+    assert result.value == 1
+    assert "REGEXP_LIKE" in str(result.sql) and "(?" not in str(result.sql)
