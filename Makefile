@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 
 # The further engines. ClickHouse and Spark come from PyPI, into a virtual environment of their own.
 ENGINES := .engines
-ENGINE_TESTS := test-mysql-8.4 test-mysql-9 test-clickhouse test-spark test-trino
+ENGINE_TESTS := test-mysql-8.4 test-mysql-9 test-clickhouse test-spark test-snowflake test-bigquery test-trino
 TRINO_HOME ?= $(ENGINES)/trino/opt/trino-server
 NEED_MICROMAMBA = command -v micromamba >/dev/null || \
 	{ echo "MySQL and Trino are installed from conda-forge. Put micromamba on your PATH first." >&2; exit 1; }
@@ -27,6 +27,9 @@ test-mysql-8.4 test-mysql-9: test-mysql-%: $(INSTALLED) | $(ENGINES)/mysql-%
 test-clickhouse test-spark: test-%: $(ENGINES)/installed
 	$(ENGINES)/venv/bin/pytest -p tests.support.$* $(TESTS)
 
+test-snowflake test-bigquery: test-%: $(ENGINES)/stand-ins/installed
+	$(ENGINES)/stand-ins/bin/pytest -p tests.support.$* $(TESTS)
+
 test-trino: $(INSTALLED) | $(TRINO_HOME)
 	TRINO_HOME="$(TRINO_HOME)" $(BIN)/pytest -p tests.support.trino $(TESTS)
 
@@ -37,6 +40,15 @@ $(ENGINES)/mysql-%:
 $(ENGINES)/trino/opt/trino-server:
 	@$(NEED_MICROMAMBA)
 	micromamba create --quiet --yes --prefix $(abspath $(ENGINES)/trino) --channel conda-forge trino-server
+
+# fakesnow needs an older sqlglot than dvkit is pinned to, and an older connector than its dialect asks for.
+$(ENGINES)/stand-ins/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(PYTHON) -m venv $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(@D) --compile-bytecode \
+		fakesnow==0.12.1 snowflake-connector-python==4.8.1 zetasql==0.1.5 sqlalchemy-bigquery==1.19.0
+	$(BIN)/uv pip install --quiet --python $(@D) --no-deps snowflake-sqlalchemy==2.1.0
+	touch $@
 
 $(ENGINES)/installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(PYTHON) -m venv $(ENGINES)/venv

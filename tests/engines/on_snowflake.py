@@ -7,7 +7,7 @@ import dvkit as dv
 
 SHOP = [
     "create table customers (id int primary key, born text)",
-    "create table orders (id int primary key, customer int references customers (id))",
+    "create table orders (id int primary key, customer int)",
     "insert into customers values (1, '2000-02-29'), (2, '2001-02-29')",
     "insert into orders values (1, 1), (2, 3)",
 ]
