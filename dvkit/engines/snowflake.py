@@ -68,7 +68,7 @@ class Snowflake(AlchemyEngine):
     def reflected(self, entry: Entry) -> tuple[str, str | None]:
         # Unless it is quoted, a name in lower case stands for one in upper case.
         name, schema = super().reflected(entry)
-        return sa.quoted_name(name, quote=True), schema
+        return name if name == name.upper() else sa.quoted_name(name, quote=True), schema
 
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         return [

@@ -13,11 +13,18 @@ from typing import ClassVar
 import fakesnow
 import pytest
 import snowflake.connector
+from fakesnow import info_schema, transforms
 from fakesnow.cursor import FakeSnowflakeCursor
 
 from tests.support import databases, extra
 
 GAPS = {}
+VIEWS = """
+union all by name
+select database_name as table_catalog, schema_name as table_schema, view_name as table_name,
+    'VIEW' as table_type
+from duckdb_views where database_name = '${catalog}' and schema_name != '_fs_information_schema'
+"""
 
 
 def fetch_by_position(cursor, size=None):
@@ -26,6 +33,16 @@ def fetch_by_position(cursor, size=None):
     rows = cursor._arrow_table.slice(start, size or cursor.arraysize)
     cursor._arrow_table_fetch_index = start + len(rows)
     return list(zip(*(column.to_pylist() for column in rows.columns), strict=True))
+
+
+def mend_fakesnow():
+    """Undo three ways in which it departs from Snowflake's manual."""
+    FakeSnowflakeCursor.fetchmany = fetch_by_position
+    # It would sum decimals and integers as floats.
+    transforms.numeric_agg_implicit_cast = lambda expression: expression
+    # Its information_schema.tables lacks the views.
+    tables = info_schema.SQL_CREATE_INFORMATION_SCHEMA_TABLES_VIEW
+    tables.template = tables.template.rstrip("; \n") + VIEWS
 
 
 class Snowflake(databases.Database):
@@ -67,7 +84,7 @@ def pytest_configure(config):
     extra.stay_on_loopback()
     # Else the real connector, in a child process, would ask the metadata servers of three clouds.
     os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
-    FakeSnowflakeCursor.fetchmany = fetch_by_position
+    mend_fakesnow()
 
 
 @pytest.fixture(autouse=True)
