@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 from importlib import import_module
+from importlib.util import find_spec
 from math import ceil
 from typing import Any, TypeVar
+
+import sqlalchemy as sa
 
 from dvkit.engines.alchemy import AlchemyEngine
 from dvkit.engines.base import Entry, ForeignKey
@@ -43,6 +46,11 @@ class BigQuery(AlchemyEngine):
     # A NUMERIC quotient is rounded to nine digits.
     exact_one = "1e0"
     lexer = Lexer(STRINGS, comment=r"(?:--|#)[^\n]*")
+
+    def create(self) -> sa.Engine:
+        # Without that package, the driver would warn in every notebook.
+        has_storage = find_spec("google.cloud.bigquery_storage") is not None
+        return sa.create_engine(self.url, connect_args={"prefer_bqstorage_client": has_storage})
 
     def _job_config(self) -> Any:
         options = {}
@@ -161,6 +169,10 @@ class BigQuery(AlchemyEngine):
 
     def exact_text(self, sql: str) -> str:
         return f"COLLATE({sql}, '')"
+
+    def as_number(self, column: Column) -> str:
+        # A sum of integers would stop at 64 bits.
+        return f"CAST({column.sql} AS NUMERIC)" if column.kind == "integer" else super().as_number(column)
 
     def is_nan(self, column: Column) -> str | None:
         return f"IS_NAN({column.sql})" if column.kind == "float" else None

@@ -22,7 +22,10 @@ from google.auth.credentials import AnonymousCredentials
 from tests.support import databases, extra, servers
 
 STARTUP_SECONDS = 600
-GAPS = {}
+GAPS = {
+    "test_foreign_keys_lend_dimensions*": "dvkit does not read BigQuery's declared keys.",
+    "test_readings_of_every_second*": "BigQuery's times always have microseconds.",
+}
 
 
 class Server(servers.Server):

@@ -18,7 +18,10 @@ from fakesnow.cursor import FakeSnowflakeCursor
 
 from tests.support import databases, extra
 
-GAPS = {}
+GAPS = {
+    "test_foreign_keys_lend_dimensions*": "fakesnow does not show a table's foreign keys.",
+    "test_readings_of_every_second*": "fakesnow cannot describe a timestamp in whole seconds.",
+}
 VIEWS = """
 union all by name
 select database_name as table_catalog, schema_name as table_schema, view_name as table_name,
