@@ -20,8 +20,7 @@ def delayed_bar(description: str, total: int | None = None) -> Iterator[Advance]
     bars: list[Any] = []
 
     def show() -> None:
-        is_interactive = sys.stderr.isatty() or "ipykernel" in sys.modules
-        if is_interactive and _bar_lock.acquire(blocking=False):
+        if _bar_lock.acquire(blocking=False):
             from rich.console import Console
             from rich.progress import Progress, TimeElapsedColumn
 
@@ -35,6 +34,9 @@ def delayed_bar(description: str, total: int | None = None) -> Iterator[Advance]
         for bar, task in bars:
             bar.update(task, **state)
 
+    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        yield update
+        return
     with ExitStack() as stack:
         timer = Timer(SECONDS_BEFORE_SHOWN, show)
         timer.start()

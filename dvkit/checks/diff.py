@@ -21,7 +21,6 @@ from dvkit.errors import DvkitError, suggestion
 from dvkit.models import Names, as_list
 from dvkit.query.compare.comparison import Comparison
 from dvkit.query.compare.differences import Differences
-from dvkit.query.compare.prefilter import FEW_ROWS
 from dvkit.query.compare.summary import changed_types, moved_totals
 from dvkit.query.measure import aggregate, count
 from dvkit.query.request import together
@@ -397,7 +396,7 @@ def _schema_notes(schema: Mapping[str, Any]) -> list[str]:
 
 
 async def _rough_count(rows: Rows) -> int:
-    """The database's estimate of a whole large table, which spares it a scan."""
+    """The database's estimate of a whole table, which spares it a scan."""
     entry = rows.relation.origin.entry
     estimate = (entry.rows or 0) if entry and not rows.condition() else 0
-    return estimate if estimate > FEW_ROWS else await count(rows)
+    return estimate if estimate > 0 else await count(rows)

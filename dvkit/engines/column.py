@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import cache
 from typing import Any, Literal
 
 from dvkit.errors import DvkitError
@@ -129,6 +130,11 @@ FALSE_WORDS = ("false", "f", "no", "n", "0")
 _TRUTH = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
 
 
+@cache
+def _kind_of(type_name: str) -> Kind:
+    return next((kind for kind, pattern in _KINDS.items() if re.match(pattern, type_name)), "other")
+
+
 @dataclass(frozen=True)
 class Column:
     """A column of a table or query."""
@@ -155,7 +161,7 @@ class Column:
     def typed(cls, name: str, sql: str, type_name: str) -> "Column":
         """The column that a database's name for a type describes."""
         spelt = type_name.lower()
-        kind: Kind = next((kind for kind, pattern in _KINDS.items() if re.match(pattern, spelt)), "other")
+        kind = _kind_of(spelt)
         digits = re.search(r"(\d+)\)", spelt) if kind == "timestamp" else re.search(r", ?(\d+)\)", spelt)
         epsilon = SINGLE_EPSILON if spelt in ("real", "float", "float4") else DOUBLE_EPSILON
         return cls(

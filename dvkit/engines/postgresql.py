@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from functools import cache
 from itertools import count
+from operator import itemgetter
 from selectors import EVENT_READ, DefaultSelector
 from typing import Any
 
@@ -155,12 +156,14 @@ class PostgreSQL(AlchemyEngine):
         return columns
 
     def _column_types(self, described: Sequence[Any]) -> list[tuple[str, str]]:
-        new = {oid for _, oid, *_ in described} - set(self._type_names)
+        # psycopg works out each field of a description when it is asked for.
+        columns = list(map(itemgetter(0, 1, 4, 5), described))
+        new = {oid for _, oid, _, _ in columns} - set(self._type_names)
         if new:
             self._type_names.update(self.fetch(f"{TYPES}({', '.join(map(str, new))})"))
         return [
             (name, self._type_name(self._type_names[oid], precision, scale))
-            for name, oid, _, _, precision, scale, *_ in described
+            for name, oid, precision, scale in columns
         ]
 
     def column_sizes(self, entry: Entry, columns: Sequence[Column]) -> dict[str, int | None]:

@@ -247,7 +247,9 @@ class Pair:
         if own != wall:
             plain = f"timezone('{wall}', timezone('{own}', {plain}))"
         zoned = f"timezone('{wall}', TRY_CAST({sql} AS TIMESTAMPTZ))"
-        written = f"CASE WHEN regexp_matches({sql}, '{WITH_OFFSET}') THEN {zoned} ELSE {plain} END"
+        # The colon spares dates the regex.
+        has_offset = f"contains({sql}, ':') AND regexp_matches({sql}, '{WITH_OFFSET}')"
+        written = f"CASE WHEN {has_offset} THEN {zoned} ELSE {plain} END"
         if not column.temporal:
             return written
         return f"COALESCE({written}, timezone('{wall}', {_unix_time(sql)}))"

@@ -2,7 +2,7 @@
 
 Values are first turned into canonical text (see `Pair`). A key that occurs at most once on each side is
 then a plain full join. Under a key that repeats, `_Matcher` first removes the rows that equal one of the
-other side, and pairs the rest in the order of their values.
+other side, and pairs the rest in the order of their values. Rows that were spilled as pairs need no join.
 """
 
 import glob
@@ -16,7 +16,8 @@ from dvkit.engines.base import Engine
 from dvkit.engines.lines import define_normal_json
 from dvkit.errors import DvkitError
 from dvkit.query.compare.comparison import SOURCE, TARGET, Comparison
-from dvkit.query.compare.spill_file import SpillFile, quoted
+from dvkit.query.compare.spill_file import Spill, quoted
+from dvkit.query.compare.spilled_pairs import SpilledPairs
 from dvkit.redaction import without_values
 from dvkit.tables.equality import Pair
 from dvkit.tables.local_keys import best_rounding
@@ -61,8 +62,8 @@ def scratch_database(folder: Path, pairs: Sequence[Pair]) -> Iterator[Any]:
         ) from None
 
 
-def canonical_rows(comparison: Comparison, spill: SpillFile) -> str:
-    """The spill's rows as `side`, the key's parts `k0`, `k1`... and the values `v0`, `v1`..."""
+def canonical_rows(comparison: Comparison, spill: Spill) -> str:
+    """The spill's single rows as `side`, the key's parts `k0`, `k1`... and the values `v0`, `v1`..."""
 
     def text(pair: Pair, n: int) -> str:
         source = pair.canonical(f"r{n}", SOURCE)
@@ -71,23 +72,24 @@ def canonical_rows(comparison: Comparison, spill: SpillFile) -> str:
 
     key = [f"{pair.as_key(text(pair, n))} AS k{n}" for n, pair in enumerate(comparison.key)]
     values = [f"{text(pair, len(key) + n)} AS v{n}" for n, pair in enumerate(comparison.values)]
-    return f"SELECT side, {', '.join(key + values)} FROM {spill.reader(len(comparison.pairs))}"
+    lines = spill.singles.reader(len(comparison.pairs), with_side=True)
+    return f"SELECT side, {', '.join(key + values)} FROM {lines}"
 
 
-def with_best_rounding(comparison: Comparison, spill: SpillFile) -> Comparison:
+def with_best_rounding(comparison: Comparison, spill: Spill) -> Comparison:
     """The comparison with the times in its key cut or rounded, whichever pairs more of the spilled rows."""
 
     def count_matches(key: tuple[Pair, ...]) -> int:
         rows = canonical_rows(replace(comparison, key=key), spill)
         parts = ", ".join(f"k{n}" for n in range(len(key)))
         pairs = f"SELECT least(sum(side), sum(1 - side)) AS pairs FROM ({rows}) GROUP BY {parts}"
-        with scratch_database(spill.path.parent, comparison.pairs) as database:
+        with scratch_database(spill.singles.path.parent, comparison.pairs) as database:
             return int(database.execute(f"SELECT sum(pairs) FROM ({pairs})").fetchone()[0])
 
     return replace(comparison, key=best_rounding(comparison.key, count_matches))
 
 
-def classify(comparison: Comparison, spill: SpillFile, folder: Path) -> None:
+def classify(comparison: Comparison, spill: Spill, folder: Path) -> None:
     """Write the differences into the folder as Parquet.
 
     Its columns are `difference`, the key `k0`..., and for each value the source's `s0`, the target's `t0`
@@ -95,14 +97,28 @@ def classify(comparison: Comparison, spill: SpillFile, folder: Path) -> None:
     """
     folder.mkdir()
     rows = canonical_rows(comparison, spill)
-    count = min(MAX_PARTS, spill.path.stat().st_size // BYTES_IN_A_PART + 1)
+    size = spill.singles.size
     with scratch_database(folder.parent, comparison.pairs) as database:
-        key = [f"k{n}" for n in range(len(comparison.key))]
-        parts = _partitions(database, rows, key, count, folder) if count > 1 and key else iter([rows])
-        for n, part in enumerate(parts):
-            database.execute(f"CREATE OR REPLACE TABLE spilled AS {part}")
-            write_parquet(database, _Matcher(database, comparison).differences(), folder / f"{n}.parquet")
+        if spill.pairs.lines:
+            pairs = SpilledPairs(comparison, spill.pairs)
+            if pairs.have_rivals(database, rows):
+                rows += f" UNION ALL {pairs.as_single_rows()}"
+                size += spill.pairs.size
+            else:
+                write_parquet(database, pairs.differences(), folder / "pairs.parquet")
+        if size:
+            _match_rows(database, comparison, rows, size, folder)
     spill.clear()
+
+
+def _match_rows(database: Any, comparison: Comparison, rows: str, size: int, folder: Path) -> None:
+    """Write the differences among canonical rows of `size` bytes."""
+    count = min(MAX_PARTS, size // BYTES_IN_A_PART + 1)
+    key = [f"k{n}" for n in range(len(comparison.key))]
+    parts = _partitions(database, rows, key, count, folder) if count > 1 and key else iter([rows])
+    for n, part in enumerate(parts):
+        database.execute(f"CREATE OR REPLACE TABLE spilled AS {part}")
+        write_parquet(database, _Matcher(database, comparison).differences(), folder / f"{n}.parquet")
 
 
 def _partitions(database: Any, rows: str, key: Sequence[str], count: int, folder: Path) -> Iterator[str]:

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from threading import Lock
 from typing import Any
 from uuid import uuid4
@@ -19,7 +21,7 @@ from dvkit.query.compare.classify import (
 )
 from dvkit.query.compare.comparison import SIDES, SOURCE, TARGET, Comparison
 from dvkit.query.compare.prefilter import Prefilter
-from dvkit.query.compare.spill_file import SpillFile, quoted
+from dvkit.query.compare.spill_file import Spill, quoted
 from dvkit.tables.equality import Pair
 from dvkit.tables.window import DAY, Window
 
@@ -36,9 +38,6 @@ class Differences:
     def __init__(self, comparison: Comparison, log: list[str]) -> None:
         """Runs the comparison, and adds its statements to `log`."""
         self.comparison = comparison
-        self.folder = scratch_folder(self)
-        self.stored = read_folder(self.folder / "found")
-        """What follows FROM for the rows that `classify` wrote."""
         self.counts = dict.fromkeys(KINDS, 0)
         """How many rows there are of each kind."""
         self.changes = dict.fromkeys((pair.name for pair in comparison.values), 0)
@@ -47,7 +46,7 @@ class Differences:
         """How many of them `find_moved` has marked."""
         self.lock = Lock()
         self._moved_test = "false"
-        spill = SpillFile(self.folder / "lines.csv")
+        spill = Spill()
         with delayed_bar("Comparing in the database", comparison.size) as advance:
             prefilter = Prefilter(comparison, spill, log, advance)
             self.strategy = prefilter.run()
@@ -57,6 +56,15 @@ class Differences:
                 self.comparison = with_best_rounding(comparison, spill)
                 classify(self.comparison, spill, self.folder / "found")
                 self._count()
+
+    @cached_property
+    def folder(self) -> Path:
+        return scratch_folder(self)
+
+    @property
+    def stored(self) -> str:
+        """What follows FROM for the rows that `classify` wrote."""
+        return read_folder(self.folder / "found")
 
     @property
     def total(self) -> int:
@@ -154,8 +162,7 @@ class Differences:
     def with_more_values(self, more: Comparison) -> str:
         """`with_moved`, and further values as `x0`, `x1`...: the source's, or an extra row's own."""
         wanted = self._restricted_to_keys(more, "true") or more
-        stem = self.folder / uuid4().hex
-        spill = SpillFile(stem.with_suffix(".csv"))
+        spill = Spill()
         rows_needed = {SOURCE: self.total - self.counts["extra"], TARGET: self.counts["extra"]}
         for side in SIDES:
             if rows_needed[side]:
@@ -171,7 +178,7 @@ class Differences:
             f"(SELECT side, {key}, {values} FROM {relevant} GROUP BY ALL) e "
             f"ON {same_key} AND side = CAST(difference = 'extra' AS TINYINT)"
         )
-        file = stem.with_suffix(".parquet")
+        file = self.folder / f"{uuid4().hex}.parquet"
         with scratch_database(self.folder, wanted.pairs + self.comparison.pairs) as database:
             write_parquet(database, query, file)
         spill.clear()

@@ -16,8 +16,8 @@ from dvkit.engines.column import Column
 from dvkit.errors import DvkitError
 from dvkit.progress import Advance
 from dvkit.query.compare.comparison import SIDES, SOURCE, TARGET, Blocks, Comparison, Strategy
-from dvkit.query.compare.spill_file import SpillFile
-from dvkit.query.compare.twins import TwinFinder
+from dvkit.query.compare.matching import LineMatcher
+from dvkit.query.compare.spill_file import Spill
 from dvkit.query.executor import side_by_side
 
 # Up to this size, reading all rows is quicker than hashing them first.
@@ -26,9 +26,8 @@ ROWS_IN_A_BUCKET = 512
 MAX_BUCKETS = 2**16
 # With more unequal buckets than a statement can well list, all rows are read.
 MAX_BUCKETS_NAMED = 30_000
-# After this long, a stream may give way to hashing.
-TRIAL_SECONDS = 1
-# Through a slower link, even MD5 hashes cost less than the rows.
+# Where a stream is slower than this after its first seconds, even MD5 hashes cost less than the rows.
+TRIAL_SECONDS = 3
 MIN_BYTES_PER_SECOND = 5e6
 
 
@@ -37,7 +36,7 @@ class Prefilter:
     """Picks a strategy for one comparison, and runs it."""
 
     comparison: Comparison
-    spill: SpillFile
+    spill: Spill
     """Receives the rows that may differ."""
     log: list[str]
     """Receives the statements that are sent."""
@@ -179,18 +178,15 @@ class Prefilter:
         On trial, it may end with `_HashingIsCheaperError`.
         """
         meter = _Meter()
-        twins = TwinFinder(self.spill)
+        matcher = LineMatcher(comparison, self.spill)
 
         def lines(side: int, blocks: Blocks) -> Iterator[list[bytes]]:
-            nonlocal on_trial
             for block in filter(None, blocks):
                 meter.add(side, block)
+                matcher.make_room(meter.bytes // meter.lines)
                 self.advance(description="Reading rows", completed=meter.lines)
-                if on_trial and meter.seconds > TRIAL_SECONDS:
-                    on_trial = False
-                    if self._should_give_way(meter, twins.unmatched):
-                        raise _HashingIsCheaperError
-                twins.make_room(meter.bytes // meter.lines)
+                if on_trial and self._should_give_way(meter, matcher.unmatched):
+                    raise _HashingIsCheaperError
                 yield block
 
         with (
@@ -199,7 +195,7 @@ class Prefilter:
         ):
             sides = [lines(SOURCE, source), lines(TARGET, target)]
             if comparison.same_time_zones:
-                twins.cancel(*map(chain.from_iterable, sides))
+                matcher.match(*map(chain.from_iterable, sides))
             else:
                 for side in SIDES:
                     for block in sides[side]:
@@ -209,10 +205,11 @@ class Prefilter:
     def _should_give_way(self, meter: "_Meter", unmatched: int) -> bool:
         """Whether hashing from the start is likely to be quicker than reading the rest."""
         is_early = meter.lines < self.comparison.size / 3
-        is_slow = meter.bytes < MIN_BYTES_PER_SECOND * meter.seconds
+        is_slow = meter.seconds > TRIAL_SECONDS and meter.bytes < MIN_BYTES_PER_SECOND * meter.seconds
+        hash_is_quick = meter.lines > FEW_ROWS and self._can_use_own_hash
         # Where most buckets differ, all rows are read in the end.
         few_differ = unmatched * ROWS_IN_A_BUCKET < meter.lines
-        return is_early and few_differ and (is_slow or self._can_use_own_hash)
+        return is_early and few_differ and (is_slow or hash_is_quick)
 
 
 class _HashingIsCheaperError(Exception):

@@ -9,7 +9,7 @@ from decimal import Decimal
 import pytest
 
 import dvkit as dv
-from dvkit.query.compare import prefilter, twins
+from dvkit.query.compare import matching, prefilter
 from dvkit.query.compare.spill_file import SpillFile
 from tests.support.databases import ENGINES
 
@@ -99,7 +99,7 @@ def test_the_digest_is_the_same_on_every_engine(databases):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_lines_that_wait_too_long_are_spooled_and_still_matched(databases, monkeypatch, seed):
-    monkeypatch.setattr(twins, "MAX_WAITING_LINES", seed * 3)
+    monkeypatch.setattr(matching, "MAX_WAITING_LINES", seed * 3)
     monkeypatch.setattr("dvkit.engines.base.LINES_IN_A_BLOCK", seed + 1)
     monkeypatch.setattr("dvkit.query.compare.classify.BYTES_IN_A_PART", 2000)
     source, target = tables(seed)
@@ -164,8 +164,7 @@ def test_long_values_and_bits_are_compared_to_their_end(databases, strategy):
     assert result.details.get("columns") == {"s": 1, "b": 1}, result
 
 
-def test_a_stale_estimate_of_the_rows_changes_no_count(databases, monkeypatch):
-    monkeypatch.setattr("dvkit.checks.diff.FEW_ROWS", 0)
+def test_a_stale_estimate_of_the_rows_changes_no_count(databases):
     numbers = {"columns": {"id": "int"}, "rows": [[n] for n in range(100)]}
     url = databases.on("postgresql", a=numbers, b=numbers)
     databases.execute(url, "analyze", "delete from a where id < 10", "delete from b where id < 30")
@@ -175,8 +174,8 @@ def test_a_stale_estimate_of_the_rows_changes_no_count(databases, monkeypatch):
         assert [details[name] for name in ("source_rows", "target_rows", "same")] == [90, 70, 70]
 
 
-def test_a_temporary_folder_that_takes_no_rows_is_named(databases, monkeypatch):
-    monkeypatch.setattr(SpillFile, "clear", lambda spool: spool.path.mkdir())
+def test_a_temporary_folder_that_takes_no_rows_is_named(databases, monkeypatch, tmp_path):
+    monkeypatch.setattr(SpillFile, "path", tmp_path)
     db = dv.connect(
         databases.on("sqlite", a={"columns": {"id": "int"}, "rows": [[1]]}, b={"columns": {"id": "int"}})
     )
