@@ -12,6 +12,7 @@ from dvkit.atomic_files import scratch_folder
 from dvkit.errors import DvkitError
 from dvkit.progress import delayed_bar
 from dvkit.query.compare.classify import (
+    MANY_COLUMNS,
     canonical_rows,
     classify,
     read_folder,
@@ -76,6 +77,12 @@ class Differences:
         return f"(SELECT *, {self._moved_test} AS moved FROM {self.stored} d)"
 
     def fetch(self, sql: str) -> list[Any]:
+        """The few rows of a query on `stored`."""
+        from dvkit.engines.workspace import workspace
+
+        # Opening a database takes longer than most such queries, but many columns need its settings.
+        if len(self.comparison.pairs) <= MANY_COLUMNS:
+            return workspace().fetch(sql)
         with scratch_database(self.folder, self.comparison.pairs) as database:
             return list(database.execute(sql).fetchall())
 

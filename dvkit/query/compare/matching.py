@@ -31,11 +31,6 @@ class LineMatcher:
         """Lines that stopped waiting, since another came with their key."""
         self._pairs: list[bytes] = []
 
-    @property
-    def unmatched(self) -> int:
-        """How many lines have found no equal so far, as of the last `make_room`."""
-        return self.spill.lines + sum(map(len, self._waiting))
-
     def match(self, source: Iterator[bytes], target: Iterator[bytes]) -> None:
         """Read both to their ends. They must call `make_room` every so often."""
         key_of = self._key_of

@@ -185,7 +185,7 @@ class Prefilter:
                 meter.add(side, block)
                 matcher.make_room(meter.bytes // meter.lines)
                 self.advance(description="Reading rows", completed=meter.lines)
-                if on_trial and self._should_give_way(meter, matcher.unmatched):
+                if on_trial and self._should_give_way(meter):
                     raise _HashingIsCheaperError
                 yield block
 
@@ -202,13 +202,14 @@ class Prefilter:
                         self.spill.add(side, block)
         self.sizes = meter.sizes
 
-    def _should_give_way(self, meter: "_Meter", unmatched: int) -> bool:
+    def _should_give_way(self, meter: "_Meter") -> bool:
         """Whether hashing from the start is likely to be quicker than reading the rest."""
         is_early = meter.lines < self.comparison.size / 3
         is_slow = meter.seconds > TRIAL_SECONDS and meter.bytes < MIN_BYTES_PER_SECOND * meter.seconds
         hash_is_quick = meter.lines > FEW_ROWS and self._can_use_own_hash
-        # Where most buckets differ, all rows are read in the end.
-        few_differ = unmatched * ROWS_IN_A_BUCKET < meter.lines
+        # If most buckets differ, all rows are read in the end. Only pairs are proof of that, since a line
+        # without a partner may just be stored in another place.
+        few_differ = 2 * self.spill.pairs.lines * ROWS_IN_A_BUCKET < meter.lines
         return is_early and few_differ and (is_slow or hash_is_quick)
 
 

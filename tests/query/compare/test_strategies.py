@@ -110,6 +110,40 @@ def test_lines_that_wait_too_long_are_spooled_and_still_matched(databases, monke
     assert result.details.items() >= expected(source, target).items()
 
 
+@pytest.mark.parametrize("engines", [("postgresql", "mariadb"), ("duckdb", "sqlite")], ids="-".join)
+def test_rows_that_are_paired_as_they_stream_agree_with_python(databases, monkeypatch, engines):
+    monkeypatch.setattr("dvkit.engines.base.LINES_IN_A_BLOCK", 3)
+    dice = random.Random(1)
+    key_pools, value_pools = list(POOLS.values())[:2], list(POOLS.values())[2:]
+    rows = [[*key, *map(dice.choice, value_pools)] for key in itertools.product(*key_pools)]
+    source = [row for row in rows if dice.random() < 0.8]
+    target = [list(row) for row in rows if dice.random() < 0.8]
+    for row in target[::2]:
+        at = dice.randrange(len(value_pools))
+        row[2 + at] = dice.choice(value_pools[at])
+    # In the last, a row's true copy comes after a changed one has been paired with it.
+    targets = {"b": target, "reversed": target[::-1], "repeated": target + source}
+    first = dv.connect(databases.on(engines[0], a={"columns": COLUMNS, "rows": source}))
+    second = dv.connect(
+        databases.on(engines[1], **{name: {"columns": COLUMNS, "rows": r} for name, r in targets.items()})
+    )
+    for name, copy in targets.items():
+        result = dv.Diff(source=first["a"], target=second[name], key=["k", "n"], causes=False).run()
+        assert result.details.items() >= expected(source, copy).items(), name
+        assert len(result.rows()) == result.value
+
+
+def test_rows_out_of_step_are_matched_without_being_spilled(databases, monkeypatch):
+    spilled = []
+    monkeypatch.setattr(SpillFile, "add", lambda _, lines, prefix=b"": spilled.extend(lines))
+    columns = {"id": "int", "v": "int"}
+    source = {"columns": columns, "rows": [[n, 0] for n in range(5, 100) if n != 50]}
+    target = {"columns": columns, "rows": [[n, int(n == 70)] for n in range(100) if n != 20]}
+    a, b = (dv.connect(databases.on("sqlite", t=table))["t"] for table in (source, target))
+    dv.Diff(source=a, target=b, key="id").run()
+    assert sorted(spilled) == sorted([b"70,0,1\n", *(b"%d,0\n" % n for n in (0, 1, 2, 3, 4, 20, 50))])
+
+
 @pytest.mark.parametrize("engine", ["postgresql", "duckdb", "mariadb"])
 def test_own_hashes_see_signs_halves_and_swaps(database):
     columns = {"id": "int", "big": "bigint", "m": "decimal(10,2)", "p": "int", "q": "int"}
@@ -131,25 +165,24 @@ def test_own_hashes_see_signs_halves_and_swaps(database):
 
 
 def test_the_strategy_is_chosen_by_cost(databases, monkeypatch):
-    monkeypatch.setattr(prefilter, "FEW_ROWS", 0)
+    monkeypatch.setattr(prefilter, "FEW_ROWS", 30)
     monkeypatch.setattr("dvkit.engines.base.LINES_IN_A_BLOCK", 10)
-    numbers = {"columns": {"id": "int"}, "rows": [[n] for n in range(100)]}
-    duck, maria, other = (
-        dv.connect(databases.on(e, t=numbers))["t"] for e in ("duckdb", "mariadb", "mariadb")
-    )
+    rows = [[n, 0] for n in range(100)]
+    copies = {"t": rows, "reversed": rows[::-1], "changed": [[n, n % 2] for n in range(100)]}
+    copies = {name: {"columns": {"id": "int", "v": "int"}, "rows": each} for name, each in copies.items()}
+    duck, other, maria = (dv.connect(databases.on(e, **copies)) for e in ("duckdb", "duckdb", "mariadb"))
 
-    def strategy(source, target):
-        result = dv.Diff(source=source, target=target, key="id").run()
-        assert result.status == "pass"
+    def strategy(target, differences=0):
+        result = dv.Diff(source=duck["t"], target=target, key="id", causes=False).run()
+        assert result.value == differences
         return result.details["strategy"]
 
-    assert [strategy(duck, duck), strategy(maria, other), strategy(duck, maria)] == [
-        "join",
-        "stream",
-        "stream",
-    ]
+    assert [strategy(db["t"]) for db in (duck, other, maria)] == ["join", "hash", "stream"]
+    assert strategy(other["reversed"]) == "hash"
+    assert strategy(other["changed"], differences=50) == "stream"
     monkeypatch.setattr(prefilter, "TRIAL_SECONDS", 0)
-    assert strategy(duck, maria) == "hash"
+    monkeypatch.setattr(prefilter, "MIN_BYTES_PER_SECOND", 1e12)
+    assert strategy(maria["t"]) == "hash"
 
 
 @pytest.mark.parametrize("strategy", ["join", "hash", "stream"])
