@@ -1,28 +1,24 @@
 """From what a user gives, a URL, a file or an open connection, to the engine that serves it."""
 
+import inspect
 import sys
+from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
+from pkgutil import iter_modules
 from typing import Any
 
 from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError
 from dvkit.redaction import remember, remember_secrets_in
 
-# By the name with which a URL begins. A module is imported only when its engine is asked for.
-ENGINES = {
-    "bigquery": "dvkit.engines.bigquery:BigQuery",
-    "clickhouse": "dvkit.engines.clickhouse:ClickHouse",
-    "clickhousedb": "dvkit.engines.clickhouse:ClickHouse",
-    "databricks": "dvkit.engines.spark:Databricks",
-    "mariadb": "dvkit.engines.mysql:MySQL",
-    "mssql": "dvkit.engines.sqlserver:SQLServer",
-    "mysql": "dvkit.engines.mysql:MySQL",
-    "postgres": "dvkit.engines.postgresql:PostgreSQL",
-    "postgresql": "dvkit.engines.postgresql:PostgreSQL",
-    "snowflake": "dvkit.engines.snowflake:Snowflake",
-    "sqlite": "dvkit.engines.sqlite:SQLite",
-    "trino": "dvkit.engines.trino:Trino",
+# A URL that begins with `trino` is served by the class `Trino` in `trino.py`, and so on. These are the
+# exceptions, each with its module and class.
+OTHER_NAMES = {
+    "clickhousedb": ("clickhouse", "ClickHouse"),
+    "databricks": ("spark", "Databricks"),
+    "mariadb": ("mysql", "MySQL"),
+    "mssql": ("sqlserver", "SQLServer"),
+    "postgres": ("postgresql", "PostgreSQL"),
 }
 ENTRY_POINTS = "dvkit.engines"
 DUCKDB_SUFFIXES = (".duckdb", ".ddb")
@@ -105,8 +101,9 @@ def _alchemy_engine(target: Any, name: str | None, folder: Path) -> Engine:
 
 def _engine_class(backend: str) -> Any:
     """One of dvkit's own engines, else one that a package has registered, else standard SQL."""
-    if backend in ENGINES:
-        return resolve_name(ENGINES[backend])
+    built_in = _built_in_class(backend)
+    if built_in:
+        return built_in
     from importlib.metadata import entry_points
 
     from dvkit.engines.alchemy import StandardEngine
@@ -114,3 +111,18 @@ def _engine_class(backend: str) -> Any:
     for plugin in entry_points(group=ENTRY_POINTS, name=backend):
         return plugin.load()
     return StandardEngine
+
+
+def _built_in_class(backend: str) -> Any:
+    """The SQLAlchemy engine of that name in this package, or None. No other engine's module is imported."""
+    from dvkit.engines.alchemy import AlchemyEngine
+
+    module_name, class_name = OTHER_NAMES.get(backend, (backend, backend))
+    modules = [module.name for module in iter_modules([str(Path(__file__).parent)])]
+    if module_name not in modules:
+        return None
+    module = import_module(f"dvkit.engines.{module_name}")
+    for name, found in inspect.getmembers(module, inspect.isclass):
+        if name.lower() == class_name.lower() and issubclass(found, AlchemyEngine):
+            return found
+    return None
