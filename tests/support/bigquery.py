@@ -27,6 +27,9 @@ GAPS = {
     "test_readings_of_every_second*": "BigQuery's times always have microseconds.",
 }
 
+# The evaluator joins by comparing every row with every other, which here would take many minutes.
+TOO_LARGE = {"test_many_orphans_among_unlike_keys"}
+
 
 class Server(servers.Server):
     stop_signal = signal.SIGKILL  # It holds nothing worth a clean stop.
@@ -84,3 +87,6 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     extra.keep_tests_of("bigquery", config, items, GAPS)
+    for item in items:
+        if item.originalname in TOO_LARGE:
+            item.add_marker(pytest.mark.skip("It has too many rows for ZetaSQL's evaluator."))

@@ -21,6 +21,8 @@ from tests.support import databases, extra
 GAPS = {
     "test_foreign_keys_lend_dimensions*": "fakesnow does not show a table's foreign keys.",
     "test_readings_of_every_second*": "fakesnow cannot describe a timestamp in whole seconds.",
+    "test_the_last_microsecond_of_a_day*": "fakesnow's translation of EPOCH_SECOND rounds up.",
+    "test_a_changed_schema_fails_until*": "It expects an unquoted name to be stored in lower case.",
 }
 VIEWS = """
 union all by name
