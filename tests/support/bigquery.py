@@ -23,6 +23,8 @@ from tests.support import databases, extra, servers
 
 STARTUP_SECONDS = 600
 GAPS = {
+    "test_a_timeout_stops_one_statement_only*": "The evaluator cannot cancel a statement.",
+    "test_ctrl_c_cancels_the_queries*": "The evaluator cannot cancel a statement.",
     "test_foreign_keys_lend_dimensions*": "dvkit does not read BigQuery's declared keys.",
     "test_readings_of_every_second*": "BigQuery's times always have microseconds.",
 }

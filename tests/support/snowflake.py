@@ -19,6 +19,8 @@ from fakesnow.cursor import FakeSnowflakeCursor
 from tests.support import databases, extra
 
 GAPS = {
+    "test_a_timeout_stops_one_statement_only*": "fakesnow cannot cancel a statement.",
+    "test_ctrl_c_cancels_the_queries*": "fakesnow cannot cancel a statement.",
     "test_foreign_keys_lend_dimensions*": "fakesnow does not show a table's foreign keys.",
     "test_readings_of_every_second*": "fakesnow cannot describe a timestamp in whole seconds.",
     "test_the_last_microsecond_of_a_day*": "fakesnow's translation of EPOCH_SECOND rounds up.",

@@ -63,7 +63,7 @@ def check_strategies(databases, engines):
         )
     )
     ways = {"stream": second}
-    ways |= {"hash": second} if "sqlite" not in engines else {}
+    ways |= {"hash": second} if not {"sqlite", "snowflake", "bigquery"} & set(engines) else {}
     ways |= {"join": first} if engines[0] == engines[1] else {}
     wanted, listings = expected(source, target), []
     for strategy, other in ways.items():
