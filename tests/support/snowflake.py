@@ -18,13 +18,17 @@ from fakesnow.cursor import FakeSnowflakeCursor
 
 from tests.support import databases, extra
 
+LOWER_CASE = "The test expects an unquoted name to be stored in lower case."
 GAPS = {
     "test_a_timeout_stops_one_statement_only*": "fakesnow cannot cancel a statement.",
     "test_ctrl_c_cancels_the_queries*": "fakesnow cannot cancel a statement.",
     "test_foreign_keys_lend_dimensions*": "fakesnow does not show a table's foreign keys.",
     "test_readings_of_every_second*": "fakesnow cannot describe a timestamp in whole seconds.",
     "test_the_last_microsecond_of_a_day*": "fakesnow's translation of EPOCH_SECOND rounds up.",
-    "test_a_changed_schema_fails_until*": "It expects an unquoted name to be stored in lower case.",
+    "test_declarations_decide*unique*": "fakesnow does not show unique constraints.",
+    "test_a_changed_schema_fails_until*": LOWER_CASE,
+    "test_steps_checks_views_and_files_make_one_map*": LOWER_CASE,
+    "test_failures_fold_under_the_earliest_one_upstream*": LOWER_CASE,
 }
 VIEWS = """
 union all by name
