@@ -4,6 +4,8 @@ Measures on the same rows and groups come from one SELECT. Three modules go furt
 overlapping windows once, `preaggregate` tests few-valued columns once for each value, and `batched_samples`
 takes several samples from one scan. Whenever such a statement fails, the plain ones are tried in its place,
 so they change only the cost.
+
+Start at `Scanner.complete`, which runs the rounds. `Scanner._plan` turns one round into statements.
 """
 
 from collections import defaultdict
@@ -31,7 +33,7 @@ class TooManyGroupsError(DvkitError):
 
 
 class Scanner:
-    """Remembers its answers, so that nothing is asked twice. Use a new one to see new data."""
+    """Caches its answers, so that nothing is asked twice. Use a new one to see new data."""
 
     def __init__(self, progress: Callable[[int, int], object] | None = None) -> None:
         self.statements: list[str] = []
@@ -59,17 +61,20 @@ class Scanner:
             return self.answer(requests)
         unanswered = [request for request in requests if request not in self._answers]
         busy_tables = {_table_of(request) for request in unanswered if not _is_series(request)}
-        waiting = {each for each in unanswered if _is_series(each) and _table_of(each) in busy_tables}
-        answers = iter(self.answer([request for request in requests if request not in waiting]))
+        waiting = {
+            request for request in unanswered if _is_series(request) and _table_of(request) in busy_tables
+        }
+        ready = [request for request in requests if request not in waiting]
+        answers = iter(self.answer(ready))
         return [POSTPONED if request in waiting else next(answers) for request in requests]
 
     def answer(self, requests: Sequence[Request[Any]]) -> list[Answer]:
-        """An answer for each request. An error is an answer too, but is not remembered."""
+        """An answer for each request. An error is an answer too, but is not cached."""
         unanswered = [request for request in dict.fromkeys(requests) if request not in self._answers]
         jobs = list(self._plan(unanswered))
         self._planned += len(jobs)
         side_by_side((engine, partial(self._with_progress, work)) for engine, work in jobs)
-        self._compute([request for request in requests if isinstance(request, Batched)])
+        self._call_batched([request for request in requests if isinstance(request, Batched)])
         answers = [self._answers[request] for request in requests]
         for request, answer in zip(requests, answers, strict=True):
             if isinstance(answer.value, Exception) or isinstance(request, Task | Batched):
@@ -83,10 +88,12 @@ class Scanner:
         for shared in passes:
             yield shared.rows.engine, partial(self._scan_shared, shared)
         in_passes = {id(measure) for shared in passes for measure in shared.measures}
-        for fused, tally_by in _fused([measure for measure in measures if id(measure) not in in_passes]):
+        remaining = [measure for measure in measures if id(measure) not in in_passes]
+        for fused, tally_by in _fused(remaining):
             yield fused[0].rows.engine, partial(self._scan, fused, tally_by)
-        for samples in batches_of([request for request in requests if isinstance(request, Sample)]):
-            yield samples[0].rows.engine, partial(self._sample_together, samples)
+        samples = [request for request in requests if isinstance(request, Sample)]
+        for batch in batches_of(samples):
+            yield batch[0].rows.engine, partial(self._sample_together, batch)
         for request in requests:
             if isinstance(request, Query | Task):
                 yield request.engine, partial(self._send, request)
@@ -112,12 +119,16 @@ class Scanner:
         except Exception as error:  # One measure may fail on rows that only another one wants.
             if isinstance(error, UnavailableError):
                 values = dict.fromkeys(shared.measures, error)
-        self._keep(list(values), list(values.values()), sent, started)
-        for fused, tally_by in _fused([measure for measure in shared.measures if measure not in values]):
+        self._cache(list(values), list(values.values()), sent, started)
+        remaining = [measure for measure in shared.measures if measure not in values]
+        for fused, tally_by in _fused(remaining):
             self._scan(fused, tally_by)
 
     def _scan(self, measures: Sequence[Measure], tally_by: Keys = ()) -> None:
-        """Answer measures on the same rows and groups."""
+        """Answer measures on the same rows and groups.
+
+        With `tally_by`, the rows are first counted by those columns, as `preaggregate` describes.
+        """
         rows = measures[0].rows
         by = measures[0].by
         started = perf_counter()
@@ -140,10 +151,10 @@ class Scanner:
                 self._scan(measures[half:])
                 return
             values = [error] * len(measures)
-        self._keep(measures, values, sent, started)
+        self._cache(measures, values, sent, started)
 
     def _sample_together(self, samples: Sequence[Sample]) -> None:
-        """Whatever keeps them from sharing a scan, each can still be tried alone."""
+        """Take the samples from one scan or, if that fails, each from its own."""
         started = perf_counter()
         rows = samples[0].rows
         if len(samples) > 1:
@@ -151,7 +162,7 @@ class Scanner:
                 sql = batch_sql(samples)
                 picks = split_batch(samples, self._fetch(sql, rows.engine))
                 if picks:
-                    self._keep(samples, picks, [sql], started)
+                    self._cache(samples, picks, [sql], started)
                     return
         for sample in samples:
             self._sample(sample)
@@ -166,7 +177,7 @@ class Scanner:
             value: Any = Picked(found, len(found) if is_all else None)
         except DvkitError as error:
             value = error
-        self._keep([sample], [value], sent, started)
+        self._cache([sample], [value], sent, started)
 
     def _send(self, request: Query | Task[Any]) -> None:
         started = perf_counter()
@@ -178,7 +189,7 @@ class Scanner:
         except Exception as error:
             value = error
         sent = request.sql if isinstance(request, Task) else [request.sql]
-        self._keep([request], [value], sent, started)
+        self._cache([request], [value], sent, started)
 
     def _run_task(self, task: Task[Any]) -> Any:
         try:
@@ -186,7 +197,8 @@ class Scanner:
         finally:
             self.statements += task.sql
 
-    def _compute(self, requests: Sequence[Batched[Any]]) -> None:
+    def _call_batched(self, requests: Sequence[Batched[Any]]) -> None:
+        """Answer the requests that need no database: each function is called once, with all its items."""
         batches = defaultdict(list)
         for request in requests:
             batches[request.work].append(request)
@@ -197,10 +209,10 @@ class Scanner:
                 values = [error] * len(batch)
             self._answers.update(zip(batch, map(Answer, values), strict=True))
 
-    def _keep(
+    def _cache(
         self, requests: Sequence[Request[Any]], values: Sequence[Any], sent: Sequence[str], started: float
     ) -> None:
-        """Remember the answers. Each gets an equal part of the time."""
+        """Cache the answers. Each gets an equal part of the time."""
         seconds = perf_counter() - started
         sql = tuple(sent)
         for request, value in zip(requests, values, strict=True):
@@ -220,7 +232,8 @@ def _fused(measures: Sequence[Measure]) -> Iterator[tuple[Sequence[Measure], Key
     """The measures of each statement, with the columns to tally by. The widest statements come first."""
     scans = defaultdict(list)
     for measure in measures:
-        scans[measure if measure.alone else (measure.rows, measure.by)].append(measure)
+        key = measure if measure.alone else (measure.rows, measure.by)
+        scans[key].append(measure)
     for scan in sorted(scans.values(), key=len, reverse=True):
         for start in range(0, len(scan), MAX_MEASURES_IN_A_STATEMENT):
             yield from plan_tallies(scan[start : start + MAX_MEASURES_IN_A_STATEMENT])

@@ -1,4 +1,8 @@
-"""A check's figures for each period of a stretch of time, asked for in a way that lets them be stored."""
+"""A time series that a check learns from, such as the daily totals of the last year.
+
+A check describes it as a `Series` and asks its scope's `SeriesReader` for it. The reader decides which
+periods to query, and which to take from history.
+"""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -29,19 +33,19 @@ class Series:
     expressions: Sequence[str]
     """The SQL that `read` applies to the rows."""
     method: str
-    """Any text that changes whenever the figures are made from the expressions in another way."""
+    """Names how the figures are computed. It is part of the key under which they are stored."""
     shows: Sequence[Column]
-    """The columns of whose values the groups or the figures tell."""
+    """The columns whose values the groups or figures reveal. If one is sensitive, nothing is stored."""
     label: Callable[[Collection[Key]], str]
     """Says what the figure of some groups is, such as `the total amount`."""
     is_sensitive: bool = False
-    """Whether the figures may tell a sensitive value of any other column."""
+    """Whether the figures may reveal a sensitive value of any other column."""
     is_additive: bool = False
     """Whether a period's figure is the sum of those of its days."""
     has_total: bool = False
     """Whether the sum over all groups and days means something."""
     failed: Collection[date] = ()
-    """The days on which the check failed of late, and which may have been repaired since."""
+    """The days on which the check failed recently, and which may have been repaired since."""
 
     @property
     def window(self) -> Window:
@@ -62,8 +66,10 @@ class Series:
             totals: dict[Key, tuple[float, float]] = {}
             for day in period.days():
                 for row in by_day.get(datetime.combine(day, time()), ()):
-                    figure, count = totals.get(row[:-2], (0, 0))
-                    totals[row[:-2]] = (figure + float(row[-2]), count + row[-1])
+                    group = row[:-2]
+                    figure, count = row[-2:]
+                    figure_so_far, count_so_far = totals.get(group, (0, 0))
+                    totals[group] = (figure_so_far + float(figure), count_so_far + count)
             if totals:
                 start = period.start.replace(tzinfo=None)
                 by_period[start] = [(*group, *total) for group, total in totals.items()]

@@ -4,13 +4,17 @@ Two trends and a distribution that are rechecked for three days ask for twelve o
 statement reads all those days once, grouped by period, and each measure takes its own periods from the
 answer. Different groupings become GROUPING SETS. Every figure is the database's own aggregate of one group,
 so this holds for distinct counts and medians too.
+
+`shared_passes` plans in three steps. Measures with the same rows and groups make a `Scan`. Scans that differ
+only in their windows make a `GroupingSet`. Sets over similar days make a `SharedPass`, which is one
+statement. The scanner sends its `sql` and gives the answer to its `values`.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from dvkit.engines.base import Row
 from dvkit.query.groups import by_group
@@ -18,10 +22,12 @@ from dvkit.query.measure import MAX_GROUPS, MAX_MEASURES_IN_A_STATEMENT, Key, Me
 from dvkit.tables.rows import Grouping, Rows, any_of
 from dvkit.tables.window import Window
 
+T = TypeVar("T")
+
 # Each grouping costs CPU for every row of its pass, so it joins one only if it needs this part of the rows.
 MIN_PART_OF_A_PASS = 0.5
 # Engines limit the arguments of GROUPING SETS, and keep a hash table for each set.
-MAX_SERIES_IN_A_PASS = 16
+MAX_SETS_IN_A_PASS = 16
 # Any fixed time would do. Periods line up if they start equally far from a multiple of their length.
 ORIGIN = datetime(2000, 1, 1)
 
@@ -64,49 +70,59 @@ class Scan:
 
 
 @dataclass(frozen=True)
-class AdjacentScans:
-    """Scans of one shape whose windows touch. They are one grouping set."""
+class GroupingSet:
+    """Scans of one shape whose windows touch or overlap."""
 
     scans: Sequence[Scan]
     window: Window
+    """It spans those of the scans."""
+
+    @property
+    def rows(self) -> Rows:
+        return self.scans[0].rows.during(self.window)
+
+    @property
+    def by_period(self) -> Grouping:
+        return self.rows.grouping(self.scans[0].step)
 
 
 class SharedPass:
-    """The statement for several series, and the way from its answer to each scan's own rows."""
+    """Writes one statement for several grouping sets, and splits its answer among their measures."""
 
-    def __init__(self, series: Sequence[AdjacentScans]) -> None:
-        self.scans = [scan for each in series for scan in each.scans]
-        self.window = _spanning(each.window for each in series)
+    def __init__(self, sets: Sequence[GroupingSet]) -> None:
+        self.scans = [scan for grouping_set in sets for scan in grouping_set.scans]
+        self.window = _spanning(grouping_set.window for grouping_set in sets)
         self.rows = self.scans[0].rows.unfiltered().during(self.window)
         self.measures = [measure for scan in self.scans for measure in scan.measures]
-        self._series = series
+        self._sets = sets
         self._aggregates = list(dict.fromkeys(measure.sql for measure in self.measures))
         self._groups = list(dict.fromkeys(sql for scan in self.scans for sql in scan.groups))
 
     def sql(self) -> str:
-        """A row of its answer holds a period for each series, then the groups, then the aggregates.
+        """A row of its answer holds a period for each set, then the groups, then the aggregates.
 
-        A period is NULL in the rows of all other series.
+        A period is NULL in the rows of all other sets.
         """
         rows = self.rows
         filters = list(dict.fromkeys(scan.rows.filter for scan in self.scans))
         if all(filters):
             rows = rows.where(any_of(filters))
-        periods = [self._period_sql(series, has_one_filter=len(filters) == 1) for series in self._series]
-        if len(self._series) == 1:
-            keys = [*periods, *self._groups]
+        has_one_filter = len(filters) == 1
+        periods = [self._period_sql(grouping_set, has_one_filter) for grouping_set in self._sets]
+        keys = [*periods, *self._groups]
+        if len(self._sets) == 1:
             return rows.select([*keys, *self._aggregates], by=keys, limit=MAX_GROUPS + 1)
 
         # Some engines take only names in GROUPING SETS.
         names = []
-        for number, sql in enumerate([*periods, *self._groups]):
+        for number, sql in enumerate(keys):
             # PostgreSQL confuses two names for one column here, unless each is an expression.
             rows = rows.adding(f"dv_by{number}", f"CASE WHEN 1 = 1 THEN {sql} END")
             names.append(rows.engine.quote(f"dv_by{number}"))
         period_names = names[: len(periods)]
         sets = []
-        for period, series in zip(period_names, self._series, strict=True):
-            groups = [names[self._place_of_group(sql)] for sql in series.scans[0].groups]
+        for period, grouping_set in zip(period_names, self._sets, strict=True):
+            groups = [names[self._position_of_group(sql)] for sql in grouping_set.scans[0].groups]
             sets.append(f"({', '.join([period, *groups])})")
         return rows.select(
             [*names, *self._aggregates],
@@ -115,56 +131,58 @@ class SharedPass:
             limit=MAX_GROUPS + 1,
         )
 
-    def _period_sql(self, series: AdjacentScans, has_one_filter: bool) -> str:
-        """A row's period, or NULL if the series does not want the row."""
-        first = series.scans[0]
-        rows = first.rows.during(series.window)
-        sql = rows.grouping(first.step).sql
+    def _period_sql(self, grouping_set: GroupingSet, has_one_filter: bool) -> str:
+        """A row's period, or NULL if the set does not want the row."""
+        rows = grouping_set.rows
+        sql = grouping_set.by_period.sql
         if rows.filter and not has_one_filter:
             sql = f"CASE WHEN {rows.filter} THEN {sql} END"
-        if series.window != self.window:
+        if grouping_set.window != self.window:
             sql = f"CASE WHEN {rows.period} THEN {sql} END"
         return sql
 
-    def _place_of_group(self, sql: str) -> int:
-        return len(self._series) + self._groups.index(sql)
+    def _position_of_group(self, sql: str) -> int:
+        return len(self._sets) + self._groups.index(sql)
 
     def values(self, found: Sequence[Row]) -> dict[Measure, dict[Key, Any]]:
         """The measures' values, from the statement's rows. Those that are left out need their own scan."""
         if len(found) > MAX_GROUPS:
             return {}
         values: dict[Measure, dict[Key, Any]] = {}
-        for place, series in enumerate(self._series):
-            first = series.scans[0]
-            period = first.rows.during(series.window).grouping(first.step)
-            own = [row for row in found if row[place] is not None]
-            starts = {stored: period.decode(stored) for stored in {row[place] for row in own}}
+        for position, grouping_set in enumerate(self._sets):
+            own = [row for row in found if row[position] is not None]
+            stored_periods = {row[position] for row in own}
+            decode = grouping_set.by_period.decode
+            starts = {stored: decode(stored) for stored in stored_periods}
             # A date key such as 20260231 may lie inside a window, but is in none of its periods.
             if None not in starts.values():
-                for scan in series.scans:
-                    values |= self._values_of(scan, own, place, starts)
+                for scan in grouping_set.scans:
+                    values |= self._values_of(scan, own, position, starts)
         return values
 
     def _values_of(
-        self, scan: Scan, found: Sequence[Row], period_place: int, starts: dict[Any, datetime]
+        self, scan: Scan, found: Sequence[Row], period_position: int, starts: dict[Any, datetime]
     ) -> dict[Measure, dict[Key, Any]]:
-        """Cut the rows of a series down to those that the scan's own statement would give."""
-        places = []
+        """Cut a set's rows and columns down to those that the scan's own statement would give.
+
+        `starts` has the start of each period, by the value that the database gave for it.
+        """
+        positions = []
         groupings = []
         for grouping in scan.by:
             if isinstance(grouping.dimension, timedelta):
-                places.append(period_place)
+                positions.append(period_position)
                 groupings.append(replace(grouping, decode=starts.__getitem__))
             else:
-                places.append(self._place_of_group(grouping.sql))
+                positions.append(self._position_of_group(grouping.sql))
                 groupings.append(grouping)
-        first_aggregate = len(self._series) + len(self._groups)
-        places += [first_aggregate + self._aggregates.index(measure.sql) for measure in scan.measures]
+        first_aggregate = len(self._sets) + len(self._groups)
+        positions += [first_aggregate + self._aggregates.index(measure.sql) for measure in scan.measures]
 
         begin = _wall_time(scan.window.start)
         end = _wall_time(scan.window.end)
         wanted = {stored for stored, start in starts.items() if begin <= start < end}
-        rows = [tuple(map(row.__getitem__, places)) for row in found if row[period_place] in wanted]
+        rows = [tuple(map(row.__getitem__, positions)) for row in found if row[period_position] in wanted]
         # Without groups, an aggregate of no rows has a value too, which the database must give.
         if not scan.by and len(rows) != 1:
             return {}
@@ -173,12 +191,17 @@ class SharedPass:
 
 def shared_passes(measures: Iterable[Measure]) -> list[SharedPass]:
     """The passes that each save at least one scan. Measures that are in none are left to the caller."""
-    by_scan = _grouped(filter(_can_share, measures), lambda each: (each.rows, each.by, each.alone))
-    passes: list[SharedPass] = []
-    for scans in _grouped(map(Scan, by_scan), _family):
-        series = [each for alike in _grouped(scans, lambda scan: scan.shape) for each in _series_of(alike)]
-        passes += map(SharedPass, _of_similar_extent(series))
-    return [each for each in passes if len(each.scans) > 1 and _fits_in_a_statement(each)]
+    shareable = [measure for measure in measures if _can_share(measure)]
+    by_scan = _grouped(shareable, lambda measure: (measure.rows, measure.by, measure.alone))
+    scans = [Scan(scan_measures) for scan_measures in by_scan]
+
+    passes = []
+    for compatible in _grouped(scans, _pass_key):
+        sets = []
+        for same_shape in _grouped(compatible, lambda scan: scan.shape):
+            sets += _merge_adjacent(same_shape)
+        passes += [SharedPass(members) for members in _pack_into_passes(sets)]
+    return [shared for shared in passes if len(shared.scans) > 1 and _fits_in_a_statement(shared)]
 
 
 def _can_share(measure: Measure) -> bool:
@@ -200,7 +223,7 @@ def _is_ambiguous(moment: datetime) -> bool:
     return moment.replace(fold=0).utcoffset() != moment.replace(fold=1).utcoffset()
 
 
-def _family(scan: Scan) -> object:
+def _pass_key(scan: Scan) -> object:
     """Equal for the scans that may be in one pass."""
     rows = scan.rows
     # Every aggregate of a pass is computed for each of its rows and groupings. So a day's many rules stay
@@ -208,30 +231,31 @@ def _family(scan: Scan) -> object:
     groups = None if scan.measures[0].is_series else scan.groups
     sorts = any(measure.distinct for measure in scan.measures) and not rows.relation.is_small
     shape = None if rows.engine.has_grouping_sets else scan.shape
-    timeless = rows.unfiltered().during(None)
-    return timeless, rows.relation.time_column(scan.window.by_load_time), groups, sorts, shape
+    whole_table = rows.unfiltered().during(None)
+    time_column = rows.relation.time_column(scan.window.by_load_time)
+    return whole_table, time_column, groups, sorts, shape
 
 
-def _series_of(scans: Sequence[Scan]) -> list[AdjacentScans]:
+def _merge_adjacent(scans: Sequence[Scan]) -> list[GroupingSet]:
     """Merge the scans whose windows touch or overlap. The days between any others are not read."""
-    series: list[AdjacentScans] = []
+    sets: list[GroupingSet] = []
     for scan in sorted(scans, key=lambda scan: scan.window.start):
-        if series and scan.window.start <= series[-1].window.end:
-            last = series.pop()
-            series.append(AdjacentScans([*last.scans, scan], _spanning([last.window, scan.window])))
+        if sets and scan.window.start <= sets[-1].window.end:
+            last = sets.pop()
+            sets.append(GroupingSet([*last.scans, scan], _spanning([last.window, scan.window])))
         else:
-            series.append(AdjacentScans([scan], scan.window))
-    return series
+            sets.append(GroupingSet([scan], scan.window))
+    return sets
 
 
-def _of_similar_extent(series: Sequence[AdjacentScans]) -> list[list[AdjacentScans]]:
-    """First-fit packing of the series into passes, the longest first."""
-    passes: list[list[AdjacentScans]] = []
-    for each in sorted(series, key=lambda each: each.window.length, reverse=True):
+def _pack_into_passes(sets: Sequence[GroupingSet]) -> list[list[GroupingSet]]:
+    """First-fit packing of the sets into passes, the longest first."""
+    passes: list[list[GroupingSet]] = []
+    for each in sorted(sets, key=lambda each: each.window.length, reverse=True):
         for members in passes:
             extent = _spanning(member.window for member in [*members, each]).length
             is_similar = each.window.length > MIN_PART_OF_A_PASS * extent
-            if is_similar and len(members) < MAX_SERIES_IN_A_PASS:
+            if is_similar and len(members) < MAX_SETS_IN_A_PASS:
                 members.append(each)
                 break
         else:
@@ -243,7 +267,7 @@ def _fits_in_a_statement(shared: SharedPass) -> bool:
     return len({measure.sql for measure in shared.measures}) <= MAX_MEASURES_IN_A_STATEMENT
 
 
-def _grouped(items: Iterable[Any], key: Callable[[Any], object]) -> list[list[Any]]:
+def _grouped(items: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

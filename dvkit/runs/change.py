@@ -121,11 +121,13 @@ class Change:
         if self.difference is None:
             return ()
         sentences = wording.explanation(self.drivers, self.measure)
-        if self.drivers.by and not (self.causes or self.dimensions or self.table.dimensions):
+        has_given_dimensions = self.dimensions or self.table.dimensions
+        if self.drivers.by and not self.causes and not has_given_dimensions:
             sentences += wording.not_searched(self.drivers)
         if self.evidence.measure.additive:
-            days = [self.coverage.days_with_rows(window) for window in (self.against, self.period)]
-            sentences += wording.per_day(self.totals, *days)
+            days_before = self.coverage.days_with_rows(self.against)
+            days_now = self.coverage.days_with_rows(self.period)
+            sentences += wording.per_day(self.totals, days_before, days_now)
         return tuple(sentences)
 
     @property
@@ -155,7 +157,8 @@ class Change:
         weights, and its `contribution`, which adds up to the whole change and is `mix` plus `within`.
 
         Args:
-            by: One column or several. By default, those that tell most.
+            by: One column or several. By default, those of the first cause, or else the
+                column over which the change is most uneven.
         """
         from dvkit.analysis.change.frame import change_frame
 
@@ -201,11 +204,14 @@ def compare(
     against: PeriodLike | None,
     dimensions: str | Sequence[str] | None,
 ) -> Change:
-    """Fetch the measure in both periods, and the rows of their days."""
+    """Fetch the measure in both periods, and count the rows of each day to see whether any are missing."""
     scope = Suite(**table.settings, tables={table.name: table}).scope()
     whole = scope.whole(table)
-    is_unit = str(period).lower() in MONTHS_IN_UNIT
-    current = period_of_run(period, None, scope.now) if is_unit else parse_period(period, scope.zone)
+    if str(period).lower() in MONTHS_IN_UNIT:
+        # A word such as "month" means the last whole one.
+        current = period_of_run(period, None, scope.now)
+    else:
+        current = parse_period(period, scope.zone)
     previous = _other_period(current, against, scope.zone)
     if (previous.start, previous.end) == (current.start, current.end):
         raise DvkitError(f"{current} would be compared with itself. Give against another period.")
@@ -254,6 +260,9 @@ def _other_period(current: Window, against: PeriodLike | None, zone: ZoneInfo) -
 
 
 def _relative_to(current: Window, previous: Window) -> int | Window:
-    """How many periods back the previous one lies, so that it can move along in the explorer."""
+    """How many periods back the previous one lies, or its window if that is no whole number.
+
+    Given a number, the explorer moves both periods when the user picks another.
+    """
     steps = current.periods_since(previous.start)
     return steps if current.earlier(steps) == previous else previous

@@ -16,14 +16,17 @@ from dvkit.tables.window import DAY, Window
 
 PeriodLike = str | int | date | Sequence[str | date]
 
-NAMED_PERIOD = re.compile(r"(\d{4})(?:-?([WQ]?)(\d\d?))?")
+NAMED_PERIOD = re.compile(r"(?P<year>\d{4})(?:-?(?P<unit>[WQ]?)(?P<number>\d\d?))?")
 PAIR_SEPARATOR = r"\s*(?:\.\.|\sto\s|/|,)\s*"
 UP_TO = " up to "
 EXAMPLES = "2026-03-11, 2026-W10, 2026-02, 2026-Q1, 2026 or 2026-02-01..2026-02-15"
 
 
 def parse_period(given: PeriodLike, zone: ZoneInfo) -> Window:
-    """The window of a period. Both ends of a pair are included."""
+    """The window of a period. Both ends of a pair are included.
+
+    `2026-03 up to 2026-03-11` is the part of a period up to the end of that day.
+    """
     whole, _, last_day = str(given).partition(UP_TO)
     if last_day:
         return up_to(parse_period(whole, zone), parse_period(last_day, zone).last_day)
@@ -52,7 +55,7 @@ def is_named_period(given: object) -> bool:
 
 def last_whole_period(unit: str, day: date, zone: ZoneInfo) -> Window:
     """The last week, month, quarter or year that is over when the day ends."""
-    return _whole(unit, day + DAY, zone).earlier(1)
+    return _period_containing(unit, day + DAY, zone).earlier(1)
 
 
 def _single_period(text: str, zone: ZoneInfo) -> Window:
@@ -63,28 +66,33 @@ def _single_period(text: str, zone: ZoneInfo) -> Window:
             raise ValueError("a period is made of whole days")
         return Window.of_day(moment.date(), zone)
 
-    year = int(named[1])
-    if not named[3]:
-        return _whole("year", date(year, 1, 1), zone)
-    number = int(named[3])
-    if named[2] == "W":
-        return _whole("week", date.fromisocalendar(year, number, 1), zone)
-    if named[2] == "Q":
-        return _whole("quarter", date(year, 3 * number, 1), zone)
-    return _whole("month", date(year, number, 1), zone)
+    year = int(named["year"])
+    if not named["number"]:
+        return _period_containing("year", date(year, 1, 1), zone)
+    number = int(named["number"])
+    if named["unit"] == "W":
+        return _period_containing("week", date.fromisocalendar(year, number, 1), zone)
+    if named["unit"] == "Q":
+        return _period_containing("quarter", date(year, 3 * number, 1), zone)
+    return _period_containing("month", date(year, number, 1), zone)
 
 
-def _whole(unit: str, day: date, zone: ZoneInfo) -> Window:
+def _period_containing(unit: str, day: date, zone: ZoneInfo) -> Window:
     return Window.of_calendar(CalendarStep.of_unit(unit), day, zone)
 
 
 def _between(first: date, last: date, zone: ZoneInfo) -> Window:
-    """Whole months, or a week from Monday, follow the calendar. Other days repeat by their number."""
+    """The window from the first day to the last.
+
+    Whole months, or a week from Monday, make a calendar window, so that the period before March is all of
+    February. Before any other stretch comes one of as many days.
+    """
     end = last + DAY
     if first.day == end.day == 1:
         months = month_number(end) - month_number(first)
-        return Window.of_calendar(CalendarStep(months, month_number(first) % months), first, zone)
-    week = _whole("week", first, zone)
+        step = CalendarStep(months, month_number(first) % months)
+        return Window.of_calendar(step, first, zone)
+    week = _period_containing("week", first, zone)
     if (week.start.date(), week.last_day) == (first, last):
         return week
     return Window(Window.of_day(first, zone).start, Window.of_day(last, zone).end)

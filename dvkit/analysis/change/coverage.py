@@ -22,7 +22,7 @@ MIN_PART_OF_USUAL = 0.7
 # Rows are totals if this share of the days have the very same number of them.
 MIN_STEADY_SHARE = 0.7
 
-CURE = "If no rows are due on such days, name them in the table's allow_empty."
+ADVICE = "If no rows are due on such days, name them in the table's allow_empty."
 
 RowsByDay = Mapping[date, int]
 
@@ -43,7 +43,10 @@ class PeriodCoverage:
 
     @property
     def rows_are_totals(self) -> bool:
-        """Events come in numbers that vary by chance; a row for each shop and day does not."""
+        """Whether the rows are totals, such as one for each shop and day, and not single events.
+
+        The number of events varies from day to day, while that of totals stays the same.
+        """
         repeats = Counter(self.rows_by_day.values())
         return max(repeats.values(), default=0) >= max(2, MIN_STEADY_SHARE * len(self.rows_by_day))
 
@@ -51,9 +54,11 @@ class PeriodCoverage:
 async def coverage(
     sides: Sequence[Rows], may_be_empty: Callable[[Window], bool], now: datetime
 ) -> PeriodCoverage:
-    """`sides` are the rows of the current period and of the other."""
+    """Count the rows of each day, and describe any gaps. `sides` are the rows of the two periods."""
     counts = await together(*(COUNT.over(rows, [DAY]) for rows in sides))
-    by_day = {start.date(): int(n.exact) for found in counts for (start,), n in found.items() if start}
+    by_day: dict[date, int] = {}
+    for of_period in counts:
+        by_day |= {start.date(): int(count.exact) for (start,), count in of_period.items() if start}
     windows = [rows.window for rows in sides if rows.window]
     due = _days_due(windows, by_day)
     name = sides[0].name
@@ -72,10 +77,10 @@ async def coverage(
         elif missing:
             gaps.append(f"{window} may be only partly loaded: it has no rows for {_days_text(missing, due)}.")
 
-    if gaps or _is_thin(max(by_day, default=None), by_day):
+    if gaps or _has_few_rows(max(by_day, default=None), by_day):
         ends = await _where_rows_end(sides[0].during(None), windows, by_day, has_gaps=bool(gaps))
         is_unexplained = gaps and not ends and all(window.end <= now for window in windows)
-        gaps += [CURE] if is_unexplained else ends
+        gaps += [ADVICE] if is_unexplained else ends
     return PeriodCoverage(by_day, tuple(empty), tuple(gaps))
 
 
@@ -118,7 +123,7 @@ def _usual_rows(day: date, by_day: RowsByDay) -> float:
     return median(alike or list(others.values()) or [0])
 
 
-def _is_thin(day: date | None, by_day: RowsByDay) -> bool:
+def _has_few_rows(day: date | None, by_day: RowsByDay) -> bool:
     if day is None or day not in by_day:
         return False
     return by_day[day] < MIN_PART_OF_USUAL * _usual_rows(day, by_day)
@@ -139,7 +144,7 @@ async def _where_rows_end(
     end = (
         f"at {last:%H:%M} on {last.date()}" if whole.relation.time_column().has_hours else f"on {last.date()}"
     )
-    if _is_thin(last.date(), by_day):
+    if _has_few_rows(last.date(), by_day):
         usual = formatting.number(round(_usual_rows(last.date(), by_day)))
         found = formatting.counted(by_day[last.date()], "row")
         sentences.append(

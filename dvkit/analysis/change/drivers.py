@@ -36,7 +36,7 @@ class Drivers:
     cubes: Sequence[Cube] = ()
     causes: tuple["Cause", ...] = ()
     by: tuple[str, ...] = ()
-    """The columns that tell most: the first cause's, or else the one over which the change is most uneven."""
+    """The columns to break the change down by: the first cause's, or else where it is most uneven."""
     parts: Mapping[Key, Parts] = field(default_factory=dict)
     """The exact figures of the cube that has those columns."""
     names: tuple[str, ...] = ()
@@ -45,7 +45,7 @@ class Drivers:
     """The causes, and then the rest. Where two causes overlap, the rows count for the first."""
 
     def margin(self) -> dict[Key, Parts]:
-        """The figures for each value of the columns that tell most. It sends no query."""
+        """The figures for each value of the columns in `by`. It sends no query."""
         positions = [self.names.index(name) for name in self.by]
         members = defaultdict(list)
         for key, parts in self.parts.items():
@@ -72,53 +72,68 @@ async def find_drivers(evidence: ChangeEvidence, dimensions: Sequence[str] | Non
     if causes:
         # The scanner still holds the answers from which the cubes were made.
         parts = await searched.parts(cubes[0].names)
-        causes = _with_shares_of_change(_without_echoes(causes, cubes[0], parts), cubes[0], parts)
+        causes = _without_overlapping(causes, cubes[0], parts)
+        causes = _with_shares_of_change(causes, cubes[0], parts)
 
-    by = tuple(causes[0].segment) if causes else _most_telling(searched, cubes)
+    by = tuple(causes[0].segment) if causes else _most_uneven_column(searched, cubes)
     if not by:
         return Drivers(searched, cubes)
     cube = next(cube for cube in cubes if set(by) <= set(cube.names))
     parts = await searched.parts(cube.names)
-    claimed = _claimed_by(causes, cube, parts)
+    assigned = _assign_cells(causes, cube, parts)
     shown = [for_display(cause, searched) for cause in causes]
     labels = [*(formatting.segment(cause.segment) for cause in shown), REST]
-    steps = [(label, Parts.total(own)) for label, own in zip(labels, claimed, strict=True) if own]
+    steps = [(label, Parts.total(cells)) for label, cells in zip(labels, assigned, strict=True) if cells]
     shown.sort(key=lambda cause: -cause.share)
     return Drivers(searched, cubes, tuple(shown), by, parts, cube.names, steps)
 
 
-def _most_telling(evidence: ChangeEvidence, cubes: Sequence[Cube]) -> tuple[str, ...]:
-    """Whether a column is filled divides the rows in two at most, so any real column goes first."""
+def _most_uneven_column(evidence: ChangeEvidence, cubes: Sequence[Cube]) -> tuple[str, ...]:
+    """The column over which the change is most uneven, if there is any."""
+    # "Whether x is filled" is a dimension too, but has only two values, so the real columns come first.
     presences = {presence_of(name) for name in evidence.rows.relation.columns}
     splits = sorted(splits_by_deviation(cubes), key=presences.__contains__)
     return tuple(splits[:1])
 
 
 def _beyond_trend(causes: Sequence["Cause"], growth: float) -> list["Cause"]:
-    """With their true previous figures. One that stands out by moving less than the rest is no cause."""
-    restated = [replace(cause, expected=cause.expected / growth) for cause in causes if not cause.mix]
-    return [each for each in restated if abs(each.actual - each.expected) > abs(each.expected * (growth - 1))]
+    """Of the causes that were found against the trend, those that moved further than the trend alone would.
+
+    Each gets its true previous figure back, in place of the one scaled by `growth`.
+    """
+    kept = []
+    for cause in causes:
+        if cause.mix:
+            continue
+        previous = cause.expected / growth
+        moved = abs(cause.actual - previous)
+        moved_by_trend = abs(previous * (growth - 1))
+        if moved > moved_by_trend:
+            kept.append(replace(cause, expected=previous))
+    return kept
 
 
-def _claimed_by(causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, Parts]) -> list[list[Parts]]:
-    """The cells of each cause that no earlier one has, and last those that are left."""
-    unclaimed = dict(parts)
-    claimed = [
-        [unclaimed.pop(key) for key in cube.inside(cause.segment) if key in unclaimed] for cause in causes
-    ]
-    return [*claimed, list(unclaimed.values())]
+def _assign_cells(causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, Parts]) -> list[list[Parts]]:
+    """A list of cells for each cause, and a last one for the rest. A cell goes to its first cause."""
+    unassigned = dict(parts)
+    assigned = []
+    for cause in causes:
+        keys = [key for key in cube.inside(cause.segment) if key in unassigned]
+        assigned.append([unassigned.pop(key) for key in keys])
+    return [*assigned, list(unassigned.values())]
 
 
-def _without_echoes(causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, Parts]) -> list["Cause"]:
-    """Leaves out a cause that overlaps earlier ones so far that its step would belie its own figures."""
+def _without_overlapping(causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, Parts]) -> list["Cause"]:
+    """Drop a cause if earlier ones overlap it so far that its step is off its own change by over a half."""
     kept: list[Cause] = []
     for cause in causes:
-        *_, claimed, _ = _claimed_by([*kept, cause], cube, parts)
-        if not claimed:
+        cells = _assign_cells([*kept, cause], cube, parts)[len(kept)]
+        if not cells:
             continue
-        own = cause.actual - cause.expected
-        step = float(Parts.total(claimed).difference)
-        if cause.mix or not abs(step - own) > abs(own) / 2:
+        own_change = cause.actual - cause.expected
+        step = float(Parts.total(cells).difference)
+        is_misleading = abs(step - own_change) > abs(own_change) / 2
+        if cause.mix or not is_misleading:
             kept.append(cause)
     return kept
 
@@ -126,10 +141,17 @@ def _without_echoes(causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, P
 def _with_shares_of_change(
     causes: Sequence["Cause"], cube: Cube, parts: Mapping[Key, Parts]
 ) -> list["Cause"]:
-    """With shares of the change itself. The search's are of what is left after any trend or change of mix."""
-    claimed = _claimed_by(causes, cube, parts)
-    effects = contributions({n: Parts.total(own) for n, own in enumerate(claimed) if own})
-    sizes = {n: abs(float(effect.total)) for n, effect in effects.items()}
+    """Give each cause its share of the whole change, and drop those whose share is tiny.
+
+    The search's own shares are of what is left after any trend or change of mix.
+    """
+    assigned = _assign_cells(causes, cube, parts)
+    steps = {position: Parts.total(cells) for position, cells in enumerate(assigned) if cells}
+    sizes = {position: abs(float(effect.total)) for position, effect in contributions(steps).items()}
     whole = sum(sizes.values()) or 1
-    restated = [replace(cause, share=sizes.get(n, 0) / whole) for n, cause in enumerate(causes)]
-    return [cause for cause in restated if cause.share >= MIN_SHARE]
+    kept = []
+    for position, cause in enumerate(causes):
+        share = sizes.get(position, 0) / whole
+        if share >= MIN_SHARE:
+            kept.append(replace(cause, share=share))
+    return kept

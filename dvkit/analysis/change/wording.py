@@ -14,15 +14,15 @@ from dvkit.tables.window import Window
 MAX_PARTS_NAMED = 3
 
 
-def headline(subject: str, against: Window, before: Any, period: Window, after: Any, by: Any) -> str:
+def headline(subject: str, against: Window, before: Any, period: Window, after: Any, difference: Any) -> str:
     """`sum(amount) in sales fell by 20 (10%), from 200 in 2026-W09 to 180 in 2026-W10`."""
     earlier = f"{_figure(before)} in {_period(against)}"
     later = f"{_figure(after)} in {_period(period)}"
-    if by is None or not math.isfinite(by):
+    if difference is None or not math.isfinite(difference):
         return f"{subject} is {later}, and {earlier}"
-    if not by:
+    if not difference:
         return f"{subject} is unchanged: {later}, as in {_period(against)}"
-    return f"{subject} {_moved(before, by)}, from {earlier} to {later}"
+    return f"{subject} {_moved(before, difference)}, from {earlier} to {later}"
 
 
 def _period(window: Window) -> str:
@@ -30,11 +30,11 @@ def _period(window: Window) -> str:
     return str(window).replace(" to ", "..")
 
 
-def _moved(before: Any, by: Any) -> str:
-    size = formatting.number(abs(by))
+def _moved(before: Any, difference: Any) -> str:
+    size = formatting.number(abs(difference))
     if before:
-        size += f" ({formatting.percent(abs(float(by) / float(before)))})"
-    return f"{'rose' if by > 0 else 'fell'} by {size}"
+        size += f" ({formatting.percent(abs(float(difference) / float(before)))})"
+    return f"{'rose' if difference > 0 else 'fell'} by {size}"
 
 
 def _figure(value: Any) -> str:
@@ -68,10 +68,11 @@ def _rest(drivers: Drivers) -> list[str]:
 
 
 def _no_cause(drivers: Drivers) -> str:
-    """Even then, a reader wants to know which segments moved the total most."""
+    """Says that no segment stands out, and names those that moved the total most."""
     effects = contributions(drivers.margin())
     sizes = {key: without_residue(effect.total) for key, effect in effects.items()}
-    largest = sorted(filter(sizes.get, sizes), key=lambda key: -abs(sizes[key]))[:MAX_PARTS_NAMED]
+    moved = [key for key, size in sizes.items() if size]
+    largest = sorted(moved, key=lambda key: -abs(sizes[key]))[:MAX_PARTS_NAMED]
     sentence = "No segment stands out as a cause."
     if not largest:
         return sentence
