@@ -76,6 +76,7 @@ async def count_by_day(table: Table, scope: Scope) -> tuple[int, list[DayCounts]
     studied = Window.of_day(scope.date, scope.zone).with_past(DAYS_STUDIED - 1)
     # Rows after an earlier `--date` are only later loads.
     today = max(scope.date + DAY, datetime.now(scope.zone).date())
+    # A year of days, from the day after tomorrow.
     future = Window.of_day(today + 365 * DAY, scope.zone).with_past(363)
 
     groupings = []
@@ -97,17 +98,21 @@ async def count_by_day(table: Table, scope: Scope) -> tuple[int, list[DayCounts]
 
     measures = [Measure(rows, "count", "*", tuple(groupings), where) for where in (None, *conditions)]
     try:
-        groups, *odd_rows = await together(*measures)
+        groups, *by_condition = await together(*measures)
     except DvkitError:
         # A column that only looked like a date.
         return await count(rows), []
+    # Each column has two conditions.
+    undated_counts = by_condition[0::2]
+    future_counts = by_condition[1::2]
     spreads = []
     for place, grouping in enumerate(groupings):
         by_day: Counter[date] = Counter()
         for days, found in groups.items():
             if days[place]:
                 by_day[days[place].date()] += found
-        undated, in_future = (sum(each.values()) for each in odd_rows[2 * place : 2 * place + 2])
+        undated = sum(undated_counts[place].values())
+        in_future = sum(future_counts[place].values())
         spreads.append(DayCounts(str(grouping.dimension), by_day, undated, in_future))
     return sum(groups.values()), spreads
 
@@ -145,12 +150,16 @@ def choose_cadence(
         if has_word(cadence.column, _LOADING) and cadence.period == WEEK:
             return cadence
     best = min(cadences, key=lambda cadence: (cadence.period is None, cadence.period), default=None)
-    if best and best.period == 1 and files > 1 and round(total / files / best.rows_a_day) in range(6, 9):
-        return replace(best, period=WEEK, days_off=[], missed=[], longest_wait=WEEK)
+    if best and best.period == 1 and files > 1:
+        days_in_a_file = round(total / files / best.rows_a_day)
+        if abs(days_in_a_file - WEEK) <= 1:
+            # The rows are dated by the day, but are delivered in weekly files.
+            return replace(best, period=WEEK, days_off=[], missed=[], longest_wait=WEEK)
     return best
 
 
 def _shows_loads(table: str, total: int, spread: DayCounts, scope: Scope) -> bool:
+    """Whether the column's dates look like those of loads that still go on."""
     days = sorted(spread.by_day)
     if len(days) < MIN_DAYS_LOADED or spread.undated > MAX_SHARE_UNDATED * total:
         return False
@@ -196,7 +205,7 @@ def _days_off(by_day: Counter[date], days: list[date], holidays: str | None) -> 
     days_off = [WEEKDAYS[weekday] for weekday in sorted(never_loaded)]
     if holidays:
         on_holidays = [by_day[day] for day in days if is_among(day, ("holidays",), holidays)]
-        # What rests on some weekdays is likely to rest on a holiday too, even if none has been seen.
+        # A load that skips some weekdays is likely to skip holidays too, even if none has been seen.
         if days_off or not all(on_holidays):
             days_off.append("holidays")
     return days_off

@@ -4,7 +4,7 @@ A table's keys and foreign keys are all counted in one pass. Whatever cannot sha
 relation across two databases, is tried by running its check.
 """
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,7 +26,7 @@ MAX_ORPHAN_SHARE = 0.9
 
 @dataclass
 class Counts:
-    """What the third pass found in a table."""
+    """What `count_violations` found in all the rows of a table."""
 
     repeats: dict[tuple[str, ...], int] = field(default_factory=dict)
     nulls: dict[str, int] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Counts:
 
 
 def whole_row(survey: Survey) -> KeyCandidate | None:
-    """What must differ where there is no key, unless a monitor watches for repeated rows."""
+    """All columns as the key of a table that has none. A dated table's monitor sees repeats anyway."""
     names = tuple(each.name for each in survey.profile.columns if each.column.kind not in ("other", "binary"))
     return KeyCandidate(names, MAX_DEFECT_SHARE) if names and not survey.time else None
 
@@ -44,6 +44,7 @@ def whole_row(survey: Survey) -> KeyCandidate | None:
 async def count_violations(survey: Survey, relations: Sequence[ForeignKeyCandidate], scope: Scope) -> Counts:
     """Count repeated keys, empty keys and orphans, in one statement."""
     rows = scope.whole(survey.source.table)
+    # For each relation that the database can join, an added column that is NULL where a row has no parent.
     marks: dict[ForeignKeyCandidate, str] = {}
     for relation in relations:
         parent = scope.whole(relation.parent.source.table)
@@ -56,29 +57,34 @@ async def count_violations(survey: Survey, relations: Sequence[ForeignKeyCandida
             rows = rows.marking(mark, pairs, parent)
             marks[relation] = rows.engine.quote(mark)
 
-    counts = Counts()
-    wanted: list[tuple[dict[Any, int], Any, Awaitable[Any]]] = []
     keys = [candidate.columns for candidate in survey.key_candidates]
-    for name in {name for key in [*keys, *(each.key for each in relations)] for name in key}:
-        wanted.append(
-            (counts.nulls, name, aggregate(rows, "count", where=f"{rows.column(name).sql} IS NULL"))
-        )
+    key_columns = {name for key in keys for name in key}
+    key_columns |= {name for relation in relations for name in relation.key}
+    nulls = {name: aggregate(rows, "count", where=f"{rows.column(name).sql} IS NULL") for name in key_columns}
+
     last_resort = whole_row(survey)
     if last_resort and not (survey.key_candidates and len(survey.key) == 1):
         keys.append(last_resort.columns)
-    wanted += [(counts.repeats, key, _repeats(rows, key)) for key in keys]
+    repeats = {key: _repeats(rows, key) for key in keys}
+
+    orphans = {}
+    parents_used = {}
     for relation, mark in marks.items():
         filled = [f"{rows.column(name).sql} IS NOT NULL" for name in relation.key]
         is_orphan = all_of([*filled, relation.where, f"{mark} IS NULL"])
-        wanted.append((counts.orphans, relation, aggregate(rows, "count", where=is_orphan)))
-        if _is_of_lines(relation):
+        orphans[relation] = aggregate(rows, "count", where=is_orphan)
+        if _links_lines_to_header(relation):
             used = _distinct_sql(rows, relation.key, f"{mark} IS NOT NULL")
-            wanted.append((counts.parents_used, relation, Measure(rows, None, used)))
+            parents_used[relation] = Measure(rows, None, used)
 
-    answers = await together(*(request for _, _, request in wanted))
-    for (found, label, _), answer in zip(wanted, answers, strict=True):
-        found[label] = int(answer[()])
-    return counts
+    counts = await together(_fetch(repeats), _fetch(nulls), _fetch(orphans), _fetch(parents_used))
+    return Counts(*counts)
+
+
+async def _fetch(measures: Mapping[Any, Measure]) -> dict[Any, int]:
+    """The value of each ungrouped count, under the same key."""
+    answers = await together(*measures.values())
+    return {key: int(answer[()]) for key, answer in zip(measures, answers, strict=True)}
 
 
 def _distinct_sql(rows: Rows, names: Sequence[str], where: str) -> str:
@@ -95,7 +101,7 @@ def _repeats(rows: Rows, names: Sequence[str]) -> Measure:
     return Measure(rows, None, f"{filled} - {_distinct_sql(rows, names, is_filled)}")
 
 
-def _is_of_lines(relation: ForeignKeyCandidate) -> bool:
+def _links_lines_to_header(relation: ForeignKeyCandidate) -> bool:
     """Whether it leads from undated lines to their dated header, whose monitor would not miss them."""
     child = relation.child
     is_part_of_key = len(child.key) > 1 and len(relation.key) == 1 and relation.key[0] in child.key
@@ -149,9 +155,11 @@ def relation_checks(
             break
     child = choices[0].child
     filled = child.profile.rows - counts.nulls[choices[0].key[0]]
-    fitting = [
-        each for each in orphans if orphans[each] <= (MAX_ORPHAN_SHARE * filled if each.is_plain else 0)
-    ]
+    fitting = []
+    for relation, orphan_count in orphans.items():
+        allowed = MAX_ORPHAN_SHARE * filled if relation.is_certain else 0
+        if orphan_count <= allowed:
+            fitting.append(relation)
     if not fitting:
         return []
     # A few orphans of the likeliest parent are a defect, even if a less likely table has all the keys.

@@ -13,9 +13,13 @@ _MONTH = rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:{MONTH})(?![A-Za-z])"
 # A short number beside a whole date, as in `feed2_2026-03-11`, is part of the name.
 # So is a month without any number, since no glob could tell `prices_may` from `prices_old`.
 _OPENINGS = (
+    # 2026, 2026-Mar or 2026/03/
     rf"\d{{4}}(?:{_GAP}?{_MONTH}|(?:/\d\d(?=/))+)?",
+    # 11.03.2026 or 3-11-26
     rf"(?<!\d)\d\d?(?P<gap>{_GAP})\d\d?(?P=gap)(?:\d\d){{1,2}}(?!\d)",
+    # 03-2026
     rf"(?<![^\W_])(?:0[1-9]|1[0-2]){_GAP}20\d\d(?!{_GAP}?\d)",
+    # 11th March, 11Mar or March 11, 2026
     rf"(?:(?<![^\W_]){_DAY}{_GAP}*|\d\d|(?={_MONTH}{_GAP}?\d)){_MONTH}(?:{_GAP}?{_DAY},?(?= ))?",
 )
 _DATE_OR_SERIAL = rf"(?:{'|'.join(_OPENINGS)})(?:(?:{_GAP}|T)?\d)*"

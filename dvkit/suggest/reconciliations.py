@@ -68,9 +68,11 @@ class Match:
 
 
 class ReconciliationFinder:
+    """Searches the surveyed tables for sources and their targets. Start at `suggestions`."""
+
     def __init__(self, surveys: Sequence[Survey], flows: Collection[Flow], trial: Trial) -> None:
         self._surveys = [survey for survey in surveys if _amounts(survey)]
-        self._flows = {(_bare(source), _bare(target)) for source, target in flows}
+        self._flows = {(_unqualified(source), _unqualified(target)) for source, target in flows}
         self._trial = trial
         self._scope = trial.scope
         self._scanner = Scanner()
@@ -86,14 +88,12 @@ class ReconciliationFinder:
         """Each table is reconciled with one source: the one that the ETL names, else the earliest."""
         ordered = sorted((each for each in self._surveys if not each.holds_rejects), key=self._stage)
         done: set[Survey] = set()
+        # The flows that the ETL names come first, so that no guess takes their targets.
         for follows_etl, source in product((True, False), ordered):
-            targets = [
-                target
-                for target in ordered
-                if target is not source and target not in done and self._feeds(source, target) == follows_etl
-            ]
+            free = [target for target in ordered if target is not source and target not in done]
+            targets = [target for target in free if self._feeds(source, target) == follows_etl]
             try:
-                for suggestion in list(self._from(source, targets, ordered)):
+                for suggestion in list(self._suggest_for_source(source, targets, ordered)):
                     done.update(suggestion.fields["target"])
                     yield suggestion
             except DvkitError as error:
@@ -105,9 +105,13 @@ class ReconciliationFinder:
         return in_warehouse, not has_word(survey.name, STAGING_WORDS), is_fact(survey.name)
 
     def _feeds(self, source: Survey, target: Survey) -> bool:
-        return (_bare(source.name), _bare(target.name)) in self._flows
+        return (_unqualified(source.name), _unqualified(target.name)) in self._flows
 
-    def _from(self, source: Survey, targets: list[Survey], ordered: list[Survey]) -> Iterator[Suggestion]:
+    def _suggest_for_source(
+        self, source: Survey, targets: list[Survey], ordered: list[Survey]
+    ) -> Iterator[Suggestion]:
+        """A check for each target, or group of targets, whose amounts agree with the source's."""
+        # By the source's key, the targets with their own name for it. Under None, those compared by day.
         by_key: dict[str | None, list[tuple[Survey, str | None]]] = defaultdict(list)
         for target in targets:
             key, target_key = _shared_key(source, target)
@@ -129,7 +133,7 @@ class ReconciliationFinder:
                 amounts = _agreeing_amounts(totals, target_totals)
                 if amounts:
                     matches.append(Match(target, target_key, target_totals, amounts))
-            for group in _adding_up(matches):
+            for group in _disjoint_groups(matches):
                 suggestion = self._propose(source, key, totals, group)
                 if suggestion:
                     yield suggestion
@@ -140,6 +144,7 @@ class ReconciliationFinder:
     def _propose(
         self, source: Survey, key: str | None, totals: Totals, group: list[Match]
     ) -> Suggestion | None:
+        """The check of the source against these targets, or None if too few of its rows arrive there."""
         shared = [name for name in totals.sums if all(name in match.amounts for match in group)]
         if not shared:
             return None
@@ -155,16 +160,18 @@ class ReconciliationFinder:
         fields["target"] = [match.target for match in group]
         if rejects:
             fields["rejects"] = list(rejects)
-        measures = {amount: _measure(_sum(source, amount), {each: _sum(each, sums[each]) for each in sums})}
+        measures = {}
         if key:
             counts = {match.target: _count(match.target, str(match.key)) for match in group}
-            measures = {"rows": _measure("count(*)", counts | dict.fromkeys(rejects, "count(*)"))} | measures
+            counts |= dict.fromkeys(rejects, "count(*)")
+            measures["rows"] = _measure("count(*)", counts)
+        target_sums = {survey: _sum(survey, column) for survey, column in sums.items()}
+        measures[amount] = _measure(_sum(source, amount), target_sums)
         fields["measures"] = measures
 
         sides = [source, *sums]
-        by_day = all(side.time for side in sides) and all(
-            _on_same_days(totals, each.totals) for each in group
-        )
+        all_are_dated = all(side.time for side in sides)
+        by_day = all_are_dated and all(_on_same_days(totals, match.totals) for match in group)
         if not by_day and any(side.time for side in sides):
             fields["window"] = "all"
         elif any(side.table.window for side in sides):
@@ -209,7 +216,7 @@ class ReconciliationFinder:
         return replace(suggestion, fields=suggestion.fields | {"measures": measures}).tolerating(None, defect)
 
 
-def _bare(table: str) -> str:
+def _unqualified(table: str) -> str:
     return table.rpartition(".")[2].casefold()
 
 
@@ -264,6 +271,7 @@ async def _read_totals(survey: Survey, key: str | None, values: list[Any], scope
 
 
 def _agreeing_amounts(source: Totals, target: Totals) -> dict[str, str]:
+    """For each amount of the source, the target's column that equals it most often, if often enough."""
     groups = source.groups & target.groups
     found: dict[str, str] = {}
     best_share: dict[str, float] = {}
@@ -288,7 +296,7 @@ def _size(sums: dict[Any, Any]) -> float:
     return sum(abs(float(value or 0)) for value in sums.values())
 
 
-def _adding_up(matches: list[Match]) -> list[list[Match]]:
+def _disjoint_groups(matches: list[Match]) -> list[list[Match]]:
     """Targets that share no key are parts of one whole, such as online and reseller sales."""
     groups: list[list[Match]] = []
     for match in matches:
@@ -320,7 +328,7 @@ def _source_filter(source: Survey, key: str, arrived: set[Any]) -> tuple[str | N
         if absent:
             listed = ", ".join(_literal(column.column.decode(value)) for value in absent)
             kept = set(groups).difference(*(by_value[value] for value in absent))
-            return f"{_spelling(source, column.name)} not in ({listed})", kept
+            return f"{_column_sql(source, column.name)} not in ({listed})", kept
     return None, set(groups)
 
 
@@ -334,27 +342,33 @@ def _on_same_days(source: Totals, target: Totals) -> bool:
     return agreeing >= MIN_SHARE_ON_THE_SAME_DAY * len(groups)
 
 
-def _spelling(survey: Survey, column: str) -> str:
+def _column_sql(survey: Survey, column: str) -> str:
     """The column in SQL, in quotes unless it is a plain name in lower case."""
     return column if column.isidentifier() and column.islower() else survey.profile[column].column.sql
 
 
 def _sum(survey: Survey, column: str) -> str:
-    return f"sum({_spelling(survey, column)})"
+    return f"sum({_column_sql(survey, column)})"
 
 
 def _count(survey: Survey, key: str) -> str:
-    return "count(*)" if survey.key == (key,) else f"count(distinct {_spelling(survey, key)})"
+    return "count(*)" if survey.key == (key,) else f"count(distinct {_column_sql(survey, key)})"
 
 
-def _measure(source: str, ends: dict[Survey, str]) -> str | dict[str, Any]:
-    """A measure as the suite file gives it, in its shortest form."""
-    if set(ends.values()) == {source}:
-        return source
-    target = next(iter(ends.values()))
-    measure: dict[str, Any] = {"source": source, "target": target}
-    own = {each.name: sql for each, sql in ends.items() if sql != (source if each.holds_rejects else target)}
-    return measure | {"tables": own} if own else measure
+def _measure(source_sql: str, sql_by_table: dict[Survey, str]) -> str | dict[str, Any]:
+    """A measure as the suite file gives it, in its shortest form. The tables are the targets and rejects."""
+    if set(sql_by_table.values()) == {source_sql}:
+        return source_sql
+    target_sql = next(iter(sql_by_table.values()))
+    measure: dict[str, Any] = {"source": source_sql, "target": target_sql}
+    exceptions = {}
+    for survey, sql in sql_by_table.items():
+        default = source_sql if survey.holds_rejects else target_sql
+        if sql != default:
+            exceptions[survey.name] = sql
+    if exceptions:
+        measure["tables"] = exceptions
+    return measure
 
 
 async def _gaps(suggestion: Suggestion, scope: Scope) -> dict[str, Decimal | int]:
@@ -372,7 +386,9 @@ async def _gaps(suggestion: Suggestion, scope: Scope) -> dict[str, Decimal | int
     ]
     figures = iter(await together(*requests))
     for name in check.measures:
-        source, *ends = (next(figures).or_zero().exact for _ in sides)
-        cents = math.ceil(round(abs(source - sum(ends)) * 100, 4))
+        source, *others = [next(figures).or_zero().exact for _ in sides]
+        gap = abs(source - sum(others))
+        # Rounding first keeps the noise of floats from adding a cent.
+        cents = math.ceil(round(gap * 100, 4))
         gaps[name] = Decimal(cents).scaleb(-2) if cents % 100 else cents // 100
     return gaps

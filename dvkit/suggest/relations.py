@@ -22,8 +22,8 @@ class ForeignKeyCandidate:
     key: tuple[str, ...]
     parent: Survey
     parent_key: tuple[str, ...]
-    is_plain: bool = True
-    """Whether it is declared or named after the parent, so that orphans are a defect and no refutation."""
+    is_certain: bool = True
+    """Whether it is declared or named after the parent, so that orphans do not disprove it."""
     where: str | None = None
 
     def suggestion(self) -> Suggestion:
@@ -138,6 +138,7 @@ def _is_named_after(column: ColumnProfile, parent: Survey) -> bool:
 
 
 def _distance(child: Survey, column: ColumnProfile, parent: Survey, key: ColumnProfile) -> tuple[bool, ...]:
+    """A sort key that puts the likeliest parent first."""
     return (
         parent.source.table.connection is not child.source.table.connection,
         parent.path[:-1] != child.path[:-1],
@@ -151,8 +152,8 @@ def _distance(child: Survey, column: ColumnProfile, parent: Survey, key: ColumnP
 def _inferred(
     child: Survey, column: ColumnProfile, parent: Survey, key: ColumnProfile
 ) -> ForeignKeyCandidate:
-    is_plain = _is_named_after(column, parent) and is_key_like(column.name)
+    is_certain = _is_named_after(column, parent) and is_key_like(column.name)
     where = None
     if UNKNOWN_MEMBER in column.top and UNKNOWN_MEMBER not in parent.sample.get(key.name, ()):
         where = f"{column.column.sql} <> {UNKNOWN_MEMBER}"
-    return ForeignKeyCandidate(child, (column.name,), parent, (key.name,), is_plain, where)
+    return ForeignKeyCandidate(child, (column.name,), parent, (key.name,), is_certain, where)

@@ -30,7 +30,7 @@ _VALIDITY = {"valid_from": "(valid|effective) (from|start)", "valid_to": "(valid
 def draft_suite(
     sources: Sources, scope: Scope, flows: Collection[Flow] = (), progress: Progress | None = None
 ) -> Draft:
-    """The scope's date is the last that is fully loaded."""
+    """Survey the tables and propose checks. The scope's date must be the last that is fully loaded."""
     with ExitStack() as stack:
         for engine in filter(None, {source.table.connection for source in sources.tables}):
             stack.enter_context(engine.held())
@@ -83,7 +83,8 @@ def _suggest(draft: Draft, flows: Collection[Flow], trial: Trial) -> None:
             counts[survey] = outcome
             settle_key(survey, outcome)
 
-    entities = list(filter(None, map(trial.best_of, vault.declarations())))
+    tried = [trial.best_of(variants) for variants in vault.declarations()]
+    entities = [suggestion for suggestion in tried if suggestion]
     plain = [survey for survey in surveys if all(survey is not each.survey for each in entities)]
     references = [
         check
@@ -98,7 +99,9 @@ def _suggest(draft: Draft, flows: Collection[Flow], trial: Trial) -> None:
         draft.suggestions += _arrival_checks(survey)
         if survey in counts and not survey.holds_rejects:
             draft.suggestions += key_checks(survey, counts[survey], survey in parents)
-        draft.suggestions += filter(None, [trial.best_of(list(_version_checks(survey)))])
+        version_check = trial.best_of(list(_version_checks(survey)))
+        if version_check:
+            draft.suggestions.append(version_check)
     draft.suggestions += references
     reconciliations = ReconciliationFinder(plain, flows, trial)
     draft.suggestions += reconciliations.suggestions()

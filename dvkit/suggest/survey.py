@@ -22,6 +22,8 @@ KEPT_ROWS = 500
 
 @dataclass(eq=False)
 class Survey:
+    """What was learned of one table: its columns, its key, and how often it is loaded."""
+
     source: Source
     profile: Profile
     """Of a sample."""
@@ -120,6 +122,8 @@ async def survey_table(source: Source, scope: Scope) -> Survey:
 
 @dataclass(frozen=True, eq=False)
 class Suggestion:
+    """A proposed check."""
+
     survey: Survey
     """The table under which the check is listed."""
     kind: str

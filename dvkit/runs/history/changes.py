@@ -1,4 +1,7 @@
-"""Compares each result with the check's earlier ones: is its trouble new, still there, or over?"""
+"""Compares each result with the check's earlier ones: is its trouble new, still there, or over?
+
+A streak is a check's unbroken sequence of failures, or of errors. Its first date is a result's `since`.
+"""
 
 from dataclasses import replace
 from datetime import date
@@ -26,15 +29,15 @@ _IS_AFTER_BREAK = "AND date >= :break_day AND (date > :break_day OR slot > :brea
 _LATEST_FIRST = "ORDER BY date DESC, slot DESC"
 
 
-class _SeriesKind(NamedTuple):
-    """SQL conditions for the results that belong to a series, and for those that end it."""
+class _StreakKind(NamedTuple):
+    """SQL conditions for the results that belong to a streak, and for those that end it."""
 
     condition: str
     broken_by: str
 
 
-_FAILURES = _SeriesKind("status IN ('warn', 'fail')", broken_by="status = 'pass'")
-_ERRORS = _SeriesKind("status = 'error'", broken_by="status <> 'error'")
+_FAILURES = _StreakKind("status IN ('warn', 'fail')", broken_by="status = 'pass'")
+_ERRORS = _StreakKind("status = 'error'", broken_by="status <> 'error'")
 
 
 class _Position(NamedTuple):
@@ -89,7 +92,7 @@ class ChangeTracker:
         accepted_days = self._accepted_days.get(position.key or "")
         if not accepted_days:
             return False
-        failures = self._series(position, _FAILURES, limit=1)
+        failures = self._streak(position, _FAILURES, limit=1)
         first_day = failures[0].date if failures else previous.date
         return any(first_day <= day <= position.day for day in accepted_days)
 
@@ -104,15 +107,15 @@ class ChangeTracker:
         return max(rows, key=lambda row: (row.date, row.slot), default=None)
 
     def _trouble_since(self, result: Result, position: _Position) -> date | None:
-        """The first date of the unbroken series of troubled results that this one continues."""
-        # A day on which a check could not run neither starts nor ends a series of failures.
+        """The first date of the streak of troubled results that this one continues."""
+        # A day on which a check could not run neither starts nor ends a streak of failures.
         kind = _ERRORS if result.status == "error" else _FAILURES
         if result.check and not result.after:
-            first = self._series(position, kind, limit=1)
+            first = self._streak(position, kind, limit=1)
             return first[0].date if first else None
 
-        # Follow-ups and unasked results leave no row when all is well, so a run without one ends the series.
-        rows = self._series(position, kind)
+        # Follow-ups and unasked results leave no row when all is well, so a run without one ends the streak.
+        rows = self._streak(position, kind)
         troubled_dates = {row.date for row in rows}
         since = position.day if position.day in troubled_dates else None
         for day in self._run_dates:
@@ -123,8 +126,8 @@ class ChangeTracker:
             since = day
         return since
 
-    def _series(self, position: _Position, kind: _SeriesKind, limit: int | None = None) -> list[Row]:
-        """The results of the unbroken series that leads up to the position, oldest first."""
+    def _streak(self, position: _Position, kind: _StreakKind, limit: int | None = None) -> list[Row]:
+        """The results of the streak that leads up to the position, oldest first."""
         breaks = self._earlier(position, f"AND {kind.broken_by} {_LATEST_FIRST}", limit=1)
         if not breaks:
             return self._earlier(position, f"AND {kind.condition} ORDER BY date, slot", limit)

@@ -3,6 +3,9 @@
 A run reads the days that it judges, those that are not stored, those that may still get late rows, those on
 which a check failed, and a sample of the others. If an old one has changed, it reads them all. `restating`
 says what the changes mean. Weeks and months are added up from their days.
+
+A day is open while it may still get late rows, and closed after that. Its age counts back from the run's
+date. Start at `StoredFigures.read`; `_StoredSeries` decides which days of one series to read.
 """
 
 from collections import defaultdict
@@ -82,12 +85,13 @@ class _StoredSeries:
         self._refresh = refresh
         self._failed = failed
         self._days_kept: int = note.get("days", 0)
-        # By a run's date, how far back it saw changes.
+        # For each run's date, how many days back that run saw changes.
         self._delays: dict[str, int] = note.get("delays", {})
         # The last run's date and restatement, if it found one.
-        self._told: dict[str, Any] | None = note.get("told")
-        self._recheck = 0
-        self._fresh: dict[date, list[Row]] = {}
+        self._last_restatement: dict[str, Any] | None = note.get("told")
+        # How many days before its own date the run judges again.
+        self._recheck_days = 0
+        self._read_now: dict[date, list[Row]] = {}
         self._unsaved: set[date] = set()
         self._rereadings: dict[date, Rereading] = {}
 
@@ -95,22 +99,23 @@ class _StoredSeries:
         """The days to read now. All requests get the same, so that rechecked dates share a statement."""
         for request in requests:
             days = request.window.days()
-            self._recheck = max(self._recheck, (self._dates.first - days[-1]).days)
+            self._recheck_days = max(self._recheck_days, (self._dates.first - days[-1]).days)
             self._days_kept = max(self._days_kept, (self._dates.first - days[0]).days + 1)
-        due = {day for request in requests for day in self._due(request)}
+        due = {day for request in requests for day in self._days_to_read(request)}
         return [due] * len(requests)
 
-    def _due(self, request: Series) -> set[date]:
+    def _days_to_read(self, request: Series) -> set[date]:
         wanted = request.window.days()
-        unread = {day for day in wanted if day not in self._fresh}
+        unread = {day for day in wanted if day not in self._read_now}
         if wanted[-1] in unread:
             days_ahead = min((self._dates.last - wanted[-1]).days, DAYS_AHEAD) if self._is_backfill else 0
             coming = {wanted[-1] + ahead * DAY for ahead in range(1, days_ahead + 1)}
-            unread |= coming - self._fresh.keys()
+            unread |= coming - self._read_now.keys()
         open_days = self._open_days()
         # The oldest of the open days borders on those that are not read, so a change there may go on.
         edge = open_days - 2
-        if self._refresh or any(each.has_changed and each.stored_age >= edge for each in self._compared):
+        has_old_change = any(each.has_changed and each.stored_age >= edge for each in self._compared)
+        if self._refresh or has_old_change:
             return unread
         return {day for day in unread if day in self._failed or self._may_be_stale(day, open_days)}
 
@@ -127,7 +132,9 @@ class _StoredSeries:
 
     def _open_days(self) -> int:
         """How many days every run reads: a week, or the table's delay and one closed day beyond it."""
-        return max(RECENT_DAYS, max(self._recheck, usual_delay(self._earlier_delays())) + 2)
+        delay = max(self._recheck_days, usual_delay(self._earlier_delays()))
+        # One more for the run's own date, and one for the closed day.
+        return max(RECENT_DAYS, delay + 2)
 
     def _may_be_stale(self, day: date, open_days: int) -> bool:
         reading = self._stored.get(day)
@@ -144,22 +151,21 @@ class _StoredSeries:
         if self.series.rows.relation.catalogue.dry_run:
             # It has read no rows, and plans for a past that has not changed.
             found = {_start(day): self._stored[day].groups for day in self._stored.keys() & days}
-        values = (value for groups in found.values() for row in groups for value in row[:-2])
-        # NaN is not equal to itself, so its group would never be found again.
-        if None in found or not all(type(value) in _STORABLE and value == value for value in values):
+        if not _can_be_stored(found):
             self.is_usable = False
             return
-        for day in set(days) - self._fresh.keys():
-            self._fresh[day] = found.get(_start(day), [])
+        for day in set(days) - self._read_now.keys():
+            self._read_now[day] = found.get(_start(day), [])
             self._unsaved.add(day)
             if day in self._stored:
                 read_on, groups = self._stored[day]
-                self._rereadings[day] = Rereading.of(day, (read_on - day).days, groups, self._fresh[day])
+                self._rereadings[day] = Rereading.of(day, (read_on - day).days, groups, self._read_now[day])
 
     def answer(self, request: Series) -> ByPeriod:
+        """The request's days, each as this run read it or else as it is stored."""
         found: ByPeriod = {}
         for day in request.window.days():
-            groups = self._fresh[day] if day in self._fresh else self._stored[day].groups
+            groups = self._read_now[day] if day in self._read_now else self._stored[day].groups
             if groups:
                 found[_start(day)] = groups
         return found
@@ -172,27 +178,28 @@ class _StoredSeries:
         if self.series.rows.relation.table.restated == "ignore":
             return None
         usual = usual_delay(self._earlier_delays(), self._compared)
-        delay = max(self._recheck, usual)
-        first_judged = self._dates.first - self._recheck * DAY
-        changed = [
-            each
-            for day, each in sorted(self._rereadings.items())
-            if each.has_changed and day in self._unsaved and day < first_judged and each.stored_age >= delay
-        ]
+        delay = max(self._recheck_days, usual)
+        first_judged = self._dates.first - self._recheck_days * DAY
+        changed = []
+        for day, rereading in sorted(self._rereadings.items()):
+            was_closed = day < first_judged and rereading.stored_age >= delay
+            if rereading.has_changed and was_closed and day in self._unsaved:
+                changed.append(rereading)
         if usual and all(each.has_only_stragglers for each in changed):
             changed = []
         parts = [Restatement.of(self.series, changed)] if changed else []
-        if self._told and self._told["date"] == self._dates.first and not self._is_backfill:
-            parts.insert(0, Restatement(**self._told["restatement"]))
+        last = self._last_restatement
+        if last and last["date"] == self._dates.first and not self._is_backfill:
+            parts.insert(0, Restatement(**last["restatement"]))
         return Restatement.merged(parts) if parts else None
 
     def save(self, writer: Writer, key: str) -> None:
         """Write what was read, and delete the days that have left the lookback."""
         restatement = self.restatement()
         if restatement:
-            self._told = {"date": self._dates.first, "restatement": asdict(restatement)}
-        elif self._told and self._told["date"] < self._dates.first:
-            self._told = None
+            self._last_restatement = {"date": self._dates.first, "restatement": asdict(restatement)}
+        elif self._last_restatement and self._last_restatement["date"] < self._dates.first:
+            self._last_restatement = None
 
         read_on = self._dates.read_on
         latest = max([read_on, *(reading.read_on for reading in self._stored.values())])
@@ -201,7 +208,9 @@ class _StoredSeries:
             run_date = str(self._dates.last)
             self._delays[run_date] = max(delay, self._delays.get(run_date, 0))
 
-        oldest = latest - min(self._days_kept, (latest - date.min).days) * DAY
+        # A huge lookback must not reach back before the year 1.
+        days_kept = min(self._days_kept, (latest - date.min).days)
+        oldest = latest - days_kept * DAY
         rows = [self._row(key, day) for day in self._unsaved if day >= oldest]
         writer.delete(schema.figures, rows)
         writer.insert(schema.figures, [row for row in rows if len(row["figures"]) <= MAX_STORED_LENGTH])
@@ -213,16 +222,16 @@ class _StoredSeries:
             "columns": [column.name for column in self.series.shows],
             "days": self._days_kept,
             "delays": dict(sorted(self._delays.items())[-DELAYS_KEPT:]),
-            "told": self._told,
+            "told": self._last_restatement,
         }
         writer.replace(schema.series, [{"series": key, "date": self._dates.today, "note": dumps(note)}])
 
     def _row(self, key: str, day: date) -> dict[str, Any]:
         read_on = self._dates.read_on
         if day in self._stored:
-            # A run for an earlier date reads a day no younger than it was before.
+            # A run for an earlier date must not make the stored reading look older.
             read_on = max(read_on, self._stored[day].read_on)
-        groups = [[*group, float(figure), int(rows)] for *group, figure, rows in self._fresh[day]]
+        groups = [[*group, float(figure), int(rows)] for *group, figure, rows in self._read_now[day]]
         return {"series": key, "date": day, "read_on": read_on, "figures": dumps(groups)}
 
 
@@ -235,7 +244,8 @@ class StoredFigures(SeriesReader):
         self._refresh = refresh
         self._series: dict[str, _StoredSeries] = {}
         self._relations: dict[str, Relation] = {}
-        # By table. All its series reread them, since a repair changes all, and so they still share a scan.
+        # The days on which a check failed, by table. All series of the table reread them, since a repair
+        # changes them all. That also keeps them on the same days, so that they share a scan.
         self._failed: dict[str, set[date]] = defaultdict(set)
 
     def stores(self, series: Series) -> bool:
@@ -337,7 +347,17 @@ def _key(series: Series) -> str | None:
     return digest([series.rows.name, definition, series.method, [column.type for column in series.shows]])
 
 
+def _can_be_stored(found: ByPeriod) -> bool:
+    """Whether every row has a real date, and history would give each group's values back as they are."""
+    if None in found:
+        return False
+    values = (value for groups in found.values() for row in groups for value in row[:-2])
+    # NaN is not equal to itself, so its group would never be found again.
+    return all(type(value) in _STORABLE and value == value for value in values)
+
+
 def _is_sampled(age: int) -> bool:
+    """Whether a closed day of this age is among those that are reread to notice changes."""
     stride = next((stride for oldest, stride in STRIDES.items() if age <= oldest), OLDEST_STRIDE)
     return age % stride == 0
 

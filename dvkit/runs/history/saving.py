@@ -141,13 +141,14 @@ def _stale_rows(old_rows: Sequence[Row], new_rows: Sequence[dict[str, Any]]) -> 
     expanded = {row["name"].partition(": ")[0] for row in new_rows if ": " in row["name"]}
     # These tables' rows were counted again, so an earlier `has rows` or `rows are dated` is out of date.
     counted = {row["table_name"] for row in new_rows if row["status"] in JUDGED and row["window_end"]}
-    found = {
-        row
-        for row in old_rows
-        if row.check_key in keys
-        or (row.status == "error" and row.name in expanded)
-        or (row.kind in UNASKED and row.kind != "restated" and row.table_name in counted)
-    }
+    found = set()
+    for row in old_rows:
+        is_old_error = row.status == "error" and row.name in expanded
+        is_recounted = row.kind in UNASKED and row.kind != "restated" and row.table_name in counted
+        if row.check_key in keys or is_old_error or is_recounted:
+            found.add(row)
+
+    # Follow-ups go with the result that they followed, and so do their own.
     stale: set[Row] = set()
     while found:
         stale |= found
