@@ -25,6 +25,7 @@ from dvkit.redaction import remember
 
 # Names that `Column.typed` would misread.
 TYPES = {"timestamp": "timestamptz", "timestamp_ntz": "timestamp", "void": "unknown"}
+TABLE_NAME = re.compile(r"(`[^`]*`\.?)+")
 PLAIN_EPOCH = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Spark would put a setting or an environment variable in the place of ${name}, even inside a string.
@@ -99,7 +100,12 @@ class SparkSQL(Engine):
 
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         described = self.fetch(f"DESCRIBE QUERY SELECT * FROM {source}")
-        return [(name, type_name) for name, type_name, _ in described]
+        padded = {}
+        if TABLE_NAME.fullmatch(source):
+            # To a query, a CHAR is a string like any other.
+            declared = self.fetch(f"DESCRIBE TABLE {source}")
+            padded = {name: type_name for name, type_name, _ in declared if type_name.startswith("char(")}
+        return [(name, padded.get(name, type_name)) for name, type_name, _ in described]
 
     def column(self, name: str, type_name: str) -> Column:
         return replace(super().column(name, TYPES.get(type_name, type_name)), type=type_name)

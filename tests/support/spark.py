@@ -85,6 +85,7 @@ class Spark(databases.Database):
 
     types: ClassVar = {
         "float": "double",
+        "float4": "float",
         "text": "string",
         "blob": "binary",
         "timestamp": "timestamp_ntz",
