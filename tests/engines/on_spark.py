@@ -49,6 +49,14 @@ def test_text_stays_text(session):
     assert dv.Unique(table=blind_to_case, key="v").run().status == "pass"
 
 
+def test_partitions_add_up(session):
+    session.range(0, 100_000, numPartitions=4).selectExpr("id", "id % 99990 as v").createTempView("t")
+    rows = dv.connect(session).table("t", key="id")
+    changed = rows.replace(derive={"v": "case when id = 7 then 0 else v end"})
+    assert dv.Unique(table=rows, key="v", causes=False).run().value == 10
+    assert dv.Diff(source=rows, target=changed, strategy="hash", causes=False).run().value == 1
+
+
 def test_an_unreachable_server_is_an_error_that_shows_no_token():
     db = dv.connect(f"sc://127.0.0.1:{free_port()}/;token=s3cret-token")
     result = dv.RowCount(table=db["t"]).run()

@@ -25,7 +25,7 @@ from pyspark.sql.connect.session import SparkSession
 
 from tests.support import databases, extra, servers
 
-GAPS = {}
+CANNOT_SET_UP = ("PARSE_SYNTAX", "UNSUPPORTED_", "DATATYPE_MISSING", "INVALID_SCHEMA_OR_RELATION_NAME")
 SETTINGS = {
     "spark.connect.grpc.binding.address": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
@@ -103,7 +103,7 @@ class Spark(databases.Database):
         try:
             frames = [self.session.sql(statement) for statement in statements]
         except AnalysisException as error:
-            if (error.getCondition() or "").startswith(("PARSE_SYNTAX", "UNSUPPORTED_", "DATATYPE_MISSING")):
+            if (error.getCondition() or "").startswith(CANNOT_SET_UP):
                 pytest.skip(f"Spark's Parquet tables cannot set this test up: {str(error).strip()[:80]}")
             raise
         return [tuple(row) for row in frames[-1].collect()] if frames else []
@@ -130,4 +130,4 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    extra.keep_tests_of("spark", config, items, GAPS)
+    extra.keep_tests_of("spark", config, items)
