@@ -5,6 +5,9 @@ from typing import Any
 from dvkit.query.compare.comparison import SOURCE, TARGET, Comparison
 from dvkit.query.compare.spill_file import SpillFile
 
+# Grouping many more at once would run out of the scratch database's memory.
+KEYS_IN_A_PART = 1_000_000
+
 
 class SpilledPairs:
     """Its queries give the columns that `classify` describes."""
@@ -30,8 +33,16 @@ class SpilledPairs:
             f"SELECT hash({self.key}) AS key, true AS is_pair FROM ({self.rows}) "
             f"UNION ALL SELECT hash({self.key}), false FROM ({single_rows})"
         )
-        repeated = f"SELECT 1 FROM ({hashes}) GROUP BY key HAVING count(*) > 1 AND bool_or(is_pair) LIMIT 1"
-        return bool(database.execute(repeated).fetchall())
+        (count,) = database.execute(f"CREATE TABLE hashes AS {hashes}").fetchone()
+        parts = count // KEYS_IN_A_PART + 1
+        repeated = (
+            f"SELECT 1 FROM hashes WHERE key % {parts} = {part} "
+            "GROUP BY key HAVING count(*) > 1 AND bool_or(is_pair) LIMIT 1"
+            for part in range(parts)
+        )
+        found = any(database.execute(query).fetchall() for query in repeated)
+        database.execute("DROP TABLE hashes")
+        return found
 
     def as_single_rows(self) -> str:
         """The query for both sides' rows, one by one."""

@@ -113,6 +113,7 @@ def test_lines_that_wait_too_long_are_spooled_and_still_matched(databases, monke
 @pytest.mark.parametrize("engines", [("postgresql", "mariadb"), ("duckdb", "sqlite")], ids="-".join)
 def test_rows_that_are_paired_as_they_stream_agree_with_python(databases, monkeypatch, engines):
     monkeypatch.setattr("dvkit.engines.base.LINES_IN_A_BLOCK", 3)
+    monkeypatch.setattr("dvkit.query.compare.spilled_pairs.KEYS_IN_A_PART", 10)
     dice = random.Random(1)
     key_pools, value_pools = list(POOLS.values())[:2], list(POOLS.values())[2:]
     rows = [[*key, *map(dice.choice, value_pools)] for key in itertools.product(*key_pools)]
