@@ -57,6 +57,14 @@ def percent(share: float | Decimal) -> str:
     return f"{points:.1g}%"
 
 
+def movement(change: Any, before: Any) -> str:
+    """`fell by 20 (10%)`. The share is left out where there was nothing before."""
+    clause = f"{'rose' if change > 0 else 'fell'} by {number(abs(change))}"
+    if before:
+        clause += f" ({percent(abs(float(change) / float(before)))})"
+    return clause
+
+
 def counted(amount: int, noun: str) -> str:
     """`1 row`, `1,200 rows`."""
     return f"{number(amount)} {noun}{'' if amount == 1 else 's'}"

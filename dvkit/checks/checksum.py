@@ -6,11 +6,12 @@ from dvkit.analysis.evidence.diff import DiffEvidence, run_comparison
 from dvkit.checks.base.finding import Finding
 from dvkit.checks.base.scope import Scope
 from dvkit.checks.base.two_tables import TwoTableCheck, both_sides_empty
+from dvkit.engines.column import Column
+from dvkit.engines.lines import hash_of
 from dvkit.query.compare.comparison import SIDES, Comparison
-from dvkit.query.compare.digest import digest
 from dvkit.query.formula import aggregate_of
-from dvkit.query.measure import count
-from dvkit.query.request import settled, together
+from dvkit.query.measure import aggregate, count
+from dvkit.query.request import Task, settled, together
 from dvkit.tables.equality import Pair
 from dvkit.tables.rows import Rows
 
@@ -62,7 +63,7 @@ class Checksum(TwoTableCheck):
         ]
         sums = (aggregate_of(rows, "sum", pair.columns[side]).total(rows) for pair in numbers)
         columns = [pair.columns[side] for pair in pairs]
-        row_count, row_digest, outcomes = await together(count(rows), digest(rows, columns), settled(sums))
+        row_count, row_digest, outcomes = await together(count(rows), _digest(rows, columns), settled(sums))
         # The totals are for people to read. One that overflows is left out, and the digest still decides.
         totals = {
             pair.name: total.value
@@ -73,3 +74,14 @@ class Checksum(TwoTableCheck):
 
     def default_name(self) -> str:
         return f"{self.target.name} has the checksum of {self.source.name}"
+
+
+async def _digest(rows: Rows, columns: Sequence[Column]) -> str:
+    """The sum of the rows' MD5 hashes. Unlike XOR, a sum sees a row that was added twice."""
+    engine = rows.engine
+    if engine.spells:
+        total = (await aggregate(rows, "sum", engine.hashed(engine.line(columns))))[()]
+    else:
+        blocks = engine.lines(rows.select, columns)
+        total = await Task(engine, lambda: sum(sum(map(hash_of, block)) for block in blocks))
+    return f"{int(total or 0) % 2**64:016x}"

@@ -132,6 +132,13 @@ class Relation:
         columns = {name: column.sensitive for name, column in self.columns.items()}
         return is_revealing(self.catalogue, self.origin, columns, self._sensitive_patterns, sql)
 
+    def key_and_time(self) -> list[Column]:
+        """The columns by which a reader finds a row: those of the key and, if there is one, the time."""
+        columns = list(self.key)
+        if self.table.time:
+            columns.append(self.columns[self.time_column().column.name])
+        return columns
+
     def time_column(self, by_load_time: bool = False) -> TimeColumn:
         """The column that dates the rows or, with `by_load_time`, `loaded_at` if the table has one."""
         name = self.table.time

@@ -253,11 +253,7 @@ def _blamed(result: Result) -> list[str]:
 
 def _telling_columns(result: Result, rows: Rows, checked: Sequence[Column]) -> list[Column]:
     """The key, the time, the checked columns and the blamed ones."""
-    relation = rows.relation
-    columns = list(relation.key)
-    if relation.table.time:
-        columns.append(relation.columns[relation.time_column().column.name])
-    columns += [*checked, *_columns_named(rows, _blamed(result))]
+    columns = [*rows.relation.key_and_time(), *checked, *_columns_named(rows, _blamed(result))]
     return list({column.name: column for column in columns}.values())
 
 

@@ -22,19 +22,12 @@ def headline(subject: str, against: Window, before: Any, period: Window, after: 
         return f"{subject} is {later}, and {earlier}"
     if not difference:
         return f"{subject} is unchanged: {later}, as in {_period(against)}"
-    return f"{subject} {_moved(before, difference)}, from {earlier} to {later}"
+    return f"{subject} {formatting.movement(difference, before)}, from {earlier} to {later}"
 
 
 def _period(window: Window) -> str:
     """A pair of dates is written with dots, since the sentence has a "to" of its own."""
     return str(window).replace(" to ", "..")
-
-
-def _moved(before: Any, difference: Any) -> str:
-    size = formatting.number(abs(difference))
-    if before:
-        size += f" ({formatting.percent(abs(float(difference) / float(before)))})"
-    return f"{'rose' if difference > 0 else 'fell'} by {size}"
 
 
 def _figure(value: Any) -> str:
@@ -64,7 +57,7 @@ def _rest(drivers: Drivers) -> list[str]:
     difference = rest.difference.value if rest else None
     if not (rest and difference) or not without_residue(rest.difference):
         return []
-    return [f"{REST} {_moved(rest.previous.figure.value, difference)}."]
+    return [f"{REST} {formatting.movement(difference, rest.previous.figure.value)}."]
 
 
 def _no_cause(drivers: Drivers) -> str:

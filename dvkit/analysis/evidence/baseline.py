@@ -102,7 +102,7 @@ class BaselineEvidence(Evidence):
 
     @property
     def rows_are_totals(self) -> bool:
-        """Events come in numbers that vary by chance; a row for each shop and day does not."""
+        """Whether the rows are totals, such as one for each shop and day, whose number does not vary."""
         counts = self.past.rows[:-1].sum(axis=1)[-self._periods_searched :]
         cycle = Seasonality(self.period.interval).cycle
         is_steady = [

@@ -91,10 +91,7 @@ class FailingRows(ShareEvidence, TableEvidence):
     async def counted_sample(self, offenders: int = SAMPLE_ROWS) -> tuple[list[dict[str, Any]], int | None]:
         """The sample, and the number of all failing rows if the query happened to show it."""
         relation = self.rows.relation
-        columns = list(relation.key)
-        if relation.table.time:
-            columns.append(relation.columns[relation.time_column().column.name])
-        columns += self.checked_columns
+        columns = [*relation.key_and_time(), *self.checked_columns]
         order = [column.sql for column in relation.key]
         if self.worst_first:
             order.insert(0, self.worst_first)

@@ -6,5 +6,5 @@ A `Comparison` says what is compared, and `Differences` runs it in two steps:
    Where it streams both sides, `matching` also pairs the changed rows.
 2. `classify` reads the spill in a local DuckDB, and finds the missing, extra and changed rows.
 
-`listing` presents the result as a typed table. `digest` sums a whole table into one checksum.
+`listing` presents the result as a typed table.
 """

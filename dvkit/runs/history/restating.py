@@ -154,12 +154,16 @@ def _change_of_figure(series: Series, changed: Sequence[Rereading], where: str) 
 
 
 def _net_change(label: str, change: float, before: float) -> str:
-    clause = f"{label} {'rose' if change > 0 else 'fell'} by {_number(abs(change))}"
-    return f"{clause} ({formatting.percent(abs(change / before))})" if before else clause
+    return f"{label} {formatting.movement(_without_noise(change), _without_noise(before))}"
 
 
 def _number(amount: float) -> str:
-    return formatting.number(float(f"{amount:.12g}"))
+    return formatting.number(_without_noise(amount))
+
+
+def _without_noise(amount: float) -> float:
+    """Rounded to 12 digits, since the last digits of a sum of floats mean nothing."""
+    return float(f"{amount:.12g}")
 
 
 def warnings(restatements: Sequence[Restatement], run_date: date) -> list[Result]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from dvkit import formatting
 from dvkit.analysis.diagnosis.dimensions import usable
+from dvkit.analysis.evidence.base import PERIODS_SHOWN
 from dvkit.errors import DvkitError, suggestion
 from dvkit.models import as_list
 from dvkit.runs.moment import date_and_until
@@ -17,7 +18,6 @@ from dvkit.tables.rows import HOUR
 from dvkit.tables.window import Window
 from dvkit.views.display import bundle
 from dvkit.views.explorer import limits
-from dvkit.views.explorer.chart_range import chart_range
 from dvkit.views.explorer.export_check import ExportedCheck, keep
 from dvkit.views.explorer.live_view import LiveView
 from dvkit.views.explorer.paging import Page, sortable
@@ -26,6 +26,9 @@ from dvkit.views.explorer.queries import ViewQueries, ViewState
 if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
+
+# More periods than this in a chart would be too narrow to click.
+MAX_PERIODS = 120
 
 
 class Explorer(LiveView):
@@ -272,7 +275,7 @@ class Explorer(LiveView):
         return self
 
     def _go_to_window(self, window: Window) -> Self:
-        newest, reach = chart_range(self.state, window, self.queries.start or window)
+        newest, reach = _chart_range(self.state, window, self.queries.start or window)
         # Days are compared by the same split, though each may suggest another.
         split = self.queries.split_seen(self.state)
         return self._move(window=window, newest=newest, reach=reach, split=split, page=1)
@@ -289,3 +292,23 @@ class Explorer(LiveView):
             if not usable(rows, name):
                 raise DvkitError(f"{name} is sensitive, so its values cannot be shown or picked.")
         return name if name == HOUR or name in sides[0].relation.columns else sides[0].column(name).name
+
+
+def _chart_range(state: ViewState, picked: Window, checked: Window) -> tuple[Window, int]:
+    """The chart's `newest` and `reach` once a period is picked. If it can, it spans the checked one too."""
+    newest = state.newest or checked
+    spanned = max(state.reach, PERIODS_SHOWN)
+    has_picked = _periods_spanned(picked, newest, spanned)
+    if has_picked and _periods_spanned(checked, newest, spanned):
+        return newest, state.reach
+
+    earlier, later = sorted([picked, checked], key=lambda window: window.end)
+    reach = _periods_spanned(earlier, later, MAX_PERIODS)
+    if reach:
+        return later, reach if reach > PERIODS_SHOWN else 0
+    return (newest, state.reach) if has_picked else (picked, 0)
+
+
+def _periods_spanned(first: Window, last: Window, most: int) -> int | None:
+    """How many periods a chart from the first to the last has. None if that is more than `most`."""
+    return next((back + 1 for back in range(most) if last.earlier(back) == first), None)
