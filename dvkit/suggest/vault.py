@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from dvkit.suggest.survey import Suggestion, Survey
 from dvkit.tables.name_words import has_word, words
@@ -35,6 +35,7 @@ class _Entity:
     """The words of its name, less those of its kind."""
 
     def named(self, choices: str) -> list[str]:
+        """The columns whose names have a word that matches the regular expression."""
         return [each.name for each in self.survey.profile.columns if has_word(each.name, choices)]
 
     def first(self, choices: str) -> str | None:
@@ -46,11 +47,13 @@ class _Entity:
 
     @property
     def payload(self) -> list[str]:
+        """The columns that are neither hashes nor the vault's own bookkeeping."""
         taken = self.named("|".join([_LOAD_DATE, _RECORD_SOURCE, _HASH_DIFF, _HASH_KEY, _TECHNICAL]))
         return [name for name in self.named(r"\w+") if name not in taken]
 
     @property
     def own_key(self) -> str | None:
+        """Its hash key: the one that is named after its kind, else after its topic, else the first."""
         marked = [
             name
             for name in self.hashes
@@ -60,8 +63,16 @@ class _Entity:
         return next(iter(marked or own or self.hashes), None)
 
     def audit(self) -> dict[str, Any]:
+        """The fields that name its load date and record source, where those are not the defaults."""
         found = {"load_date": self.first(_LOAD_DATE), "record_source": self.first(_RECORD_SOURCE)}
         return {field: name for field, name in found.items() if name != field}
+
+
+class _Owner(NamedTuple):
+    """The hub or link that a column points at, and its hash key."""
+
+    entity: _Entity
+    key: str
 
 
 def _entity(survey: Survey) -> _Entity | None:
@@ -85,41 +96,58 @@ class Vault:
 
     def __init__(self, surveys: Sequence[Survey]) -> None:
         self.entities = list(filter(None, map(_entity, surveys)))
-        self._parents = [(x, x.own_key) for x in self.entities if x.kind in ("hub", "link")]
+        self._parents = [entity for entity in self.entities if entity.kind in ("hub", "link")]
 
     def declarations(self) -> Iterator[list[Suggestion]]:
         """For each entity, the ways to declare it, plainest first."""
+        fields_by_kind = {
+            "hub": self._hub,
+            "link": self._link,
+            "satellite": self._satellite,
+            "pit": self._pit,
+            "bridge": self._bridge,
+        }
         for entity in self.entities:
-            variants = list(getattr(self, f"_{entity.kind}")(entity))[:MAX_VARIANTS]
+            variants = list(fields_by_kind[entity.kind](entity))[:MAX_VARIANTS]
             audit = {} if entity.kind in ("pit", "bridge") else entity.audit()
             if variants:
-                yield [Suggestion(entity.survey, entity.kind, each | audit) for each in variants]
+                yield [Suggestion(entity.survey, entity.kind, fields | audit) for fields in variants]
 
-    def _owner(self, near: _Entity, column: str, kinds: Sequence[str]) -> tuple[_Entity, str] | None:
+    def _owner(self, child: _Entity, column: str, kinds: Sequence[str]) -> _Owner | None:
         """The hub or link whose hash key a column holds, also under a role such as `billing_customer_hk`."""
-        name = set(words(column))
-        fitting = [
-            (far, key)
-            for far, key in self._parents
-            if key and far is not near and far.kind in kinds and far.survey.path[:-1] == near.survey.path[:-1]
-            if (set(words(key)) <= name and (len(words(key)) > 1 or far.topic <= name | near.topic))
-            or far.topic <= name
-        ]
-        return max(
-            fitting, key=lambda x: (x[1] == column, len(x[0].topic & (name | near.topic))), default=None
-        )
+        column_words = set(words(column))
+        known_words = column_words | child.topic
+        owners = []
+        for parent in self._parents:
+            key = parent.own_key
+            is_in_same_schema = parent.survey.path[:-1] == child.survey.path[:-1]
+            if not key or parent is child or parent.kind not in kinds or not is_in_same_schema:
+                continue
+            key_words = words(key)
+            # A key of one word, such as `hk`, could be any parent's, so the topic must fit too.
+            is_specific = len(key_words) > 1 or parent.topic <= known_words
+            is_named_after_key = set(key_words) <= column_words and is_specific
+            if is_named_after_key or parent.topic <= column_words:
+                owners.append(_Owner(parent, key))
 
-    def _pointers(self, near: _Entity, columns: Sequence[str], kinds: Sequence[str]) -> dict[str, Any]:
+        def likeness(owner: _Owner) -> tuple[bool, int]:
+            return owner.key == column, len(owner.entity.topic & known_words)
+
+        return max(owners, key=likeness, default=None)
+
+    def _pointers(self, child: _Entity, columns: Sequence[str], kinds: Sequence[str]) -> dict[str, Any]:
         pointers = {}
         for name in columns:
-            owner = self._owner(near, name, kinds)
+            owner = self._owner(child, name, kinds)
             if owner:
-                pointers[name] = _pointer(owner[0].survey, owner[1])
+                pointers[name] = _pointer(owner.entity.survey, owner.key)
         return pointers
 
     def _hub(self, hub: _Entity) -> Iterator[dict[str, Any]]:
-        if hub.payload:
-            yield ({"hash_key": hub.own_key} if hub.own_key else {}) | {"business_key": hub.payload}
+        if hub.payload and hub.own_key:
+            yield {"hash_key": hub.own_key, "business_key": hub.payload}
+        elif hub.payload:
+            yield {"business_key": hub.payload}
 
     def _link(self, link: _Entity) -> Iterator[dict[str, Any]]:
         hubs = self._pointers(link, [name for name in link.hashes if name != link.own_key], ["hub"])
@@ -149,13 +177,14 @@ class Vault:
             yield from [plain, *variants]
 
     def _parentage(self, satellite: _Entity) -> dict[str, Any]:
+        """The fields that tie a satellite to its parent: by a hash key, or else by a business key."""
         for name in satellite.hashes:
             owner = self._owner(satellite, name, ["hub", "link"])
             if owner:
-                return {"hash_key": name, **_parent(owner[0].survey, [owner[1]])}
-        for hub, key in self._parents:
-            is_reference = not key and hub.payload and hub.topic <= satellite.topic
-            if is_reference and {*hub.payload} <= {*satellite.payload}:
+                return {"hash_key": name, **_parent(owner.entity.survey, [owner.key])}
+        for hub in self._parents:
+            is_reference = not hub.own_key and hub.payload and hub.topic <= satellite.topic
+            if is_reference and set(hub.payload) <= set(satellite.payload):
                 return {"business_key": hub.payload, **_parent(hub.survey, hub.payload)}
         return {}
 
@@ -163,31 +192,42 @@ class Vault:
         key = pit.hashes[0]
         snapshot = pit.first(_SNAPSHOT)
         pointers = []
-        for far in (each for each in self.entities if each.kind == "satellite" and each.hashes):
-            own = [name for name in pit.named(r"\w+") if far.topic <= set(words(name)) and name != key]
+        satellites = [entity for entity in self.entities if entity.kind == "satellite" and entity.hashes]
+        for satellite in satellites:
+            own = [name for name in pit.named(r"\w+") if satellite.topic <= set(words(name)) and name != key]
             # Of `sat_customer_ldts` and `sat_customer_address_ldts`, the shorter is sat_customer's.
             own.sort(key=lambda name: len(words(name)))
             hashes = [name for name in own if has_word(name, _HASH_KEY)]
             dates = [name for name in own if has_word(name, _LOAD_DATE)]
-            if dates:
-                to_key = [far.hashes[0], far.first(_LOAD_DATE)]
-                pointer = {"to": far.survey, "hash_key": [*hashes, key][0], "load_date": dates[0]}
-                pointers.append(pointer | ({} if to_key == [key, "load_date"] else {"to_key": to_key}))
+            if not dates:
+                continue
+            hash_key = hashes[0] if hashes else key
+            pointer: dict[str, Any] = {"to": satellite.survey, "hash_key": hash_key, "load_date": dates[0]}
+            to_key = [satellite.hashes[0], satellite.first(_LOAD_DATE)]
+            if to_key != [key, "load_date"]:
+                pointer["to_key"] = to_key
+            pointers.append(pointer)
         if snapshot and pointers:
             owner = self._owner(pit, key, ["hub", "link"])
-            parent = _parent(owner[0].survey, [owner[1]]) if owner else {}
+            parent = _parent(owner.entity.survey, [owner.key]) if owner else {}
             yield {"hash_key": key, "snapshot": snapshot, **parent, "satellites": pointers}
 
     def _bridge(self, bridge: _Entity) -> Iterator[dict[str, Any]]:
         references = self._pointers(bridge, bridge.hashes, ["hub", "link"])
-        if references:
-            snapshot = bridge.first(_SNAPSHOT)
-            yield ({"snapshot": snapshot} if snapshot else {}) | {"references": references}
+        snapshot = bridge.first(_SNAPSHOT)
+        if references and snapshot:
+            yield {"snapshot": snapshot, "references": references}
+        elif references:
+            yield {"references": references}
 
 
-def _pointer(far: Survey, key: str) -> Any:
-    return far if far.key == (key,) else {"to": far, "to_key": key}
+def _pointer(parent: Survey, key: str) -> Any:
+    """A reference to the parent, which names the key only if it is not the parent's own."""
+    return parent if parent.key == (key,) else {"to": parent, "to_key": key}
 
 
-def _parent(far: Survey, key: list[str]) -> dict[str, Any]:
-    return {"parent": far} | ({} if far.key == tuple(key) else {"parent_key": key})
+def _parent(parent: Survey, key: list[str]) -> dict[str, Any]:
+    """The field `parent`, and `parent_key` if the key is not the parent's own."""
+    if parent.key == tuple(key):
+        return {"parent": parent}
+    return {"parent": parent, "parent_key": key}

@@ -111,11 +111,13 @@ def _matching_names(name: str, recorded: Sequence[str], checks: Sequence[Check])
     """The recorded names that a name, an id or a pattern means, with those of its parts."""
     titles = [name, *(check.title for check in checks if check.id == name)]
     prefixes = tuple(f"{title.casefold()}: " for title in titles)
-    found = {
-        each
-        for each in recorded
-        if fnmatchcase(each.casefold(), name.casefold()) or f"{each.casefold()}: ".startswith(prefixes)
-    }
+    found = set()
+    for recorded_name in recorded:
+        folded = recorded_name.casefold()
+        # A part is named "title: label". With ": " added, the whole check matches its prefix too.
+        is_check_or_part = f"{folded}: ".startswith(prefixes)
+        if is_check_or_part or fnmatchcase(folded, name.casefold()):
+            found.add(recorded_name)
     if not found:
         raise DvkitError(f"No recorded check is named {name}. {suggestion(name, recorded)}")
     return found

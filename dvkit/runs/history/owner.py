@@ -74,7 +74,7 @@ class Owner:
         last_path = self._path.parent / last.path
         if last.machine not in (None, own.machine) or not last_path.exists():
             # It was moved or cloned afresh, and perhaps edited on the way.
-            return 2 * len(shared_checks) > len(last.checks)
+            return len(shared_checks) > len(last.checks) / 2
         # Both files are there, so this one must be a copy whose run loses nothing of the other's.
         return (
             len(shared_checks) == len(last.checks)
