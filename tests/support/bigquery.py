@@ -22,10 +22,14 @@ from google.auth.credentials import AnonymousCredentials
 from tests.support import databases, extra, servers
 
 STARTUP_SECONDS = 600
+KEYS = "dvkit does not read BigQuery's declared keys."
 GAPS = {
     "test_a_timeout_stops_one_statement_only*": "The evaluator cannot cancel a statement.",
     "test_ctrl_c_cancels_the_queries*": "The evaluator cannot cancel a statement.",
-    "test_foreign_keys_lend_dimensions*": "dvkit does not read BigQuery's declared keys.",
+    "test_foreign_keys_lend_dimensions*": KEYS,
+    "test_declarations_decide*": KEYS,
+    "test_sql_that_reads_the_clock_is_not_stored*": "Its SQL compares a DATETIME with a TIMESTAMP.",
+    "test_a_rule_and_a_metric_give_their_rows*": "Its SQL has the operator %, which BigQuery lacks.",
     "test_readings_of_every_second*": "BigQuery's times always have microseconds.",
 }
 

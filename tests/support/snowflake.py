@@ -26,6 +26,7 @@ GAPS = {
     "test_readings_of_every_second*": "fakesnow cannot describe a timestamp in whole seconds.",
     "test_the_last_microsecond_of_a_day*": "fakesnow's translation of EPOCH_SECOND rounds up.",
     "test_declarations_decide*unique*": "fakesnow does not show unique constraints.",
+    "test_awkward_names_and_values_survive*": "fakesnow cannot create a column with a quote in its name.",
     "test_a_changed_schema_fails_until*": LOWER_CASE,
     "test_steps_checks_views_and_files_make_one_map*": LOWER_CASE,
     "test_failures_fold_under_the_earliest_one_upstream*": LOWER_CASE,
