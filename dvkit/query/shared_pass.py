@@ -6,7 +6,7 @@ answer. Different groupings become GROUPING SETS. Every figure is the database's
 so this holds for distinct counts and medians too.
 
 `shared_passes` plans in three steps. Measures with the same rows and groups make a `Scan`. Scans that differ
-only in their windows make a `GroupingSet`. Sets over similar days make a `SharedPass`, which is one
+only in their windows make a `ScanSet`. Sets over similar days make a `SharedPass`, which is one
 statement. The scanner sends its `sql` and gives the answer to its `values`.
 """
 
@@ -70,8 +70,8 @@ class Scan:
 
 
 @dataclass(frozen=True)
-class GroupingSet:
-    """Scans of one shape whose windows touch or overlap."""
+class ScanSet:
+    """Scans of one shape whose windows touch or overlap. They are one grouping set of the statement."""
 
     scans: Sequence[Scan]
     window: Window
@@ -89,9 +89,9 @@ class GroupingSet:
 class SharedPass:
     """Writes one statement for several grouping sets, and splits its answer among their measures."""
 
-    def __init__(self, sets: Sequence[GroupingSet]) -> None:
-        self.scans = [scan for grouping_set in sets for scan in grouping_set.scans]
-        self.window = _spanning(grouping_set.window for grouping_set in sets)
+    def __init__(self, sets: Sequence[ScanSet]) -> None:
+        self.scans = [scan for scan_set in sets for scan in scan_set.scans]
+        self.window = _spanning(scan_set.window for scan_set in sets)
         self.rows = self.scans[0].rows.unfiltered().during(self.window)
         self.measures = [measure for scan in self.scans for measure in scan.measures]
         self._sets = sets
@@ -108,7 +108,7 @@ class SharedPass:
         if all(filters):
             rows = rows.where(any_of(filters))
         has_one_filter = len(filters) == 1
-        periods = [self._period_sql(grouping_set, has_one_filter) for grouping_set in self._sets]
+        periods = [self._period_sql(scan_set, has_one_filter) for scan_set in self._sets]
         keys = [*periods, *self._groups]
         if len(self._sets) == 1:
             return rows.select([*keys, *self._aggregates], by=keys, limit=MAX_GROUPS + 1)
@@ -121,8 +121,8 @@ class SharedPass:
             names.append(rows.engine.quote(f"dv_by{number}"))
         period_names = names[: len(periods)]
         sets = []
-        for period, grouping_set in zip(period_names, self._sets, strict=True):
-            groups = [names[self._position_of_group(sql)] for sql in grouping_set.scans[0].groups]
+        for period, scan_set in zip(period_names, self._sets, strict=True):
+            groups = [names[self._position_of_group(sql)] for sql in scan_set.scans[0].groups]
             sets.append(f"({', '.join([period, *groups])})")
         return rows.select(
             [*names, *self._aggregates],
@@ -131,13 +131,13 @@ class SharedPass:
             limit=MAX_GROUPS + 1,
         )
 
-    def _period_sql(self, grouping_set: GroupingSet, has_one_filter: bool) -> str:
+    def _period_sql(self, scan_set: ScanSet, has_one_filter: bool) -> str:
         """A row's period, or NULL if the set does not want the row."""
-        rows = grouping_set.rows
-        sql = grouping_set.by_period.sql
+        rows = scan_set.rows
+        sql = scan_set.by_period.sql
         if rows.filter and not has_one_filter:
             sql = f"CASE WHEN {rows.filter} THEN {sql} END"
-        if grouping_set.window != self.window:
+        if scan_set.window != self.window:
             sql = f"CASE WHEN {rows.period} THEN {sql} END"
         return sql
 
@@ -149,14 +149,14 @@ class SharedPass:
         if len(found) > MAX_GROUPS:
             return {}
         values: dict[Measure, dict[Key, Any]] = {}
-        for position, grouping_set in enumerate(self._sets):
+        for position, scan_set in enumerate(self._sets):
             own = [row for row in found if row[position] is not None]
             stored_periods = {row[position] for row in own}
-            decode = grouping_set.by_period.decode
+            decode = scan_set.by_period.decode
             starts = {stored: decode(stored) for stored in stored_periods}
             # A date key such as 20260231 may lie inside a window, but is in none of its periods.
             if None not in starts.values():
-                for scan in grouping_set.scans:
+                for scan in scan_set.scans:
                     values |= self._values_of(scan, own, position, starts)
         return values
 
@@ -236,21 +236,21 @@ def _pass_key(scan: Scan) -> object:
     return whole_table, time_column, groups, sorts, shape
 
 
-def _merge_adjacent(scans: Sequence[Scan]) -> list[GroupingSet]:
+def _merge_adjacent(scans: Sequence[Scan]) -> list[ScanSet]:
     """Merge the scans whose windows touch or overlap. The days between any others are not read."""
-    sets: list[GroupingSet] = []
+    sets: list[ScanSet] = []
     for scan in sorted(scans, key=lambda scan: scan.window.start):
         if sets and scan.window.start <= sets[-1].window.end:
             last = sets.pop()
-            sets.append(GroupingSet([*last.scans, scan], _spanning([last.window, scan.window])))
+            sets.append(ScanSet([*last.scans, scan], _spanning([last.window, scan.window])))
         else:
-            sets.append(GroupingSet([scan], scan.window))
+            sets.append(ScanSet([scan], scan.window))
     return sets
 
 
-def _pack_into_passes(sets: Sequence[GroupingSet]) -> list[list[GroupingSet]]:
+def _pack_into_passes(sets: Sequence[ScanSet]) -> list[list[ScanSet]]:
     """First-fit packing of the sets into passes, the longest first."""
-    passes: list[list[GroupingSet]] = []
+    passes: list[list[ScanSet]] = []
     for each in sorted(sets, key=lambda each: each.window.length, reverse=True):
         for members in passes:
             extent = _spanning(member.window for member in [*members, each]).length
