@@ -29,6 +29,8 @@ MIN_FACTOR = 4
 # These say more to a reader than a threshold does, and are told unless another error is far larger.
 PLAINEST = (Family.EMPTY, Family.NEGATIVE, Family.ZERO)
 PREFERENCE = 1.5
+# A number in a wrong unit can show first in its round values.
+OF_SIZE = (Family.SIZE, Family.FAR_SIZE, Family.FORM)
 REPEATS = (Family.DOUBLED, Family.REPEATED)
 
 
@@ -60,6 +62,8 @@ class Explainer:
     async def explain(self, problem: Problem) -> ExplainedProblem:
         channel = self._most_telling(problem)
         signal = self.watch.scoring.signal_of(channel)
+        if signal and signal.family is Family.RELOADED:
+            return self._of_reload(problem, signal)
         if signal:
             explanation = await self._of_share(problem, channel, signal)
         else:
@@ -93,6 +97,8 @@ class Explainer:
             error = abs(scoring.errors[problem.start, channel])
             if not signal:
                 return 2, error
+            if signal.family is Family.RELOADED:
+                return 4, error
             if signal.family in REPEATS:
                 return 3, error
             if signal.family in PLAINEST:
@@ -108,6 +114,15 @@ class Explainer:
         if cause := await self._main_cause(evidence):
             sentence += f": {_rows_in(cause)}"
         return ExplainedProblem(sentence, evidence, min(abs(today.actual / max(today.expected, 1) - 1), 1))
+
+    def _of_reload(self, problem: Problem, signal: Signal) -> ExplainedProblem:
+        evidence = replace(self.volume(problem), is_own_cause=True)
+        original = evidence.period.earlier(len(signal.counts) - 1 - signal.subject[problem.start])
+        sentence = (
+            f"{self.rows.name} seems to hold the rows of {original} again: "
+            "their number and the counts in every column are the same"
+        )
+        return ExplainedProblem(sentence, evidence, 1)
 
     def _counted(self, evidence: MonitorEvidence) -> str:
         today = evidence.line[-1]
@@ -172,7 +187,7 @@ class Explainer:
         else:
             where = ""
             sentence = _share_sentence(description, evidence.line[-1].actual, evidence.line[-1].expected)
-        if signal.column and signal.family in (Family.SIZE, Family.FAR_SIZE):
+        if signal.column and signal.column.numeric and signal.family in OF_SIZE:
             size = await self._size(evidence, signal.column)
             if size:
                 return f"{signal.column.name} is about {size}{where}"

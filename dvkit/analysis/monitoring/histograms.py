@@ -5,6 +5,7 @@ No bin's edges depend on the data. So the histograms of different periods can be
 
 import math
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from enum import Enum
@@ -16,15 +17,18 @@ from dvkit import formatting
 from dvkit.analysis.arrays import Floats
 from dvkit.engines.base import Engine, Row
 from dvkit.engines.column import Column
+from dvkit.errors import DvkitError
 from dvkit.query.grouping_sets import GroupingSet, count_by_each
 from dvkit.query.measure import Key, query
 from dvkit.query.request import together
 from dvkit.query.series import FROM_TABLE, ByPeriod, Series, SeriesReader
 from dvkit.tables.rows import HOUR, Rows
-from dvkit.tables.window import Step
+from dvkit.tables.window import DAY, Step
 
 # A column with at most so many values among the probed rows is a category.
 MAX_CATEGORY_VALUES = 300
+# Among fewer different texts than this, a length or a form can single one out.
+MIN_TEXTS_TO_HIDE_ONE = 50
 PROBED_ROWS = 20_000
 PROBED_PERIODS = 28
 COLUMNS_IN_A_PROBE = 200
@@ -40,7 +44,10 @@ LARGEST = "1e30"
 MAX_EXACT_LENGTH = 32
 LONG_LENGTHS = (4096, 2048, 1024, 512, 256, 128, 64, MAX_EXACT_LENGTH)
 PLACEHOLDERS = ("", "-", "?", "N/A", "#N/A", "NA", "NAN", "NONE", "NULL", "UNKNOWN", "UNDEFINED")
-REAL_DATES = (date(1970, 1, 2), date(2900, 1, 1))
+# UTF-8 that is read as Latin-1 has this in place of the first byte of most accented letters.
+SIGN_OF_WRONG_ENCODING = "Ã"
+# Times in nanoseconds end in 2262, and cannot be compared with a later date.
+REAL_DATES = (date(1970, 1, 2), date(2200, 1, 1))
 RARE = object()
 """The bin into which the rarest values are merged."""
 
@@ -52,6 +59,7 @@ class Aspect(Enum):
     HOUR = "the hour of the day"
     PATTERN = "which columns are empty together"
     SIZE = "the sign and the power of two of a number"
+    LAG = "the same of the days by which a date follows the row's time"
     LENGTH = "the length of a text"
     FORM = "a `Form`"
     VALUE = "each value of a category"
@@ -65,6 +73,8 @@ class Form(Enum):
     UPPER_CASE = 4
     LOWER_CASE = 5
     WHOLE = 6
+    ROUND = 7
+    GARBLED = 8
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,22 @@ class Binning:
     aspect: Aspect
     columns: tuple[Column, ...]
     sql: str
+    tells_values: bool = False
+    """Whether a row's bin gives away its value, or about how large that is."""
+
+
+@dataclass(frozen=True)
+class _Probed:
+    """What a sample of earlier rows shows of a column."""
+
+    rows: int = 0
+    filled: int = 0
+    values: int = 0
+
+    @property
+    def has_few_values(self) -> bool:
+        # In a small table even an identifier has few values, but they hardly repeat.
+        return 0 < self.values <= min(MAX_CATEGORY_VALUES, self.filled / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +118,11 @@ class Histogram:
 
 async def choose_binnings(rows: Rows, columns: Sequence[Column]) -> list[Binning]:
     """The binnings for the table as a whole and for the columns. It reads a sample of earlier rows."""
-    categories, sometimes_empty = await _probe(rows, columns)
+    probed = await _probe(rows, columns)
     binnings = [Binning(Aspect.COPIES, (), fingerprint(rows, columns))]
     for column in columns:
-        binnings += column_binnings(rows.engine, column, is_category=column in categories)
+        binnings += _column_binnings(rows, column, probed.get(column, _Probed()))
+    sometimes_empty = [column for column, each in probed.items() if 0 < each.filled < each.rows]
     if len(sometimes_empty) > 1:
         binnings.append(_pattern(sometimes_empty[:MAX_PATTERN_COLUMNS]))
     assert rows.window
@@ -105,14 +132,16 @@ async def choose_binnings(rows: Rows, columns: Sequence[Column]) -> list[Binning
     return binnings
 
 
-def column_binnings(engine: Engine, column: Column, is_category: bool) -> list[Binning]:
+def _column_binnings(rows: Rows, column: Column, probed: _Probed) -> list[Binning]:
     """The first of them also tells how often the column is empty."""
+    engine = rows.engine
+    # The values of a sensitive column never leave the database.
+    is_category = probed.has_few_values and not column.sensitive
     bins = {}
     if column.numeric:
         bins[Aspect.SIZE] = _size(engine, column)
-        if column.kind != "integer" and column.scale != 0:
-            number = engine.as_number(column)
-            bins[Aspect.FORM] = _form(column, {Form.WHOLE: f"{number} = {engine.floor(number)}"})
+        if not is_category:
+            bins[Aspect.FORM] = _number_form(engine, column)
     if is_category:
         bins[Aspect.VALUE] = engine.exact(column)
     elif column.kind == "text":
@@ -120,10 +149,21 @@ def column_binnings(engine: Engine, column: Column, is_category: bool) -> list[B
         bins[Aspect.FORM] = _text_form(engine, column)
     elif column.temporal:
         first, last = (engine.literal_for(column, day) for day in REAL_DATES)
-        bins[Aspect.FORM] = _form(column, {Form.PLACEHOLDER: f"{column.sql} NOT BETWEEN {first} AND {last}"})
+        is_real = f"{column.sql} BETWEEN {first} AND {last}"
+        bins[Aspect.FORM] = _form(column, {Form.PLACEHOLDER: f"NOT ({is_real})"})
+        lag = _lag(rows, column)
+        if lag:
+            bins[Aspect.LAG] = f"CASE WHEN {is_real} THEN {lag} END"
     elif not column.numeric:
         bins[Aspect.FORM] = _form(column, {})
-    return [Binning(aspect, (column,), sql) for aspect, sql in bins.items()]
+    has_few_texts = column.kind == "text" and probed.values < MIN_TEXTS_TO_HIDE_ONE
+    tells_values = is_category or column.numeric or has_few_texts or Aspect.LAG in bins
+    return [Binning(aspect, (column,), sql, tells_values) for aspect, sql in bins.items()]
+
+
+def is_whole(column: Column) -> bool:
+    """Whether a numeric column's type allows no fraction."""
+    return column.kind == "integer" or column.scale == 0
 
 
 def fingerprint(rows: Rows, columns: Sequence[Column]) -> str:
@@ -149,7 +189,7 @@ async def read_histograms(
         partial(_count_by_bin, binnings),
         expressions=[each.sql for each in binnings if each.sql],
         method=" ".join(each.aspect.name for each in binnings),
-        shows=[column for each in binnings if each.aspect is not Aspect.PATTERN for column in each.columns],
+        shows=[each.columns[0] for each in binnings if each.tells_values],
         label=partial(_label_of_bins, binnings),
         is_additive=True,
         failed=failed,
@@ -221,8 +261,7 @@ def _histogram(
     return Histogram(binning, bins, counts[:, :-1], counts[:, -1])
 
 
-async def _probe(rows: Rows, columns: Sequence[Column]) -> tuple[set[Column], list[Column]]:
-    """The columns that are categories, and those that are empty in some rows but not in all."""
+async def _probe(rows: Rows, columns: Sequence[Column]) -> dict[Column, _Probed]:
     window = rows.window
     assert window
     earlier = rows.during(window.earlier(1).with_past(PROBED_PERIODS))
@@ -230,16 +269,11 @@ async def _probe(rows: Rows, columns: Sequence[Column]) -> tuple[set[Column], li
     starts = range(0, len(probed), COLUMNS_IN_A_PROBE)
     batches = [probed[start : start + COLUMNS_IN_A_PROBE] for start in starts]
     answers = await together(*(query(rows, _probe_sql(earlier, batch)) for batch in batches))
-    categories = set()
-    sometimes_empty = []
+    found = {}
     for batch, ((total, *figures),) in zip(batches, answers, strict=True):
         for column, filled, values in zip(batch, figures[::2], figures[1::2], strict=True):
-            # In a small table even an identifier has few values, but they hardly repeat.
-            if 0 < values <= min(MAX_CATEGORY_VALUES, filled / 2):
-                categories.add(column)
-            if 0 < filled < total:
-                sometimes_empty.append(column)
-    return categories, sometimes_empty
+            found[column] = _Probed(total, filled, values)
+    return found
 
 
 def _probe_sql(rows: Rows, columns: Sequence[Column]) -> str:
@@ -247,8 +281,7 @@ def _probe_sql(rows: Rows, columns: Sequence[Column]) -> str:
     figures = []
     for number, column in enumerate(columns):
         selected.append(f"{rows.engine.exact(column)} AS dv_{number}")
-        # The values of a sensitive column never leave the database.
-        may_be_category = column.kind in ("text", "integer", "boolean") and not column.sensitive
+        may_be_category = column.kind in ("text", "integer", "boolean")
         figures += [f"count(dv_{number})", f"count(DISTINCT dv_{number})" if may_be_category else "0"]
     return (
         f"SELECT count(*), {', '.join(figures)}\nFROM ({rows.select(selected, limit=PROBED_ROWS)}) dv_sample"
@@ -263,8 +296,7 @@ def _pattern(columns: Sequence[Column]) -> Binning:
 def _size(engine: Engine, column: Column) -> str:
     """NaN, and text among SQLite's numbers, count as empty."""
     number = f"CAST({engine.as_number(column)} AS {engine.double})"
-    # The small addition keeps an exact power of two from being rounded into the bin below.
-    octave = engine.floor(f"{engine.ln(f'ABS({number})')} * {1 / math.log(2)} + {OCTAVE_OF_ONE}.000000001")
+    octave = _octave(engine, number)
     no_number = engine.is_no_number(column)
     branches = [f"WHEN {no_number} THEN NULL"] if no_number else []
     branches += [
@@ -275,6 +307,35 @@ def _size(engine: Engine, column: Column) -> str:
         f"WHEN {number} < 0 THEN {-2 * OCTAVE_OF_ONE}",
     ]
     return f"CASE {' '.join(branches)} END"
+
+
+def _octave(engine: Engine, number: str) -> str:
+    # The small addition keeps an exact power of two from being rounded into the bin below.
+    return engine.floor(f"{engine.ln(f'ABS({number})')} * {1 / math.log(2)} + {OCTAVE_OF_ONE}.000000001")
+
+
+def _lag(rows: Rows, column: Column) -> str | None:
+    """The size bin of the days from the row's time to the date; 0 for less than a day either way."""
+    engine = rows.engine
+    time = rows.relation.time_column().column
+    if not time.temporal or time.sensitive or column.sensitive:
+        return None
+    # A database without an engine of its own may be unable to count seconds.
+    with suppress(DvkitError):
+        seconds = f"CAST({engine.epoch(column.sql)} - {engine.epoch(time.sql)} AS {engine.double})"
+        days = f"({seconds} / {int(DAY.total_seconds())})"
+        octave = _octave(engine, days)
+        return f"CASE WHEN {days} >= 1 THEN {octave} WHEN {days} <= -1 THEN -{octave} ELSE 0 END"
+    return None
+
+
+def _number_form(engine: Engine, column: Column) -> str:
+    """Whether a number is rounded further than its type demands."""
+    number = engine.as_number(column)
+    if not is_whole(column):
+        return _form(column, {Form.WHOLE: f"{number} = {engine.floor(number)}"})
+    tens = f"CAST({number} AS {engine.double}) / 10"
+    return _form(column, {Form.ROUND: f"{number} <> 0 AND {tens} = {engine.floor(tens)}"})
 
 
 def _length(engine: Engine, column: Column) -> str:
@@ -291,6 +352,7 @@ def _text_form(engine: Engine, column: Column) -> str:
     tests = {
         Form.PLACEHOLDER: f"{upper} IN ({placeholders})",
         Form.PADDED: f"{text} LIKE ' %' OR {text} LIKE '% '",
+        Form.GARBLED: f"{text} LIKE {engine.string(f'%{SIGN_OF_WRONG_ENCODING}%')}",
         Form.NO_LETTERS: f"{upper} = {lower}",
         Form.UPPER_CASE: f"{text} = {upper}",
         Form.LOWER_CASE: f"{text} = {lower}",

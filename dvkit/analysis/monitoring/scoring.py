@@ -224,16 +224,20 @@ class Scoring:
         band = self._volume_band
         own = band.expected[periods]
         edges = [band.low[periods], own - band.below[periods], own + band.above[periods], band.high[periods]]
-        shift = np.log((expected + FEW_ROWS) / (own + FEW_ROWS))
-        return np.asarray(np.log(np.maximum(edges, 0) + FEW_ROWS) + shift)
+        return np.asarray(_log_rows(np.array(edges)) + _log_rows(expected) - _log_rows(own))
 
     def _volume_errors(self, volume: Floats, expected: Floats, periods: int | slice) -> Floats:
         low, least, most, high = self._volume_edges(expected, periods)
-        found = np.log(volume + FEW_ROWS)
+        found = _log_rows(volume)
         with np.errstate(divide="ignore", invalid="ignore"):
             below = np.where((found < least) & (low < least), (found - least) / (least - low), 0)
             above = np.where((found > most) & (high > most), (found - most) / (high - most), 0)
         return np.asarray(below + above)
+
+
+def _log_rows(rows: Floats) -> Floats:
+    """The forecast of a falling volume can be negative, which counts as none."""
+    return np.log(np.maximum(rows, 0) + FEW_ROWS)
 
 
 def share_errors(shares: Floats, expected: Floats, rows: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dvkit import formatting
-from dvkit.analysis.monitoring.histograms import OCTAVE_OF_ONE, Form
+from dvkit.analysis.monitoring.histograms import OCTAVE_OF_ONE, SIGN_OF_WRONG_ENCODING, Form, is_whole
 from dvkit.analysis.monitoring.signals import Family, Signal, unseen
 from dvkit.engines.column import Column
 from dvkit.tables.rows import Rows
@@ -20,6 +20,8 @@ FORMS = {
     Form.UPPER_CASE: "is in upper case",
     Form.LOWER_CASE: "is in lower case",
     Form.WHOLE: "is a whole number",
+    Form.ROUND: "is rounded to tens",
+    Form.GARBLED: f"has the {SIGN_OF_WRONG_ENCODING} of wrongly decoded text",
 }
 OTHER_FORMS = {"text": "is in mixed case", "date": "is a real date", "timestamp": "is a real date"}
 
@@ -51,10 +53,8 @@ def describe(signal: Signal, rows: Rows, period: int, rises: bool) -> Descriptio
         clause = f"{column.name} is empty while {signal.subject.name} is filled"
         return Description(clause, f"{column.sql} IS NULL AND {signal.subject.sql} IS NOT NULL")
     filled = f"({signal.histogram.binning.sql}) IS NOT NULL"
-    if signal.family in (Family.SIZE, Family.FAR_SIZE, Family.LENGTH):
-        words = (
-            _length(signal.subject, rises) if signal.family is Family.LENGTH else _size(signal.subject, rises)
-        )
+    if signal.family in (Family.SIZE, Family.FAR_SIZE, Family.LAG, Family.LENGTH):
+        words = _of_threshold(signal, rows, rises)
         condition = f"({signal.histogram.binning.sql}) {'>=' if rises else '<'} {signal.subject}"
         is_inverted = not rises
     else:
@@ -82,7 +82,8 @@ def _of_bins(signal: Signal, column: Column, rows: Rows, period: int) -> tuple[s
     if signal.family is Family.ZERO:
         return "is 0", f"{bin_sql} = 0"
     if signal.family is Family.FORM:
-        words = FORMS.get(Form(signal.subject)) or OTHER_FORMS.get(column.kind, "has a fraction")
+        of_number = "is not rounded to tens" if is_whole(column) else "has a fraction"
+        words = FORMS.get(Form(signal.subject)) or OTHER_FORMS.get(column.kind, of_number)
         return words, f"{bin_sql} = {signal.subject}"
     if signal.family is Family.VALUE:
         return f"is {value_text(column, signal.subject)}", rows.is_one_of(column, [signal.subject])
@@ -103,6 +104,22 @@ def _of_bins(signal: Signal, column: Column, rows: Rows, period: int) -> tuple[s
 def value_text(column: Column, value: str) -> str:
     """Each engine spells true and false in its own way."""
     return formatting.text(column.coerce(value) if column.kind == "boolean" else value)
+
+
+def _of_threshold(signal: Signal, rows: Rows, rises: bool) -> str:
+    if signal.family is Family.LENGTH:
+        return _length(signal.subject, rises)
+    if signal.family is Family.LAG:
+        return _lag(signal.subject, rises, rows.relation.time_column().column.name)
+    return _size(signal.subject, rises)
+
+
+def _lag(first_bin: int, rises: bool, time: str) -> str:
+    if first_bin > 0:
+        days = formatting.counted(2 ** (first_bin - OCTAVE_OF_ONE), "day")
+        return f"is {days} or more after {time}" if rises else f"is earlier than {days} after {time}"
+    days = formatting.counted(2 ** (-first_bin - OCTAVE_OF_ONE + 1) if first_bin else 1, "day")
+    return f"is later than {days} before {time}" if rises else f"is {days} or more before {time}"
 
 
 def _size(first_bin: int, rises: bool) -> str:
