@@ -17,7 +17,7 @@ from dvkit.analysis.evidence.masked import MaskedEvidence
 from dvkit.analysis.evidence.trend import estimate
 from dvkit.analysis.forecast import falls_on, least_past, periods_of_past
 from dvkit.analysis.forecast.lasting import periods_open
-from dvkit.analysis.monitoring.calendar_columns import calendar_columns, only_empty_values
+from dvkit.analysis.monitoring.changing_columns import changing_columns, only_empty_values
 from dvkit.analysis.monitoring.explaining import Explainer
 from dvkit.analysis.monitoring.histograms import Aspect, Histogram, choose_binnings, read_histograms
 from dvkit.analysis.monitoring.problems import MIN_ERRORS, ROWS, Problem, Records, Watch
@@ -107,8 +107,8 @@ class Monitor(TableCheck):
         times = times[first:]
         volume = volume[first:]
         histograms = [histogram.since(first) for histogram in histograms]
-        of_calendar = calendar_columns(histograms, times)
-        histograms = [only_empty_values(each, of_calendar) for each in histograms]
+        changing = changing_columns(histograms, times)
+        histograms = [only_empty_values(each, changing) for each in histograms]
 
         @cache
         def records(name: str) -> Records:
@@ -128,7 +128,7 @@ class Monitor(TableCheck):
         findings = await self._findings(explainer, scope)
         findings = {name: self._dated(finding, scope) for name, finding in findings.items()}
         if all(finding.status == "pass" for finding in findings.values()):
-            all_clear = self._all_clear(explainer, columns, of_calendar)
+            all_clear = self._all_clear(explainer, columns, changing)
             findings = {None: self._with_earlier_days(all_clear, watch, scope)} | findings
         for name, days in failed.items():
             # History and those who were alarmed must hear that the problem is over.
@@ -259,9 +259,7 @@ class Monitor(TableCheck):
             finding, message=f"{finding.message}. It has been off since {details['since']}. {advice}"
         )
 
-    def _all_clear(
-        self, explainer: Explainer, columns: Sequence[Column], of_calendar: set[Column]
-    ) -> Finding:
+    def _all_clear(self, explainer: Explainer, columns: Sequence[Column], changing: set[Column]) -> Finding:
         """Says what was watched, and what could not be."""
         rows = explainer.rows
         evidence = explainer.volume()
@@ -282,7 +280,7 @@ class Monitor(TableCheck):
             sentences.append("The volume varies too much for a loss of rows to show")
         if today.rows < FEW_ROWS:
             sentences.append("Among so few rows, only a change in a good part of them can show")
-        opaque = [each.name for each in columns if each.kind in ("binary", "other") or each in of_calendar]
+        opaque = [each.name for each in columns if each.kind in ("binary", "other") or each in changing]
         if opaque:
             sentences.append(f"Watched only for empty values: {formatting.listed(opaque)}")
         unreadable = list(rows.relation.origin.unreadable)

@@ -79,6 +79,8 @@ def test_an_ordinary_day_has_one_result_that_says_what_was_watched():
         ("amount", lambda old: None, "amount is empty in"),
         ("code", lambda old: old.str[:4], "code has fewer than 8 characters in"),
         ("code", lambda old: old.str.lower(), "code is in lower case in"),
+        ("code", lambda old: "Ã¤" + old.str[2:], "code has the Ã of wrongly decoded text in"),
+        ("due", lambda old: old - dt.timedelta(365), "due is earlier than 8 days after sold_at in"),
         ("channel", lambda old: "app", "channel has the new value app in"),
         ("due", lambda old: dt.date(1900, 1, 1), "due is blank or a placeholder in"),
     ],
@@ -121,6 +123,48 @@ def test_a_renamed_value_names_both_spellings_and_blames_no_segment():
     assert "the new value PHONE" in result.message
     assert "No row has phone" in result.message
     assert not result.causes
+
+
+def test_whole_numbers_that_were_rounded_are_found():
+    frame = sales()
+    frame["cents"] = (frame.pop("amount") * 100).astype(int)
+    result = results(changed(frame, "cents", lambda old: old.round(-1)))["cents"]
+    assert "cents is rounded to tens in 100% of the rows" in result.message
+
+
+def test_an_earlier_day_under_a_new_date_is_one_problem():
+    frame = sales()
+    again = frame[on(frame, 2, 2)].assign(sold_at=lambda old: old.sold_at + pd.Timedelta(days=2))
+    ((name, result),) = results(pd.concat([frame[~on(frame)], again])).items()
+    assert name == "rows"
+    assert f"sales seems to hold the rows of {ago(2)} again" in result.message
+
+
+def test_columns_that_change_by_design_raise_no_alarm_and_hide_none():
+    frame = sales(days=183, a_day=100).sort_values("sold_at", ignore_index=True)
+    times = frame.sold_at.astype("datetime64[ns]")
+    reloaded_at = pd.Timestamp(DAY) + pd.Timedelta(hours=28)
+    delays = pd.to_timedelta(np.random.default_rng(0).exponential(3, len(frame)), "D")
+    frame = frame.assign(
+        id=frame.index + 1,
+        month=times.dt.month,
+        year=times.dt.year,
+        version=((times - delays - times.min()).dt.days.clip(0) // 20).astype(str),
+        reloaded_at=reloaded_at,
+        updated_at=(times + delays).clip(upper=reloaded_at),
+    )
+    result = results(frame)[NAME]
+    assert "Watched only for empty values: month, year and version" in result.message
+    assert not any("problem" in line for line in result.evidence.overview.lines.values())
+    assert set(results(changed(frame, "id", lambda old: old * 100), causes=False)) == {"id"}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_volume_that_dwindles_gives_no_warning_of_arithmetic():
+    frame = sales(days=90)
+    age = (pd.Timestamp(DAY) - frame.sold_at.dt.normalize()).dt.days
+    is_kept = (frame.index % 300 < 20 * (age - 20)) | (frame.index % 100 == 0)
+    assert {each.status for each in results(frame[is_kept], causes=False).values()} <= {"pass", "fail"}
 
 
 def test_distinct_problems_are_distinct_results():
@@ -202,6 +246,7 @@ def test_every_engine_finds_the_same(database):
     frame = changed(frame, "amount", lambda old: old * 100, frame.region == "East")
     frame = changed(frame, "code", lambda old: old + " ", frame.channel == "store")
     frame = changed(frame, "product", lambda old: old.replace(2, 3))
+    frame = changed(frame, "due", lambda old: old + dt.timedelta(365), frame.channel == "phone")
     frame = pd.concat([frame, frame[on(frame, 3, 3)]])
     rows = [(row[0].to_pydatetime(), *row[1:]) for row in frame.astype(object).to_numpy().tolist()]
     table = dv.connect(database(sales={"columns": TYPES, "rows": rows})).table("sales", time="sold_at")
@@ -213,7 +258,7 @@ def test_every_engine_finds_the_same(database):
     found = {each.name: (each.message, len(each.rows())) for each in (result, *result.related)}
     expected = {each.name: (each.message, len(each.rows())) for each in results(frame).values()}
     assert found == expected
-    assert set(found) == {f"{NAME}: {name}" for name in ("amount", "code", "product")}
+    assert set(found) == {f"{NAME}: {name}" for name in ("amount", "code", "product", "due")}
 
 
 def test_a_passing_day_groups_the_table_once():

@@ -418,6 +418,18 @@ def test_no_sensitive_value_is_stored_or_kept(shop):
     assert shop.stored("select distinct figures from dvkit_figures order by 1") == [("[[10.0,10]]",), ("[]",)]
 
 
+def test_a_monitor_stores_only_the_lengths_and_forms_of_a_sensitive_text_of_many_values(databases, tmp_path):
+    data = sales(days=60)
+    rows = [[*row, f"secret{number}@example.org"] for number, row in enumerate(data["rows"])]
+    shop = Shop(databases, tmp_path, data={"columns": COLUMNS | {"mail": "text"}, "rows": rows})
+    for sensitive in ("region", "weight"):
+        shop.run(0, dv.Monitor(table=shop.table()), sensitive=["mail", sensitive])
+        assert not shop.series_stored()
+    shop.run(0, dv.Monitor(table=shop.table()), sensitive=["mail"])
+    assert shop.series_stored() == 1
+    assert b"secret" not in shop.history.read_bytes()
+
+
 def test_history_keeps_only_the_lookback_of_series_in_use(shop):
     shop.run(0)
     shop.stored("update dvkit_series set date = '2020-01-01'")
