@@ -228,7 +228,7 @@ def _patterns(histogram: Histogram) -> Iterator[Signal]:
 
 
 def _reloads(histograms: Sequence[Histogram]) -> Iterator[Signal]:
-    """All rows of a period whose every count is that of an earlier one, as when an old file is loaded anew."""
+    """All rows of a period whose every count is that of an earlier one, as if an old file came again."""
     of_columns = [each for each in histograms if each.binning.columns]
     compared = [each.counts for each in of_columns if each.binning.aspect is not Aspect.LAG]
     if not compared:
