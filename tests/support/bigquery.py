@@ -28,6 +28,7 @@ GAPS = {
     "test_ctrl_c_cancels_the_queries*": "The evaluator cannot cancel a statement.",
     "test_foreign_keys_lend_dimensions*": KEYS,
     "test_declarations_decide*": KEYS,
+    "test_awkward_names_and_values_survive*": "BigQuery forbids some of its names.",
     "test_sql_that_reads_the_clock_is_not_stored*": "Its SQL compares a DATETIME with a TIMESTAMP.",
     "test_a_rule_and_a_metric_give_their_rows*": "Its SQL has the operator %, which BigQuery lacks.",
     "test_readings_of_every_second*": "BigQuery's times always have microseconds.",
