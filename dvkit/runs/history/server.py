@@ -26,7 +26,7 @@ _KNOWN_BACKENDS = ("postgresql", "mysql", "mariadb")
 # A lock ends with its process, however that ends. If its link goes silent, the server ends the session.
 _NAMED_LOCK = [
     f"SET SESSION wait_timeout = {LOCK_SECONDS}",
-    f"SELECT GET_LOCK(CONCAT('dvkit ', MD5(DATABASE())), {LOCK_SECONDS})",
+    f"SELECT GET_LOCK(CONCAT('dvkit ', SHA2(DATABASE(), 224)), {LOCK_SECONDS})",
 ]
 _LOCKS = {
     "postgresql": [

@@ -70,7 +70,7 @@ def test_one_zero_key_is_a_ghost_record_and_two_are_a_fault(database):
         dv.Hash(table=db[name], column="hk", of="id", recipe="datavault4dbt").run() for name in tables
     )
     assert (good.status, bad.status, bad.value) == ("pass", "fail", 2)
-    assert len(good.sql) == 1 or db.engine.title == "SQLite"
+    assert len(good.sql) == 1 or not db.engine.digest("md5", "hk")
 
 
 def test_a_recipe_prints_as_it_was_given():
