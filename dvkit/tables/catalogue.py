@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -69,9 +69,13 @@ class Catalogue:
 
     def unmatched_in_suite(self) -> list[Unmatched]:
         """The suite's sensitive names that are neither in its tables nor in a suite that they come from."""
+        return self.once("unmatched", lambda: unmatched(self, self.sensitive, self.declared_tables))
+
+    @cached_property
+    def declared_tables(self) -> list[Table]:
+        """The run's tables, and the others of the suites that they come from."""
         suites = {id(table.settings): table.settings for table in self._tables}.values()
-        tables = [*self._tables, *(table for settings in suites for table in settings.tables)]
-        return self.once("unmatched", lambda: unmatched(self, self.sensitive, tables))
+        return [*self._tables, *(table for settings in suites for table in settings.tables)]
 
     def once(self, key: Hashable, work: Callable[[], T]) -> T:
         """Cache the result of `work`. A failure is cached too, so a dead connection is waited for once."""

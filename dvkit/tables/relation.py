@@ -18,7 +18,7 @@ from dvkit.tables.equality import Pair
 from dvkit.tables.layers import Derived, Join, Step
 from dvkit.tables.origin import FILE_COLUMN, Origin, copied
 from dvkit.tables.rows import Rows
-from dvkit.tables.sensitivity import Unmatched, derived_columns, is_revealing
+from dvkit.tables.sensitivity import Unmatched, derived_columns, is_revealing, patterns_for
 from dvkit.tables.table import Lookup, Table
 from dvkit.tables.time_column import TimeColumn, detect_time_column, has_offset
 
@@ -48,7 +48,7 @@ class Relation:
         self.own: list[str] = []
         """The names of the stored and derived columns."""
         self._names_by_casefold: dict[str, list[str]] = {}
-        self._sensitive_patterns = (*table.sensitive, *catalogue.sensitive)
+        self._sensitive_patterns = patterns_for(catalogue, table, origin)
         self._derived_from_sensitive = set(
             derived_columns(catalogue, origin, self._sensitive_patterns, table.sql)
         )

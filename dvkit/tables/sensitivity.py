@@ -116,27 +116,56 @@ def _with_lookups(catalogue: "Catalogue", tables: Iterable[Table]) -> Iterator[T
 def _names_in(catalogue: "Catalogue", table: Table) -> set[str]:
     """The names of a table's columns, and of those from which a query or a view makes them."""
     origin = catalogue.origin(table)
-    names = {*table.derive, *origin.unreadable, *_stored_names(catalogue, origin, table.sql)}
+    names = {*table.derive, *origin.unreadable}
+    for read, mentioned in _origins_read(catalogue, origin, table.sql):
+        names |= mentioned | {column.name for column in read.columns}
     for lookup in table.lookups.values():
         names |= {lookup.prefix + name for name in _names_in(catalogue, lookup.to)}
     return names
 
 
-def _stored_names(
+def _origins_read(
     catalogue: "Catalogue", origin: Origin, query: str | None = None, within: tuple[Origin, ...] = ()
-) -> set[str]:
-    names = {column.name for column in origin.columns}
+) -> Iterator[tuple[Origin, set[str]]]:
+    """The origin and all that it reads as a query or a view, each with the columns that its SQL mentions."""
     sql = query or _definition(catalogue, origin)
-    if sql and origin not in within:
-        from dvkit.tables.mentions import names_read
+    if not sql or origin in within:
+        yield origin, set()
+        return
+    from dvkit.tables.mentions import names_read
 
-        tables, columns = names_read(origin.engine, sql)
-        names |= columns
-        for name in tables:
-            read = _find(catalogue, origin.engine, name, origin.entry)
-            if read:
-                names |= _stored_names(catalogue, read, within=(*within, origin))
-    return names
+    tables, columns = names_read(origin.engine, sql)
+    yield origin, columns
+    for name in tables:
+        read = _find(catalogue, origin.engine, name, origin.entry)
+        if read:
+            yield from _origins_read(catalogue, read, within=(*within, origin))
+
+
+def patterns_for(catalogue: "Catalogue", table: Table, origin: Origin) -> tuple[str, ...]:
+    """The sensitive names of a table: its own, the suite's, and those that its data has elsewhere."""
+    patterns = [*table.sensitive, *catalogue.sensitive]
+    if table.file:
+        for other in catalogue.declared_tables:
+            if other.file == table.file:
+                patterns += other.sensitive
+    by_entry = catalogue.once((origin.engine, "sensitive"), lambda: _by_entry(catalogue, origin.engine))
+    if by_entry:
+        for read, _ in _origins_read(catalogue, origin, table.sql):
+            patterns += by_entry.get(read.entry, ())
+    return tuple(dict.fromkeys(patterns))
+
+
+def _by_entry(catalogue: "Catalogue", engine: Engine) -> dict[Entry | None, set[str]]:
+    """The sensitive names that are declared for each stored table of a database."""
+    found: dict[Entry | None, set[str]] = {}
+    for table in catalogue.declared_tables:
+        if table.sensitive and table.connection is engine:
+            with suppress(DvkitError):
+                for each in catalogue.matching(table):
+                    if each.table:
+                        found.setdefault(catalogue.find(engine, each.table), set()).update(table.sensitive)
+    return found
 
 
 def derived_columns(

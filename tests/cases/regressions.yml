@@ -340,3 +340,22 @@
   checks: [{name: x, check: range, table: a.t, column: v, min: 0, max: inf}]
   exit: 1
   expect: {x: {value: 1}}
+
+- case: what is sensitive in a table stays so where a check names the stored table or a query on it
+  a: {people: {columns: {id: int, email: text}, rows: [[1, heron@example.com], [2, egret@example.com]]}}
+  files: {p.csv: "id,email\n1,stork@example.com\n"}
+  suite: |
+    tables:
+      people: {table: a.people, sensitive: [email]}
+      listed: {file: p.csv, sensitive: [email]}
+    checks:
+      - {name: stored, check: accepted_values, table: a.people, column: email, values: [x]}
+      - {name: file, check: accepted_values, table: {file: p.csv}, column: email, values: [x]}
+      - name: query
+        check: accepted_values
+        table: {connection: a, sql: select email as contact from people}
+        column: contact
+        values: [x]
+  exit: 1
+  hides: [namely, stork]
+  expect: {stored: {value: 2}, file: {value: 1}, query: {value: 2}}
