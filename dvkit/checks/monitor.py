@@ -276,9 +276,9 @@ class Monitor(TableCheck):
         if today.low >= 1:
             loss = formatting.percent(1 - today.low / today.expected)
             sentences.append(f"A loss of more than {loss} of the rows would have shown")
-        else:
+        elif today.expected >= FEW_ROWS:
             sentences.append("The volume varies too much for a loss of rows to show")
-        if today.rows < FEW_ROWS:
+        if min(today.rows, today.expected) < FEW_ROWS:
             sentences.append("Among so few rows, only a change in a good part of them can show")
         opaque = [each.name for each in columns if each.kind in ("binary", "other") or each in changing]
         if opaque:

@@ -13,7 +13,7 @@ from dvkit.suggest.sources import Sources
 from dvkit.suggest.survey import Suggestion, Survey
 
 WIDTH = 110
-_ORDER = ["monitor", "reconcile", "unique", "not_null", "references", "scd2", "freshness"]
+_ORDER = ["monitor", "trend", "reconcile", "unique", "not_null", "references", "scd2", "freshness"]
 
 
 @dataclass

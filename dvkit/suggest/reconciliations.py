@@ -71,7 +71,7 @@ class ReconciliationFinder:
     """Searches the surveyed tables for sources and their targets. Start at `suggestions`."""
 
     def __init__(self, surveys: Sequence[Survey], flows: Collection[Flow], trial: Trial) -> None:
-        self._surveys = [survey for survey in surveys if _amounts(survey)]
+        self._surveys = [survey for survey in surveys if amounts_of(survey)]
         self._flows = {(_unqualified(source), _unqualified(target)) for source, target in flows}
         self._trial = trial
         self._scope = trial.scope
@@ -165,8 +165,8 @@ class ReconciliationFinder:
             counts = {match.target: _count(match.target, str(match.key)) for match in group}
             counts |= dict.fromkeys(rejects, "count(*)")
             measures["rows"] = _measure("count(*)", counts)
-        target_sums = {survey: _sum(survey, column) for survey, column in sums.items()}
-        measures[amount] = _measure(_sum(source, amount), target_sums)
+        target_sums = {survey: sum_of(survey, column) for survey, column in sums.items()}
+        measures[amount] = _measure(sum_of(source, amount), target_sums)
         fields["measures"] = measures
 
         sides = [source, *sums]
@@ -189,7 +189,7 @@ class ReconciliationFinder:
         for survey in self._surveys:
             is_beside = survey.source.table.connection is target.source.table.connection
             shared, own_key = _shared_key(source, survey)
-            names = [name for name in _amounts(survey) if name in (amount, group[0].amounts[amount])]
+            names = [name for name in amounts_of(survey) if name in (amount, group[0].amounts[amount])]
             if not (survey.holds_rejects and is_beside and shared == key and names):
                 continue
             if not self._totals(survey, own_key, [value for (value,) in arrived]).groups:
@@ -220,7 +220,8 @@ def _unqualified(table: str) -> str:
     return table.rpartition(".")[2].casefold()
 
 
-def _amounts(survey: Survey) -> list[str]:
+def amounts_of(survey: Survey) -> list[str]:
+    """The columns whose totals mean something, the likeliest first."""
     names = [
         each.name
         for each in survey.profile.columns
@@ -259,7 +260,7 @@ async def _read_totals(survey: Survey, key: str | None, values: list[Any], scope
         rows = rows.where(rows.is_among(key, values))
     else:
         rows = rows.during(last_day.with_past(DAYS_COMPARED - 1))
-    names = _amounts(survey)
+    names = amounts_of(survey)
     measures = [aggregate(rows, "sum", rows.column(name).sql, by=[key or DAY]) for name in names]
     if not (key and survey.time):
         return Totals(dict(zip(names, await together(*measures), strict=True)), {})
@@ -347,7 +348,7 @@ def _column_sql(survey: Survey, column: str) -> str:
     return column if column.isidentifier() and column.islower() else survey.profile[column].column.sql
 
 
-def _sum(survey: Survey, column: str) -> str:
+def sum_of(survey: Survey, column: str) -> str:
     return f"sum({_column_sql(survey, column)})"
 
 

@@ -15,7 +15,7 @@ from dvkit.query.scanner import Scanner
 from dvkit.runs.runner import Progress
 from dvkit.suggest.confirming import Counts, Trial, count_violations, key_checks, relation_checks, settle_key
 from dvkit.suggest.draft import Draft
-from dvkit.suggest.reconciliations import Flow, ReconciliationFinder
+from dvkit.suggest.reconciliations import Flow, ReconciliationFinder, amounts_of, sum_of
 from dvkit.suggest.relations import RelationFinder
 from dvkit.suggest.sources import Sources
 from dvkit.suggest.survey import Suggestion, Survey, survey_table
@@ -24,6 +24,9 @@ from dvkit.tables.name_words import entity_name, has_word, is_key_like
 
 # Each table that is being studied holds its sample in memory.
 TABLES_AT_ONCE = 8
+# Among fewer rows a day than this, hardly any change in a column's shares stands out from chance.
+MIN_ROWS_FOR_SHARES = 5
+MAX_TRENDS = 3
 _VALIDITY = {"valid_from": "(valid|effective) (from|start)", "valid_to": "(valid|effective) (to|until|end)"}
 
 
@@ -112,11 +115,20 @@ def _suggest(draft: Draft, flows: Collection[Flow], trial: Trial) -> None:
 def _arrival_checks(survey: Survey) -> Sequence[Suggestion]:
     cadence = survey.cadence
     if survey.is_monitored:
-        return [Suggestion(survey, "monitor", {})]
+        return [Suggestion(survey, "monitor", {}), *_trends(survey)]
     if not cadence or survey.holds_rejects:
         return []
     fields = {"column": cadence.column, "max_age": f"{2 * cadence.longest_wait + 1}d", "severity": "warn"}
     return [Suggestion(survey, "freshness", fields, "Rows come too seldom for a monitor.")]
+
+
+def _trends(survey: Survey) -> list[Suggestion]:
+    """For a table such as a daily summary, whose amounts a monitor cannot judge."""
+    cadence = survey.cadence
+    if not cadence or cadence.period != 1 or cadence.rows_a_day >= MIN_ROWS_FOR_SHARES:
+        return []
+    amounts = amounts_of(survey)[:MAX_TRENDS]
+    return [Suggestion(survey, "trend", {"measure": sum_of(survey, name)}) for name in amounts]
 
 
 def _version_checks(survey: Survey) -> Iterator[Suggestion]:

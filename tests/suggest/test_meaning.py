@@ -54,6 +54,14 @@ def test_a_fact_of_days_is_no_calendar(init, load):
     assert {name: table.time for name, table in load().tables.items()} == {"dim_day": None, "fact_day": "day"}
 
 
+def test_the_amounts_of_a_daily_summary_are_watched(init, load):
+    create(fact_day=f"select day, 900 + (hash(day) % 100)::int as revenue from {DAYS}")
+    init("db.duckdb", "--date", LAST)
+    assert load().run(LAST).ok
+    execute(f"update fact_day set revenue = revenue * 3 where day = '{LAST}'")
+    assert not load().run(LAST).ok
+
+
 def test_weekly_loads_are_read_a_week_at_a_time(init, load):
     create(
         stock=f"select day, k from {DAYS}, range(20) r(k) where dayofweek(day) = 1",
