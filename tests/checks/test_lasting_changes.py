@@ -151,6 +151,25 @@ def test_a_weekly_table_is_judged_by_weeks(window, status):
     assert (result.status, "once a week" in result.message) == (status, status == "skip")
 
 
+@pytest.mark.parametrize(
+    ("frequency", "last", "misfit", "fit"),
+    [
+        ("14D", "2026-03-11", "1d", "14d"),
+        ("14D", "2026-03-11", "7d", "14d"),
+        ("QE", "2025-12-31", "1d", "quarter"),
+    ],
+)
+def test_rarer_loads_are_judged_only_by_the_window_that_fits(frequency, last, misfit, fit):
+    loads = pd.DataFrame({"d": pd.date_range(end=last, periods=30, freq=frequency), "v": [400] * 29 + [200]})
+
+    def result(window):
+        return dv.Trend(table=dv.table(loads, time="d"), measure="sum(v)", window=window).run(last)
+
+    assert result(misfit).status == "skip"
+    assert result(misfit).message.endswith(f"Use window: {fit}")
+    assert result(fit).status == "fail"
+
+
 def series(noise, seed, count=160, growth=0.0):
     wobble = np.exp(noise * np.random.default_rng(seed).standard_normal(count) + growth * np.arange(count))
     return pd.Series(1000 * np.resize(WEEKDAYS, count) * wobble, pd.date_range("2024-01-01", periods=count))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from itertools import compress, pairwise
 from statistics import fmean, median_low
-from typing import Any, Literal, Self
+from typing import Any, NamedTuple, Self
 
 from dvkit.analysis.calendar import is_holiday
 from dvkit.analysis.evidence.base import PERIODS_SHOWN, Cell, Evidence, conditions, with_past
@@ -299,32 +299,51 @@ async def amounts(measure: Formula, rows: Rows, by: Sequence[Dimension], where: 
     return {key: float(each.or_zero()) for key, each in (await measure.over(rows, by, where=where)).items()}
 
 
-# Enough days to see four monthly loads.
-DAYS_READ = 130
+# Enough days to see four monthly loads or, where those days show too few, four quarterly ones.
+DAYS_READ = (130, 400)
 MIN_DATES = 3
-# The last working day of a month comes this long after the one before.
-SHORTEST_MONTH = timedelta(days=25)
-LONGEST_MONTH = timedelta(days=35)
+# The last working day of a month or quarter comes from so many to so many days after the one before.
+DAYS_BETWEEN_LOADS = {"month": (25, 35), "quarter": (85, 97)}
 
 
-async def missed_cadence(evidence: BaselineEvidence) -> Literal["month", "week"] | None:
-    """Whether a table is loaded once a month or week, in a way that the evidence's periods cut at random."""
+class Cadence(NamedTuple):
+    """How often a table gets rows, in words, and the window that fits."""
+
+    words: str
+    window: str
+
+
+WEEKLY = Cadence("once a week", "7d")
+
+
+async def missed_cadence(evidence: BaselineEvidence) -> Cadence | None:
+    """The cadence of a table whose loads are weeks apart, if the evidence's periods cut it at random."""
     period = evidence.period
-    rows = evidence.source.rows
-    if not rows.window or period.length < DAY or (period.calendar and period.calendar.months):
+    if not evidence.source.rows.window or period.length < DAY or (period.calendar and period.calendar.months):
         return None
+    for days in DAYS_READ:
+        dates = await _dates_with_rows(evidence, days)
+        if len(dates) >= MIN_DATES:
+            return _cadence_missed_by(period, [later - earlier for earlier, later in pairwise(dates)])
+    return None
+
+
+async def _dates_with_rows(evidence: BaselineEvidence, days: int) -> list[datetime]:
+    period = evidence.period
     if period.step == DAY:
         past = evidence.past
-        dates = list(compress(past.times[-DAYS_READ:], past.rows[-DAYS_READ:].sum(axis=1).tolist()))
-    else:
-        last_day = period.since(period.end - DAY)
-        recent = rows.during(with_past(last_day, DAYS_READ))
-        dates = sorted(day for (day,) in await COUNT.over(recent, [DAY]) if day is not None)
-    if len(dates) < MIN_DATES:
+        return list(compress(past.times[-days:], past.rows[-days:].sum(axis=1).tolist()))
+    last_day = period.since(period.end - DAY)
+    recent = evidence.source.rows.during(with_past(last_day, days))
+    return sorted(day for (day,) in await COUNT.over(recent, [DAY]) if day is not None)
+
+
+def _cadence_missed_by(period: Window, gaps: Sequence[timedelta]) -> Cadence | None:
+    usual = median_low(gaps)
+    for unit, (fewest, most) in DAYS_BETWEEN_LOADS.items():
+        if min(gaps).days >= fewest and usual.days <= most:
+            return Cadence(f"once a {unit}", unit)
+    is_in_whole_weeks = not usual % WEEK and not any(gap % usual for gap in gaps)
+    if not is_in_whole_weeks or not period.interval % usual:
         return None
-    gaps = [later - earlier for earlier, later in pairwise(dates)]
-    if min(gaps) >= SHORTEST_MONTH and median_low(gaps) <= LONGEST_MONTH:
-        return "month"
-    if median_low(gaps) == WEEK and not any(gap % WEEK for gap in gaps) and period.interval % WEEK:
-        return "week"
-    return None
+    return WEEKLY if usual == WEEK else Cadence(f"every {usual // WEEK} weeks", f"{usual.days}d")

@@ -16,7 +16,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from dvkit import formatting
-from dvkit.analysis.evidence.baseline import BaselineEvidence, BaselineSettings, missed_cadence
+from dvkit.analysis.evidence.baseline import WEEKLY, BaselineEvidence, BaselineSettings, missed_cadence
 from dvkit.analysis.evidence.level import LevelEvidence
 from dvkit.analysis.evidence.past import fetch_past, past_from_history, series_of, without_past
 from dvkit.analysis.forecast import least_past, periods_of_past
@@ -239,13 +239,13 @@ class LearnedCheck(TableCheck):
         if not self.learns or (is_one_day and finding.status in ("warn", "fail")):
             return finding
         cadence = await missed_cadence(evidence)
-        if not cadence or (cadence == "week" and is_one_day and evidence.past.rows[-1].any()):
+        if not cadence or (cadence == WEEKLY and is_one_day and evidence.past.rows[-1].any()):
             return finding
         message = (
-            f"Not judged, since {evidence.source.rows.name} gets rows once a {cadence}, so that windows of "
-            f"{formatting.counted(evidence.period.length.days, 'day')} cannot be compared"
+            f"Not judged, since {evidence.source.rows.name} gets rows {cadence.words}, so that windows of "
+            f"{formatting.counted(evidence.period.length.days, 'day')} cannot be compared. "
+            f"Use window: {cadence.window}"
         )
-        message += ". Use window: 7d" if cadence == "week" else ". Use window: month"
         return Finding("skip", message, finding.value, evidence=finding.evidence)
 
     def _goes_on_as_accepted(self, finding: Finding, evidence: BaselineEvidence, scope: Scope) -> bool:

@@ -73,6 +73,10 @@ class Rereading:
         return bool(self.changes or self.added_rows)
 
     @property
+    def has_doubled(self) -> bool:
+        return self.added_rows == self.stored_rows
+
+    @property
     def has_only_stragglers(self) -> bool:
         """Whether a few rows were added to a recent day, and hardly moved its figures."""
         moved = sum(map(abs, self.changes.values()))
@@ -105,7 +109,9 @@ def usual_delay(earlier_delays: Collection[int], rereadings: Collection[Rereadin
     if len(earlier_delays) < RUNS_TO_LEARN:
         latest_first = sorted(rereadings, key=lambda each: each.stored_age)
         growing = list(takewhile(lambda each: each.added_rows > 0, latest_first))
-        if growing and growing[-1].stored_age < MAX_UNLEARNED_DELAY:
+        # A load that ran twice adds rows to each of the latest days too.
+        is_reload = len(growing) > 1 and all(each.has_doubled for each in growing)
+        if growing and not is_reload and growing[-1].stored_age < MAX_UNLEARNED_DELAY:
             delay = max(delay, growing[-1].stored_age + 1)
     return delay
 

@@ -267,6 +267,13 @@ def test_stragglers_are_no_restatement_where_rows_are_usually_late(databases, tm
     assert warnings(shop.run(3))
 
 
+def test_days_that_were_loaded_twice_are_not_taken_for_late_rows(shop):
+    shop.run(0)
+    shop.execute(f"insert into sales select * from sales where day between '{on(-9)}' and '{on(0)}'")
+    (warning,) = warnings(shop.run(1))
+    assert "10 days" in warning and "rose by 100 (100%)" in warning
+
+
 def test_a_punctual_table_has_no_usual_delay(shop):
     for offset in range(9):
         shop.run(offset)
