@@ -89,6 +89,8 @@ class _StoredSeries:
         self._delays: dict[str, int] = note.get("delays", {})
         # The last run's date and restatement, if it found one.
         self._last_restatement: dict[str, Any] | None = note.get("told")
+        # What a backfill or a run for an old date found. Few read those, so the next morning tells it too.
+        self._unreported: dict[str, Any] | None = note.get("unreported")
         # How many days before its own date the run judges again.
         self._recheck_days = 0
         self._read_now: dict[date, list[Row]] = {}
@@ -122,6 +124,12 @@ class _StoredSeries:
     @property
     def _is_backfill(self) -> bool:
         return self._dates.first < self._dates.last
+
+    @property
+    def _is_about_the_past(self) -> bool:
+        """Whether this is a backfill, or a run for an earlier date than that of another."""
+        read_on = self._dates.read_on
+        return self._is_backfill or any(reading.read_on > read_on for reading in self._stored.values())
 
     @property
     def _compared(self) -> Collection[Rereading]:
@@ -191,6 +199,8 @@ class _StoredSeries:
         last = self._last_restatement
         if last and last["date"] == self._dates.first and not self._is_backfill:
             parts.insert(0, Restatement(**last["restatement"]))
+        if self._unreported and not self._is_about_the_past:
+            parts.insert(0, Restatement(**self._unreported))
         return Restatement.merged(parts) if parts else None
 
     def save(self, writer: Writer, key: str) -> None:
@@ -200,6 +210,11 @@ class _StoredSeries:
             self._last_restatement = {"date": self._dates.first, "restatement": asdict(restatement)}
         elif self._last_restatement and self._last_restatement["date"] < self._dates.first:
             self._last_restatement = None
+        if not self._is_about_the_past:
+            self._unreported = None
+        elif restatement:
+            earlier = [Restatement(**self._unreported)] if self._unreported else []
+            self._unreported = asdict(Restatement.merged([*earlier, restatement]))
 
         read_on = self._dates.read_on
         latest = max([read_on, *(reading.read_on for reading in self._stored.values())])
@@ -223,6 +238,7 @@ class _StoredSeries:
             "days": self._days_kept,
             "delays": dict(sorted(self._delays.items())[-DELAYS_KEPT:]),
             "told": self._last_restatement,
+            "unreported": self._unreported,
         }
         writer.replace(schema.series, [{"series": key, "date": self._dates.today, "note": dumps(note)}])
 

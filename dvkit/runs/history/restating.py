@@ -31,7 +31,7 @@ MAX_UNLEARNED_DELAY = 14
 MAX_STRAGGLERS = 0.02
 MAX_STRETCHES_NAMED = 4
 ADVICE = (
-    "The new figures are stored, so runs for later dates will not repeat this. "
+    "The new figures are stored, so this is told on one morning only. "
     "If the table's past is meant to change, give it restated: ignore."
 )
 

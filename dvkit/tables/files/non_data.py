@@ -13,7 +13,7 @@ from dvkit.tables.files.grid import Grid
 from dvkit.tables.files.layout import Row, filled, is_ruled_line, joined, kind
 from dvkit.tables.files.names import literal
 from dvkit.tables.files.options import CUT_OFF
-from dvkit.tables.files.sample import RowSample, is_lone_text, is_missing, opening
+from dvkit.tables.files.sample import RowSample, is_lone_text, is_missing, is_word, opening
 from dvkit.tables.files.totals import TOTAL_LABEL, find_totals
 
 MAX_TEXT_LINES = 10_000
@@ -139,6 +139,7 @@ def _leave_out_totals_and_notes(grid: Grid, empty_rows: Set[int]) -> None:
     notes = _find_notes(grid, sample, totals.rows.keys())
     if totals.rows and not totals.are_certain:
         raise _question(grid, max(totals.rows), "a total")
+    _refuse_second_table(grid, sample, notes.keys() | totals.rows.keys())
 
     # A closing note or a total shows that the file is whole.
     last = max(sample.rows)
@@ -173,7 +174,7 @@ def _find_notes(grid: Grid, sample: RowSample, totals: Set[int]) -> dict[int, Ro
         is_misfit = sample.opens_with_misfit(row, suspects)
         if is_misfit and _count_signs(sample, place, row, suspects) >= 2:
             notes[place] = row
-        elif is_misfit or sample.is_set_apart(place):
+        elif is_misfit or sample.is_set_apart(place) or _is_like_a_comment(sample, place, row, suspects):
             raise _question(grid, place, "a heading or a note")
 
     kept_rows = grid.count() - len(notes) - len(totals)
@@ -196,6 +197,22 @@ def _find_notes(grid: Grid, sample: RowSample, totals: Set[int]) -> dict[int, Ro
         elif signs >= 1:
             raise _cut_off() if _ends_short(grid, sample) else _question(grid, place, "a closing note")
     return notes
+
+
+def _is_like_a_comment(sample: RowSample, place: int, row: Row, suspects: Set[int]) -> bool:
+    """Whether the row lacks the separators of the data, and is punctuated as a remark is."""
+    return sample.is_short(place, suspects) and any(re.search(each, row[0]) for each in PROSE_PATTERNS)
+
+
+def _refuse_second_table(grid: Grid, sample: RowSample, left_out: Set[int]) -> None:
+    """Ask about a row of words below an empty row, if the rows above have numbers or dates in their place."""
+    for place, row in sample.rows.items():
+        if place in left_out or not sample.is_set_apart(place):
+            continue
+        cells = filled(row)
+        from_here = {other for other in sample.rows if other >= place}
+        if len(cells) > 1 and all(map(is_word, cells)) and sample.has_misfit(row, from_here):
+            raise _question(grid, place, "the header of another table")
 
 
 def _is_list_gap(sample: RowSample, place: int) -> bool:

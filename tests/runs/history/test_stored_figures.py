@@ -309,6 +309,19 @@ def test_a_rerun_keeps_the_warning_of_its_date(shop):
     assert not warnings(shop.run(2))
 
 
+@pytest.mark.parametrize("finder", ["backfill", "rerun"])
+def test_a_restatement_that_a_run_of_old_dates_found_is_told_the_next_morning(shop, finder):
+    shop.run(0)
+    shop.set_amount(11, -120, -31)
+    if finder == "backfill":
+        list(backfill(shop.suite(), on(-5), on(-3)))
+    else:
+        assert warnings(shop.run(-5))
+    (warning,) = warnings(shop.run(1))
+    assert "90 days" in warning and "rose by 900" in warning
+    assert not warnings(shop.run(2))
+
+
 def test_each_restatement_is_news_and_none_recovers(shop):
     shop.run(0)
     known = {}

@@ -82,6 +82,8 @@ def test_a_row_that_only_resembles_a_total_or_a_note_is_data(read, content):
         (CITIES + "Summe,50,1440.76\n", "footer", 1, 3),
         (CITIES + "Bron: CBS,,\n", "footer", 1, 3),
         (CITIES + "TRAILER,3\n", "footer", 1, 3),
+        (CITIES + "\nproduct,price,stock\nnail,3,4\n", "footer", 2, 3),
+        (CITIES + "# page 2\nGraz,5,61.75\n", "footer", 0, 5),
         ("name\nSmith, J\nDoe, J\nRoe, K\n", "header", 1, 3),
         ("Report\nname,city\nAnn,Rome\nBob,Oslo\n", "header", 2, 2),
         ("name,w,p\nName,Gewicht,Preis\nx,1,2\ny,3,4\n", "header", 2, 2),
