@@ -125,6 +125,13 @@ def test_a_renamed_value_names_both_spellings_and_blames_no_segment():
     assert not result.causes
 
 
+def test_a_change_in_all_rows_is_not_blamed_on_the_largest_segment():
+    frame = sales(a_day=60)
+    result = results(changed(frame, "code", lambda old: old.str.lower()))["code"]
+    assert result.message == "code is in lower case in 100% of the rows, instead of next to none"
+    assert not result.causes
+
+
 def test_whole_numbers_that_were_rounded_are_found():
     frame = sales()
     frame["cents"] = (frame.pop("amount") * 100).astype(int)

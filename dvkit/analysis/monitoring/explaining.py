@@ -22,6 +22,8 @@ from dvkit.tables.rows import HOUR, Rows
 
 # The sentence names a segment that accounts for this part of the change.
 MAIN_CAUSE = 0.6
+# Its share must also have moved this much further than that of all the rows.
+MIN_CONCENTRATION = 1.1
 # A segment with less than this part of its usual rows is lost.
 LOST = 0.2
 # From this factor on, the sentence says how many times its usual size a number is.
@@ -160,9 +162,17 @@ class Explainer:
             return ExplainedProblem(sentence, replace(evidence, is_own_cause=True), impact)
         # Rows that arrive in batches make single hours stand out by chance, so hours are tried last.
         all_day = self._searching(evidence, problem, HOUR)
-        if await self._main_cause(all_day):
+        cause = await self._main_cause(all_day)
+        if cause:
             evidence = all_day
-        return ExplainedProblem(await self._with_segment(evidence, signal, description), evidence, impact)
+        else:
+            cause = await self._main_cause(evidence)
+        if cause and not cause.mix and abs(cause.actual - cause.expected) < MIN_CONCENTRATION * impact:
+            # The largest segment holds most of a change that is everywhere.
+            evidence = replace(evidence, is_own_cause=True)
+            cause = None
+        sentence = await self._with_segment(evidence, signal, description, cause)
+        return ExplainedProblem(sentence, evidence, impact)
 
     async def _lost_segment(self, problem: Problem, signal: Signal) -> ExplainedProblem | None:
         """A segment that is lost moves the shares of whatever was common in it."""
@@ -177,9 +187,10 @@ class Explainer:
                 return ExplainedProblem(f"{self.rows.name} has {_rows_in(cause)}", evidence, 0)
         return None
 
-    async def _with_segment(self, evidence: MonitorEvidence, signal: Signal, description: Description) -> str:
+    async def _with_segment(
+        self, evidence: MonitorEvidence, signal: Signal, description: Description, cause: Cause | None
+    ) -> str:
         """The sentence about the segment that holds most of the change, or else about all the rows."""
-        cause = await self._main_cause(evidence)
         if cause and not cause.mix:
             where = f" where {formatting.segment(cause.segment)}"
             sentence = _share_sentence(description, cause.actual, cause.expected, where)
