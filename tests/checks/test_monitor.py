@@ -116,6 +116,8 @@ def test_a_shifted_clock_is_a_problem_of_the_rows():
     ((name, result),) = results(changed(sales(), "sold_at", lambda old: old + pd.Timedelta(hours=2))).items()
     assert name == "rows"
     assert "sold_at is at" in result.message
+    assert "No cause could be sought" not in " ".join(result.why)
+    assert result.rows().sold_at.dt.hour.min() > 10
 
 
 def test_a_renamed_value_names_both_spellings_and_blames_no_segment():

@@ -8,7 +8,7 @@ from dvkit import formatting
 from dvkit.analysis.monitoring.histograms import OCTAVE_OF_ONE, SIGN_OF_WRONG_ENCODING, Form, is_whole
 from dvkit.analysis.monitoring.signals import Family, Signal, unseen
 from dvkit.engines.column import Column
-from dvkit.tables.rows import Rows
+from dvkit.tables.rows import HOUR, Rows
 
 COPIES = "dv_copies"
 """The column that tells how often each row occurs."""
@@ -67,7 +67,10 @@ def _of_rows(signal: Signal, rows: Rows, rises: bool) -> Description:
     if signal.family is Family.HOUR:
         time = rows.relation.time_column().column.name
         words = f"at {signal.subject:02}:00 or later" if rises else f"before {signal.subject:02}:00"
-        condition = f"{signal.histogram.binning.sql} {'>=' if rises else '<'} {signal.subject}"
+        # The SQL for the hour holds only within the window for which it is written.
+        assert rows.window
+        hour = rows.during(rows.window.with_past(len(signal.counts) - 1)).grouping(HOUR).sql
+        condition = f"{hour} {'>=' if rises else '<'} {signal.subject}"
         return Description(f"{time} is {words}", condition, is_inverted=not rises)
     if signal.family is Family.DOUBLED:
         is_even = f"{rows.engine.remainder(COPIES, 2)} = 0"
