@@ -237,7 +237,7 @@ class Scoring:
 
 def _log_rows(rows: Floats) -> Floats:
     """The forecast of a falling volume can be negative, which counts as none."""
-    return np.log(np.maximum(rows, 0) + FEW_ROWS)
+    return np.asarray(np.log(np.maximum(rows, 0) + FEW_ROWS))
 
 
 def share_errors(shares: Floats, expected: Floats, rows: Floats) -> Floats:
