@@ -16,7 +16,7 @@ from typing import Any, ClassVar, NamedTuple
 from uuid import uuid4
 
 from dvkit.engines.alchemy import AlchemyEngine
-from dvkit.engines.base import Engine, Entry, ForeignKey, Row, RowCursor, UnavailableError
+from dvkit.engines.base import Engine, Entry, ForeignKey, QueryError, Row, RowCursor, UnavailableError
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import JAVA_WORD_CLASSES, anchored, with_classes
 from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
@@ -69,12 +69,24 @@ class SparkSQL(Engine):
         }
         if schema.lower() not in schemas:
             return []
-        found = self.fetch(f"SHOW TABLES IN {self.quote(catalog)}.{self.quote(schema)}")
+        place = f"{self.quote(catalog)}.{self.quote(schema)}"
+        found = self.fetch(f"SHOW TABLES IN {place}")
+        try:
+            views = {name for _, name, *_ in self.fetch(f"SHOW VIEWS IN {place}")}
+        except UnavailableError:
+            raise
+        except QueryError:
+            # Not every catalogue lists its views, and then nothing is known to be a table.
+            views = {name for _, name, _ in found}
         temporary = {name for _, name, is_temporary in found if is_temporary}
         # A temporary view hides the table that has its name.
         is_current = (catalog, schema) == current
         return [
-            Entry((catalog, schema, name), default=is_current and name not in temporary)
+            Entry(
+                (catalog, schema, name),
+                default=is_current and name not in temporary,
+                is_table=name not in views,
+            )
             for _, name, is_temporary in found
             if not is_temporary
         ] + [Entry((name,), default=True) for name in sorted(temporary)]
