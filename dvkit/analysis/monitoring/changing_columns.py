@@ -43,8 +43,8 @@ def only_empty_values(histogram: Histogram, columns: set[Column]) -> Histogram:
 def _follows_the_calendar(counts: Floats, times: Sequence[datetime]) -> bool:
     """Whether a period has one value, which changes often, or with each month, quarter or year."""
     totals = counts.sum(axis=1)
-    filled = np.flatnonzero(totals)
-    if not filled.size or np.mean(counts[filled].max(axis=1) / totals[filled]) < NEARLY_ALWAYS:
+    filled = np.flatnonzero(totals).tolist()
+    if not filled or np.mean(counts[filled].max(axis=1) / totals[filled]) < NEARLY_ALWAYS:
         return False
     main_value = counts.argmax(axis=1)
     if len(set(main_value[settled_periods(totals)])) > MIN_CHANGES:
