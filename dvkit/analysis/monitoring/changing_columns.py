@@ -51,7 +51,7 @@ def _follows_the_calendar(counts: Floats, times: Sequence[datetime]) -> bool:
         return True
     changes = [main_value[before] != main_value[after] for before, after in pairwise(filled)]
     for months in MONTHS_IN_A_UNIT:
-        units = [(12 * times[period].year + times[period].month - 1) // months for period in filled.tolist()]
+        units = [(12 * times[period].year + times[period].month - 1) // months for period in filled]
         if any(changes) and changes == [before != after for before, after in pairwise(units)]:
             return True
     return False
