@@ -15,8 +15,9 @@ NEED_MICROMAMBA = command -v micromamba >/dev/null || \
 demo: $(INSTALLED)
 	$(BIN)/dvkit demo
 
+# One worker more than CI has cores, since some tests only wait for a timeout.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3 --dist worksteal
 
 # Needs micromamba, and Java 17 for Spark. TESTS narrows the run, as in `make test-clickhouse TESTS=tests/checks`.
 test-engines: $(ENGINE_TESTS)

@@ -27,8 +27,9 @@ def test_the_driver_gets_the_options_with_their_variables(database, tmp_path, mo
 
 
 @SERVERS
-def test_no_value_is_shown_in_an_error(database):
-    db = dv.connect(database(t=TABLE), connect_args={"user": "h1dden"})
+def test_no_value_is_shown_in_an_error(database, engine):
+    option = {"postgresql": "dbname", "mariadb": "database"}[engine]
+    db = dv.connect(database(t=TABLE), connect_args={option: "h1dden"})
     result = dv.NotNull(table=db["t"], column="id").run()
     assert result.status == "error" and "***" in result.message
     assert "h1dden" not in result.message + repr(db) + repr(vars(db.engine))
