@@ -15,7 +15,7 @@ TABLE = """
 create table orders_{n} as
 select i as id, 1 + i % 100 as customer_id, 'SO' || i as code,
     (array['open', 'paid', 'sent'])[1 + i % 3] as status, current_date - 1 - i % 50 as order_date,
-    (i * 37 % 1000 / 10.0)::decimal(8, 2) as amount, 1 + i % 7 as quantity
+    (1 + i * 37 % 997 / 10.0)::decimal(8, 2) as amount, 1 + i % 7 as quantity
 from generate_series(1, {rows}) g(i)"""
 CUSTOMERS = "create table customers as select i as customer_id from generate_series(1, 100) g(i)"
 
