@@ -30,17 +30,28 @@ class GroupingSet:
 
 async def count_by_each(rows: Rows, shared: str, sets: Sequence[GroupingSet]) -> list[list[Row]]:
     """For each set, its groups as (value of `shared`, value of the set as text, number of rows)."""
-    most = MAX_SETS_IN_A_COLUMN_STORE if rows.engine.columnar else MAX_SETS
-    starts = range(0, len(sets), most)
-    batches = [sets[start : start + most] for start in starts]
-    answers = await together(*(query(rows, _statement(rows, shared, batch)) for batch in batches))
+    batches = _batches(rows.engine, sets)
+    statements = [_statement(rows, shared, [sets[number] for number in batch]) for batch in batches]
+    answers = await together(*(query(rows, sql) for sql in statements))
     groups: list[list[Row]] = [[] for _ in sets]
-    for start, answer in zip(starts, answers, strict=True):
+    for batch, answer in zip(batches, answers, strict=True):
         if len(answer) > MAX_GROUPS:
             raise TooManyGroupsError(f"{rows.name} has more than {MAX_GROUPS:,} groups.")
         for row in answer:
-            groups[start + row[0]].append(row[1:])
+            groups[batch[row[0]]].append(row[1:])
     return groups
+
+
+def _batches(engine: Engine, sets: Sequence[GroupingSet]) -> list[list[int]]:
+    """The numbers of the sets that share each statement."""
+    alone = []
+    if not engine.has_grouping_sets:
+        # Such a set has about a group for each row. In an unpivot, it would push all the others' to disk.
+        alone = [number for number, each in enumerate(sets) if each.by_size]
+    sharing = [number for number in range(len(sets)) if number not in alone]
+    most = MAX_SETS_IN_A_COLUMN_STORE if engine.columnar else MAX_SETS
+    batches = [sharing[start : start + most] for start in range(0, len(sharing), most)]
+    return [*batches, *([number] for number in alone)]
 
 
 def _statement(rows: Rows, shared: str, sets: Sequence[GroupingSet]) -> str:
