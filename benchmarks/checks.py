@@ -14,7 +14,7 @@ from benchmarks import rivals
 from benchmarks.common import DVKIT, call, command, race, ratio, scratch_databases, tpch
 
 SUITES = Path(__file__).with_name("suites")
-GOALS = {"postgresql": 0.5, "duckdb": 0.8}
+GOALS = {"postgresql": 0.5, "duckdb": 0.5}
 
 
 def contest(title, suite, url, goal, warm_goal=None):
