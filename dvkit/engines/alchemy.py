@@ -79,6 +79,8 @@ class AlchemyEngine(Engine):
     """Statements that give a user's own connection back as it was."""
     reflects_databases: ClassVar[bool] = False
     """Whether its SQLAlchemy dialect takes `database.schema` for a schema."""
+    reflects_keys: ClassVar[bool] = True
+    """Whether its SQLAlchemy dialect reads keys, and these mean what they do in standard SQL."""
     fixed_connect_args: ClassVar[Mapping[str, Any]] = {}
     """The driver's options on which results depend, so that users cannot change them."""
 
@@ -226,10 +228,14 @@ class AlchemyEngine(Engine):
         return entry.name, ".".join(entry.path[:-1]) if self.reflects_databases else entry.path[-2]
 
     def primary_key(self, entry: Entry) -> tuple[str, ...]:
+        if not self.reflects_keys:
+            return ()
         key = self.inspect(lambda inspector: inspector.get_pk_constraint(*self.reflected(entry)))
         return tuple(key["constrained_columns"])
 
     def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
+        if not self.reflects_keys:
+            return []
         table = self.reflected(entry)
 
         def read(inspector: sa.Inspector) -> list[tuple[str, ...]]:
@@ -258,6 +264,8 @@ class AlchemyEngine(Engine):
         return self.inspect(read)
 
     def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
+        if not self.reflects_keys:
+            return []
         keys = self.inspect(lambda inspector: inspector.get_foreign_keys(*self.reflected(entry)))
         return [
             ForeignKey(

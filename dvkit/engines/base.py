@@ -153,11 +153,11 @@ class Engine(Dialect, ABC):
     def entries(self, qualifiers: tuple[str, ...] = ()) -> list[Entry]:
         """The tables and views; at least those under the given schema, or database and schema."""
 
-    @abstractmethod
-    def primary_key(self, entry: Entry) -> tuple[str, ...]: ...
+    def primary_key(self, entry: Entry) -> tuple[str, ...]:
+        return ()
 
-    @abstractmethod
-    def foreign_keys(self, entry: Entry) -> list[ForeignKey]: ...
+    def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
+        return []
 
     def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
         """The primary key, and all other columns that are declared unique over the whole table."""

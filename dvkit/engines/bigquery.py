@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from dvkit.engines.alchemy import AlchemyEngine
-from dvkit.engines.base import Entry, ForeignKey
+from dvkit.engines.base import Entry
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import RE2_WORD_CLASSES, anchored, with_classes
 from dvkit.engines.lexer import Lexer
@@ -39,6 +39,7 @@ class BigQuery(AlchemyEngine):
     title = "BigQuery"
     sqlglot = "bigquery"
     extra = "bigquery"
+    reflects_keys = False
     bills_bytes = True
     columnar = True
     double = single = "FLOAT64"
@@ -109,15 +110,6 @@ class BigQuery(AlchemyEngine):
 
     def _table(self, entry: Entry) -> Any:
         return self._ask(lambda client: client.get_table(".".join(entry.path)))
-
-    def primary_key(self, entry: Entry) -> tuple[str, ...]:
-        return ()
-
-    def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
-        return []
-
-    def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
-        return []
 
     def not_null_columns(self, entry: Entry) -> set[str]:
         return {field.name for field in self._table(entry).schema if field.mode == "REQUIRED"}

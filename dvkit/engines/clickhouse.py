@@ -12,7 +12,7 @@ from uuid import uuid4
 import sqlalchemy as sa
 
 from dvkit.engines.alchemy import AlchemyEngine
-from dvkit.engines.base import Entry, ForeignKey, Row, RowCursor
+from dvkit.engines.base import Entry, Row, RowCursor
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import RE2_WORD_CLASSES, anchored, with_classes
 from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
@@ -57,6 +57,8 @@ class ClickHouse(AlchemyEngine):
     title = "ClickHouse"
     sqlglot = "clickhouse"
     extra = "clickhouse"
+    # Here a primary key only sorts the rows, and may repeat.
+    reflects_keys = False
     columnar = True
     double = "Float64"
     single = "Float32"
@@ -127,16 +129,6 @@ class ClickHouse(AlchemyEngine):
     def query_source(self, query: str, alias: str) -> str:
         # Settings reach into views and subqueries, whose rows must stay those that their author sees.
         return f"(SELECT * FROM {self.fragment(query)} SETTINGS {self._users_settings}) {alias}"
-
-    def primary_key(self, entry: Entry) -> tuple[str, ...]:
-        # Here a primary key only sorts the rows, and may repeat.
-        return ()
-
-    def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
-        return []
-
-    def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
-        return []
 
     def not_null_columns(self, entry: Entry) -> set[str]:
         described = self.fetch(f"DESCRIBE TABLE {self.reference(entry)}")

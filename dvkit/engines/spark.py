@@ -16,7 +16,7 @@ from typing import Any, ClassVar, NamedTuple
 from uuid import uuid4
 
 from dvkit.engines.alchemy import AlchemyEngine
-from dvkit.engines.base import Engine, Entry, ForeignKey, QueryError, Row, RowCursor, UnavailableError
+from dvkit.engines.base import Engine, Entry, QueryError, Row, RowCursor, UnavailableError
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import JAVA_WORD_CLASSES, anchored, with_classes
 from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
@@ -93,15 +93,6 @@ class SparkSQL(Engine):
 
     def reference(self, entry: Entry) -> str:
         return ".".join(map(self.quote, entry.path))
-
-    def primary_key(self, entry: Entry) -> tuple[str, ...]:
-        return ()
-
-    def unique_keys(self, entry: Entry) -> list[tuple[str, ...]]:
-        return []
-
-    def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
-        return []
 
     def not_null_columns(self, entry: Entry) -> set[str]:
         return set()
@@ -287,6 +278,7 @@ class Databricks(SparkSQL, AlchemyEngine):
     title = "Databricks"
     sqlglot = "databricks"
     extra = "databricks"
+    reflects_keys = False
     # On the way through pandas, the driver would turn NaN into NULL.
     fixed_connect_args: ClassVar = {"_disable_pandas": True, "enable_telemetry": False}
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from dvkit.engines.alchemy import AlchemyEngine
-from dvkit.engines.base import Entry, ForeignKey
+from dvkit.engines.base import Entry
 from dvkit.engines.column import Column
 from dvkit.engines.dialect import JAVA_WORD_CLASSES, anchored, with_classes
 from dvkit.engines.lines import HASH_DIGITS
@@ -22,6 +22,7 @@ class Trino(AlchemyEngine):
     sqlglot = "trino"
     columnar = True
     extra = "trino"
+    reflects_keys = False
     double = "DOUBLE"
     varchar = "VARCHAR"
     # A decimal quotient keeps only the scale of its operands.
@@ -48,12 +49,6 @@ class Trino(AlchemyEngine):
             f"WHERE table_schema = {self.string(schema) if schema else 'current_schema'}"
         )
         return [Entry(tuple(path), bool(default), is_table=is_table) for *path, is_table, default in found]
-
-    def primary_key(self, entry: Entry) -> tuple[str, ...]:
-        return ()
-
-    def foreign_keys(self, entry: Entry) -> list[ForeignKey]:
-        return []
 
     def view_definition(self, entry: Entry) -> str | None:
         catalog, schema, name = entry.path

@@ -222,5 +222,6 @@ def _code(text: str) -> str:
         text = f"{text[:MAX_TEXT_LENGTH]}…"
     if "`" not in text:
         return f"`{text}`"
-    fence = "`" * (max(map(len, re.findall("`+", text))) + 1)
+    longest_run = max(re.findall("`+", text), key=len)
+    fence = f"{longest_run}`"
     return f"{fence} {text} {fence}"
