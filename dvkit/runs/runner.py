@@ -19,7 +19,7 @@ from dvkit.checks.base.split_finding import SplitFinding, part_of
 from dvkit.errors import DvkitError
 from dvkit.query.request import Answer, together, traced
 from dvkit.query.scanner import Scanner
-from dvkit.runs.jobs import Job, build_result, error_message, or_error, plan, tables_read_by
+from dvkit.runs.jobs import Job, build_result, error_message, plan, tables_read_by
 from dvkit.runs.late_rows import with_late_rows
 from dvkit.runs.masking import unmatched_warnings
 from dvkit.runs.message_notes import with_file_notes, with_filters
@@ -123,8 +123,7 @@ class _Runner:
     async def _run_job(self, job: Job, trigger: Result | None) -> list[_JobOutcome]:
         """The job's outcome or, where its finding is split, one for each part."""
         answers: list[Answer] = []
-        examined = await traced(or_error(self._examine(job)), answers)
-        job, finding = (job, examined) if isinstance(examined, Finding) else examined
+        job, finding = await traced(self._examine(job), answers)
         parts = [(job, finding)]
         if isinstance(finding, SplitFinding):
             parts = [(_job_of_part(job, label), part) for label, part in finding.parts.items()]
@@ -159,9 +158,12 @@ class _Runner:
         return _JobOutcome(result, has_failed)
 
     async def _examine(self, job: Job) -> tuple[Job, Finding]:
-        if job.error:
-            raise job.error
-        return await with_late_rows(job, self._finding)
+        try:
+            if job.error:
+                raise job.error
+            return await with_late_rows(job, self._finding)
+        except Exception as error:
+            return job, Finding("error", error_message(error))
 
     async def _finding(self, job: Job) -> Finding:
         finding = await self._presence.finding(job.check, job.scope)

@@ -55,7 +55,7 @@ class Memory:
         return None
 
     def details_of_window(self, check: "Check", end: datetime) -> dict[str, Any]:
-        """The numbers among the details of the check's result for the window with this end."""
+        """The stored details of the check's result for the window with this end."""
         return {}
 
 
@@ -176,10 +176,6 @@ class Scope:
     def _since_last_run(self, table: Table) -> Window:
         time_column = self.catalogue.relation(table).time_column(by_load_time=True)
         end = self.until if time_column.has_hours else Window.of_day(self.date, self.zone).end
-        return self.load_window_until(end)
-
-    def load_window_until(self, end: datetime) -> Window:
-        """The `since_last_run` window with this end."""
         start = self.since or (self.check and self.memory.examined_until(self.check, end))
         start = start.astimezone(self.zone) if start else Window.of_day(EARLIEST, self.zone).start
         return Window(min(start, end), end, by_load_time=True)

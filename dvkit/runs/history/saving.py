@@ -12,6 +12,7 @@ from dvkit.runs.history.database import Row
 from dvkit.runs.history.figures import StoredFigures
 from dvkit.runs.history.store import Store, Writer
 from dvkit.runs.history.values import dumps, encode, storable
+from dvkit.runs.late_rows import ROWS_FROM
 from dvkit.runs.result import UNASKED, Result
 from dvkit.runs.run import Run
 
@@ -114,11 +115,11 @@ def _result_row(result: Result, run_date: date) -> dict[str, Any]:
 
 
 def _figures(details: dict[str, Any]) -> dict[str, Any]:
-    """Only numbers and a reconciliation's totals: any other list or mapping might hold rows."""
+    """Only numbers, a reconciliation's totals and counts of rows: any other mapping might hold rows."""
     return {
         name: value
         for name, value in details.items()
-        if isinstance(value, int | float | Decimal) or name == "totals"
+        if isinstance(value, int | float | Decimal) or name in ("totals", ROWS_FROM)
     }
 
 

@@ -44,6 +44,31 @@ def test_a_row_that_is_committed_after_its_window_was_read_is_examined_by_the_ne
     assert loads.until(12) == ("pass", 1)
 
 
+@pytest.mark.parametrize(("days_late", "rows_read"), [(1, 3), (2, 4), (6, 10), (20, 34), (900, 42)])
+def test_an_event_is_examined_however_late_it_comes(project, days_late, rows_read):
+    project.define(NEW_ROWS, table="time: d")
+    day = date(2026, 3, 11)
+    rows = [f"{day - timedelta(back)},1" for back in range(-1, 41)]
+    project.data("d,a", *rows)
+    for back in (2, 1):
+        assert project.suite.run(day - timedelta(back), record=True)["filled"].status == "pass"
+    project.data("d,a", *rows, f"{day - timedelta(days_late)},")
+    late = project.suite.run(day, record=True)["filled"]
+    assert (late.status, late.value, late.details["rows"]) == ("fail", 1, rows_read)
+    assert "1 row came late" in late.message
+    after = project.suite.run(day + timedelta(1), record=True)["filled"]
+    assert (after.status, after.details["rows"]) == ("pass", 1)
+
+
+def test_a_purge_of_old_rows_neither_hides_a_late_row_nor_has_all_read_again(project):
+    project.define(NEW_ROWS, table="time: d")
+    project.data("d,a", "2025-01-01,1", "2025-01-02,1", "2026-03-01,1", "2026-03-10,1")
+    project.run(10)
+    project.data("d,a", "2025-01-02,1", "2026-03-01,1", "2026-03-10,1", "2026-03-04,", "2026-03-11,1")
+    result = project.run(11)["filled"]
+    assert (result.status, result.details["rows"]) == ("fail", 3)
+
+
 def test_an_empty_interval_is_not_passed_or_left_behind(project):
     loads = Loads(project)
     loads.add(1, 1)
