@@ -188,6 +188,10 @@ class Engine(Dialect, ABC):
         """Where a bare name in the view's SQL is sought, before the default schema."""
         return () if view.default else view.path[-2:-1]
 
+    def may_read_tables(self, function: str, is_quoted: bool) -> bool:
+        """Whether a function can give more than its arguments hold, as one that a user has written can."""
+        return True
+
     def held(self) -> AbstractContextManager[object]:
         """Keeps the database open between statements, where opening it is slow."""
         return nullcontext()

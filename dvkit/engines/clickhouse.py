@@ -141,6 +141,12 @@ class ClickHouse(AlchemyEngine):
         )
         return next((sql for (sql,) in found if sql), None)
 
+    def may_read_tables(self, function: str, is_quoted: bool) -> bool:
+        if function.startswith(("dictGet", "joinGet")):
+            return True
+        has_name = f"lower(name) = lower({self.string(function)})"
+        return not self.fetch(f"SELECT 1 FROM system.functions WHERE origin = 'System' AND {has_name}")
+
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         described = self.fetch(f"DESCRIBE (SELECT * FROM {source})")
         return [(name, _unwrapped(type_name)) for name, type_name, *_ in described]

@@ -182,6 +182,10 @@ class DuckDB(Engine):
         views = {tuple(path): sql for *path, sql in found}
         return {entry: views.get(entry.path) for entry in entries}
 
+    def may_read_tables(self, function: str, is_quoted: bool) -> bool:
+        has_name = f"lower(function_name) = lower({self.string(function)})"
+        return bool(self.fetch(f"SELECT 1 FROM duckdb_functions() WHERE NOT internal AND {has_name}"))
+
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         with self.running() as connection:
             relation = connection.sql(f"SELECT * FROM {source}")

@@ -128,6 +128,11 @@ class MySQL(AlchemyEngine):
             for *path, default, rows, is_table in self.fetch(ENTRIES + others)
         ]
 
+    def may_read_tables(self, function: str, is_quoted: bool) -> bool:
+        # A view may call a function that the account cannot list, but its definition quotes that name.
+        listed = f"SELECT 1 FROM information_schema.routines WHERE routine_name = {self.string(function)}"
+        return is_quoted or bool(self.fetch(listed))
+
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         described = self.description(source)
         types = {}

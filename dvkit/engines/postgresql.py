@@ -38,6 +38,12 @@ JOIN pg_type t ON t.oid = a.atttypid LEFT JOIN pg_collation c ON c.oid = a.attco
 WHERE (schemaname, tablename) = ({}, {}) AND n_distinct > 0
   AND t.typtype <> 'd' AND t.typname <> 'citext' AND c.collisdeterministic IS NOT FALSE
   AND NOT (t.typname = 'bpchar' AND a.atttypmod < 0)"""
+# The functions that users have written, and the built-in ones that take a query or a table's name.
+READS_TABLES = """
+SELECT 1 FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+WHERE lower(proname) = lower({}) AND (
+    proname ~ '_to_xml' OR (pronamespace <> 'pg_catalog'::regnamespace AND lanname NOT IN ('c', 'internal'))
+)"""
 PRIMARY_KEY = """
 SELECT attname FROM pg_attribute JOIN pg_constraint ON conrelid = attrelid AND attnum = ANY (conkey)
 WHERE conrelid = {}::regclass AND contype = 'p' ORDER BY array_position(conkey, attnum)"""
@@ -130,6 +136,9 @@ class PostgreSQL(AlchemyEngine):
 
     def distinct_values(self, entry: Entry, columns: Sequence[Column]) -> dict[str, float]:
         return dict(self.fetch(DISTINCT_VALUES.format(*map(self.string, entry.path[-2:]))))
+
+    def may_read_tables(self, function: str, is_quoted: bool) -> bool:
+        return bool(self.fetch(READS_TABLES.format(self.string(function))))
 
     def view_schemas(self, view: Entry) -> tuple[str, ...]:
         # Its SQL is printed anew for this session, with every schema that the search path lacks.

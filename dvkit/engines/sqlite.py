@@ -64,6 +64,10 @@ class SQLite(AlchemyEngine):
             for name, kind in self.fetch(listing.format(self.quote(schema)))
         ]
 
+    def may_read_tables(self, function: str, is_quoted: bool) -> bool:
+        # It stores no functions.
+        return False
+
     def column_types(self, source: str) -> list[tuple[str, str | None]]:
         # Only a view tells the declared types of a query. A temporary one leaves the file alone.
         with self.running() as connection:

@@ -1,9 +1,10 @@
 """Follows sensitive columns through SQL, which may give them other names.
 
-A column is safe only if every name in it resolves to a stored column that is safe. All else is sensitive.
+A column is safe only if every name in it resolves to a stored column that is safe, and it calls no
+function that may read a table. All else is sensitive.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 import sqlglot
@@ -15,7 +16,7 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 from dvkit.engines.base import Engine
 from dvkit.errors import DvkitError
 from dvkit.redaction import is_sensitive
-from dvkit.tables.mentions import cte_of, spelling
+from dvkit.tables.mentions import Call, calls_in, cte_of, spelling
 
 Flags = Mapping[str, bool]
 """A table's columns in their order, each with whether it is sensitive."""
@@ -31,26 +32,39 @@ SERIES = (exp.GenerateSeries, exp.Unnest)
 
 
 def sensitive_outputs(
-    engine: Engine, sql: str, names: Sequence[str], patterns: Sequence[str], find: FindTable
+    engine: Engine,
+    sql: str,
+    names: Sequence[str],
+    patterns: Sequence[str],
+    find: FindTable,
+    may_read_tables: Callable[[Call], bool],
 ) -> list[str]:
     """Of the `names` that the database gives to the columns of a query or a view, those to be masked."""
     try:
         statement = sqlglot.parse_one(engine.lexer.embeddable(sql), engine.sqlglot or None)
-        flags = _flags(engine, statement, names, patterns, find)
+        opaque = {call.name.casefold() for call in calls_in(statement) if may_read_tables(call)}
+        flags = _flags(engine, statement, names, patterns, find, opaque)
     except (SqlglotError, DvkitError, RecursionError):
         return list(names)
     return [name for name, flag in zip(names, flags, strict=True) if flag]
 
 
 def _flags(
-    engine: Engine, statement: Any, names: Sequence[str], patterns: Sequence[str], find: FindTable
+    engine: Engine,
+    statement: Any,
+    names: Sequence[str],
+    patterns: Sequence[str],
+    find: FindTable,
+    opaque: Set[str],
 ) -> list[bool]:
+    """Whether each column is sensitive. `opaque` names the functions that may give any value."""
     query = statement.expression if isinstance(statement, exp.Create) else statement
     if not isinstance(query, exp.Query | exp.Values):
         raise OptimizeError("This is no query.")
     tables = _number_tables(engine, query, patterns, find)
     is_named = any(is_sensitive(column.name, patterns) for column in query.find_all(exp.Column))
-    if not is_named and not any(flag for columns in tables.values() for flag in columns.values()):
+    is_in_tables = any(flag for columns in tables.values() for flag in columns.values())
+    if not (is_named or is_in_tables or opaque):
         return [False] * len(names)
     if query.find(exp.Pivot):
         raise OptimizeError("A pivot makes its columns from the data.")
@@ -73,7 +87,7 @@ def _flags(
         validate_qualify_columns=False,
         quote_identifiers=False,
     )
-    outputs = _Resolver(query, tables, patterns).outputs(query)
+    outputs = _Resolver(query, tables, patterns, opaque).outputs(query)
     if is_ordered and len(outputs) == len(names):
         return [flag for _, flag in outputs]
     return [is_ordered or _named(outputs, name.casefold()) for name in names]
@@ -159,8 +173,11 @@ def _may_be_elsewhere(column: exp.Column, within: Scope) -> bool:
 class _Resolver:
     """Reads a qualified query. Where a query's columns cannot be listed it has none, so none resolves."""
 
-    def __init__(self, query: exp.Expr, tables: Mapping[str, Flags], patterns: Sequence[str]) -> None:
+    def __init__(
+        self, query: exp.Expr, tables: Mapping[str, Flags], patterns: Sequence[str], opaque: Set[str]
+    ) -> None:
         self._patterns = patterns
+        self._opaque = opaque
         self._tables = tables
         self._outputs: dict[int, Outputs] = {}
         scopes = traverse_scope(query)
@@ -210,7 +227,7 @@ class _Resolver:
             elif isinstance(node, exp.Column):
                 if is_sensitive(node.name, self._patterns) or self._column_reveals(node, scope):
                     return True
-            elif isinstance(node, UNNAMED_COLUMNS):
+            elif isinstance(node, UNNAMED_COLUMNS) or self._is_opaque(node):
                 return True
             elif isinstance(node, exp.Dot) and isinstance(node.this, exp.Identifier):
                 # `email.lower()` looks the same as a function of a schema.
@@ -220,6 +237,9 @@ class _Resolver:
             else:
                 waiting += node.iter_expressions()
         return False
+
+    def _is_opaque(self, node: exp.Expr) -> bool:
+        return isinstance(node, exp.Anonymous) and node.name.casefold() in self._opaque
 
     def _column_reveals(self, column: exp.Column, within: Scope) -> bool:
         scope: Scope | None = within

@@ -1,7 +1,7 @@
-"""Which stored tables a parsed statement mentions."""
+"""Which stored tables, columns and functions a statement mentions."""
 
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Iterator, Sequence, Set
+from typing import NamedTuple, cast
 
 import sqlglot
 from sqlglot import exp
@@ -9,13 +9,34 @@ from sqlglot import exp
 from dvkit.engines.base import Engine
 
 
-def names_read(engine: Engine, sql: str) -> tuple[list[str], set[str]]:
-    """The stored tables and the columns that some SQL names; none if it cannot be parsed."""
+class Call(NamedTuple):
+    """The call of a function that sqlglot does not know."""
+
+    name: str
+    is_quoted: bool
+
+
+class Names(NamedTuple):
+    tables: Sequence[str] = ()
+    columns: Set[str] = frozenset()
+    calls: Set[Call] = frozenset()
+
+
+def names_read(engine: Engine, sql: str) -> Names:
+    """The stored tables, the columns and the functions that some SQL names; none if it cannot be parsed."""
     try:
         statement = sqlglot.parse_one(sql, engine.sqlglot or None)
     except (sqlglot.errors.SqlglotError, RecursionError):
-        return [], set()
-    return tables_read(statement), {column.name for column in statement.find_all(exp.Column)}
+        return Names()
+    columns = {column.name for column in statement.find_all(exp.Column)}
+    return Names(tables_read(statement), columns, calls_in(statement))
+
+
+def calls_in(statement: exp.Expr) -> set[Call]:
+    return {
+        Call(function.name, isinstance(function.this, exp.Identifier) and function.this.quoted)
+        for function in statement.find_all(exp.Anonymous)
+    }
 
 
 def tables_read(statement: exp.Expr) -> list[str]:

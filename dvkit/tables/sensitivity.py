@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from dvkit.engines.base import Engine, Entry
@@ -13,6 +15,7 @@ from dvkit.tables.table import Table
 
 if TYPE_CHECKING:
     from dvkit.tables.catalogue import Catalogue
+    from dvkit.tables.mentions import Call, Names
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,8 @@ def _names_in(catalogue: "Catalogue", table: Table) -> set[str]:
     origin = catalogue.origin(table)
     names = {*table.derive, *origin.unreadable}
     for read, mentioned in _origins_read(catalogue, origin, table.sql):
-        names |= mentioned | {column.name for column in read.columns}
+        names.update(column.name for column in read.columns)
+        names.update(mentioned.columns if mentioned else ())
     for lookup in table.lookups.values():
         names |= {lookup.prefix + name for name in _names_in(catalogue, lookup.to)}
     return names
@@ -126,17 +130,17 @@ def _names_in(catalogue: "Catalogue", table: Table) -> set[str]:
 
 def _origins_read(
     catalogue: "Catalogue", origin: Origin, query: str | None = None, within: tuple[Origin, ...] = ()
-) -> Iterator[tuple[Origin, set[str]]]:
-    """The origin and all that it reads as a query or a view, each with the columns that its SQL mentions."""
+) -> Iterator[tuple[Origin, "Names | None"]]:
+    """The origin and all that it reads as a query or a view, each with what its SQL mentions."""
     sql = query or _definition(catalogue, origin)
     if not sql or origin in within:
-        yield origin, set()
+        yield origin, None
         return
     from dvkit.tables.mentions import names_read
 
-    tables, columns = names_read(origin.engine, sql)
-    yield origin, columns
-    for name in tables:
+    mentioned = names_read(origin.engine, sql)
+    yield origin, mentioned
+    for name in mentioned.tables:
         read = _find(catalogue, origin.engine, name, origin.entry)
         if read:
             yield from _origins_read(catalogue, read, within=(*within, origin))
@@ -150,10 +154,19 @@ def patterns_for(catalogue: "Catalogue", table: Table, origin: Origin) -> tuple[
             if other.file == table.file:
                 patterns += other.sensitive
     by_entry = catalogue.once((origin.engine, "sensitive"), lambda: _by_entry(catalogue, origin.engine))
-    if by_entry:
-        for read, _ in _origins_read(catalogue, origin, table.sql):
+    queries = [table.sql, *(f"SELECT {sql}" for sql in table.derive.values())]
+    for query in queries if by_entry else ():
+        for read, mentioned in _origins_read(catalogue, origin, query):
             patterns += by_entry.get(read.entry, ())
+            if mentioned and any(_may_read_tables(catalogue, read.engine, call) for call in mentioned.calls):
+                patterns += chain(*by_entry.values())
     return tuple(dict.fromkeys(patterns))
+
+
+def _may_read_tables(catalogue: "Catalogue", engine: Engine, call: "Call") -> bool:
+    with suppress(DvkitError):
+        return catalogue.once((engine, call), lambda: engine.may_read_tables(call.name, call.is_quoted))
+    return True
 
 
 def _by_entry(catalogue: "Catalogue", engine: Engine) -> dict[Entry | None, set[str]]:
@@ -189,8 +202,9 @@ def derived_columns(
             catalogue, _find(catalogue, origin.engine, name, origin.entry), patterns, (*within, origin)
         )
 
+    may_read = partial(_may_read_tables, catalogue, origin.engine)
     return catalogue.once(
-        (origin, patterns), lambda: sensitive_outputs(origin.engine, sql, names, patterns, find)
+        (origin, patterns), lambda: sensitive_outputs(origin.engine, sql, names, patterns, find, may_read)
     )
 
 
@@ -208,7 +222,8 @@ def is_revealing(
         return _flags(catalogue, _find(catalogue, origin.engine, name), patterns)
 
     query = f"SELECT {sql} FROM dv_table {origin.alias}"
-    return bool(sensitive_outputs(origin.engine, query, ["value"], patterns, find))
+    may_read = partial(_may_read_tables, catalogue, origin.engine)
+    return bool(sensitive_outputs(origin.engine, query, ["value"], patterns, find, may_read))
 
 
 def _flags(

@@ -231,6 +231,38 @@ def test_an_expression_cannot_uncover_it(databases, engine, sql):
         assert result.status in ("fail", "error") and "secret" not in str(result.to_dict())
 
 
+LOOK_UP = "select max(email) from people where id = n"
+FUNCTIONS = {
+    "postgresql": f"create function contact_of(n int) returns text language sql as '{LOOK_UP}'",
+    "mariadb": f"create function contact_of(n int) returns text reads sql data return ({LOOK_UP})",
+    "duckdb": f"create macro contact_of(n) as ({LOOK_UP})",
+}
+# Built into the engine, and unknown to the parser.
+BUILT_IN = {"postgresql": "num_nulls(k)", "mariadb": "crc32(oct(k))", "duckdb": "gcd(k, 1)"}
+
+
+@pytest.mark.parametrize("engine", FUNCTIONS)
+@pytest.mark.parametrize("declared_on", ["suite", "table"])
+def test_a_stored_function_cannot_uncover_it(databases, engine, declared_on):
+    url = databases.on(engine, people=PEOPLE, orders={"columns": {"k": "int"}, "rows": [[1], [2]]})
+    columns = f"k, contact_of(k) as v, {BUILT_IN[engine]} as harmless"
+    databases.execute(url, FUNCTIONS[engine], f"create view seen as select {columns} from orders")
+    db = dv.connect(url)
+    tables = [
+        db["seen"],
+        db.query(f"select {columns} from orders"),
+        db.table("orders", derive={"v": "contact_of(k)", "harmless": BUILT_IN[engine]}),
+        db.table("orders", derive={"v": f"({LOOK_UP.replace('= n', '= k')})", "harmless": "k"}),
+    ]
+    people = db.table("people", sensitive="email" if declared_on == "table" else ())
+    checks = [dv.Rule(table=table, expression="k = 0", name=str(n)) for n, table in enumerate(tables)]
+    checks.append(dv.RowCount(table=people))
+    *results, _ = dv.Suite(checks=checks, sensitive="email" if declared_on == "suite" else ()).run()
+    for result in results:
+        assert result.status == "fail" and "secret" not in everything(result), result
+        assert "***" not in set(result.rows().harmless)
+
+
 def test_a_view_over_a_file_is_masked_by_name(databases, tmp_path):
     pd.DataFrame({"id": [1], "email": ["secret"]}).to_parquet(path := tmp_path / "people.parquet")
     url = databases.on("duckdb", people=PEOPLE)
