@@ -76,12 +76,13 @@ def _leave_out_ruled_lines(grid: Grid) -> None:
 
 
 def _leave_out_repeated_headers(grid: Grid, empty_rows: Set[int], may_ask: bool) -> None:
-    """The header where it is repeated, and the titles above it."""
+    """The header where it is repeated, in any letter case, and the titles above it."""
+    names = [f"lower({literal(heading.strip())})" for heading in grid.headings]
     # The first test of each pair only saves time.
     tests = [
-        f"contains({cell}, {literal(name)}) AND trim({cell}, ' \ufeff') = {literal(name)}"
-        for cell, name in zip(grid.cells, map(str.strip, grid.headings), strict=True)
-        if name
+        f"contains(lower({cell}), {name}) AND lower(trim({cell}, ' \ufeff')) = {name}"
+        for cell, name, heading in zip(grid.cells, names, grid.headings, strict=True)
+        if heading.strip()
     ]
     headers = grid.fetch(f"WHERE {' AND '.join(tests)}") if tests else {}
     if not headers:
@@ -138,7 +139,7 @@ def _leave_out_totals_and_notes(grid: Grid, empty_rows: Set[int]) -> None:
     totals = find_totals(grid, sample)
     notes = _find_notes(grid, sample, totals.rows.keys())
     if totals.rows and not totals.are_certain:
-        raise _question(grid, max(totals.rows), "a total")
+        raise _question_about_end(grid, sample, max(totals.rows), "a summary, such as a total")
     _refuse_second_table(grid, sample, notes.keys() | totals.rows.keys())
 
     # A closing note or a total shows that the file is whole.
@@ -153,6 +154,11 @@ def _leave_out_totals_and_notes(grid: Grid, empty_rows: Set[int]) -> None:
 def _ends_short(grid: Grid, sample: RowSample) -> bool:
     """Whether the file stops without a line end, in the only row that has too few cells."""
     return not grid.has_last_line_end and len(sample.rows) > 1 and grid.short_rows == {max(sample.rows)}
+
+
+def _question_about_end(grid: Grid, sample: RowSample, place: int, what: str) -> DvkitError:
+    """The question about an odd closing row, unless it is odd because the file was cut off."""
+    return _cut_off() if _ends_short(grid, sample) else _question(grid, place, what)
 
 
 def _cut_off() -> DvkitError:
@@ -170,11 +176,18 @@ def _find_notes(grid: Grid, sample: RowSample, totals: Set[int]) -> dict[int, Ro
 
     # In mid-file, only a row that cannot be data is left out.
     notes = {}
+    # Where records too have nothing but their first cell, some of them will read as remarks by chance.
+    are_all_remarks = all(_reads_as_a_remark(sample, row, suspects) for row in inner.values())
     for place, row in inner.items():
         is_misfit = sample.opens_with_misfit(row, suspects)
         if is_misfit and _count_signs(sample, place, row, suspects) >= 2:
             notes[place] = row
-        elif is_misfit or sample.is_set_apart(place) or _is_like_a_comment(sample, place, row, suspects):
+        elif (
+            is_misfit
+            or are_all_remarks
+            or sample.is_set_apart(place)
+            or _is_like_a_comment(sample, place, row, suspects)
+        ):
             raise _question(grid, place, "a heading or a note")
 
     kept_rows = grid.count() - len(notes) - len(totals)
@@ -195,7 +208,7 @@ def _find_notes(grid: Grid, sample: RowSample, totals: Set[int]) -> dict[int, Ro
             notes[place] = row
             is_below_table = True
         elif signs >= 1:
-            raise _cut_off() if _ends_short(grid, sample) else _question(grid, place, "a closing note")
+            raise _question_about_end(grid, sample, place, "a closing note")
     return notes
 
 
@@ -227,13 +240,12 @@ def _counts_rows(row: Row, count: int) -> bool:
 
 def _count_signs(sample: RowSample, place: int, row: Row, suspects: Set[int]) -> int:
     """In how many ways the row is unlike the data, and like a remark."""
-    column = [each[opening(row)] for other, each in sample.rows.items() if other not in suspects]
     is_short = sample.is_short(place, suspects)
     # A sentence is split at its commas, so its words may land in any column.
     is_misfit = sample.has_misfit(row, suspects) if is_short else sample.opens_with_misfit(row, suspects)
     return sum(
         [
-            _reads_as_a_remark(row, column),
+            _reads_as_a_remark(sample, row, suspects),
             is_misfit,
             sample.is_set_apart(place),
             is_short,
@@ -241,9 +253,11 @@ def _count_signs(sample: RowSample, place: int, row: Row, suspects: Set[int]) ->
     )
 
 
-def _reads_as_a_remark(row: Row, column: Sequence[str]) -> bool:
+def _reads_as_a_remark(sample: RowSample, row: Row, suspects: Set[int]) -> bool:
     """Whether the row's first cell is written as a remark is, and as no value in its column is."""
-    text = row[opening(row)]
+    at = opening(row)
+    text = row[at]
+    column = [each[at] for place, each in sample.rows.items() if place not in suspects]
     if is_missing(text):
         return False
     if any(_is_only_match(pattern, text, column) for pattern in PROSE_PATTERNS):

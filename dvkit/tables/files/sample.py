@@ -41,6 +41,7 @@ class RowSample:
         self.tail = dict(sorted(tail.items()))
         self.rows = self.head | self.tail
         self.is_whole = len(self.rows) == count
+        self._count = count
         self._short_rows = grid.short_rows
         self._below_empty = {place + 1 for place in empty_rows} & self.rows.keys()
         self._empty_rows = empty_rows
@@ -63,6 +64,10 @@ class RowSample:
                 if kind(cell) == "number":
                     figures.add(at)
         self.number_columns = sorted(figures)
+
+    def rows_above(self, place: int) -> int:
+        """How many rows stand above one of the last rows."""
+        return self._count - sum(other >= place for other in self.tail)
 
     def is_typed(self, at: int, others: Set[int]) -> bool:
         """Whether the column holds numbers or dates, and no text."""

@@ -1,36 +1,34 @@
-"""Finds the rows that add up other rows, and weighs the odds that they do not do so by chance.
-
-Odds are rough: 1 is what any file may show by coincidence, and 1,000 is taken as proof.
-"""
+"""Finds the rows that sum up other rows, by their arithmetic and by their shape."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
-from itertools import accumulate, islice
-from math import gcd, prod
+from itertools import accumulate
+from math import prod
 
 from dvkit.tables.files import numbers
+from dvkit.tables.files.arithmetic import (
+    ASK_ODDS,
+    CERTAIN_ODDS,
+    ONE,
+    PLACES,
+    TOLERANCE,
+    UNPROVEN_ODDS,
+    LastFigure,
+    odds_of_sum,
+    sections_of,
+)
 from dvkit.tables.files.grid import Grid
-from dvkit.tables.files.layout import Row, kind
+from dvkit.tables.files.layout import Row, filled, kind
 from dvkit.tables.files.names import literal
 from dvkit.tables.files.sample import RowSample, is_missing, opening
 
-ASK_ODDS = 10
-CERTAIN_ODDS = 1000
-UNPROVEN_ODDS = 500
-"""The most for a sum that data often hold by design, such as net, tax and gross."""
 RECORD_CELL_ODDS = 30.0
 """Against a total, for each cell that only a record would fill, such as an id or a second name."""
 MAX_COLUMNS = 12
-MAX_INNER_TOTALS = 200
 LAST_ROWS = 4
 """A total is among so many last rows: an average or the like may follow it."""
-PLACES = 8
-ONE: int = 10**PLACES
-"""Figures are held as whole multiples of 1 / ONE, so that their sums are exact."""
-TOLERANCE = ONE // 10**4
-"""Absorbs the rounding of a spreadsheet's endless fractions."""
 MIDDLE = -1
 """The place of the row that stands for all the rows between a long file's ends."""
 # The only word that is known. It never leaves out a row that does not add up: it gets that row asked about.
@@ -62,7 +60,7 @@ def find_totals(grid: Grid, sample: RowSample) -> TotalRows:
         return figures.totals()
     has_subtotals = figures.shows_subtotals()
     outsized = figures.outsized_ends()
-    if not has_subtotals and (outsized or figures.has_marked_end()):
+    if not has_subtotals and (outsized or figures.has_marked_end() or figures.may_end_in_summary()):
         figures.add_middle(grid)
         totals = figures.totals()
         if outsized <= totals.rows.keys():
@@ -86,6 +84,8 @@ class Figures:
         ]
         self.rows = [rows[place] for place in self.places]
         self.columns = {at: [_parse(row[at], mark) for row in self.rows] for at, mark in self.marks.items()}
+        self.figures_in_middle: dict[int, int] = {}
+        """For each column, how many figures the row `MIDDLE` stands for."""
         self.places_of_cells: dict[tuple[int, str], set[int]] = defaultdict(set)
         for place, row in zip(self.places, self.rows, strict=True):
             for at, cell in enumerate(row):
@@ -95,10 +95,10 @@ class Figures:
     def totals(self) -> TotalRows:
         """The likeliest reading, with the totals below or above their rows."""
         downward = range(len(self.rows))
-        readings = [self._inexact_total()]
+        readings = [self._doubtful_last_row()]
         for column in self.columns.values():
             for order in (downward, downward[::-1]):
-                readings += [self._weigh(sections, order) for sections in _sections(column, order)]
+                readings += [self._weigh(sections, order) for sections in sections_of(column, order)]
         best = max(readings, key=lambda each: (each.odds, len(each.rows)))
         return best if best.odds >= ASK_ODDS else NO_TOTALS
 
@@ -131,7 +131,7 @@ class Figures:
         for at, column in self.columns.items():
             parts = [column[each] for each in addends]
             if kind(row[at]) == "number" and abs(sum(parts) - column[index]) <= TOLERANCE:
-                sums[at] = _odds_of_sum(parts, column[index])
+                sums[at] = odds_of_sum(parts, column[index])
         odds: float = prod(set(sums.values()))
 
         labels = self._labels(row, totals)
@@ -161,44 +161,61 @@ class Figures:
         )
         return min(odds, ASK_ODDS) if has_own_key else odds
 
-    def _inexact_total(self) -> TotalRows:
-        """The last row, if it looks like a total though the rows above do not add up to it."""
-        if len(self.rows) < 2:
+    def _doubtful_last_row(self) -> TotalRows:
+        """The last row, if it may be an average, a count, or a total that the rows above do not add up to."""
+        if not self.may_end_in_summary():
             return NO_TOTALS
         place = self.places[-1]
         row = self.rows[-1]
-        words = [cell for cell in row if kind(cell) in ("text", "date") and not is_missing(cell)]
-        if len(words) > 1 or not set(words) <= set(self._labels(row, {place})):
-            return NO_TOTALS
-        has_gap = self.sample.has_gap(row, {place})
-        nearly_adds_up = (has_gap or words) and any(
-            self._is_near_sum(column, has_gap) for column in self.columns.values()
+        figures = [self._last_figure(at) for at in self.columns if kind(row[at]) == "number"]
+        is_doubtful = (
+            self._is_called_total(row, {place})
+            or self.sample.opens_with_misfit(row, {place})
+            or self._is_like_a_total(place, row, figures)
+            or self._is_like_an_average(figures)
+            or self._is_like_a_count(place, row, figures)
         )
-        is_called_total = self._is_called_total(row, {place})
-        if has_gap and TOTAL_LABEL.match(row[opening(row)]):
-            # As `Total (net)` may be, but not the firm `Total Care` with an everyday figure.
-            is_called_total |= any(column[-1] >= sum(column[:-1]) > 0 for column in self.columns.values())
-        if nearly_adds_up or is_called_total or self.sample.opens_with_misfit(row, {place}):
-            return TotalRows({place: row}, ASK_ODDS)
-        return NO_TOTALS
+        return TotalRows({place: row}, ASK_ODDS) if is_doubtful else NO_TOTALS
 
-    def _is_near_sum(self, column: Sequence[int], has_gap: bool) -> bool:
-        """Whether the last figure is about the sum of the others, as when these were rounded or changed."""
-        total = column[-1]
-        parts = [figure for figure in column[:-1] if figure]
-        if len(parts) < 3 or abs(total) <= 20 * ONE or total in parts:
+    def may_end_in_summary(self) -> bool:
+        """Whether the last row has a label of its own or a gap, and besides only figures."""
+        if len(self.rows) < 2:
             return False
-        # With subtotals among the parts, their sum is twice the total.
-        sums = [sum(parts), sum(parts) / 2] if len(parts) >= 6 else [sum(parts)]
-        error = min(abs(each - total) for each in sums)
-        rounding = gcd(ONE, *parts) * len(parts) / 2
-        if error <= rounding < abs(total) / 500:
+        row = self.rows[-1]
+        others = {self.places[-1]}
+        words = [cell for cell in row if kind(cell) in ("text", "date") and not is_missing(cell)]
+        if not words:
+            return self.sample.has_gap(row, others)
+        return len(words) == 1 and words[0] in self._labels(row, others)
+
+    def _last_figure(self, at: int) -> LastFigure:
+        *above, last = self.columns[at]
+        seen = [figure for figure, row in zip(above, self.rows, strict=False) if kind(row[at]) == "number"]
+        return LastFigure(last, seen, sum(above), len(seen) + self.figures_in_middle.get(at, 0))
+
+    def _is_like_a_total(self, place: int, row: Row, figures: Sequence[LastFigure]) -> bool:
+        has_gap = self.sample.has_gap(row, {place})
+        is_marked = has_gap or self.sample.is_set_apart(place)
+        # As `Total (net)` may be, but not the firm `Total Care` with an everyday figure.
+        opens_with_total = has_gap and TOTAL_LABEL.match(row[opening(row)])
+        if opens_with_total and any(each.figure >= each.total > 0 for each in figures):
             return True
-        largest = max(
-            figure for place, figure in zip(self.places, column[:-1], strict=False) if place != MIDDLE
-        )
-        is_outsized = len(parts) >= 4 and total > 1.5 * largest
-        return is_outsized and error <= total * (0.1 if has_gap else 0.01)
+        has_own_number = kind(row[0]) == "number" and not figures[0].is_near_sum(is_marked)
+        return not has_own_number and any(each.is_near_sum(is_marked) for each in figures)
+
+    def _is_like_an_average(self, figures: Sequence[LastFigure]) -> bool:
+        odds = list(filter(None, (each.odds_of_mean() for each in figures)))
+        return 2 * len(odds) > len(figures) and prod(odds) >= CERTAIN_ODDS
+
+    def _is_like_a_count(self, place: int, row: Row, figures: Sequence[LastFigure]) -> bool:
+        """Whether its only figure is the number of rows, or stands as no record's would."""
+        last, *more = figures
+        if more or last.is_next_number() or not self.sample.has_gap(row, {place}):
+            return False
+        counts_rows = last.figure == self.sample.rows_above(place) * ONE
+        if len(filled(row)) > 1:
+            return counts_rows and last.is_unlikely()
+        return counts_rows or not last.seen or self.sample.is_short(place, {place})
 
     def _labels(self, row: Row, totals: Set[int]) -> list[str]:
         """The row's text that no row of data has in the same column."""
@@ -250,7 +267,7 @@ class Figures:
         for column in self.columns.values():
             # The first is a total below the opening rows, the second a total above the closing ones.
             for order in (downward, downward[::-1]):
-                if any(self._weigh(each, order).odds >= ASK_ODDS for each in _sections(column, order)):
+                if any(self._weigh(each, order).odds >= ASK_ODDS for each in sections_of(column, order)):
                     return True
             for index in downward[-LAST_ROWS:]:
                 sums_upward = list(accumulate(reversed(column[:index])))
@@ -263,125 +280,26 @@ class Figures:
     def add_middle(self, grid: Grid) -> None:
         """Put one row between the two ends, with the sums of all the rows there."""
         last_of_head = max(self.sample.head)
-        sums = ", ".join(_sum_sql(f"c{at}", mark) for at, mark in self.marks.items())
+        figures = ", ".join(f"{_figure_sql(f'c{at}', mark)} AS c{at}" for at, mark in self.marks.items())
         between = f"rowid > {last_of_head} AND rowid < {min(self.sample.tail)}"
-        found = grid.connection.execute(f"SELECT {sums} FROM {grid.table} WHERE {between}").fetchall()[0]
+        tallies = ", ".join(f"(fsum(c{at}), count(c{at}))" for at in self.marks)
+        query = f"SELECT {tallies} FROM (SELECT {figures} FROM {grid.table} WHERE {between})"
+        found = grid.connection.execute(query).fetchall()[0]
         index = sum(place <= last_of_head for place in self.places)
         self.places.insert(index, MIDDLE)
         self.rows.insert(index, [""] * len(grid.cells))
-        for column, total in zip(self.columns.values(), found, strict=True):
-            column.insert(index, round((total or 0) * ONE))
+        for at, (total, count) in zip(self.columns, found, strict=True):
+            self.columns[at].insert(index, round((total or 0) * ONE))
+            self.figures_in_middle[at] = count
 
 
-@dataclass(frozen=True)
-class Chain:
-    """One reading of a column's first values as sections, each closed by its total."""
-
-    index: int = -1
-    """Of the last total."""
-    start: int = 0
-    """The index of the first value that the last total adds up."""
-    earlier: "Chain | None" = None
-    length: int = 0
-    repeated: int = 0
-    """The sum of all its totals, which a grand total does not count again."""
-
-    def links(self) -> Iterator["Chain"]:
-        """Its totals, from the last to the first."""
-        link = self
-        while link.earlier:
-            yield link
-            link = link.earlier
-
-
-def _sections(column: Sequence[int], order: range) -> Iterator[dict[int, list[int]]]:
-    """Ways to cut a column, read in this order, into sections. Each gives the rows that its totals add up."""
-    chains = _chains([column[index] for index in order])
-    farthest = sorted(chains, key=lambda chain: (chain.index, chain.length))[-3:]
-    # A chain that reaches farther by chance must not hide a single total.
-    single = [chain for chain in chains if chain.length == 1][-3:]
-    for chain in farthest + single:
-        totals = {link.index for link in chain.links()}
-        yield {
-            order[link.index]: [order[each] for each in range(link.start, link.index) if each not in totals]
-            for link in chain.links()
-        }
-
-
-def _chains(values: Sequence[int]) -> list[Chain]:
-    """Every total that can be reached from the first value, in one pass."""
-    empty = Chain()
-    by_running_sum = {0: empty}
-    by_repeated = {0: empty}
-    chains: list[Chain] = []
-    just_closed: list[Chain] = []
-    running_sum = 0
-    for index, value in enumerate(values):
-        before = _rounded(running_sum - value)
-        closed: list[tuple[Chain, int]] = []
-        if value:
-            # It may add up all the data so far, the last few totals, or the rows since the last total.
-            if before in by_repeated:
-                closed.append((by_repeated[before], 0))
-            for chain in just_closed:
-                closed += [(chain, start) for start in _starts_of_outer_sections(chain, values, value)]
-            if before in by_running_sum:
-                closed.append((by_running_sum[before], by_running_sum[before].index + 1))
-        running_sum += value
-        starts = {id(earlier): (earlier, start) for earlier, start in closed[:3]}
-        just_closed = [
-            Chain(index, start, earlier, earlier.length + 1, earlier.repeated + value)
-            for earlier, start in starts.values()
-        ]
-        for chain in just_closed:
-            by_running_sum[_rounded(running_sum)] = chain
-            by_repeated[_rounded(chain.repeated)] = chain
-        chains += just_closed
-    return chains
-
-
-def _starts_of_outer_sections(chain: Chain, values: Sequence[int], total: int) -> Iterator[int]:
-    """Where a section would start whose total adds up the chain's last totals."""
-    start = chain.index + 1
-    inner_sum = 0
-    for link in islice(chain.links(), MAX_INNER_TOTALS):
-        if link.index < start:  # Otherwise a later total has counted it already.
-            start = link.start
-            inner_sum += values[link.index]
-            if abs(inner_sum - total) <= TOLERANCE:
-                yield start
-                return
-
-
-def _rounded(figure: int) -> int:
-    return (figure + TOLERANCE // 2) // TOLERANCE
-
-
-def _odds_of_sum(parts: Sequence[int], total: int) -> float:
-    """How unlikely it is that the parts add up to this total by chance. 1, 2 and 3 get odds of 1."""
-    parts = [part for part in parts if part]
-    if len(parts) < 2 or not total or total in parts:
-        return 1
-    steps = abs(total) // gcd(*parts)
-    small = 20 if len(parts) < 5 else 9
-    if (total % ONE == 0 and abs(total) <= small * ONE) or (len(parts) == 2 and steps <= 3):
-        return 1
-    if abs(total) < max(map(abs, parts)):
-        return min(max(steps / 10, 1), UNPROVEN_ODDS)  # Credits and debits add up to anything.
-    if len(parts) == 2 and total % ONE == 0 and abs(total) < 100 * ONE:
-        return max(steps / 10, 1)
-    if len(parts) == 2:
-        return min(max(steps, ASK_ODDS), UNPROVEN_ODDS)
-    return min(steps * (len(parts) - 1) ** 2, CERTAIN_ODDS**3)
-
-
-def _sum_sql(cell: str, mark: str) -> str:
-    """SQL for the sum of a column's numbers. Most are bare, and are spared the slower patterns."""
+def _figure_sql(cell: str, mark: str) -> str:
+    """SQL for a cell's number, if it has one. Most are bare, and are spared the slower patterns."""
     is_bare = f"regexp_full_match({cell}, '-?[0-9]{{1,20}}([{mark}][0-9]+)?')"
     is_number = f"regexp_full_match(trim({cell}), {literal(numbers.NUMBER)}) AND strlen({cell}) <= 40"
     return (
-        f"fsum(try_cast(CASE WHEN {is_bare} THEN replace({cell}, ',', '.') "
-        f"WHEN {is_number} THEN {numbers.plain(cell, mark)} END AS DOUBLE))"
+        f"try_cast(CASE WHEN {is_bare} THEN replace({cell}, ',', '.') "
+        f"WHEN {is_number} THEN {numbers.plain(cell, mark)} END AS DOUBLE)"
     )
 
 

@@ -14,6 +14,7 @@ NUMBERED = "id,city,amount\n1,Oslo,340.50\n2,Rome,120.25\n3,Bern,980.00\n"
 SECTIONS = (
     "area,shop,v\nN,a,120.5\nN,b,33.25\nN,Välisumma,153.75\nS,c,71\nS,d,18.4\nS,e,9\nS,Välisumma,98.4\n"
 )
+SHOPS = "shop,amount\n" + "".join(f"s{n},{1000.75 + 70 * n}\n" for n in range(30))
 PIPES = 'id\ttitle\tv\n1\t"big pipe\t5\n2\tplain\t6\n3\tpipe 12"\t7\n4\tcap\t8\n'
 
 
@@ -40,6 +41,7 @@ def short(each):
         ("name\n----\nann\nbob\n\n(2 rows affected)\n", 2),
         ("Woche 10\ns;n\nNY;4\nNJ;2\n\nWoche 11\ns;n\nNY;5\nCT;1\n", 4),
         ("Week,10,\ns,n,m\nNY,4,1\nNJ,2,1\nWeek,11,\ns,n,m\nNY,5,1\nCT,1,1\n", 4),
+        (CITIES + "CITY,Orders,AMOUNT\nGraz,5,61.75\n", 4),
         ("a,w,p\n,kg,zł\nx,1,2\ny,3,4\n", 2),
     ],
     ids=short,
@@ -51,12 +53,13 @@ def test_structure_or_arithmetic_leaves_a_row_out(read, content, rows):
 @pytest.mark.parametrize(
     "content",
     [
-        *(
-            CITIES + row
-            for row in ("Paris,,\n", "Total Care Ltd,3,5\n", "Source Inc,,\n", ",,5\n", "Count,,3\n")
-        ),
+        *(CITIES + row for row in ("Paris,,\n", "Total Care Ltd,3,5\n", "Source Inc,,\n", ",,5\n")),
         "item,remark,amount\nHardcover,new,5\nPaperback,used,6\nPrinted on demand,,7\n",
         "payee,amount\n4000,10\n4010,20\nTotal Care Ltd,70\n4020,5\n",
+        NUMBERED + "4,,\n",
+        NUMBERED + "4\n",
+        CITIES + "Paris,,\nStudio 54,,\nGraz,5,61.75\n",
+        "k,v\na,100\nb,200\nc,600\nd,300\n",
         "item,note,n\na,x,1\nb,y,2\nc,,3\n",
         "k,v\n" + "a,10\nb,20\nc,30\n" * 4,
         "k,v\na,19.99\nb,19.99\nc,39.98\n",
@@ -80,6 +83,14 @@ def test_a_row_that_only_resembles_a_total_or_a_note_is_data(read, content):
         ("k,v\nnet,100.37\ntax,19.07\ngross,119.44\n", "footer", 0, 3),
         ("k,note,v\na,x,31\nb,y,42\nJami,,73\n", "footer", 1, 2),
         (CITIES + "Summe,50,1440.76\n", "footer", 1, 3),
+        (CITIES + "Summe,,1512.10\n", "footer", 1, 3),
+        (SHOPS + "Yhteensä,91000.40\n", "footer", 1, 30),
+        (SHOPS + "Yhteensä,49000.40\n", "footer", 1, 30),
+        (CITIES + "Mittel,16.7,480.25\n", "footer", 1, 3),
+        (SHOPS + "Keskiarvo,2015.75\n", "footer", 1, 30),
+        *((NUMBERED + count, "footer", 1, 3) for count in ("3\n", "3,,\n", "7\n", ",Antal,3\n")),
+        (CITIES + "5,,\n", "footer", 1, 3),
+        (CITIES + "Side 2 av 2,,\nGraz,5,61.75\n", "footer", 0, 5),
         (CITIES + "Bron: CBS,,\n", "footer", 1, 3),
         (CITIES + "TRAILER,3\n", "footer", 1, 3),
         (CITIES + "\nproduct,price,stock\nnail,3,4\n", "footer", 2, 3),
@@ -128,6 +139,16 @@ def test_a_long_file_loses_its_totals_and_nothing_else(read, section, grand_tota
     if grand_total:
         lines.append(f"Alles,{sum(amounts)}")
     assert read("\n".join(lines)).values == list(map(str, amounts))
+
+
+@pytest.mark.parametrize("summary", ["mean", "count", "stale total"])
+def test_a_long_file_that_ends_in_a_summary_is_asked_about(read, summary):
+    amounts = random.Random(2).choices(range(100, 99_999), k=3000)
+    data = "shop,kind,amount\n" + "".join(f"s{n},a,{amount}\n" for n, amount in enumerate(amounts))
+    figure = {"mean": f"{sum(amounts) / 3000:.2f}", "count": 3000, "stale total": sum(amounts[:2500])}
+    with pytest.raises(DvkitError, match="Set footer"):
+        read(f"{data}Ogółem,,{figure[summary]}\n")
+    assert len(read(f"{data}Ogółem,,5021\n").rows) == 3001
 
 
 def clean_file(rng):
