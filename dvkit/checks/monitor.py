@@ -119,7 +119,7 @@ class Monitor(TableCheck):
         watch = Watch(scoring, period.length, self.sensitivity, _sources(rows), records)
         if not volume[-1]:
             return self._without_rows(watch, scope)
-        if len(times) - 1 not in watch.limits:
+        if len(times) - 1 not in watch.fully_judged:
             return self._too_little_past(period, volume)
 
         settings = BaselineSettings(scope.holidays, self.sensitivity, self.exclude, all_accepted)
@@ -164,7 +164,7 @@ class Monitor(TableCheck):
                 names = {"no rows"}
             if names:
                 unusual.append(f"{day} ({', '.join(sorted(names))})")
-            if names or n in watch.limits:
+            if names or n in watch.fully_judged:
                 judged += 1
         message = f"{DAY_BY_DAY}, and judged {formatting.counted(judged, 'day')} of {days}"
         if unusual:

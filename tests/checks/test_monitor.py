@@ -198,6 +198,15 @@ def test_a_lasting_change_fails_for_28_days_and_hides_no_new_one():
     assert found[3]["rows"].details["since"] == ago(30)
 
 
+@pytest.mark.parametrize("days_ago", [8, 12, 16])
+def test_a_loss_that_began_while_the_monitor_was_learning_fails(days_ago):
+    frame = sales(days=40)
+    is_lost = on(frame, days_ago) & (frame.index % 2 == 0)
+    found = results(frame[~is_lost], causes=False)
+    assert {name: each.status for name, each in found.items()} == {"rows": "fail"}
+    assert found["rows"].details["since"] == ago(days_ago)
+
+
 def test_a_value_that_comes_and_goes_is_missed_once_it_stays_away():
     frame = sales(days=120, a_day=150)
     age = (pd.Timestamp(DAY) - frame.sold_at.dt.normalize()).dt.days

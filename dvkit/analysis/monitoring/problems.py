@@ -81,7 +81,8 @@ class Watch:
         self.problems: list[Problem] = []
         self.scores = np.full(scoring.errors.shape, np.nan)
         self.limits: dict[int, Limits] = {}
-        """For each period that could be judged."""
+        self.fully_judged: set[int] = set()
+        """The periods for which limits had been learned. In earlier ones only the volume is judged."""
         self._step = step
         self.cycle = Seasonality(step).cycle
         self._sources = sources
@@ -126,11 +127,13 @@ class Watch:
             if len(teaching) >= MIN_ERRORS and self._block_of(period) != learned_in:
                 learned = scoring.limits(taught[teaching], scoring.matters[teaching])
                 learned_in = self._block_of(period)
+            limits = learned or scoring.first_limits()
+            self.limits[period] = Limits(limits.down / sensitivity, limits.up / sensitivity)
+            self._judge(period)
             if learned:
-                self.limits[period] = Limits(learned.down / sensitivity, learned.up / sensitivity)
-                self._judge(period)
+                self.fully_judged.add(period)
                 taught[period] = np.clip(taught[period], -MAX_TAUGHT * learned.down, MAX_TAUGHT * learned.up)
-            if all(problem.start == period for problem in self.failing(period)):
+            if not learned or all(problem.start == period for problem in self.failing(period)):
                 teaching.append(period)
 
     def _block_of(self, period: int) -> int:
@@ -144,7 +147,7 @@ class Watch:
         for problem in self.problems:
             if problem.end is None:
                 self._follow(problem, period)
-        for level, needed in self._other_levels(period) if scores.max() > 1 else ():
+        for level, needed in self._other_levels(period) if (scores > 1).any() else ():
             against_level = self._scores_against(level, period)
             scores = np.where(against_level < needed, np.minimum(scores, against_level / needed), scores)
         self.scores[period] = scores

@@ -157,6 +157,11 @@ class Scoring:
         is_normal = is_small | ((errors >= -down) & (errors <= up))
         return np.where(is_normal, candidates, 1).min(axis=0), np.where(is_normal, candidates, 0).max(axis=0)
 
+    def first_limits(self) -> Limits:
+        """Those that need no learning: the forecaster's band for the volume, and none for any share."""
+        limits = np.append(np.full(self.volume_channel, np.nan), 1)
+        return Limits(limits, limits)
+
     def limits(self, errors: Floats, matters: Flags) -> Limits:
         """Learn the limits from some periods' errors.
 
