@@ -192,6 +192,9 @@ class Engine(Dialect, ABC):
         """Whether a function can give more than its arguments hold, as one that a user has written can."""
         return True
 
+    def refresh(self) -> None:
+        """A run begins: forget the tables' files and columns, if the engine's session remembers them."""
+
     def held(self) -> AbstractContextManager[object]:
         """Keeps the database open between statements, where opening it is slow."""
         return nullcontext()

@@ -190,9 +190,11 @@ class SparkSQL(Engine):
         return f"CAST(conv(substr(md5({text}), 1, {HASH_DIGITS}), 16, 10) AS DECIMAL(20))"
 
 
-class Tags(NamedTuple):
-    """How a kind of session marks a statement, and stops the one that is marked."""
+class TaggedSession(NamedTuple):
+    """A session, a tag for one statement, and how this kind of session adds it and stops what has it."""
 
+    spark: Any
+    tag: str
     add: Callable[[str], object]
     remove: Callable[[str], object]
     interrupt: Callable[[str], object]
@@ -202,7 +204,8 @@ class Spark(SparkSQL):
     """A user's `SparkSession`, or an address such as `sc://host:15002/;token=...;schema=sales`."""
 
     def __init__(self, name: str, target: Any) -> None:
-        self._session = None if isinstance(target, str) else target
+        self._owns_session = isinstance(target, str)
+        self._session = None if self._owns_session else target
         self._is_recent = False
         self._lock = Lock()
         address = "a Spark session"
@@ -245,31 +248,37 @@ class Spark(SparkSQL):
             raise UnavailableError(f"Cannot connect to {self.name}: {self.error_message(error)}") from None
         return session
 
-    @contextmanager
-    def session(self) -> Iterator[str]:
-        """The tag by which the statement can be interrupted, since all threads share one session."""
-        yield f"dvkit-{uuid4()}"
+    def refresh(self) -> None:
+        # A session keeps each table's list of files, and would miss what other jobs have loaded since.
+        if self._owns_session:
+            with self._lock:
+                self._session = None
 
-    def execute(self, connection: str, sql: str, streaming: bool) -> RowCursor:
+    @contextmanager
+    def session(self) -> Iterator[TaggedSession]:
+        """With a tag by which the statement can be interrupted, since all threads share one session."""
+        spark = self.spark
+        tag = f"dvkit-{uuid4()}"
+        if any(each.__module__.startswith("pyspark.sql.connect") for each in type(spark).__mro__):
+            yield TaggedSession(spark, tag, spark.addTag, spark.removeTag, spark.interruptTag)
+        else:
+            # A classic session finds a tag only from the thread that added it, but its context finds all.
+            context = spark.sparkContext
+            yield TaggedSession(
+                spark, tag, context.addJobTag, context.removeJobTag, context.cancelJobsWithTag
+            )
+
+    def execute(self, connection: TaggedSession, sql: str, streaming: bool) -> RowCursor:
         # A tag belongs to the thread, and marks what that thread starts.
-        tags = self._tags()
-        tags.add(connection)
+        connection.add(connection.tag)
         try:
-            frame = self.spark.sql(sql)
+            frame = connection.spark.sql(sql)
             return RowCursor(_streamed(frame) if streaming else _collected(frame))
         finally:
-            tags.remove(connection)
+            connection.remove(connection.tag)
 
-    def interrupt(self, connection: str) -> None:
-        self._tags().interrupt(connection)
-
-    def _tags(self) -> Tags:
-        spark = self.spark
-        if any(each.__module__.startswith("pyspark.sql.connect") for each in type(spark).__mro__):
-            return Tags(spark.addTag, spark.removeTag, spark.interruptTag)
-        # A classic session finds a tag only from the thread that added it, but its context finds all.
-        context = spark.sparkContext
-        return Tags(context.addJobTag, context.removeJobTag, context.cancelJobsWithTag)
+    def interrupt(self, connection: TaggedSession) -> None:
+        connection.interrupt(connection.tag)
 
 
 class Databricks(SparkSQL, AlchemyEngine):

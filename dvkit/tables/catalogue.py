@@ -210,6 +210,8 @@ class Catalogue:
         return self.once((id(table), "origin"), lambda: self._describe(table))
 
     def _describe(self, table: Table) -> Origin:
+        if table.connection:
+            self.once((table.connection, "refresh"), table.connection.refresh)
         if table.connection and table.table:
             return self.stored(table.connection, table.table)
         if table.connection and table.sql:

@@ -104,6 +104,15 @@ def test_each_run_sees_the_table_as_it_is_then(database):
     assert check.run().value == 3
 
 
+def test_each_run_sees_the_rows_that_were_loaded_since_the_last(database):
+    url = database(t={"columns": {"v": "integer"}, "rows": [[1]]})
+    db = dv.connect(url)
+    checks = [dv.RowCount(table=db["t"]), dv.RowCount(table=db.query("select v from t"))]
+    assert [check.run().value for check in checks] == [1, 1]
+    database.execute(url, "insert into t values (2)")
+    assert [check.run().value for check in reversed(checks)] == [2, 2]
+
+
 def test_a_file_is_read_again_once_it_has_changed(tmp_path):
     path = tmp_path / "t.csv"
     for content, expected in (("v\n1\n", 1), ("v\n1\n2\n", 3)):
