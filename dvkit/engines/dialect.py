@@ -201,6 +201,10 @@ class Dialect:
     def nearest_whole(self, sql: str) -> str:
         return f"ROUND({sql})"
 
+    def running_number(self) -> str:
+        """A number that rises by 1 from row to row, in the order in which they are read."""
+        return "row_number() OVER ()"
+
     def remainder(self, sql: str, divisor: int) -> str:
         return f"MOD(CAST({sql} AS BIGINT), {divisor})"
 

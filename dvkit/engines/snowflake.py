@@ -105,6 +105,9 @@ class Snowflake(AlchemyEngine):
     def epoch(self, sql: str) -> str:
         return f"DATE_PART(EPOCH_SECOND, {sql})"
 
+    def running_number(self) -> str:
+        return "row_number() OVER (ORDER BY NULL)"
+
     def hex(self, sql: str) -> str:
         return f"HEX_ENCODE({sql})"
 

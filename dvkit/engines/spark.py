@@ -4,7 +4,9 @@
 through SQLAlchemy. Neither changes a setting, so no SQL here depends on the session's time zone.
 """
 
+import logging
 import re
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,7 +23,7 @@ from dvkit.engines.column import Column
 from dvkit.engines.dialect import JAVA_WORD_CLASSES, anchored, with_classes
 from dvkit.engines.lexer import BACKSLASH_STRING, Lexer
 from dvkit.engines.lines import HASH_DIGITS
-from dvkit.redaction import remember
+from dvkit.redaction import MASK, remember
 
 # Names that `Column.typed` would misread.
 TYPES = {"timestamp": "timestamptz", "timestamp_ntz": "timestamp", "void": "unknown"}
@@ -34,6 +36,8 @@ ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "{": "\\{"})
 MAX_RETRIES = 4
 # The first with collations, and with results as Arrow.
 OLDEST_VERSION = 4
+# PySpark prints every failed statement's error here, with the value that caused it.
+ERROR_LOGGERS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger")
 
 
 class SparkSQL(Engine):
@@ -166,6 +170,10 @@ class SparkSQL(Engine):
         of_plain = f"timestampdiff(SECOND, {PLAIN_EPOCH}, CAST({sql} AS TIMESTAMP_NTZ))"
         return f"CASE WHEN typeof({sql}) = 'timestamp' THEN {of_instant} ELSE {of_plain} END"
 
+    def running_number(self) -> str:
+        # A window would need an order, and would move all rows to one executor.
+        return "monotonically_increasing_id() + 1"
+
     def in_utc(self, sql: str) -> str:
         return f"({PLAIN_EPOCH} + make_dt_interval(0, 0, 0, unix_micros({sql}) * 0.000001))"
 
@@ -210,9 +218,12 @@ class Spark(SparkSQL):
         self._lock = Lock()
         address = "a Spark session"
         if isinstance(target, str):
-            address, *parameters = target.split(";")
+            self._server, *parameters = target.split(";")
             self._parameters = dict(parameter.partition("=")[::2] for parameter in parameters if parameter)
             remember(self._parameters.get("token", ""))
+            # Any other parameter may be a header with a secret.
+            shown = [f"{key}={value if key == 'schema' else MASK}" for key, value in self._parameters.items()]
+            address = ";".join([self._server, *shown])
         super().__init__(name, address)
 
     @property
@@ -227,6 +238,7 @@ class Spark(SparkSQL):
                         f"{self.name} runs Spark {version}, but dvkit needs {OLDEST_VERSION} or later."
                     )
                 self._is_recent = True
+                _keep_errors_out_of_logs()
             return self._session
 
     def _connect(self) -> Any:
@@ -240,7 +252,7 @@ class Spark(SparkSQL):
         # `schema` is dvkit's own parameter, since Spark Connect has none for it.
         parameters = [f"{key}={value}" for key, value in self._parameters.items() if key != "schema"]
         try:
-            session = SparkSession(";".join([self.address, *parameters]))
+            session = SparkSession(";".join([self._server, *parameters]))
             session.client.set_retry_policies([DefaultPolicy(max_retries=MAX_RETRIES)])
             schema = self._parameters.get("schema")
             session.sql(f"USE {'.'.join(map(self.quote, schema.split('.')))}" if schema else "SELECT 1")
@@ -290,6 +302,18 @@ class Databricks(SparkSQL, AlchemyEngine):
     reflects_keys = False
     # On the way through pandas, the driver would turn NaN into NULL.
     fixed_connect_args: ClassVar = {"_disable_pandas": True, "enable_telemetry": False}
+
+
+def _keep_errors_out_of_logs() -> None:
+    """dvkit tells its statements' errors itself, without sensitive values. The user's own are still logged."""
+    from pyspark.logger import PySparkLogger
+
+    for name in ERROR_LOGGERS:
+        PySparkLogger.getLogger(name).addFilter(_is_from_elsewhere)
+
+
+def _is_from_elsewhere(record: logging.LogRecord) -> bool:
+    return all(frame.f_globals is not globals() for frame, _ in traceback.walk_stack(None))
 
 
 def _collected(frame: Any) -> Iterator[Row]:

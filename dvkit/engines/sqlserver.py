@@ -120,6 +120,9 @@ class SQLServer(AlchemyEngine):
     def length(self, sql: str) -> str:
         return f"LEN({sql})"
 
+    def running_number(self) -> str:
+        return "row_number() OVER (ORDER BY (SELECT NULL))"
+
     def remainder(self, sql: str, divisor: int) -> str:
         return f"(CAST({sql} AS BIGINT) % {divisor})"
 

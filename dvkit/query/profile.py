@@ -218,7 +218,7 @@ async def _fetch_sample(rows: Rows, columns: list[Column], total: int) -> Sample
     stride = math.ceil(total / SAMPLE_ROWS)
     if stride > 1:
         place = engine.remainder(engine.quote("dv_nth"), stride * BLOCK_ROWS)
-        rows = rows.adding("dv_nth", "row_number() OVER ()").where(f"{place} < {BLOCK_ROWS}")
+        rows = rows.adding("dv_nth", engine.running_number()).where(f"{place} < {BLOCK_ROWS}")
     selected = []
     for column in columns:
         if not _has_readable_values(column):

@@ -20,12 +20,18 @@ from typing import ClassVar
 
 import pyspark
 import pytest
-from pyspark.errors import AnalysisException
+from pyspark.errors import PySparkException
 from pyspark.sql.connect.session import SparkSession
 
 from tests.support import databases, extra, servers
 
-CANNOT_SET_UP = ("PARSE_SYNTAX", "UNSUPPORTED_", "DATATYPE_MISSING", "INVALID_SCHEMA_OR_RELATION_NAME")
+CANNOT_SET_UP = (
+    "PARSE_SYNTAX",
+    "UNSUPPORTED_",
+    "DATATYPE_MISSING",
+    "INVALID_SCHEMA_OR_RELATION_NAME",
+    "INVALID_TIMESTAMP_PRECISION",
+)
 SETTINGS = {
     "spark.connect.grpc.binding.address": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
@@ -102,7 +108,7 @@ class Spark(databases.Database):
         self.session.sql(f"use {self.name}")
         try:
             frames = [self.session.sql(statement) for statement in statements]
-        except AnalysisException as error:
+        except PySparkException as error:
             if (error.getCondition() or "").startswith(CANNOT_SET_UP):
                 pytest.skip(f"Spark's Parquet tables cannot set this test up: {str(error).strip()[:80]}")
             raise
