@@ -25,7 +25,10 @@ from dvkit.tables.table import Table
 DATA_SUFFIXES = {".csv", ".tsv", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES}
 DATABASE_SUFFIXES = {".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db"}
 MAX_FILES = 100_000
-_SECRET_OPTION = re.compile("pass|pwd|secret|token|credential|(?<!ssl)key|odbc_connect", re.I)
+_PASSWORD = re.compile(r"^(?P<start>[\w+]+://[^:/]*:)[^@]+(?=@)")
+_OPTION = re.compile("(?<=[?&])(?P<key>[^=&]+)=[^&]+")
+_SPARK_OPTION = re.compile("(?<=;)(?P<key>[^=;]+)=[^;]+")
+_SECRET_OPTION = re.compile("pass|pwd|secret|token|authorization|credential|(?<!ssl)key|odbc_connect", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,23 +133,19 @@ class Sources:
 
     def _url(self, target: str, name: str) -> str:
         """The URL with a variable in place of each secret."""
-        import sqlalchemy as sa
-
-        url = sa.make_url(target)
         stem = re.sub("[^A-Z0-9]+", "_", name.upper()).lstrip("_0123456789") or "DB"
-        secrets = [key for key in url.query if _SECRET_OPTION.search(key)]
-        if url.password:
-            secrets.insert(0, "password")
-        marks = {key: f"DVKIT_SECRET_{n}_" for n, key in enumerate(secrets)}
-        url = url.set(password=url.password and marks["password"])
-        text = url.update_query_dict({k: marks[k] for k in url.query if k in marks}).render_as_string(False)
-        for key, mark in marks.items():
-            variable = _unused_name(
-                re.sub(r"\W", "_", f"{stem}_{key}".upper()), {v.casefold() for v in self.variables}
-            )
-            self.variables.append(variable)
-            text = text.replace(mark, f"${{{variable}}}")
-        return text
+
+        def variable_for(key: str) -> str:
+            taken = {variable.casefold() for variable in self.variables}
+            self.variables.append(_unused_name(re.sub(r"\W", "_", f"{stem}_{key}".upper()), taken))
+            return f"${{{self.variables[-1]}}}"
+
+        def without_secret(option: re.Match[str]) -> str:
+            key = option["key"]
+            return f"{key}={variable_for(key)}" if _SECRET_OPTION.search(key) else option[0]
+
+        url = _PASSWORD.sub(lambda login: login["start"] + variable_for("password"), target)
+        return (_SPARK_OPTION if url.startswith("sc://") else _OPTION).sub(without_secret, url)
 
     def _add_folder(self, folder: Path) -> None:
         files = []

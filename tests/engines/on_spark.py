@@ -7,9 +7,11 @@ from itertools import islice
 
 import databricks.sql
 import pytest
+from click.testing import CliRunner
 from pyspark.sql.connect.session import SparkSession
 
 import dvkit as dv
+from dvkit.cli.main import cli
 from tests.engines.test_other_engines import TABLES, checks, outcomes
 from tests.support.servers import free_port
 
@@ -131,3 +133,10 @@ def test_a_databricks_url_gives_the_same_results_as_duckdb(databases, session, m
     db = dv.connect(f"databricks://token:dummy@127.0.0.1?http_path=/x&catalog=spark_catalog&schema={schema}")
     near = dv.connect(databases.on("duckdb", **TABLES))
     assert outcomes(checks(db, time="at")) == outcomes(checks(near, time="at"))
+
+
+def test_init_writes_no_secret_into_the_suite(databases, tmp_path, monkeypatch):
+    url = databases.on("spark", **TABLES)
+    monkeypatch.chdir(tmp_path)
+    assert CliRunner().invoke(cli, ["init", f"{url};x-api-key=s3cret-value"]).exit_code == 0
+    assert f"{url};x-api-key=${{SPARK_X_API_KEY}}" in (tmp_path / "dvkit.yml").read_text()
