@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# One worker more than CI has cores, since some tests only wait for a timeout.
+IN_PARALLEL := -n 3 --dist worksteal
 
 # The further engines. ClickHouse and Spark come from PyPI, into a virtual environment of their own.
 ENGINES := .engines
@@ -15,24 +17,23 @@ NEED_MICROMAMBA = command -v micromamba >/dev/null || \
 demo: $(INSTALLED)
 	$(BIN)/dvkit demo
 
-# One worker more than CI has cores, since some tests only wait for a timeout.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest $(IN_PARALLEL)
 
 # Needs micromamba, and Java 17 for Spark. TESTS narrows the run, as in `make test-clickhouse TESTS=tests/checks`.
 test-engines: $(ENGINE_TESTS)
 
 test-mysql-8.4 test-mysql-9: test-mysql-%: $(INSTALLED) | $(ENGINES)/mysql-%
-	MYSQL_HOME=$(ENGINES)/mysql-$* $(BIN)/pytest -p tests.support.mysql $(TESTS)
+	MYSQL_HOME=$(ENGINES)/mysql-$* $(BIN)/pytest $(IN_PARALLEL) -p tests.support.mysql $(TESTS)
 
 test-clickhouse test-spark: test-%: $(ENGINES)/installed
-	$(ENGINES)/venv/bin/pytest -p tests.support.$* $(TESTS)
+	$(ENGINES)/venv/bin/pytest $(IN_PARALLEL) -p tests.support.$* $(TESTS)
 
 test-snowflake test-bigquery: test-%: $(ENGINES)/stand-ins/installed
-	$(ENGINES)/stand-ins/bin/pytest -p tests.support.$* $(TESTS)
+	$(ENGINES)/stand-ins/bin/pytest $(IN_PARALLEL) -p tests.support.$* $(TESTS)
 
 test-trino: $(INSTALLED) | $(TRINO_HOME)
-	TRINO_HOME="$(TRINO_HOME)" $(BIN)/pytest -p tests.support.trino $(TESTS)
+	TRINO_HOME="$(TRINO_HOME)" $(BIN)/pytest $(IN_PARALLEL) -p tests.support.trino $(TESTS)
 
 $(ENGINES)/mysql-%:
 	@$(NEED_MICROMAMBA)

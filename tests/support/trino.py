@@ -21,7 +21,7 @@ import trino
 from tests.support import databases, extra, servers
 
 JAVA_OPTIONS = [
-    "-Xmx1G",
+    "-Xmx3G",
     # Many tiny queries never repay the optimising compiler.
     "-XX:TieredStopAtLevel=1",
     "-XX:ReservedCodeCacheSize=256M",
@@ -56,6 +56,8 @@ class Node(servers.Server):
             "http-server.http.port": port,
             "http-server.log.enabled": "false",
             "discovery.uri": f"http://127.0.0.1:{coordinator_port}",
+            # Thousands of finished queries would otherwise fill the memory.
+            "task.info.max-age": "1m",
             "query.min-expire-age": "30s",
             "query.max-history": 20,
             "node.environment": "test",
