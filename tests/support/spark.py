@@ -21,6 +21,7 @@ from typing import ClassVar
 import pyspark
 import pytest
 from pyspark.errors import PySparkException
+from pyspark.sql.connect.client.retries import DefaultPolicy
 from pyspark.sql.connect.session import SparkSession
 
 from tests.support import databases, extra, servers
@@ -83,7 +84,10 @@ class Server(servers.Server):
 
 @cache
 def session_at(address):
-    return SparkSession(address)
+    session = SparkSession(address)
+    # On exit it calls the server, which may be gone, and would try for ten minutes.
+    session.client.set_retry_policies([DefaultPolicy(max_retries=1)])
+    return session
 
 
 class Spark(databases.Database):
