@@ -1,6 +1,6 @@
 """Forty checks on ClickHouse and Spark, against hand-written SQL: `python -m benchmarks.engines [SCALE]`.
 
-`make bench-engines` installs both and runs this. Each contestant keeps its connection from round to round.
+`make bench-engines` installs both and runs this. Contestants keep their connections from round to round.
 """
 
 import os
@@ -62,6 +62,17 @@ def failing(first_row, statements, lanes):
     return sorted(number for verdict in verdicts for number, is_bad in verdict if is_bad)
 
 
+def in_session(suite, session):
+    """The suite on a session that stays open, as in a notebook. With an address, each run opens its own."""
+    engine = dv.connect(session).engine
+    checks = []
+    for check in suite.checks:
+        tables = {field: value for field, value in check if isinstance(value, dv.Table)}
+        moved = {field: table.replace(connection=engine) for field, table in tables.items()}
+        checks.append(check.replace(**moved))
+    return dv.Suite(checks=checks)
+
+
 def contest(databases, engine, scale):
     url = databases.on(engine)
     for table in ("orders", "customer"):
@@ -72,16 +83,21 @@ def contest(databases, engine, scale):
     statements = {respelt(sql, engine): numbers for sql, numbers in written}
     first_row = bare_driver(databases[url])
 
-    run = suite.run()
-    ours = [number for number, result in enumerate(run) if result.status == "fail"]
+    suites = {"dvkit": suite}
+    if engine == "spark":
+        suites = {"dvkit": in_session(suite, databases[url].session), "dvkit with a new session": suite}
+
     theirs = failing(first_row, statements, 1)
-    if ours != theirs or any(result.status == "error" for result in run):
-        sys.exit(f"{engine}: the answers differ: {ours} against {theirs}\n{run}")
+    for run in (each.run() for each in suites.values()):
+        ours = [number for number, result in enumerate(run) if result.status == "fail"]
+        if ours != theirs or any(result.status == "error" for result in run):
+            sys.exit(f"{engine}: the answers differ: {ours} against {theirs}\n{run}")
 
     by_hand = {f"by hand, {lanes} at a time": call(failing, first_row, statements, lanes) for lanes in LANES}
-    times = race({"dvkit": call(suite.run), **by_hand}, rounds=5)
+    times = race({name: call(each.run) for name, each in suites.items()} | by_hand, rounds=5)
     quickest = min(by_hand, key=lambda name: times[name].seconds)
-    ratio(f"orders, {engine}, warm", times, "dvkit", quickest, at_most=GOAL)
+    for name in suites:
+        ratio(f"orders, {engine}, warm", times, name, quickest, at_most=GOAL)
 
 
 def main(scale=1.0, engines=tuple(LOAD)):

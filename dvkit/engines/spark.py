@@ -305,7 +305,7 @@ class Databricks(SparkSQL, AlchemyEngine):
 
 
 def _keep_errors_out_of_logs() -> None:
-    """dvkit tells its statements' errors itself, without sensitive values. The user's own are still logged."""
+    """dvkit tells its own errors, without sensitive values. Those of the user's code are still logged."""
     from pyspark.logger import PySparkLogger
 
     for name in ERROR_LOGGERS:
