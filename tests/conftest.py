@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from tests.support.databases import ENGINES, Databases
+from tests.support.databases import ENGINES, Databases, PostgreSQL
 from tests.support.servers import NotInstalledError, Servers, program
 
 SERVERS = pytest.StashKey()
@@ -68,7 +68,8 @@ def pytest_make_collect_report():
 @pytest.fixture(scope="session")
 def servers(pytestconfig):
     """`servers.url("postgresql")` is the URL of a user who may create databases."""
-    return pytestconfig.stash[SERVERS]
+    with PostgreSQL.reused():
+        yield pytestconfig.stash[SERVERS]
 
 
 @pytest.fixture(params=list(ENGINES))

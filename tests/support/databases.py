@@ -6,13 +6,19 @@ A table is `{"columns": {name: type}, "rows": [[...], ...]}`. The types `int`, `
 
 import sqlite3
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from decimal import Decimal
 from typing import ClassVar
 
 import sqlalchemy as sa
 
 ROWS_PER_INSERT = 500
+DROP_SCHEMAS = """
+do $$ declare name text; begin
+    for name in select nspname from pg_namespace where nspname !~ '^(pg_|information_schema)' loop
+        execute 'drop schema ' || quote_ident(name) || ' cascade';
+    end loop;
+end $$"""
 
 
 class Database:
@@ -136,6 +142,33 @@ class PostgreSQL(ServerDatabase):
     engine = "postgresql"
     types: ClassVar = {"float": "double precision", "blob": "bytea"}
     drop_sql = "drop database {} with (force)"
+    spares = None
+    """While databases are reused, the emptied ones."""
+
+    def __init__(self, path, servers):
+        if self.spares:
+            self.create_sql = f"alter database {self.spares.pop().name} rename to {{}}"
+        super().__init__(path, servers)
+
+    @classmethod
+    @contextmanager
+    def reused(cls):
+        """Meanwhile a database is emptied and renamed, which is far quicker than to drop and create one."""
+        cls.spares = []
+        yield
+        spares, cls.spares = cls.spares, None
+        for spare in spares:
+            spare.drop()
+
+    def drop(self):
+        if self.spares is None:
+            super().drop()
+            return
+        # A test's own settings may forbid writing, so they go first, and the rest needs a new connection.
+        self.administer("alter database {} reset all")
+        self.administer("select pg_terminate_backend(pid) from pg_stat_activity where datname = '{}'")
+        self.execute(DROP_SCHEMAS, "create schema public", "grant usage on schema public to public")
+        self.spares.append(self)
 
     def connect_to(self, url):
         import psycopg
@@ -158,9 +191,9 @@ class MariaDB(ServerDatabase):
     def connect_to(self, url):
         import pymysql
 
-        return pymysql.connect(
-            autocommit=True, local_infile=True, **url.translate_connect_args(username="user")
-        )
+        # To prepare for TLS takes longer than most statements, but MySQL's login needs it.
+        options = {"autocommit": True, "local_infile": True, "ssl_disabled": self.engine == "mariadb"}
+        return pymysql.connect(**options, **url.translate_connect_args(username="user"))
 
     def quote(self, name):
         return "`" + name.replace("`", "``") + "`"

@@ -8,6 +8,8 @@ The two share one engine module, so the tests keep `mariadb` in their names. `MY
 
 import getpass
 import os
+import re
+import subprocess
 from pathlib import Path
 
 from tests.support import databases, extra, servers
@@ -16,13 +18,32 @@ GAPS = {
     "*a UUID equals its text in capitals-mariadb-*": "MySQL has no UUID type.",
     "test_all_checks_agree?uuid-mariadb-*": "MySQL has no UUID type.",
 }
+NO_MD5 = "From 9.6 on MySQL has no MD5, so dvkit refuses the hash strategy."
+GAPS_WITHOUT_MD5 = {
+    "test_all_strategies_agree_with_python?duckdb-mariadb?": NO_MD5,
+    "test_all_strategies_agree_with_python?postgresql-mariadb?": NO_MD5,
+    "test_all_strategies_agree_with_python?mariadb-mariadb?": NO_MD5,
+    "test_own_hashes_see_signs_halves_and_swaps*": NO_MD5,
+}
+
+
+def mysqld():
+    if "MYSQL_HOME" not in os.environ:
+        raise RuntimeError("Set MYSQL_HOME to the folder that holds bin/mysqld.")
+    return Path(os.environ["MYSQL_HOME"], "bin/mysqld").resolve()
+
+
+def lacks_md5():
+    if "DVKIT_TEST_MYSQL" in os.environ:
+        return False
+    said = subprocess.check_output([mysqld(), "--version"], text=True)
+    major, minor = re.search(r"Ver (\d+)\.(\d+)", said).groups()
+    return (int(major), int(minor)) >= (9, 6)
 
 
 class Server(servers.Server):
     def launch(self, port, password):
-        if "MYSQL_HOME" not in os.environ:
-            raise RuntimeError("Set MYSQL_HOME to the folder that holds bin/mysqld.")
-        server = Path(os.environ["MYSQL_HOME"], "bin/mysqld").resolve()
+        server = mysqld()
         # It stays with this user, even root, since another may not be able to read MYSQL_HOME.
         self.user = None
         storage = [
@@ -66,4 +87,4 @@ servers.SERVERS["mysql"] = Server
 
 
 def pytest_collection_modifyitems(config, items):
-    extra.keep_tests_of("mariadb", config, items, GAPS)
+    extra.keep_tests_of("mariadb", config, items, GAPS | GAPS_WITHOUT_MD5 if lacks_md5() else GAPS)

@@ -65,7 +65,9 @@ class Prefilter:
         if wanted == "join" and not self._can_join:
             raise DvkitError("The join strategy needs one connection, and the same types on both sides.")
         if wanted == "hash" and not self._can_hash:
-            raise DvkitError("The hash strategy needs engines that can hash rows, and one time zone.")
+            raise DvkitError(
+                "The hash strategy needs engines that can hash rows, and one time zone. Leave out strategy."
+            )
         if wanted != "auto":
             return wanted
         source, target = self._engines
