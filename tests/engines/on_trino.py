@@ -24,7 +24,7 @@ def rows_returned(monkeypatch):
     return lambda: sum(cursor._query.result.rownumber for cursor in cursors)
 
 
-def test_checks_and_causes_return_only_aggregates(cluster, rows_returned):
+def test_checks_and_causes_return_only_aggregates_and_the_lost_keys(cluster, rows_returned):
     lines = cluster.table("tpch.tiny.lineitem", key=["orderkey", "linenumber"])
     landed = lines.replace(name="landed", where="shipmode <> 'AIR'")
     run = dv.Suite(
@@ -37,7 +37,8 @@ def test_checks_and_causes_return_only_aggregates(cluster, rows_returned):
     ).run()
     assert [result.status for result in run] == ["pass", "pass", "pass", "fail"]
     assert [cause.segment for cause in list(run)[-1].causes] == [{"shipmode": "AIR"}]
-    assert 0 < rows_returned() < 6000
+    lost_keys = 8491
+    assert 0 < rows_returned() < lost_keys + 6000
 
 
 def test_a_diff_moves_few_of_three_million_rows(cluster, rows_returned):

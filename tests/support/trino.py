@@ -120,6 +120,8 @@ class Trino(databases.ServerDatabase):
         return connect(url)
 
     def execute(self, *statements):
+        # An SQL client takes the semicolon off, and the driver does not.
+        statements = [statement.rstrip().removesuffix(";") for statement in statements]
         try:
             return super().execute(*statements) if statements else []
         except trino.exceptions.TrinoUserError as error:

@@ -26,7 +26,8 @@ def markup(result):
 
 def statements(result):
     found = re.findall(r'<pre data-connection="(.*?)">(.*?)</pre>', markup(result), re.S)
-    return [(name, html.unescape(sql)) for name, sql in found]
+    # An SQL client takes the semicolon off, and Trino's driver does not.
+    return [(name, html.unescape(sql).removesuffix(";")) for name, sql in found]
 
 
 def download(result):
