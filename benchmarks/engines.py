@@ -67,8 +67,9 @@ def in_session(suite, session):
     engine = dv.connect(session).engine
     checks = []
     for check in suite.checks:
-        tables = {field: value for field, value in check if isinstance(value, dv.Table)}
-        moved = {field: table.replace(connection=engine) for field, table in tables.items()}
+        moved = {"table": check.subject.replace(connection=engine)}
+        if check.kind == "references":
+            moved["to"] = check.to.replace(connection=engine)
         checks.append(check.replace(**moved))
     return dv.Suite(checks=checks)
 
