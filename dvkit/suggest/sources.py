@@ -144,8 +144,10 @@ class Sources:
             key = option["key"]
             return f"{key}={variable_for(key)}" if _SECRET_OPTION.search(key) else option[0]
 
+        if target.startswith("sc://"):
+            return _SPARK_OPTION.sub(without_secret, target)
         url = _PASSWORD.sub(lambda login: login["start"] + variable_for("password"), target)
-        return (_SPARK_OPTION if url.startswith("sc://") else _OPTION).sub(without_secret, url)
+        return _OPTION.sub(without_secret, url)
 
     def _add_folder(self, folder: Path) -> None:
         files = []

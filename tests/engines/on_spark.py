@@ -136,7 +136,7 @@ def test_a_databricks_url_gives_the_same_results_as_duckdb(databases, session, m
 
 
 def test_init_writes_no_secret_into_the_suite(databases, tmp_path, monkeypatch):
-    url = databases.on("spark", **TABLES)
+    url = databases.on("spark", **TABLES) + ";user_id=ann@example.com"
     monkeypatch.chdir(tmp_path)
     assert CliRunner().invoke(cli, ["init", f"{url};x-api-key=s3cret-value"]).exit_code == 0
     assert f"{url};x-api-key=${{SPARK_X_API_KEY}}" in (tmp_path / "dvkit.yml").read_text()

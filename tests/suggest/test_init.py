@@ -212,3 +212,12 @@ def test_a_vault_named_by_suffixes_with_its_variants(databases, init, load):
     assert len(checks["bridge_payments"].references) == 2
     assert checks["products_s"].kind == "not_null"
     assert load().run().status == "pass"
+
+
+def test_secret_options_of_a_url_become_variables(databases, init):
+    url = databases.on("postgresql", t={"columns": {"id": "int"}, "rows": [[1], [2]]})
+    init(f"{url}?application_name=checks&sslpassword=s3cret-value")
+    name = sa.make_url(url).database.upper()
+    written = Path("dvkit.yml").read_text()
+    assert f":${{{name}_PASSWORD}}@" in written
+    assert f"?application_name=checks&sslpassword=${{{name}_SSLPASSWORD}}" in written
