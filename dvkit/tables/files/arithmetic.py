@@ -65,7 +65,7 @@ class LastFigure:
     def is_unlikely(self) -> bool:
         if not self.seen or not min(self.seen) <= self.figure <= max(self.seen):
             return True
-        return self.odds_of_any_figure() >= CERTAIN_ODDS
+        return self.odds_of_any_figure() >= ASK_ODDS
 
     def is_next_number(self) -> bool:
         return bool(self.seen) and self.figure == self.seen[-1] + ONE

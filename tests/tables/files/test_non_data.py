@@ -90,6 +90,7 @@ def test_a_row_that_only_resembles_a_total_or_a_note_is_data(read, content):
         (SHOPS + "Keskiarvo,2015.75\n", "footer", 1, 30),
         *((NUMBERED + count, "footer", 1, 3) for count in ("3\n", "3,,\n", "7\n", ",Antal,3\n")),
         (CITIES + "5,,\n", "footer", 1, 3),
+        ("shop,area,v\na,N,1.25\nb,S,80.5\nc,N,17.75\nAnzahl,,3\n", "footer", 1, 3),
         (CITIES + "Side 2 av 2,,\nGraz,5,61.75\n", "footer", 0, 5),
         (CITIES + "Bron: CBS,,\n", "footer", 1, 3),
         (CITIES + "TRAILER,3\n", "footer", 1, 3),
