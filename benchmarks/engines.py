@@ -95,9 +95,10 @@ def contest(databases, engine, scale):
             sys.exit(f"{engine}: the answers differ: {ours} against {theirs}\n{run}")
 
     by_hand = {f"by hand, {lanes} at a time": call(failing, first_row, statements, lanes) for lanes in LANES}
-    times = race({name: call(each.run) for name, each in suites.items()} | by_hand, rounds=5)
-    quickest = min(by_hand, key=lambda name: times[name].seconds)
-    for name in suites:
+    # Each has its own race, since new sessions push the others' compiled code out of Spark's cache.
+    for name, each in suites.items():
+        times = race({name: call(each.run), **by_hand}, rounds=5)
+        quickest = min(by_hand, key=lambda hand: times[hand].seconds)
         ratio(f"orders, {engine}, warm", times, name, quickest, at_most=GOAL)
 
 
