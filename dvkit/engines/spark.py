@@ -8,7 +8,7 @@ import logging
 import re
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -215,6 +215,7 @@ class Spark(SparkSQL):
         self._owns_session = isinstance(target, str)
         self._session = None if self._owns_session else target
         self._is_recent = False
+        self._refreshed: set[str] = set()
         self._lock = Lock()
         address = "a Spark session"
         if isinstance(target, str):
@@ -262,9 +263,24 @@ class Spark(SparkSQL):
 
     def refresh(self) -> None:
         # A session keeps each table's list of files, and would miss what other jobs have loaded since.
-        if self._owns_session:
-            with self._lock:
+        with self._lock:
+            self._refreshed.clear()
+            if self._owns_session:
                 self._session = None
+
+    def _refresh_tables(self, spark: Any, sql: str) -> None:
+        """A user's session cannot be replaced, so it lists a table's files anew when a run first reads it."""
+        from pyspark.errors import AnalysisException
+
+        names = _tables_in(sql)
+        with self._lock:
+            for name in names - self._refreshed:
+                # The name may be that of a WITH clause. If it is misspelt, the statement says so.
+                with suppress(AnalysisException):
+                    # What the user has cached is meant to stay as it is, and may be dear to compute.
+                    if not spark.catalog.isCached(name):
+                        spark.catalog.refreshTable(name)
+                self._refreshed.add(name)
 
     @contextmanager
     def session(self) -> Iterator[TaggedSession]:
@@ -284,6 +300,8 @@ class Spark(SparkSQL):
         # A tag belongs to the thread, and marks what that thread starts.
         connection.add(connection.tag)
         try:
+            if not self._owns_session:
+                self._refresh_tables(connection.spark, sql)
             frame = connection.spark.sql(sql)
             return RowCursor(_streamed(frame) if streaming else _collected(frame))
         finally:
@@ -302,6 +320,20 @@ class Databricks(SparkSQL, AlchemyEngine):
     reflects_keys = False
     # On the way through pandas, the driver would turn NaN into NULL.
     fixed_connect_args: ClassVar = {"_disable_pandas": True, "enable_telemetry": False}
+
+
+def _tables_in(sql: str) -> set[str]:
+    """The names that a query reads from, as far as it can be parsed. Other statements have none."""
+    import sqlglot
+
+    query = sql.removeprefix("DESCRIBE QUERY ")
+    if query.startswith(("SHOW ", "DESCRIBE ")):
+        return set()
+    try:
+        tables = sqlglot.parse_one(query, "spark").find_all(sqlglot.exp.Table)
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return set()
+    return {sqlglot.exp.table_name(table, "spark", identify=True) for table in tables if table.name}
 
 
 def _keep_errors_out_of_logs() -> None:

@@ -140,3 +140,39 @@ def test_init_writes_no_secret_into_the_suite(databases, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert CliRunner().invoke(cli, ["init", f"{url};x-api-key=s3cret-value"]).exit_code == 0
     assert f"{url};x-api-key=${{SPARK_X_API_KEY}}" in (tmp_path / "dvkit.yml").read_text()
+
+
+WAYS_TO_READ = {
+    "table": lambda db: db["t"],
+    "view": lambda db: db["stored_view"],
+    "temporary view": lambda db: db["temporary_view"],
+    "query": lambda db: db.query("with u as (select t.id from range(1) r, t) select * from u"),
+    "subquery": lambda db: db["one"].replace(derive={"id": "(select min(id) from t)"}),
+}
+
+
+def loader_beside(databases, session):
+    """A schema that the user's session is in, and a function by which another job adds a bad row."""
+    rows = {"columns": {"id": "int"}, "rows": [[1]]}
+    url = databases.on("spark", t=rows, one=rows)
+    databases.execute(url, "create view stored_view as select * from t")
+    session.sql(f"use {databases[url].name}")
+    session.sql("create temporary view temporary_view as select * from t")
+    return lambda: databases.execute(url, "insert into t values (-1)")
+
+
+@pytest.mark.parametrize("way", WAYS_TO_READ)
+def test_a_users_session_sees_what_another_job_has_loaded(databases, session, way):
+    load_bad_row = loader_beside(databases, session)
+    check = dv.Metric(table=WAYS_TO_READ[way](dv.connect(session)), measure="min(id)", min=0, causes=False)
+    assert check.run().status == "pass"
+    load_bad_row()
+    result = check.run()
+    assert (result.status, result.value) == ("fail", -1)
+
+
+def test_what_the_user_has_cached_is_not_computed_again(session):
+    session.sql("cache table draws as select java_method('java.lang.Math', 'random') as v")
+    (drawn,) = session.table("draws").first()
+    check = dv.AcceptedValues(table=dv.connect(session)["draws"], column="v", values=[drawn])
+    assert check.run().status == "pass"
